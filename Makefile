@@ -1,0 +1,98 @@
+# Every target creates .venv and installs what it needs. ARGS goes to pytest or the benchmarks.
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?=
+FUZZ_EXAMPLES ?= 100000
+
+PY := $(VENV)/bin/python
+PIP := $(PY) -m pip install --quiet
+CORE_SOURCES := setup.py $(shell find src/_C -type f ! -name '*.pyc')
+
+.DEFAULT_GOAL := help
+.PHONY: help core demo test test-gc parity fuzz sanitize lint bench bench-all \
+	dist dist-check dist-check-all matrix clean
+
+help:  ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' Makefile
+
+core: $(VENV)/.core  ## Compile the core in place and make it importable in .venv
+
+demo: core $(VENV)/.group-demo  ## Fit the predator-prey model and save a plot
+	$(PY) examples/predator_prey.py --plot build/predator_prey.png
+
+test: core $(VENV)/.test-tools  ## Run the tests that need no PyTorch
+	$(PY) -m pytest $(ARGS)
+
+test-gc: core $(VENV)/.test-tools  ## Run them with the cycle collector's threshold at 1
+	$(PY) -m pytest --gc-stress $(ARGS)
+
+parity: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Compare with PyTorch
+	$(PY) -m pytest tests/parity $(ARGS)
+
+fuzz: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Check FUZZ_EXAMPLES random programs
+	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PY) -m pytest \
+		tests/trust/test_programs.py tests/parity/test_programs.py $(ARGS)
+
+# Python itself is not instrumented, so the ASan runtime is preloaded, with the C++ runtime whose
+# exceptions it intercepts. Leaks are left to the tests: Python frees little at exit.
+sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan and UBSan (GCC)
+	rm -rf build/sanitize/lib/pyautograd
+	PYAUTOGRAD_SANITIZE=1 $(PY) setup.py --quiet build \
+		--build-base build/sanitize --build-lib build/sanitize/lib
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+	PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitize/lib \
+		$(PY) -m pytest --capture=sys $(ARGS)
+
+lint: core $(VENV)/.group-lint  ## Check style and types
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(VENV)/bin/cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
+	$(PY) -m mypy
+
+bench: core $(VENV)/.group-demo  ## Time the workloads beside whichever peers are installed
+	$(PY) -m benchmarks $(ARGS)
+
+bench-all: core $(VENV)/.test-tools $(VENV)/.group-peers  ## Install the peers and run every suite
+	$(PY) -m benchmarks all $(ARGS)
+
+dist: $(VENV)/.group-dist  ## Build an sdist, and a wheel from it, in dist/
+	rm -rf dist
+	$(PY) -m build --quiet
+
+dist-check: dist  ## Run the demo from that wheel in a clean environment
+	tools/check_install.sh $(PYTHON) $(CURDIR)/dist/*.whl
+
+dist-check-all: dist-check  ## Also from the sdist and from a git URL
+	tools/check_install.sh $(PYTHON) $(CURDIR)/dist/*.tar.gz
+	tools/check_install.sh $(PYTHON) git+file://$(CURDIR)
+
+matrix: $(VENV)/.group-dist  ## Test wheels on Python 3.10 to 3.13 and on the oldest NumPy
+	rm -rf build/matrix
+	$(PY) -m build --quiet --sdist --outdir build/matrix
+	tools/test_matrix.sh build/matrix/*.tar.gz $(ARGS)
+
+clean:  ## Remove build products, keeping .venv
+	rm -rf build dist src/*.egg-info src/pyautograd/_C $(VENV)/.core
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+.PRECIOUS: $(VENV)/.group-%
+$(VENV)/.group-%: pyproject.toml $(VENV)/.created
+	$(PIP) --group $*
+	touch $@
+
+# torchdiffeq runs on pyautograd in the tests, so it must not bring PyTorch with it.
+$(VENV)/.test-tools: $(VENV)/.group-test
+	$(PIP) --no-deps torchdiffeq
+	touch $@
+
+# A path file stands in for `pip install -e`, which would recompile everything each time.
+$(VENV)/.core: $(CORE_SOURCES) $(VENV)/.group-build
+	$(PY) setup.py --quiet build_ext --inplace
+	echo "$(CURDIR)/src" > "$$($(PY) -c 'import site; print(site.getsitepackages()[0])')/pyautograd.pth"
+	touch $@
