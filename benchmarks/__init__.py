@@ -1,0 +1,1 @@
+"""pyautograd's benchmarks. `python -m benchmarks --help` lists the suites and options."""

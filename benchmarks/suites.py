@@ -1,0 +1,200 @@
+"""The suites: which workloads run on which contenders, and the tables that they make."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from benchmarks.contenders import EAGER, EVERYONE, MODULES, TAPES, TITLES, TORCH_API
+from benchmarks.race import Settings, race, show_progress, started
+from benchmarks.tables import Table, comparison, ratio_column, speed_ups
+from benchmarks.worker import PROCESS_STATUS, Bench
+from benchmarks.workloads import Workload, functions, large, operators, scaling, small, transforms
+
+Suite = Callable[[Settings], Iterator[Table]]
+
+_OVER_TORCH = [("torch", "pyautograd")]
+_OVER_ALL = [*_OVER_TORCH, ("baseline", "pyautograd"), ("hips", "pyautograd")]
+_COMPILERS = ("compiled", "jax")
+_BLAS_PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+def small_suite(settings: Settings) -> Iterator[Table]:
+    """Many operators on a few values, run eagerly."""
+    workloads = settings.select([*small.COMPILABLE, functions.CTX_STYLE, *small.EAGER_ONLY])
+    table = speed_ups("Small tensors", race(settings, workloads, EAGER), _OVER_ALL)
+    table.add_geometric_mean()
+    yield table
+
+
+def functions_suite(settings: Settings) -> Iterator[Table]:
+    """Custom Functions in both Python styles, and in Cython."""
+    workloads = settings.select([functions.CTX_STYLE, functions.SETUP_CONTEXT_STYLE])
+    yield speed_ups("Custom Functions", race(settings, workloads, TORCH_API), _OVER_TORCH)
+
+
+def graph_suite(settings: Settings) -> Iterator[Table]:
+    """A long graph with the collector on."""
+    timings = race(settings, settings.select([small.LONG_CHAIN]), EAGER)
+    yield speed_ups("A long graph, with the collector on", timings, _OVER_ALL)
+
+
+def compiled_suite(settings: Settings) -> Iterator[Table]:
+    """`compile` and `jax.jit` beside eager execution, with the time of the first call."""
+    ratios = [("torch", name) for name in _COMPILERS] + [("pyautograd", "compiled")]
+    first_calls = []
+    for title, workloads in [("small", small.COMPILABLE), ("large", [large.EXPRESSION])]:
+        timings = race(settings, settings.select(workloads), (*TORCH_API, *_COMPILERS))
+        table = speed_ups(f"Compiled, {title} tensors", timings, ratios)
+        table.add_geometric_mean()
+        yield table
+        first_calls += [
+            (t.workload.title, {name: t.first_call[name] for name in settings.among(_COMPILERS)})
+            for t in timings
+        ]
+    yield comparison("The first call", first_calls, [("jax", "compiled")])
+
+
+def transforms_suite(settings: Settings) -> Iterator[Table]:
+    """Per-sample gradients, a Jacobian and a Hessian through `func`."""
+    timings = race(settings, settings.select(transforms.TRANSFORMS), TORCH_API)
+    yield speed_ups("Transforms", timings, _OVER_TORCH)
+
+
+def large_suite(settings: Settings) -> Iterator[Table]:
+    """A float32 net and an elementwise expression, with one thread and with two."""
+    timings = []
+    for threads, note in [(1, "1 thread"), (2, "2 threads")]:
+        workloads = [_noted(w, note) for w in settings.select([large.NET, large.EXPRESSION])]
+        timings += race(settings, workloads, TORCH_API, threads)
+    yield speed_ups("Large tensors", timings, _OVER_TORCH)
+
+
+def blas_suite(settings: Settings) -> Iterator[Table]:
+    """Matrix products with and without OPENBLAS_CORETYPE, where that is set."""
+    if "OPENBLAS_CORETYPE" not in os.environ:
+        return
+    unpinned = {name: value for name, value in os.environ.items() if name not in _BLAS_PINS}
+    product = replace(large.MATRIX_PRODUCT, description="Product of 1,000×1,000", size=10**6)
+    timings = []
+    for pin, environment in [(os.environ["OPENBLAS_CORETYPE"], os.environ), ("unset", unpinned)]:
+        for threads, note in [(1, "1 thread"), (2, "2 threads")]:
+            chosen = [_noted(w, f"{note}, {pin}") for w in settings.select([large.NET, product])]
+            timings += race(replace(settings, rounds=3), chosen, TORCH_API, threads, environment)
+    rows = [(t.workload.title, t.median) for t in timings]
+    yield comparison("Matrix products by OPENBLAS_CORETYPE", rows, _OVER_TORCH)
+
+
+def _noted(workload: Workload, note: str) -> Workload:
+    return replace(workload, description=f"{workload.description}, {note}")
+
+
+def memory_suite(settings: Settings) -> Iterator[Table]:
+    """Bytes per recorded operator, peak memory, and what checkpointing saves (Linux only)."""
+    if not PROCESS_STATUS.exists():
+        return
+
+    def in_fresh_workers(names: tuple[str, ...], *request: Any) -> dict[str, float]:
+        with started(settings.among(names)) as workers:
+            return {name: worker.ask(*request) for name, worker in workers.items()}
+
+    rows = []
+    if settings.wants(small.CHAIN):
+        steps = 1000 if settings.quick else 100_000
+        figures = in_fresh_workers(TAPES, Bench.bytes_per_operator, steps)
+        rows.append(("Per recorded operator on 8 float64 values", figures))
+    for workload in settings.select([large.NET, large.EXPRESSION, *large.SIMULATIONS]):
+        show_progress(f"{workload.name}: peak memory")
+        rows.append((workload.title, in_fresh_workers(TORCH_API, Bench.peak_bytes, workload)))
+    yield comparison("Memory above what the import takes", rows, _OVER_TORCH, "bytes")
+
+
+def scaling_suite(settings: Settings) -> Iterator[Table]:
+    """What ten times the work costs."""
+    pairs = [(w, w.resized(10 * w.size)) for w in settings.select(scaling.SCALING)]
+    timings = race(settings, [workload for pair in pairs for workload in pair], TORCH_API)
+    table = Table("Ten times the work")
+    for less, more in zip(timings[::2], timings[1::2], strict=True):
+        label = less.workload.title
+        for name, seconds in less.median.items():
+            table.put(label, f"{TITLES[name]}, n = {less.workload.size:,}", seconds, "seconds")
+            table.put(label, f"{TITLES[name]}, 10n ÷ n", more.median[name] / seconds, "ratio")
+    yield table
+
+
+def sizes_suite(settings: Settings) -> Iterator[Table]:
+    """The elementwise chain and a matrix product, from 1 to 10,000,000 elements."""
+    sizes = [10**power for power in range(3 if settings.quick else 8)]
+    brief = replace(settings, rounds=min(settings.rounds, 3))
+    for workload in settings.select([large.WIDE_CHAIN, large.MATRIX_PRODUCT]):
+        timings = race(brief, [workload.resized(size) for size in sizes], EVERYONE)
+        rows = [(f"{t.workload.size:,}", t.median) for t in timings]
+        table = comparison(workload.title, rows, _OVER_TORCH)
+        yield replace(table, heading="Elements", plot="sizes")
+
+
+def operators_suite(settings: Settings) -> Iterator[Table]:
+    """Every operator on a few values, the worst ratio to PyTorch first."""
+    workloads = settings.select(workload for pair in operators.sweep() for workload in pair)
+    brief = replace(settings, sample_seconds=settings.sample_seconds / 20)
+    timings = race(brief, workloads, TORCH_API)
+    rows = [
+        (t.workload.title, {name: seconds / t.workload.size for name, seconds in t.median.items()})
+        for t in timings
+    ]
+    table = comparison("Each operator, forward and backward", rows[1::2], _OVER_TORCH)
+    ratio = ratio_column("torch", "pyautograd")
+    if ratio in table.units:
+        for label, forward in rows[::2]:
+            table.put(label, "forward alone", forward["torch"] / forward["pyautograd"], "ratio")
+        table.rows = dict(sorted(table.rows.items(), key=lambda item: item[1][ratio]))
+    table.add_geometric_mean()
+    yield replace(table, heading="Call")
+
+
+def torchdiffeq_suite(settings: Settings) -> Iterator[Table]:
+    """torchdiffeq's adjoint solver, unmodified (`pip install --no-deps torchdiffeq`)."""
+    timings = race(settings, settings.select([transforms.TORCHDIFFEQ]), TORCH_API)
+    yield speed_ups("torchdiffeq", timings, _OVER_TORCH)
+
+
+def import_suite(settings: Settings) -> Iterator[Table]:
+    """The time to import NumPy, and what each library adds to it."""
+    table = Table("Import, in a fresh interpreter", heading="Statement")
+    for name in settings.among([*TORCH_API, "hips", "jax"]):
+        module = MODULES[name]
+        program = (
+            "from time import perf_counter as now; start = now(); import numpy; middle = now(); "
+            f"import {module}; print(middle - start, now() - middle)"
+        )
+        show_progress(f"import {module}")
+        runs = [
+            subprocess.check_output([sys.executable, "-c", program], text=True).split()
+            for _ in range(min(settings.rounds, 3))
+        ]
+        for column, times in zip(["NumPy", "added to it"], zip(*runs, strict=True), strict=True):
+            table.put(f"`import {module}`", column, statistics.median(map(float, times)), "seconds")
+    yield table
+
+
+SUITES: dict[str, Suite] = {
+    "small": small_suite,
+    "functions": functions_suite,
+    "graph": graph_suite,
+    "compiled": compiled_suite,
+    "transforms": transforms_suite,
+    "large": large_suite,
+    "memory": memory_suite,
+    "blas": blas_suite,
+    "scaling": scaling_suite,
+    "sizes": sizes_suite,
+    "operators": operators_suite,
+    "torchdiffeq": torchdiffeq_suite,
+    "import": import_suite,
+}
+DEFAULT_SUITES = ["small", "functions", "graph", "compiled", "transforms", "large", "memory"]
