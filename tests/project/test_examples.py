@@ -1,0 +1,117 @@
+"""Each example runs as a script, and what it prints agrees with an independent calculation."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, optimize, stats
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+NUMBER = re.compile(r"(?<![\w(.])-?(?:\d+\.\d*(?:e[-+]?\d+)?|inf|nan)")
+
+
+def numbers_by_line(text):
+    found = [[float(word) for word in NUMBER.findall(line)] for line in text.splitlines()]
+    return [np.array(numbers) for numbers in found if numbers]
+
+
+@pytest.fixture
+def run_example(capsys, monkeypatch):
+    """Gives the decimal numbers on each line that an example prints, and its globals."""
+
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        namespace = runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return numbers_by_line(capsys.readouterr().out), namespace
+
+    return run
+
+
+def solve(field, times, start, *parameters):
+    span = (0, times[-1])
+    return integrate.solve_ivp(
+        field, span, start, "DOP853", times, args=parameters, rtol=1e-11, atol=1e-12
+    ).y.T
+
+
+def central_jacobian(function, x, step):
+    shifts = step * np.eye(len(x))
+    return np.array([(function(x + h) - function(x - h)) / (2 * step) for h in shifts]).T
+
+
+def test_predator_prey(run_example, tmp_path):
+    (*rows, (error,)), _ = run_example("predator_prey.py", "--plot", tmp_path / "fit.png")
+    estimates, standard_errors = np.transpose(rows)
+    expected = np.array([0.54016, 0.027165, 0.79639, 0.023695, 34.602, 5.8445])
+    assert_allclose(estimates, expected, rtol=1e-3)
+    assert_allclose(error, 2.01866, rtol=1e-3)
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+    pelts = np.loadtxt(EXAMPLES / "data/lynx-hare.csv", delimiter=",", skiprows=1, usecols=(2, 1))
+
+    def squared_error(log_parameters):
+        def field(t, y, a, b, c, d):
+            return y[0] * (a - b * y[1]), y[1] * (d * y[0] - c)
+
+        parameters = np.exp(log_parameters)
+        path = solve(field, np.arange(21), parameters[4:], *parameters[:4])
+        return np.sum(np.log(path / pelts) ** 2)
+
+    hessian = central_jacobian(
+        lambda x: central_jacobian(squared_error, x, 1e-3), np.log(expected), 1e-3
+    )
+    covariance = 2 * error / (42 - 6) * np.linalg.inv(hessian)
+    assert_allclose(standard_errors, expected * np.sqrt(np.diag(covariance)), rtol=1e-2)
+
+
+def test_numpy_likelihood(run_example):
+    (gradient, truth, estimates, _), example = run_example("numpy_likelihood.py")
+    design, counts = example["simulate"](truth)
+
+    def reference(theta):
+        mean, shape = np.exp(design @ theta[:-1]), np.exp(theta[-1])
+        return stats.nbinom.logpmf(counts, shape, shape / (shape + mean)).sum()
+
+    assert_allclose(example["log_likelihood"](truth, design, counts), reference(truth))
+    assert_allclose(gradient, central_jacobian(reference, truth, 1e-5), atol=1e-3)
+    assert_allclose(estimates, optimize.minimize(lambda x: -reference(x), truth).x, atol=1e-3)
+
+
+def test_scipy_routine(run_example):
+    ((peak, reference),), _ = run_example("scipy_routine.py")
+    assert_allclose(peak, reference, atol=1e-9)
+
+
+def test_implicit_root(run_example):
+    ((anomaly,), slopes), _ = run_example("implicit_root.py")
+    assert_allclose(anomaly - 0.6 * np.sin(anomaly), 1.0, atol=1e-7)
+    assert_allclose(slopes, [1, np.sin(anomaly)] / (1 - 0.6 * np.cos(anomaly)), atol=1e-7)
+
+
+def test_adjoint_ode(run_example):
+    def angle(x):
+        def field(t, y):
+            return y[1], -x[2] * np.sin(y[0]) - x[3] * y[1]
+
+        return solve(field, [2.0], x[:2])[0, 0]
+
+    (value, *gradients), _ = run_example("adjoint_ode.py")
+    point = np.array([1.0, 0.0, 9.81, 0.3])
+    assert_allclose(value, angle(point), atol=1e-6)
+    assert_allclose(np.concatenate(gradients), central_jacobian(angle, point, 1e-4), atol=1e-5)
+
+
+def test_hamiltonian_monte_carlo(run_example):
+    (sampled, exact), _ = run_example("hamiltonian_monte_carlo.py")
+    assert_allclose(sampled[:3], exact[:3], atol=0.015)
+    assert_allclose(sampled[3:], exact[3:], rtol=0.15)
+
+
+def test_gradient_clipping(run_example):
+    (exploded, clipped), _ = run_example("gradient_clipping.py")
+    assert np.abs(exploded).min() > 1e10
+    assert 0 < np.linalg.norm(clipped) <= 1 + 1e-6
