@@ -1,0 +1,1 @@
+"""The compiled core, in layers: memory, kernels, graph, dispatch, ops, function, api."""

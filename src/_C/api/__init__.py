@@ -1,0 +1,1 @@
+"""The public Tensor class."""

@@ -1,0 +1,1 @@
+"""Tensors, nodes, saved values, hooks and per-thread modes."""

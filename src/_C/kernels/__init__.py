@@ -1,0 +1,1 @@
+"""Loops over arrays. They know nothing of gradients."""

@@ -1,0 +1,178 @@
+"""Elementwise kernels: NumPy's inner loops and our own, called without NumPy's dispatch."""
+
+cimport cython
+cimport numpy as cnp
+
+import numpy as np
+
+from pyautograd._C.kernels.copy cimport cast_array, cast_element, copy_as, copy_into
+from pyautograd._C.kernels.iterate cimport (
+    ANY_ORDER, LARGE, ONE_THREAD, Loop, LoopFunction, Walk, add_operand, add_strided, run_walk,
+    start_walk,
+)
+from pyautograd._C.memory.array cimport Array, new_array, overlaps
+from pyautograd._C.memory.dtypes cimport (
+    DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, code_of_numpy, dtype_of, itemsize_of,
+)
+from pyautograd._C.memory.layout cimport Layout, broadcast_layout, dense_like, same_layout
+
+cnp.import_array()
+
+
+cdef extern from "pyautograd/_C/kernels/float_loops.h":
+    LoopFunction float_loop(const char* name, bint is_double)
+
+cdef extern from "pyautograd/_C/kernels/vector_math.h":
+    Loop vector_loop(const char* name, bint is_double)
+
+
+cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
+    """The first loop of `ufunc` whose inputs all have this dtype. Later ones may be far slower."""
+    cdef cnp.ufunc table = ufunc
+    cdef int wanted = dtype_of(code).numpy.num, row, operand
+    cdef const char* types
+    cdef void** data
+    for row in range(table.ntypes):
+        types = table.types + row * table.nargs
+        for operand in range(table.nin):
+            if types[operand] != wanted:
+                break
+        else:
+            result_code[0] = code_of_numpy(cnp.PyArray_DescrFromType(types[table.nin]))
+            data = <void**>table.data
+            return Loop(<LoopFunction>table.functions[row], data[row] if data else NULL)
+    return Loop(NULL, NULL)
+
+
+cdef struct Input:
+    char* data
+    Py_ssize_t step  # to the next element, if they form a single run; otherwise -1
+    double cast[2]   # a lone element, in the loop's dtype
+
+
+cdef inline Array prepare(Array array, int code, Layout shape, Input* into):
+    """Describe an operand to a loop over `shape`. Returns what keeps its data alive."""
+    if array.layout.size == 1:
+        into.data, into.step = array.data, 0
+        if array.layout.code != code:
+            into.data = <char*>into.cast
+            cast_element(array.data, array.layout.code, into.data, code)
+        return array
+    if array.layout.code != code:
+        array = copy_as(array, code)
+    into.data, into.step = array.data, -1
+    if array.layout.size == shape.size and array.layout.contiguous:
+        into.step = array.layout.itemsize
+    elif array.layout.high - array.layout.low == array.layout.itemsize:
+        into.step = 0
+    return array
+
+
+cdef inline int run(
+    Loop loop, int code, Array first, Array second, Array out, int how
+) except -1:
+    cdef Input inputs[2]
+    cdef char* data[3]
+    cdef Py_ssize_t steps[3]
+    cdef Py_ssize_t size = out.layout.size
+    cdef int count = 1
+    if size == 0:
+        return 0
+    first = prepare(first, code, out.layout, &inputs[0])
+    data[0], steps[0], steps[1] = inputs[0].data, inputs[0].step, 0
+    if second is not None:
+        second = prepare(second, code, out.layout, &inputs[1])
+        data[1], steps[1], count = inputs[1].data, inputs[1].step, 2
+    if size < LARGE and out.layout.contiguous and steps[0] >= 0 and steps[1] >= 0:
+        data[count], steps[count] = out.data, out.layout.itemsize
+        loop.function(data, &size, steps, loop.data)
+        return 0
+    cdef Walk walk
+    start_walk(&walk, out.layout)
+    add_strided(&walk, inputs[0].data, first.layout)
+    if second is not None:
+        add_strided(&walk, inputs[1].data, second.layout)
+    add_operand(&walk, out)
+    run_walk(&walk, loop, how)
+    return 0
+
+
+cdef inline Array apart_from(Array operand, Array out):
+    """`operand`, or a copy if writing `out` could change elements that are yet to be read."""
+    if operand is None or not overlaps(operand, out):
+        return operand
+    if operand.data == out.data and same_layout(operand.layout, out.layout):
+        return operand
+    return copy_as(operand, operand.layout.code)
+
+
+@cython.final
+cdef class Elementwise:
+    """The loops of one elementwise function.
+
+    They come from `ufunc`, by default NumPy's of that name. For float32 and float64, a loop of
+    ours with that name takes precedence, and libmvec's does for the dtypes in `vectorised`.
+    """
+
+    def __cinit__(self, str name not None, ufunc=None, Elementwise inner=None, vectorised=()):
+        cdef int code
+        cdef Loop loop
+        self.name, self.inner = name, inner
+        if ufunc is None:
+            ufunc = np.__dict__.get(name)
+        for code in range(DTYPE_COUNT):
+            self.result_codes[code] = code
+            if ufunc is not None:
+                self.loops[code] = ufunc_loop(ufunc, code, &self.result_codes[code])
+        encoded = name.encode()
+        for code in (FLOAT32, FLOAT64):
+            loop = Loop(NULL, NULL)
+            if dtype_of(code).label in vectorised:
+                loop = vector_loop(encoded, code == FLOAT64)
+            if loop.function == NULL:
+                loop.function = float_loop(encoded, code == FLOAT64)
+                loop.data = NULL if inner is None else &inner.loops[code]
+            if loop.function != NULL:
+                self.loops[code] = loop
+
+    cdef Array compute(self, int code, Array first, Array second):
+        """A new array of results, with the operands cast to `code`. `second` may be None."""
+        cdef Array out
+        if code == FLOAT16 and second is None or code == FLOAT16 == self.result_codes[code]:
+            if self.name != "nextafter":  # only its result depends on the width of the type
+                out = self.compute(FLOAT32, first, second)
+                return cast_array(out, FLOAT16) if out.layout.code == FLOAT32 else out
+        if self.loops[code].function == NULL:
+            raise NotImplementedError(f"{self.name} is not defined for {dtype_of(code)} tensors")
+        cdef int result_code = self.result_codes[code]
+        if second is None or second.layout is first.layout or second.layout.ndim == 0:
+            out = new_array(dense_like(first.layout, result_code))
+        elif first.layout.ndim == 0:
+            out = new_array(dense_like(second.layout, result_code))
+        else:
+            out = new_array(broadcast_layout(result_code, first.layout, second.layout))
+        run(self.loops[code], code, first, second, out, ANY_ORDER)
+        return out
+
+    cdef int compute_into(self, int code, Array first, Array second, Array out, int how) except -1:
+        """Write the results to `out`, which is aligned and to whose shape the operands broadcast."""
+        if (
+            self.loops[code].function == NULL or out.layout.code != self.result_codes[code]
+            or out.layout.itemsize != itemsize_of(code)  # predicates mishandle strided outputs
+            or code == FLOAT16
+        ):
+            return copy_into(out, self.compute(code, first, second))
+        return run(
+            self.loops[code], code, apart_from(first, out), apart_from(second, out), out, how
+        )
+
+
+cdef Elementwise ADD = Elementwise("add")
+
+
+cdef int add_into(Array target, Array addend, int how) except -1:
+    """target += addend. An element that `target` repeats receives every contribution."""
+    if target.layout.may_overlap:
+        how |= ONE_THREAD
+    cdef int code = target.layout.code
+    return run(ADD.loops[code], code, target, apart_from(addend, target), target, how)

@@ -1,0 +1,179 @@
+"""Run an inner loop over strided operands, on several threads if they are large."""
+
+from libc.stdlib cimport llabs
+from libc.string cimport memcpy
+
+import os
+from operator import index
+
+from pyautograd._C.memory.layout cimport MAX_DIMS
+
+
+cdef extern from "pyautograd/_C/kernels/pool.h" nogil:
+    int pool_threads
+    void pool_run(ChunkFunction function, void* job, Py_ssize_t count)
+
+cdef enum:
+    CHUNK = 32768  # elements; fixed, so that results do not depend on the number of threads
+    SHORT_RUN = 8
+    MAX_THREADS = 256
+
+
+cdef struct Job:
+    Walk* walk
+    Loop loop
+    Py_ssize_t rows  # of the outermost dimension, in each chunk
+
+
+cdef inline void move_dim(Walk* walk, int source, int target) noexcept nogil:
+    walk.shape[target] = walk.shape[source]
+    memcpy(walk.strides[target], walk.strides[source], sizeof(walk.strides[0]))
+
+
+cdef inline void swap_with_next(Walk* walk, int dim) noexcept nogil:
+    cdef Py_ssize_t* outer = walk.strides[dim]
+    cdef Py_ssize_t* inner = walk.strides[dim + 1]
+    cdef int operand
+    walk.shape[dim], walk.shape[dim + 1] = walk.shape[dim + 1], walk.shape[dim]
+    for operand in range(walk.count):
+        outer[operand], inner[operand] = inner[operand], outer[operand]
+
+
+cdef inline bint belongs_inside(Walk* walk, int dim) noexcept nogil:
+    """Whether the last operand that moves along both `dim` and the next moves less along `dim`."""
+    cdef Py_ssize_t outer, inner
+    cdef int operand
+    for operand in reversed(range(walk.count)):
+        outer, inner = llabs(walk.strides[dim][operand]), llabs(walk.strides[dim + 1][operand])
+        if outer and inner:
+            return outer < inner
+    return False
+
+
+cdef void sort_dims(Walk* walk) noexcept nogil:
+    cdef int last, dim
+    for last in range(walk.ndim - 1):
+        dim = last
+        while dim >= 0 and belongs_inside(walk, dim):
+            swap_with_next(walk, dim)
+            dim -= 1
+
+
+cdef void join_dims(Walk* walk) noexcept nogil:
+    """Drop dimensions of size one, and merge neighbours that every operand steps through evenly."""
+    cdef int kept = 0, dim, operand
+    cdef bint even
+    for dim in range(walk.ndim):
+        if walk.shape[dim] == 1:
+            continue
+        even = kept > 0
+        for operand in range(walk.count):
+            even = even and (
+                walk.strides[kept - 1][operand] == walk.strides[dim][operand] * walk.shape[dim]
+            )
+        if even:
+            kept -= 1
+            walk.shape[dim] *= walk.shape[kept]
+        if kept != dim:
+            move_dim(walk, dim, kept)
+        kept += 1
+    if kept == 0:
+        kept, walk.shape[0] = 1, 1
+        for operand in range(walk.count):
+            walk.strides[0][operand] = 0
+    walk.ndim = kept
+
+
+cdef void run_rows(Walk* walk, Loop loop, Py_ssize_t first, Py_ssize_t rows) noexcept nogil:
+    cdef char* data[MAX_OPERANDS]
+    cdef Py_ssize_t position[MAX_DIMS]
+    cdef int inner = walk.ndim - 1, operand, dim
+    for operand in range(walk.count):
+        data[operand] = walk.data[operand] + first * walk.strides[0][operand]
+    if inner == 0:
+        loop.function(data, &rows, walk.strides[0], loop.data)
+        return
+    for dim in range(inner):
+        position[dim] = 0
+    cdef char* arguments[MAX_OPERANDS]
+    while True:
+        memcpy(arguments, data, sizeof(data))  # some of NumPy's loops advance their pointers
+        loop.function(arguments, &walk.shape[inner], walk.strides[inner], loop.data)
+        dim = inner - 1
+        position[dim] += 1
+        while dim > 0 and position[dim] == walk.shape[dim]:
+            for operand in range(walk.count):
+                data[operand] -= (walk.shape[dim] - 1) * walk.strides[dim][operand]
+            position[dim] = 0
+            dim -= 1
+            position[dim] += 1
+        if position[0] == rows:
+            return
+        for operand in range(walk.count):
+            data[operand] += walk.strides[dim][operand]
+
+
+cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
+    cdef Job* job = <Job*>pointer
+    cdef Py_ssize_t first = chunk * job.rows
+    run_rows(job.walk, job.loop, first, min(job.rows, job.walk.shape[0] - first))
+
+
+cdef void run_large(Walk* walk, Loop loop, int how, Py_ssize_t size) noexcept nogil:
+    if how & ONE_THREAD or size < 2 * CHUNK or walk.strides[0][walk.count - 1] == 0:
+        run_rows(walk, loop, 0, walk.shape[0])
+        return
+    cdef Job job = Job(walk, loop, max(1, CHUNK // (size // walk.shape[0])))
+    pool_run(run_chunk, &job, (walk.shape[0] + job.rows - 1) // job.rows)
+
+
+cdef void run_walk(Walk* walk, Loop loop, int how) noexcept:
+    cdef Py_ssize_t size = 1
+    cdef int dim
+    for dim in range(walk.ndim):
+        size *= walk.shape[dim]
+    if size == 0:
+        return
+    join_dims(walk)
+    if walk.ndim > 1 and how & IN_ORDER != IN_ORDER:
+        if size >= LARGE // 16:
+            sort_dims(walk)
+            join_dims(walk)
+        dim = walk.ndim - 1
+        if dim and walk.shape[dim] < SHORT_RUN and walk.shape[dim - 1] > walk.shape[dim]:
+            swap_with_next(walk, dim - 1)  # a call of the loop costs more than a stride
+    if size < LARGE:
+        run_rows(walk, loop, 0, walk.shape[0])
+    elif how & HOLD_GIL:
+        run_large(walk, loop, how, size)
+    else:
+        with nogil:
+            run_large(walk, loop, how, size)
+
+
+cdef void run_chunks(ChunkFunction function, void* job, Py_ssize_t count) noexcept nogil:
+    pool_run(function, job, count)
+
+
+def get_num_threads():
+    """The number of threads that share large elementwise operators and reductions."""
+    return pool_threads
+
+
+def set_num_threads(count):
+    """Choose how many threads share large elementwise operators and reductions."""
+    global pool_threads
+    count = index(count)
+    if count < 1:
+        raise RuntimeError(f"set_num_threads needs a positive number, but got {count}")
+    pool_threads = min(count, MAX_THREADS)
+
+
+cdef object initial_threads():
+    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if requested.isdecimal() and int(requested) > 0:
+        return int(requested)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+set_num_threads(initial_threads())

@@ -1,0 +1,174 @@
+"""Reading and writing through index arrays and masks. See Note [Indexed dimensions]."""
+
+from libc.stdint cimport int64_t
+
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, zero_array
+from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.iterate cimport (
+    ANY_ORDER, IN_ORDER, ONE_THREAD, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
+)
+from pyautograd._C.memory.array cimport Array, new_array, overlaps
+from pyautograd._C.memory.dtypes cimport INT64, itemsize_of
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, broadcast_layout, broadcasts_to, check_ndim, dense_layout, dense_like,
+)
+
+
+cdef extern from "pyautograd/_C/kernels/selection.h" nogil:
+    const LoopFunction TAKE_LOOPS[17]
+    const LoopFunction PUT_LOOPS[17]
+    const LoopFunction WHERE_LOOPS[17]
+    void put_add(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+    void add_offsets(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+
+    ctypedef struct IndexedDim:
+        int64_t size, stride, offender
+        int failed
+
+
+cdef Elementwise ADD = Elementwise("add")
+
+
+cdef Layout positions_layout(tuple indices):
+    cdef Layout layout = dense_like((<Array?>indices[0]).layout, INT64)
+    cdef Array index
+    try:
+        for index in indices:
+            layout = broadcast_layout(INT64, layout, index.layout)
+    except RuntimeError:
+        shapes = ", ".join([index.layout.describe() for index in indices])
+        raise IndexError(f"index tensors of shapes {shapes} do not broadcast together") from None
+    return layout
+
+
+cdef Layout selected(Layout source, Layout positions, int count, int before, int after):
+    cdef int lead = source.ndim - before - count - after, dim
+    cdef int ndim = positions.ndim + before + after
+    cdef Py_ssize_t shape[MAX_DIMS]
+    if min(lead, before, after) < 0 or positions.ndim < lead:
+        raise IndexError(f"too many indices for a tensor of shape {source.describe()}")
+    check_ndim(ndim)
+    for dim in range(lead):
+        if positions.shape[dim] != 1 and positions.shape[dim] != source.shape[dim]:
+            raise IndexError(
+                f"indices of shape {positions.describe()} do not match the leading dimensions "
+                f"of shape {source.describe()}"
+            )
+    for dim in range(ndim):
+        if dim < lead + before:
+            shape[dim] = source.shape[dim]
+        elif dim < ndim - after:
+            shape[dim] = positions.shape[dim - before]
+        else:
+            shape[dim] = source.shape[dim - ndim + source.ndim]
+    return dense_layout(source.code, ndim, shape)
+
+
+cdef Layout selection_layout(Layout source, tuple indices, int before, int after):
+    return selected(source, positions_layout(indices), len(indices), before, after)
+
+
+cdef Array byte_offsets(Layout source, Layout positions, tuple indices, int after):
+    cdef Array offsets = zero_array(positions), index
+    cdef int dim = source.ndim - after - len(indices)
+    cdef IndexedDim indexed
+    cdef Walk walk
+    for index in indices:
+        index = cast_array(index, INT64)
+        indexed = IndexedDim(source.shape[dim], source.strides[dim], 0, False)
+        start_walk(&walk, positions)
+        add_operand(&walk, index)
+        add_operand(&walk, offsets)
+        run_walk(&walk, Loop(add_offsets, &indexed), ONE_THREAD)
+        if indexed.failed:
+            raise IndexError(
+                f"index {indexed.offender} is out of bounds for a dimension with size "
+                f"{indexed.size} (in shape {source.describe()})"
+            )
+        dim += 1
+    return offsets
+
+
+cdef void add_indexed(Walk* walk, Array array, int count, int after) noexcept:
+    """Add the indexed array to a walk over the selection; it stands still along the positions."""
+    cdef Layout layout = array.layout
+    cdef int dim
+    for dim in range(walk.ndim):
+        if dim < layout.ndim - count - after:
+            walk.strides[dim][walk.count] = layout.strides[dim]
+        elif dim < walk.ndim - after:
+            walk.strides[dim][walk.count] = 0
+        else:
+            walk.strides[dim][walk.count] = layout.strides[dim - walk.ndim + layout.ndim]
+    walk.data[walk.count] = array.data
+    walk.count += 1
+
+
+cdef void add_positions(Walk* walk, Array offsets, int lead, int before) noexcept:
+    cdef int dim, place
+    for dim in range(walk.ndim):
+        walk.strides[dim][walk.count] = 0
+    for dim in range(offsets.layout.ndim):
+        place = dim if dim < lead else dim + before
+        if offsets.layout.shape[dim] != 1:
+            walk.strides[place][walk.count] = offsets.layout.strides[dim]
+    walk.data[walk.count] = offsets.data
+    walk.count += 1
+
+
+cdef Array take_array(Array source, tuple indices, int before, int after):
+    cdef int count = len(indices)
+    cdef Layout positions = positions_layout(indices)
+    cdef Array out = new_array(selected(source.layout, positions, count, before, after))
+    cdef Array offsets = byte_offsets(source.layout, positions, indices, after)
+    cdef Walk walk
+    start_walk(&walk, out.layout)
+    add_indexed(&walk, source, count, after)
+    add_positions(&walk, offsets, source.layout.ndim - before - count - after, before)
+    add_operand(&walk, out)
+    run_walk(&walk, Loop(TAKE_LOOPS[out.layout.itemsize], NULL), ANY_ORDER)
+    return out
+
+
+cdef int put_into(
+    Array target, Array values, tuple indices, int before, int after, bint accumulate
+) except -1:
+    """Write or add `values` at the selection. Of repeated positions, the last write wins."""
+    cdef int count = len(indices), code = target.layout.code
+    cdef Layout positions = positions_layout(indices)
+    cdef Layout selection = selected(target.layout, positions, count, before, after)
+    if not broadcasts_to(values.layout, selection):
+        raise RuntimeError(
+            f"values of shape {values.layout.describe()} cannot be broadcast to the indexed "
+            f"elements, which have shape {selection.describe()}"
+        )
+    cdef Array offsets = byte_offsets(target.layout, positions, indices, after)
+    values = copy_as(values, code) if overlaps(values, target) else cast_array(values, code)
+    cdef Walk walk
+    start_walk(&walk, selection)
+    add_operand(&walk, values)
+    add_positions(&walk, offsets, target.layout.ndim - before - count - after, before)
+    add_indexed(&walk, target, count, after)
+    if accumulate:
+        run_walk(&walk, Loop(put_add, &ADD.loops[code]), IN_ORDER)
+    else:
+        run_walk(&walk, Loop(PUT_LOOPS[target.layout.itemsize], NULL), IN_ORDER)
+    return 0
+
+
+cdef Loop where_loop(int code) noexcept nogil:
+    return Loop(WHERE_LOOPS[itemsize_of(code)], NULL)
+
+
+cdef Array where_array(Array condition, Array chosen, Array otherwise, int code):
+    cdef Layout layout = broadcast_layout(code, chosen.layout, otherwise.layout)
+    cdef Array out = new_array(broadcast_layout(code, condition.layout, layout))
+    chosen, otherwise = cast_array(chosen, code), cast_array(otherwise, code)
+    cdef Walk walk
+    start_walk(&walk, out.layout)
+    add_operand(&walk, condition)
+    add_operand(&walk, chosen)
+    add_operand(&walk, otherwise)
+    add_operand(&walk, out)
+    run_walk(&walk, where_loop(code), ANY_ORDER)
+    return out

@@ -1,0 +1,105 @@
+"""The array header: a pointer, a layout, an owner and a version counter."""
+
+cimport cython
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uint64_t
+
+from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.memory.typeslots cimport seal
+
+
+cdef extern from "pyautograd/_C/memory/blocks.h":
+    void* allocate_block(size_t nbytes)
+    void free_block(void* data, size_t nbytes)
+
+cdef extern from "Python.h":
+    void* PyObject_Malloc(size_t nbytes)
+    object PyObject_Init(void* memory, PyTypeObject* cls)
+
+cdef enum:
+    HEADER_BYTES = 64
+    INLINE_BYTES = 448  # with the header, the most that CPython's small-object allocator serves
+
+cdef uint64_t last_stamp = 0
+
+
+@cython.final
+@cython.no_gc
+cdef class Array:
+    """Elements in memory, with no history."""
+
+    def __dealloc__(self):
+        if self.flags & OWNS_BLOCK:
+            free_block(self.data, self.layout.high)
+
+
+seal(Array)
+assert (<PyTypeObject*>Array).tp_basicsize <= HEADER_BYTES
+
+
+cdef inline Array new_header(Layout layout, object owner, unsigned int flags, size_t inline_bytes):
+    """Allocate by hand, so that small data shares the header's allocation."""
+    global last_stamp
+    cdef void* memory = PyObject_Malloc(HEADER_BYTES + inline_bytes)
+    if memory == NULL:
+        raise MemoryError()
+    cdef Array array = <Array>PyObject_Init(memory, <PyTypeObject*>Array)
+    cdef PyObject** references = <PyObject**>(&array.data + 1)
+    Py_INCREF(layout)
+    Py_INCREF(owner)
+    references[0], references[1] = <PyObject*>layout, <PyObject*>owner
+    array.data = <char*>memory + HEADER_BYTES
+    array.flags = flags
+    last_stamp += 1ULL << 32
+    array.stamp = last_stamp
+    return array
+
+
+cdef Array new_array(Layout dense):
+    """Uninitialised memory for a layout that has no gaps and no negative strides."""
+    if dense.high <= INLINE_BYTES:
+        return new_header(dense, None, OWNS_DATA | COUNTS, dense.high)
+    cdef Array array = new_header(dense, None, OWNS_DATA | COUNTS, 0)
+    array.data = <char*>allocate_block(dense.high)
+    if array.data == NULL:
+        raise MemoryError(f"cannot allocate {dense.high} bytes for shape {dense.describe()}")
+    array.flags |= OWNS_BLOCK
+    return array
+
+
+cdef Array view_array(Array source, char* data, Layout layout):
+    """A header for memory of `source`, sharing its version counter. The caller checks bounds."""
+    cdef Array view = new_header(layout, <object>counter_of(source), source.flags & INHERITED, 0)
+    view.data = data if layout.size else source.data
+    return view
+
+
+cdef Array uncounted_alias(Array source):
+    """The same elements under a version counter of their own."""
+    cdef unsigned int flags = source.flags & INHERITED | COUNTS
+    cdef Array alias = new_header(source.layout, storage_of(source), flags, 0)
+    alias.data = source.data
+    return alias
+
+
+cdef Array foreign_array(object owner, char* data, Layout layout, unsigned int flags):
+    cdef Array array = new_header(layout, owner, flags | FOREIGN | COUNTS, 0)
+    array.data = data
+    return array
+
+
+cdef Array storage_of(Array array):
+    """The header that spans all the memory that views of `array` may reach."""
+    while not array.flags & (OWNS_DATA | FOREIGN):
+        array = <Array>array.owner
+    return array
+
+
+cdef bint within_storage(Array source, Py_ssize_t offset, Layout layout) except -1:
+    """Whether `layout`, placed `offset` bytes from the start of `source`, is in bounds."""
+    cdef Array storage = storage_of(source)
+    offset += source.data - storage.data
+    return layout.size == 0 or (
+        storage.layout.low <= offset + layout.low and offset + layout.high <= storage.layout.high
+    )

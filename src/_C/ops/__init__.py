@@ -1,0 +1,1 @@
+"""Primitive operators, a file per family, each with all its rules."""
