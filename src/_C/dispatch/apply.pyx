@@ -1,0 +1,274 @@
+"""The one path that every operator call takes: run the kernel, then record."""
+
+from functools import partial
+
+from pyautograd._C.dispatch.op cimport (
+    CONSTANT, FIRST, OTHERS, RESULT, SECOND, VIEW, Op, OpNode, new_op_node,
+)
+from pyautograd._C.graph.history cimport (
+    announce, connect, gradient_node, link_view, requires_grad, start_history,
+)
+from pyautograd._C.graph.node cimport add_edge, edge_at
+from pyautograd._C.graph.saved cimport save_tensor, saved_array
+from pyautograd._C.graph.state cimport (
+    DUAL, INFERENCE_MODE, OBSERVED, Level, Switches, ThreadState, current, peel, recording, unpeel,
+)
+from pyautograd._C.graph.tensor cimport (
+    PLAIN_VIEW, REQUIRES_GRAD, SIBLING_VIEW, VIEW_KIND, WRAPPED, Dual, Tensor, new_tensor,
+    new_wrapper,
+)
+from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.memory.array cimport (
+    BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, counter_of, version_of,
+)
+from pyautograd._C.memory.dtypes cimport is_inexact
+
+from pyautograd._C.graph.observer import observed
+
+
+cdef inline bint is_unsafe(ThreadState state, Array array) noexcept:
+    """Whether the values may change without an error being the right answer."""
+    return array.flags & BORROWED or counter_of(array) == state.doomed
+
+
+cdef inline object hold(ThreadState state, OpNode node, int slot, Array array):
+    if is_unsafe(state, array):
+        array = copy_as(array, array.layout.code)
+    node.versions[slot] = version_of(array)
+    return array
+
+
+cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
+    cdef ThreadState state = current()
+    cdef Array left = first.array, right = None
+    cdef unsigned int flags = first.flags, memory = left.flags
+    if second is not None:
+        right = second.array
+        flags |= second.flags
+        memory |= right.flags
+    if state.modes or flags & WRAPPED or memory & (UNALIGNED | INFERENCE):
+        return apply_many(op, (first,) if second is None else (first, second), params)
+
+    cdef Tensor result = new_tensor(op.run(left, right, params))
+    if op.traits & CONSTANT:
+        return result
+    if op.traits & VIEW and counter_of(result.array) == counter_of(left):
+        link_view(state, result, first, PLAIN_VIEW)
+    if not (
+        flags & (REQUIRES_GRAD | VIEW_KIND) and state.grad_enabled
+        and is_inexact(result.array.layout.code)
+        and (requires_grad(first) or second is not None and requires_grad(second))
+    ):
+        return result
+
+    cdef OpNode node = new_op_node(op, params, result.array.layout)
+    cdef unsigned int saves = op.saves[0] if connect(node, first) else 0
+    if second is not None:
+        if connect(node, second):
+            saves |= op.saves[1]
+        node.second = hold(state, node, 1, right) if saves & SECOND else right.layout
+    node.first = hold(state, node, 0, left) if saves & FIRST else left.layout
+    if saves & RESULT:
+        node.saved_result = hold(state, node, 2, result.array)
+    start_history(result, node, 0)
+    return result
+
+
+cdef Tensor settled(Tensor tensor):
+    """`tensor` without the wrappers of transforms that have ended."""
+    while tensor.flags & WRAPPED and not tensor.level.active:
+        if tensor.level.batches:
+            raise RuntimeError(
+                "this tensor has escaped from inside a vmap that has ended, and stands for a "
+                "whole batch; return it from the mapped function instead of storing it"
+            )
+        tensor = tensor.inner
+    return tensor
+
+
+cdef int refuse_foreign(Tensor tensor) except -1:
+    if tensor.flags & WRAPPED:
+        raise RuntimeError(
+            "this tensor belongs to a func transform that is not in effect here: it comes from "
+            "another thread, or a custom Function closes over it instead of taking it as an argument"
+        )
+    return 0
+
+
+cdef object apply_many(Op op, tuple operands, object params):
+    cdef ThreadState state = current()
+    cdef Tensor operand
+    for operand in operands:
+        if operand.flags & WRAPPED and not operand.level.active:
+            operands = tuple([settled(operand) for operand in operands])
+            break
+    if state.level is not None:
+        return state.level.apply(state, op, operands, params)
+    for operand in operands:
+        refuse_foreign(operand)
+    if state.modes & OBSERVED:
+        run = partial(apply_below_levels, state, op, operands, params)
+        return observed(state.observers, ("op", op, operands, params), run)
+    return apply_below_levels(state, op, operands, params)
+
+
+cdef object apply_below_levels(ThreadState state, Op op, tuple operands, object params):
+    if state.modes & DUAL:
+        return state.dual.apply(state, op, operands, params)
+    results = run_kernel(state, op, operands, params)
+    cdef OpNode node = record(state, None, op, operands, params, results)
+    if node is not None:
+        save_values(state, None, node, operands, results, None)
+    return results
+
+
+cdef inline Array readable(Op op, Array array):
+    if array.flags & UNALIGNED and not op.traits & VIEW:
+        return copy_as(array, array.layout.code)
+    return array
+
+
+cdef inline Tensor as_result(ThreadState state, Op op, tuple operands, Array array):
+    if state.modes & INFERENCE_MODE and not (
+        op.traits & VIEW and counter_of(array) == counter_of((<Tensor>operands[0]).array)
+    ):
+        array.flags |= INFERENCE
+    return new_tensor(array)
+
+
+cdef object run_kernel(ThreadState state, Op op, tuple operands, object params):
+    arrays = op.run_many(tuple([readable(op, (<Tensor>each).array) for each in operands]), params)
+    if type(arrays) is tuple:
+        return tuple([as_result(state, op, operands, array) for array in <tuple>arrays])
+    return as_result(state, op, operands, arrays)
+
+
+cdef OpNode record(
+    ThreadState state, Level level, Op op, tuple operands, object params, object results
+):
+    """Link views, and give the results of `level` a node if they need one."""
+    cdef Tensor operand, result
+    cdef bint several = type(results) is tuple, wanted = False
+    cdef tuple outputs = as_results(results)
+    if op.traits & CONSTANT:
+        return None
+    if op.traits & VIEW:
+        operand = operands[0]
+        for result in outputs:
+            if counter_of(result.array) == counter_of(operand.array):
+                link_view(state, result, operand, SIBLING_VIEW if several else PLAIN_VIEW)
+    if not recording(state):
+        return None
+    for operand in operands:
+        if operand.level is level and requires_grad(operand):
+            wanted = True
+    if not wanted:
+        return None
+    cdef list layouts = [
+        result.array.layout if is_inexact(result.array.layout.code) else None for result in outputs
+    ]
+    if layouts.count(None) == len(layouts):
+        return None
+
+    cdef OpNode node = new_op_node(op, params, tuple(layouts) if several else layouts[0])
+    for operand in operands:
+        if operand.level is level:
+            connect(node, operand)
+        else:
+            add_edge(node, None, 0)
+    cdef int number
+    for number, result in enumerate(outputs):
+        if layouts[number] is not None:
+            start_history(result, node, number)
+    return node
+
+
+cdef Tensor keepable(ThreadState state, Level level, Tensor tensor):
+    """`tensor`, or a copy with the same history if its memory is not safe to save."""
+    cdef Array array = tensor.array
+    cdef Tensor copy
+    cdef Switches before
+    if not (is_unsafe(state, array) or level is not None and array.flags & INFERENCE):
+        return tensor
+    if level is None:
+        copy = new_tensor(copy_as(array, array.layout.code))
+    else:
+        before = peel(state, level)
+        try:
+            copy = (tensor.inner if tensor.level is level else tensor).clone()
+        finally:
+            unpeel(state, level, before)
+        if tensor.level is not level:
+            return copy
+        copy = new_wrapper(level, copy, copy.array)
+    if requires_grad(tensor):
+        start_history(copy, gradient_node(tensor), tensor.output_nr)
+    return copy
+
+
+cdef inline object save_operand(
+    ThreadState state, Level level, OpNode node, int index, Tensor operand, Dual dual
+):
+    cdef Array array = operand.array
+    cdef bint bare = array.flags & NUMBER or (
+        state.modes == 0 and level is None and not array.flags & INFERENCE
+    )
+    if bare and index < 2:
+        return hold(state, node, index, array)
+    if array.flags & NUMBER:
+        return saved_array(array, version_of(array), None, 0)
+    return save_tensor(state, level, keepable(state, level, operand), -1, dual)
+
+
+cdef int save_values(
+    ThreadState state, Level level, OpNode node, tuple operands, object results, tuple duals
+) except -1:
+    """Keep what the reverse rules read. `duals`, if any, are of the operands, then the results."""
+    cdef unsigned int saves = 0
+    cdef int count = len(operands), index
+    cdef Tensor tensor
+    cdef list held = []
+    if state.modes & OBSERVED:
+        announce(state, node)
+    for index in range(count):
+        if <object>edge_at(node, index) is not None:
+            saves |= node.op.saves[min(index, 2)]
+    for index, tensor in enumerate(operands):
+        if saves & (1 << index if index < 2 else OTHERS):
+            dual = None if duals is None else duals[index]
+            held.append(save_operand(state, level, node, index, tensor, dual))
+        else:
+            held.append(tensor.array.layout)
+    node.first = held[0]
+    if count > 1:
+        node.second = held[1]
+    if count > 2:
+        node.others = held[2:]
+    if saves & RESULT:
+        node.saved_result = tuple([
+            save_tensor(
+                state, level, tensor, index if tensor.node is node else -1,
+                None if duals is None else duals[count + index],
+            )
+            for index, tensor in enumerate(as_results(results))
+        ])
+    return 0
+
+
+cdef Tensor lifted(Level level, Tensor tensor):
+    if level is None:
+        return tensor
+    tensor = lifted(level.parent, tensor)
+    return tensor if level.batches else new_wrapper(level, tensor, tensor.array)
+
+
+cdef Tensor created(Array array, object source):
+    cdef ThreadState state = current()
+    cdef Tensor tensor = new_tensor(array)
+    if state.modes == 0:
+        return tensor
+    if state.modes & INFERENCE_MODE and counter_of(array) == <void*>array:
+        array.flags |= INFERENCE
+    for observer in state.observers:
+        observer.created(tensor, source)
+    return lifted(state.level, tensor)

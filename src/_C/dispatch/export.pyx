@@ -1,0 +1,179 @@
+"""The function, method and in-place forms of an operator, from one definition."""
+
+cimport cython
+from cpython.object cimport PyObject
+
+from types import MethodType
+
+from pyautograd._C.dispatch.apply cimport apply2
+from pyautograd._C.dispatch.op cimport Op
+from pyautograd._C.dispatch.operands cimport as_tensor_operand, operand_or_none
+from pyautograd._C.dispatch.writing cimport update, update_with, write_out
+from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.memory.typeslots cimport act_as_function, seal
+
+
+cdef extern from "Python.h":
+    Py_ssize_t PyVectorcall_NARGS(size_t count)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
+
+FUNCTIONS = {}  # what the package publishes at its top level
+
+
+@cython.final
+cdef class Operator:
+    def __get__(self, instance, owner):
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self):
+        return f"<function pyautograd.{self.label}>"
+
+    def __reduce__(self):
+        return self.__qualname__
+
+
+cdef bint has_tensors(Operator self, PyObject** args, Py_ssize_t count) noexcept:
+    cdef int position
+    if not 0 <= self.leading_tensors <= count:
+        return False
+    for position in range(self.leading_tensors):
+        if not isinstance(<object>args[position], Tensor):
+            return False
+    return True
+
+
+cdef bint has_common_keyword(PyObject* keywords) except -1:
+    if keywords != NULL:
+        for name in <tuple>keywords:
+            if name in COMMON_KEYWORDS:
+                return True
+    return False
+
+
+cdef frozenset COMMON_KEYWORDS = frozenset(["out", "axis", "keepdims"])
+
+
+cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, PyObject* keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count), i
+    cdef Tensor second = None
+    if count == self.arity and keywords == NULL and isinstance(<object>args[0], Tensor):
+        if count == 2:
+            second = operand_or_none(<object>args[1])
+        if count == 1 or second is not None:
+            if self.in_place:
+                return update(self.direct, <Tensor>args[0], second)
+            return apply2(self.direct, <Tensor>args[0], second, None)
+    if not self.in_place and has_tensors(self, args, count) and not has_common_keyword(keywords):
+        return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
+    cdef dict named = {}
+    if keywords != NULL:
+        for i, name in enumerate(<tuple>keywords):
+            named[name] = <object>args[count + i]
+    return call_in_general(self, [<object>args[i] for i in range(count)], named)
+
+
+cdef int rename(Operator self, dict named, str alias, str name) except -1:
+    if alias in named:
+        if name in named:
+            raise TypeError(f"{self.label}() got both {name} and its alias {alias}")
+        named[name] = named.pop(alias)
+    return 0
+
+
+cdef object call_in_general(Operator self, list args, dict named):
+    cdef Py_ssize_t position
+    rename(self, named, "axis", "dim")
+    rename(self, named, "keepdims", "keepdim")
+    if self.in_place and not (args and isinstance(args[0], Tensor)):
+        raise TypeError(f"{self.label}() changes its first argument, which must be a tensor")
+    for position, name in self.tensors:
+        if position < len(args):
+            args[position] = as_tensor_operand(args[position], self.label)
+        elif name in named:
+            named[name] = as_tensor_operand(named[name], self.label)
+    if self.in_place:
+        return update_with(self.function, tuple(args), named)
+    out = named.pop("out", None) if self.takes_out else None
+    result = self.function(*args, **named)
+    if out is None:
+        return result
+    if isinstance(result, Tensor) and isinstance(out, Tensor):
+        return write_out(out, result)
+    if not (
+        isinstance(result, tuple) and isinstance(out, (tuple, list)) and len(out) == len(result)
+        and all([isinstance(each, Tensor) for each in (*out, *result)])
+    ):
+        raise TypeError(f"{self.label}() needs one out= tensor for each of its results")
+    written = [write_out(target, source) for target, source in zip(out, result)]
+    return result._make(written) if hasattr(result, "_make") else type(result)(written)
+
+
+cdef tuple annotated_tensors(object function):
+    code = function.__code__
+    return tuple([
+        (position if position < code.co_argcount else 1 << 30, name)
+        for position, name in enumerate(code.co_varnames[:code.co_argcount + code.co_kwonlyargcount])
+        if function.__annotations__.get(name) in ("Tensor", Tensor)
+    ])
+
+
+cdef Operator new_operator(function, str name, tuple tensors, bint in_place, Op direct, int arity):
+    cdef Operator operator = Operator.__new__(Operator)
+    operator.call = <void*>call_operator
+    operator.function, operator.label, operator.in_place = function, name, in_place
+    operator.direct, operator.arity = direct, -1 if direct is None else arity
+    operator.tensors = tensors
+    in_front = [position for position, _ in tensors] == list(range(len(tensors)))
+    operator.leading_tensors = len(tensors) if in_front else -1
+    code = getattr(function, "__code__", None)
+    operator.takes_out = not (
+        code and "out" in code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
+    )
+    doc = f"The in-place form of `{name[:-1]}`." if in_place else function.__doc__
+    operator.__dict__.update(
+        __name__=name, __qualname__=name, __module__="pyautograd", __doc__=doc, __wrapped__=function
+    )
+    return operator
+
+
+def export(
+    name=None, *, bint function=True, bint method=False, bint inplace=False, aliases=(),
+    tensors=None, Op direct=None, int arity=0,
+):
+    """Publish a function: at the top level, as a method, and as the in-place method `name_`.
+
+    The result accepts `out=`, `axis=` and `keepdims=`. Parameters annotated `Tensor` (for compiled
+    functions: the first `tensors`, by default one for a method) accept ndarrays and nothing else.
+    """
+    if direct is not None and arity not in (1, 2):
+        raise ValueError("a direct operator takes one or two operands")
+
+    def publish(definition):
+        cdef tuple checked
+        if tensors is None and hasattr(definition, "__code__"):
+            checked = annotated_tensors(definition)
+        else:
+            checked = tuple([(i, "") for i in range(method if tensors is None else tensors)])
+        for label in (*aliases, name or definition.__name__):
+            operator = new_operator(definition, label, checked, False, direct, arity)
+            if function:
+                FUNCTIONS[label] = operator
+            elif method:
+                operator.__qualname__ = f"Tensor.{label}"
+            else:
+                operator.__module__ = definition.__module__
+            if method:
+                setattr(Tensor, label, operator)
+            if inplace:
+                changer = new_operator(definition, f"{label}_", checked, True, direct, arity)
+                changer.__qualname__ = f"Tensor.{label}_"
+                setattr(Tensor, f"{label}_", changer)
+        return operator
+
+    return publish
+
+
+cdef Operator example = Operator.__new__(Operator)
+act_as_function(Operator, example, &example.call)
+example = None
+seal(Operator)

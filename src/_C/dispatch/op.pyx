@@ -1,0 +1,236 @@
+"""What an operator is, and the node that records a call of one."""
+
+cimport cython
+from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_INCREF
+
+from pyautograd._C.graph.history cimport tensor_on_edge
+from pyautograd._C.graph.node cimport Node, edge_at, next_sequence_nr, number_at
+from pyautograd._C.graph.saved cimport SavedVariable, refuse_changed, refuse_released, saved_array
+from pyautograd._C.graph.state cimport ThreadState, current
+from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.memory.array cimport Array, version_of
+from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.memory.typeslots cimport seal
+
+
+cdef extern from "Python.h":
+    void Py_SET_TYPE(object instance, PyTypeObject* cls)
+
+REGISTRY = {}
+cdef dict node_types = {}
+
+
+cdef class Op:
+    """A primitive operator: a kernel and its rules."""
+
+    cdef Op define(self, str name, str node_name, unsigned int traits):
+        self.name, self.node_name, self.traits = name, node_name, traits
+        REGISTRY.setdefault(name, self)
+        return self
+
+    def __repr__(self):
+        return f"<operator {self.name}>"
+
+    cdef Array run(self, Array first, Array second, object params):
+        raise NotImplementedError(f"{self.name} has no kernel for these operands")
+
+    cdef object run_many(self, tuple arrays, object params):
+        if not 0 < len(arrays) < 3:
+            raise TypeError(f"{self.name} takes one or two operands, but got {len(arrays)}")
+        return self.run(arrays[0], arrays[1] if len(arrays) == 2 else None, params)
+
+    cdef bint run_in_place(self, Array first, Array second) except -1:
+        return False
+
+    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+        raise NotImplementedError(f"the derivative of {self.name} is not implemented")
+
+    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
+        return tuple([
+            self.pull(call, grads[0], index) if needed[index] else None
+            for index in range(len(needed))
+        ])
+
+    cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
+        return self.pull(call, grad, index)
+
+    cdef int add_pulled(self, OpNode call, Array grad, Array total) except -1:
+        """Add the gradient of the first operand into `total`."""
+        raise NotImplementedError
+
+    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+        raise NotImplementedError(f"forward AD through {self.name} is not implemented")
+
+    cdef object push_all(self, OpNode call, tuple tangents):
+        total = None
+        for index in range(len(tangents)):
+            term = None if tangents[index] is None else self.push(call, tangents[index], index)
+            if term is not None:
+                total = term if total is None else total + term
+        return total
+
+    cdef int core_dims(self, int index) noexcept:
+        return 0
+
+    cdef int promoted_code(self, tuple operands, int index) except -2:
+        return -1
+
+
+cdef inline Layout layout_of(object held):
+    if type(held) is Array:
+        return (<Array>held).layout
+    return (<SavedVariable>held).layout if type(held) is SavedVariable else <Layout>held
+
+
+cdef inline object held_for(OpNode node, int index):
+    if not 0 <= index < node.edge_count or node.op is None:
+        raise IndexError(f"{node.label()} has no operand {index}")
+    return node.first if index == 0 else node.second if index == 1 else node.others[index - 2]
+
+
+cdef inline object forget(object held):
+    """What is left of a held operand once its values are freed."""
+    if type(held) is SavedVariable:
+        (<SavedVariable>held).release()
+        return held
+    return (<Array>held).layout if type(held) is Array else held
+
+
+cdef Tensor load(OpNode node, object held, int slot, Node edge, int number):
+    cdef SavedVariable saved
+    if type(held) is Array:
+        if version_of(<Array>held) != node.versions[slot]:
+            saved = saved_array(held, node.versions[slot], edge, number)
+            refuse_changed(current(), node, saved, held)
+        return tensor_on_edge(<Array>held, edge, number)
+    if type(held) is SavedVariable:
+        return (<SavedVariable>held).load(current(), node)
+    if node.released:
+        refuse_released(node)
+    raise RuntimeError(f"{node.label()} did not save this value, since no gradient needs it")
+
+
+@cython.trashcan(True)
+cdef class OpNode(Node):
+    """The backward of a built-in operator."""
+
+    cdef str label(self):
+        return "Node" if self.op is None else self.op.node_name
+
+    cdef object exposed(self):
+        # The named class is a heap type, slower to make and to free, so few nodes ever get it.
+        if type(self) is OpNode and self.op is not None:
+            if self.op.node_type is None:
+                self.op.node_type = node_type(self.op.node_name)
+            if type(self) is OpNode:
+                Py_INCREF(self.op.node_type)
+                Py_SET_TYPE(self, <PyTypeObject*>self.op.node_type)
+        return self
+
+    cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
+        for grad in grads:
+            if grad is not None:
+                return self.op.pull_all(self, grads, needed)
+        return (None,) * self.edge_count
+
+    cdef int release(self) except -1:
+        self.released = True
+        if type(self.first) is not Layout:
+            self.first = forget(self.first)
+        if type(self.second) is not Layout:
+            self.second = forget(self.second)
+        if self.others is not None:
+            for held in self.others:
+                forget(held)
+        if type(self.saved_result) is tuple:
+            for held in <tuple>self.saved_result:
+                forget(held)
+        else:
+            self.saved_result = None
+        return 0
+
+    cdef Tensor input(self, int index):
+        held = held_for(self, index)
+        return load(self, held, index, <Node>edge_at(self, index), number_at(self, index))
+
+    cdef Tensor result(self, int index):
+        held = self.saved_result
+        return load(self, (<tuple>held)[index] if type(held) is tuple else held, 2, self, 0)
+
+    cdef Layout input_layout(self, int index):
+        return layout_of(held_for(self, index))
+
+    cdef Array plain(self, int which):
+        cdef int slot = 2 if which == RESULT else which - 1
+        held = self.first if slot == 0 else self.second if slot == 1 else self.saved_result
+        if type(held) is Array and version_of(<Array>held) == self.versions[slot]:
+            return <Array>held
+        return None
+
+    cdef object saved_variable(self, int index):
+        """The SavedVariable of an operand or, for -1, of the result; None if none was saved."""
+        cdef SavedVariable saved
+        held = self.saved_result if index < 0 else held_for(self, index)
+        if type(held) is tuple:
+            return (<tuple>held)[0]
+        if type(held) is not Array:
+            return held if type(held) is SavedVariable else None
+        if index < 0:
+            saved = saved_array(held, self.versions[2], None, 0)
+            saved.is_output, self.saved_result = True, (saved,)
+            return saved
+        saved = saved_array(
+            held, self.versions[index], <Node>edge_at(self, index), number_at(self, index)
+        )
+        if index == 0:
+            self.first = saved
+        else:
+            self.second = saved
+        return saved
+
+
+@cython.final
+cdef class LiveCall(OpNode):
+    """A call in progress, for forward rules: it has the tensors themselves."""
+
+    cdef tuple operands
+    cdef tuple results
+
+    cdef Tensor input(self, int index):
+        return self.operands[index]
+
+    cdef Tensor result(self, int index):
+        return self.results[index]
+
+    cdef Layout input_layout(self, int index):
+        return (<Tensor>self.operands[index]).array.layout
+
+    cdef Array plain(self, int which):
+        return None
+
+
+seal(OpNode)
+seal(LiveCall)
+
+
+def node_type(str name):
+    """The class of the built-in nodes with this name."""
+    if name not in node_types:
+        namespace = {"__slots__": (), "__module__": "pyautograd._C._functions"}
+        node_types.setdefault(name, type(name, (OpNode,), namespace))
+    return node_types[name]
+
+
+cdef OpNode new_op_node(Op op, object params, object layouts):
+    cdef OpNode node = OpNode.__new__(OpNode)
+    node.op, node.params, node.layouts = op, params, layouts
+    node.sequence_nr = next_sequence_nr()
+    return node
+
+
+cdef OpNode live_call(Op op, object params, tuple operands, tuple results):
+    cdef LiveCall call = LiveCall.__new__(LiveCall)
+    call.op, call.params, call.operands, call.results = op, params, operands, results
+    call.layouts = (<Tensor>results[0]).array.layout
+    return call

@@ -1,0 +1,73 @@
+"""The nodes of the backward graph. Their Python methods are in api/nodes.pyx."""
+
+cimport cython
+from libc.stdint cimport uint64_t
+
+from pyautograd._C.graph.state cimport ThreadState
+from pyautograd._C.memory.typeslots cimport seal
+
+cdef uint64_t sequence_count = 0
+
+
+@cython.final
+cdef class NodeExtras:
+    pass
+
+
+@cython.trashcan(True)
+cdef class Node:
+    """One step of a backward pass."""
+
+    cdef str label(self):
+        return type(self).__name__
+
+    cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
+        raise NotImplementedError(f"{self.label()} has no backward")
+
+    cdef int release(self) except -1:
+        """Free the saved tensors."""
+        return 0
+
+    cdef object exposed(self):
+        """This node, ready to be handed to Python."""
+        return self
+
+
+seal(NodeExtras)
+
+
+cdef uint64_t next_sequence_nr() noexcept:
+    global sequence_count
+    sequence_count += 1
+    return sequence_count - 1
+
+
+def peek_sequence_nr():
+    """The sequence number that the next node will get."""
+    return sequence_count
+
+
+cdef int add_further_edge(Node node, Node target, int number) except -1:
+    if node.edge_count == 2:
+        node.edge2, node.numbers[2] = target, number
+    elif node.more_edges is None:
+        node.more_edges = [target, number]
+    else:
+        node.more_edges.append(target)
+        node.more_edges.append(number)
+    return 0
+
+
+cdef NodeExtras node_extras(Node node):
+    if node.extras is None:
+        node.extras = NodeExtras.__new__(NodeExtras)
+    return node.extras
+
+
+cdef int check_alive(Node node) except -1:
+    if node.layouts is None:
+        raise RuntimeError(
+            f"this {type(node).__name__} is not part of a graph: it was never recorded, or the "
+            "garbage collector has cleared it"
+        )
+    return 0

@@ -1,0 +1,81 @@
+"""The seam for tools that watch a thread: profilers, tracers and anomaly detection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pyautograd._C.graph.state import thread_state
+
+if TYPE_CHECKING:
+    from pyautograd._C.graph.node import Node
+    from pyautograd._C.graph.saved import SavedVariable
+    from pyautograd._C.graph.tensor import Tensor
+
+
+class Observer:
+    """Hears what its thread does, between `attach` and `detach`.
+
+    Operators and writes are reported below every transform, on plain tensors. While any observer
+    is attached, an in-place operator is its out-of-place form followed by a write.
+    """
+
+    def attach(self) -> None:
+        state = thread_state()
+        state.set_observers((*state.observers, self))
+
+    def detach(self) -> None:
+        state = thread_state()
+        state.set_observers(tuple(each for each in state.observers if each is not self))
+
+    def enter(self, kind: str, subject: Any, inputs: tuple[Any, ...], params: Any) -> Any:
+        """Something starts. The result is handed to `exit`.
+
+        | kind | subject | inputs |
+        | --- | --- | --- |
+        | "op" | the `Op` | its operands |
+        | "function" | the ctx | the arguments of `apply` |
+        | "backward" | the node | its gradients |
+        | "write" | None | the target and the source |
+        """
+
+    def exit(self, token: Any, result: Any, error: BaseException | None) -> None:
+        """What `enter` announced has ended, with a result or an error."""
+
+    def node_created(self, node: Node) -> None:
+        """A node joined the graph."""
+
+    def saved(self, saved: SavedVariable, tensor: Tensor) -> None:
+        """`tensor` was saved for backward."""
+
+    def unpacked(self, saved: SavedVariable, tensor: Tensor) -> None:
+        """A saved tensor was read."""
+
+    def explain_change(self, saved: SavedVariable) -> str:
+        """Text to add to the error for a saved tensor that has changed."""
+        return ""
+
+    def before_write(self, tensor: Tensor) -> None:
+        """The version of `tensor` is about to rise."""
+
+    def created(self, tensor: Tensor, source: object) -> None:
+        """A factory made `tensor`, from the ndarray or list `source` or from nothing."""
+
+    def read(self, tensor: Tensor, how: str) -> None:
+        """The values of `tensor` left for Python or NumPy through the method `how`."""
+
+
+def observed(
+    observers: tuple[Observer, ...], event: tuple[str, Any, Any, Any], run: Callable[[], Any]
+) -> Any:
+    """`run()`, between the `enter` and `exit` of each observer."""
+    if not observers:
+        return run()
+    token = observers[0].enter(*event)
+    try:
+        result = observed(observers[1:], event, run)
+    except BaseException as error:
+        observers[0].exit(token, None, error)
+        raise
+    observers[0].exit(token, result, None)
+    return result

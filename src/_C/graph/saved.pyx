@@ -1,0 +1,203 @@
+"""Tensors kept for backward. See Note [Saved outputs]."""
+
+cimport cython
+from libc.stdint cimport uint32_t
+
+from pyautograd._C.graph.history cimport (
+    AccumulateGrad, gradient_node, requires_grad, start_history, tensor_on_edge,
+)
+from pyautograd._C.graph.node cimport Node
+from pyautograd._C.graph.state cimport (
+    OBSERVED, SAVE_HOOKS, Level, Switches, ThreadState, current, switch, switch_back,
+)
+from pyautograd._C.graph.tensor cimport (
+    Dual, Tensor, new_dual, new_tensor, new_wrapper, tensor_extras,
+)
+from pyautograd._C.memory.array cimport INFERENCE, Array, counter_of, version_of
+from pyautograd._C.memory.layout cimport same_type
+
+
+cdef inline size_t counter_id(Array array) noexcept:
+    return (<Array>counter_of(array)).stamp >> 32
+
+
+@cython.final
+@cython.trashcan(True)
+cdef class SavedVariable:
+    """A tensor that a node keeps for its backward."""
+
+    def __init__(self):
+        raise RuntimeError("creating a SavedTensor from Python is forbidden: only nodes save them")
+
+    cdef Tensor load(self, ThreadState state, Node owner):
+        """The tensor with its history. `owner` is the node that saved it."""
+        cdef Array array = self.array
+        cdef Tensor tensor, inner = self.inner
+        cdef Node node = owner if self.is_output else self.node
+        cdef Dual dual = self.dual
+        if self.released:
+            refuse_released(owner)
+        if self.layout is None:
+            return None
+        if self.unpack_hook is not None:
+            array = unpack_with_hook(self, state, owner)
+        elif version_of(array) != self.version:
+            refuse_changed(state, owner, self, array)
+        if self.original is not None and self.original.array is array:
+            tensor = self.original
+        elif inner is None:
+            tensor = tensor_on_edge(array, node, self.output_nr)
+        elif self.level is None or not self.level.active:
+            tensor, dual = inner, None
+        else:
+            tensor = new_wrapper(self.level, inner, array)
+            if node is not None:
+                start_history(tensor, node, self.output_nr)
+        if dual is not None and dual.tangent is not None and tensor.extras is None:
+            tensor_extras(tensor).dual = new_dual(dual.tangent, dual)
+        if state.modes & OBSERVED:
+            for observer in state.observers:
+                observer.unpacked(self, tensor)
+        return tensor
+
+    cdef int pack(self, ThreadState state, Tensor tensor, pack_hook, unpack_hook) except -1:
+        cdef Array array = self.array
+        cdef uint32_t version = version_of(array)
+        cdef Switches before = switch(state, False, state.forward_enabled)
+        try:
+            packed = pack_hook(tensor)
+        finally:
+            switch_back(state, before)
+        if version_of(array) != version:
+            raise RuntimeError(
+                "A saved tensor pack hook is modifying its input in place, which would change "
+                "the values that backward needs; work on a clone"
+            )
+        self.packed, self.unpack_hook, self.counter = packed, unpack_hook, counter_id(array)
+        self.original = None
+        self.array = None
+        return 0
+
+    cdef int release(self) except -1:
+        self.released = self.layout is not None
+        self.array = self.original = self.node = self.inner = self.dual = None
+        self.packed = self.unpack_hook = self.note = None
+        return 0
+
+    @property
+    def has_hooks(self):
+        return self.unpack_hook is not None
+
+    @property
+    def data(self):
+        """What is stored: the pack hook's result, or the values without their history."""
+        if self.unpack_hook is not None:
+            return self.packed
+        return self.inner if self.inner is not None or self.array is None else new_tensor(self.array)
+
+    def register_hooks(self, pack_hook, unpack_hook):
+        """Store `pack_hook(tensor)` in place of the tensor; `unpack_hook` gives it back."""
+        if not callable(pack_hook) or not callable(unpack_hook):
+            raise TypeError("register_hooks takes two callables, pack and unpack")
+        if self.released:
+            raise RuntimeError("hooks cannot be registered on a saved tensor after it has been freed")
+        if self.layout is None:
+            raise RuntimeError("registering hooks on a saved None is forbidden")
+        if self.unpack_hook is not None:
+            raise RuntimeError("this saved tensor's hooks have already been set")
+        if self.inner is not None:
+            raise RuntimeError("tensors saved inside a func transform cannot take hooks")
+        if version_of(self.array) != self.version:
+            refuse_changed(current(), None, self, self.array)
+        self.pack(current(), new_tensor(self.array), pack_hook, unpack_hook)
+
+    def unpack(self):
+        """The saved tensor. A saved output has its history only when its node unpacks it."""
+        return self.load(current(), None)
+
+
+cdef Array unpack_with_hook(SavedVariable saved, ThreadState state, Node owner):
+    result = saved.unpack_hook(saved.packed)
+    if not isinstance(result, Tensor):
+        raise TypeError(
+            f"the output of a saved tensor's unpack_hook is expected to be a Tensor, but got "
+            f"{type(result).__name__}"
+        )
+    cdef Tensor tensor = <Tensor>result
+    while tensor.inner is not None and not tensor.level.batches:
+        tensor = tensor.inner
+    cdef Array array = tensor.array
+    if tensor.inner is not None or not same_type(array.layout, saved.layout):
+        raise RuntimeError(
+            f"an unpack_hook returned a tensor of {array.layout!r}, but the tensor that was "
+            f"packed was {saved.layout!r}"
+        )
+    if counter_id(array) == saved.counter and version_of(array) != saved.version:
+        refuse_changed(state, owner, saved, array)
+    return array
+
+
+cdef SavedVariable saved_array(Array array, uint32_t version, Node node, int output_nr):
+    cdef SavedVariable saved = SavedVariable.__new__(SavedVariable)
+    if array is not None:
+        saved.array, saved.layout, saved.version = array, array.layout, version
+        saved.node, saved.output_nr = node, output_nr
+    return saved
+
+
+cdef SavedVariable save_tensor(
+    ThreadState state, Level level, Tensor tensor, int output_nr, Dual dual
+):
+    """Save for a node of `level`. `output_nr` is -1 unless the tensor is an output of that node."""
+    cdef Array array = tensor.array
+    if array.flags & INFERENCE and level is None:
+        raise RuntimeError(
+            "Inference tensors cannot be saved for backward, since changes to them are not "
+            "tracked. Make a clone outside inference_mode and use that."
+        )
+    cdef SavedVariable saved = saved_array(array, version_of(array), None, max(output_nr, 0))
+    saved.dual, saved.is_output = dual, output_nr >= 0
+    if tensor.level is not level:
+        saved.inner = tensor
+        return saved
+    saved.inner, saved.level = tensor.inner, level
+    if not saved.is_output:
+        if requires_grad(tensor):
+            saved.node, saved.output_nr = gradient_node(tensor), tensor.output_nr
+        if level is None and tensor.node is None and tensor.base is None:
+            saved.original = tensor
+    if state.modes & SAVE_HOOKS and level is None:
+        pack_hook, unpack_hook = state.save_hooks[-1]
+        saved.pack(state, tensor, pack_hook, unpack_hook)
+    if state.modes & OBSERVED:
+        for observer in state.observers:
+            observer.saved(saved, tensor)
+    return saved
+
+
+def save_variable(Tensor tensor not None):
+    """Save `tensor` as an operator would save its input, under the current hooks."""
+    return save_tensor(current(), tensor.level, tensor, -1, None)
+
+
+cdef int refuse_changed(ThreadState state, Node owner, SavedVariable saved, Array array) except -1:
+    cdef Node maker = owner if saved.is_output else saved.node
+    origin = ""
+    if maker is not None and type(maker) is not AccumulateGrad:
+        origin = f", which is output {saved.output_nr} of {maker.label()},"
+    user = "backward" if owner is None else owner.label()
+    detail = "".join([observer.explain_change(saved) for observer in state.observers])
+    raise RuntimeError(
+        f"one of the variables needed for gradient computation has been modified by an inplace "
+        f"operation: the tensor of shape {array.layout.describe()}{origin} is at version "
+        f"{version_of(array)}; expected version {saved.version}, at which {user} saved it. "
+        + (detail or "Change a clone instead, or find the line with autograd.detect_anomaly().")
+    )
+
+
+cdef int refuse_released(Node owner) except -1:
+    user = "this node" if owner is None else owner.label()
+    raise RuntimeError(
+        f"Trying to backward through the graph a second time, or to read the saved tensors of "
+        f"{user} after they have already been freed. Pass retain_graph=True to the first backward."
+    )

@@ -1,0 +1,107 @@
+"""The modes of each thread."""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.stdint cimport uint64_t
+
+from pyautograd._C.memory.typeslots cimport seal
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyThreadState:
+        uint64_t id
+    PyThreadState* PyThreadState_Get()
+    PyObject* PyThreadState_GetDict()
+
+
+# The last state asked for. The thread's dict owns it, and no two threads ever share an id.
+cdef PyObject* cached_state = NULL
+cdef uint64_t cached_id = 0
+
+
+@cython.final
+cdef class ThreadState:
+    """What is switched on in one thread."""
+
+    def __cinit__(self):
+        self.grad_enabled = self.forward_enabled = self.multithreading = True
+        self.observers = self.save_hooks = ()
+
+    def __dealloc__(self):
+        global cached_state
+        if cached_state == <PyObject*>self:
+            cached_state = NULL
+
+    cdef void update_modes(self) noexcept:
+        self.modes = (
+            self.modes & INFERENCE_MODE | LEVELS * (self.level is not None)
+            | DUAL * (self.dual is not None) | OBSERVED * (len(self.observers) > 0)
+            | SAVE_HOOKS * (len(self.save_hooks) > 0)
+        )
+
+    @property
+    def inference(self):
+        return self.modes & INFERENCE_MODE != 0
+
+    @inference.setter
+    def inference(self, bint enabled):
+        self.modes = self.modes & ~INFERENCE_MODE | INFERENCE_MODE * (enabled != 0)
+
+    def set_observers(self, tuple observers not None):
+        self.observers = observers
+        self.update_modes()
+
+    def set_save_hooks(self, tuple pairs not None):
+        self.save_hooks = pairs
+        self.update_modes()
+
+    def imitate(self, ThreadState other not None):
+        """Take on every mode of another thread, to continue its work."""
+        self.modes, self.multithreading = other.modes, other.multithreading
+        self.grad_enabled, self.forward_enabled = other.grad_enabled, other.forward_enabled
+        self.level, self.dual, self.observers = other.level, other.dual, other.observers
+        self.save_hooks, self.hooks_refusal = other.save_hooks, other.hooks_refusal
+        self.task, self.node = other.task, other.node
+
+
+cdef class Level:
+    """A transform in progress. See Note [Levels]."""
+
+    cdef object apply(self, ThreadState state, object op, tuple operands, object params):
+        raise NotImplementedError
+
+
+seal(ThreadState)
+
+
+cdef ThreadState look_up():
+    global cached_state, cached_id
+    cdef PyObject* storage = PyThreadState_GetDict()
+    if storage == NULL:
+        raise MemoryError()
+    cdef ThreadState state = (<dict>storage).get(ThreadState)
+    if state is None:
+        state = (<dict>storage).setdefault(ThreadState, ThreadState.__new__(ThreadState))
+    cached_state, cached_id = <PyObject*>state, PyThreadState_Get().id
+    return state
+
+
+cdef ThreadState current():
+    if cached_state != NULL and cached_id == PyThreadState_Get().id:
+        return <ThreadState>cached_state
+    return look_up()
+
+
+def thread_state():
+    """The calling thread's modes."""
+    return current()
+
+
+def is_grad_enabled():
+    """Whether operators record their history in this thread."""
+    return current().grad_enabled
+
+
+def is_inference_mode_enabled():
+    """Whether this thread is inside `inference_mode`."""
+    return current().inference
