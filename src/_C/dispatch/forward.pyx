@@ -169,7 +169,7 @@ cdef object push_linear(Op op, tuple operands, tuple tangents, object params):
     cdef list arguments = list(tangents)
     for index, operand in enumerate(operands):
         if arguments[index] is None:
-            inexact = is_inexact(operand.array.layout.code) or not op.saves[0]
+            inexact = is_inexact(operand.array.layout.code)
             arguments[index] = zeros_for(operand.array.layout) if inexact else operand
     return apply_many(op, tuple(arguments), params)
 

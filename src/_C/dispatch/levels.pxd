@@ -25,3 +25,4 @@ cdef class BatchLevel(Transform):
 cdef Tensor aligned(BatchLevel level, Tensor tensor, int ndim)
 cdef bint has_derivative(ThreadState state, Tensor tensor) except -1
 cdef Tensor bare(Tensor tensor, str purpose)
+cdef bint is_differentiated(Tensor tensor) except -1

@@ -261,3 +261,19 @@ cdef Tensor bare(Tensor tensor, str purpose):
             )
         tensor = tensor.inner
     return tensor
+
+
+cdef bint is_differentiated(Tensor tensor) except -1:
+    """Whether reading the values of `tensor` would drop a derivative, at any level."""
+    cdef ThreadState state = current()
+    cdef Level level = state.level
+    cdef bint grad = recording(state), forward = pushing(state)
+    tensor = settled(tensor)
+    while tensor is not None:
+        while level is not None and level is not tensor.level:
+            grad, forward = grad and level.outer_grad, forward and level.outer_forward
+            level = level.parent
+        if grad and requires_grad(tensor) or forward and tangent_of(state, tensor) is not None:
+            return True
+        tensor = tensor.inner
+    return False

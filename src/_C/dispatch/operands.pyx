@@ -12,7 +12,7 @@ from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport number_array
 from pyautograd._C.memory.array cimport BORROWED, NUMBER, Array
 from pyautograd._C.memory.dtypes cimport (
-    COMPLEX128, FLOAT64, INT64, complex_code, default_float, promote, promote_weak,
+    COMPLEX128, FLOAT64, INT64, complex_code, default_float, dtype_of, promote, promote_weak,
 )
 from pyautograd._C.memory.layout cimport check_ndim
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, shareable
@@ -137,3 +137,10 @@ cdef int read_sizes(object values, Py_ssize_t* into) except -1:
     for i in range(count):
         into[i] = as_size((<tuple>values)[i])
     return count
+
+
+def result_type(tensor, other):
+    """The dtype that arithmetic on these two tensors or numbers gives."""
+    return dtype_of(pair_code(
+        as_operand(tensor, "result_type").array, as_operand(other, "result_type").array
+    ))

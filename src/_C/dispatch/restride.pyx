@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from pyautograd._C.dispatch.apply cimport apply2
@@ -10,10 +11,15 @@ from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.copy cimport zero_array
 from pyautograd._C.kernels.elementwise cimport add_into
 from pyautograd._C.kernels.iterate cimport ANY_ORDER
+from pyautograd._C.kernels.reduce cimport sum_array
 from pyautograd._C.memory.array cimport Array, view_array
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, same_shape, strided_layout,
 )
+
+
+cdef enum:
+    FEW = 32
 
 
 cdef struct Packed:  # a ViewMap as the params of an operator; these point into its bytes
@@ -95,6 +101,16 @@ cdef int scatter_add(Array total, bytes packed, Array addend) except -1:
     cdef Array part = restride_array(total, packed)
     if not same_shape(part.layout, addend.layout):
         refuse_shape(addend.layout)
+    cdef Layout layout = part.layout
+    cdef uint32_t repeated = 0
+    cdef int dim
+    if layout.may_overlap and layout.size > FEW:  # sum the repeats first, which rounds less
+        for dim in range(layout.ndim):
+            repeated |= <uint32_t>(layout.strides[dim] == 0) << (layout.ndim - 1 - dim)
+        if repeated:
+            addend = sum_array(addend, repeated, 0, False)
+            layout = strided_layout(layout.code, layout.ndim, addend.layout.shape, layout.strides)
+            part = view_array(part, part.data, layout)
     return add_into(part, addend, ANY_ORDER)
 
 

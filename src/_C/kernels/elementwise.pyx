@@ -31,7 +31,8 @@ cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
     cdef cnp.ufunc table = ufunc
     cdef int wanted = dtype_of(code).numpy.num, row, operand
     cdef const char* types
-    cdef void** data
+    cdef Loop loop
+    loop.function, loop.data = NULL, NULL
     for row in range(table.ntypes):
         types = table.types + row * table.nargs
         for operand in range(table.nin):
@@ -39,9 +40,11 @@ cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
                 break
         else:
             result_code[0] = code_of_numpy(cnp.PyArray_DescrFromType(types[table.nin]))
-            data = <void**>table.data
-            return Loop(<LoopFunction>table.functions[row], data[row] if data else NULL)
-    return Loop(NULL, NULL)
+            loop.function = <LoopFunction><void*>table.functions[row]
+            if table.data != NULL:
+                loop.data = (<void**>table.data)[row]
+            break
+    return loop
 
 
 cdef struct Input:

@@ -48,6 +48,7 @@ BINARY(multiply, x * y)
 BINARY(divide, x / y)
 UNARY(negative, -x)
 UNARY(square, x * x)
+UNARY(cube, x * x * x)
 UNARY(reciprocal, 1 / x)
 UNARY_FOR(sqrt_f32, float, sqrtf(x))
 UNARY_FOR(sqrt_f64, double, sqrt(x))
@@ -67,6 +68,7 @@ BINARY(sigmoid_backward, x * ((1 - y) * y))
 BINARY(relu_backward, y <= 0 ? 0 : x)
 BINARY(sqrt_backward, x / (2 * y))
 BINARY(square_backward, x * (2 * y))
+BINARY(cube_backward, x * (3 * (y * y)))
 BINARY(negated_product, -(x * y))
 
 /* These run the loop in `data` on a block that stays in the first-level cache. */
@@ -101,7 +103,7 @@ static const struct { const char *name; LoopFunction functions[2]; } FLOAT_LOOPS
     NAMED(reciprocal), NAMED(sqrt), NAMED(rsqrt), NAMED(sign), NAMED(relu), NAMED(erf), NAMED(erfc),
     NAMED(lgamma), NAMED(xlogy), NAMED(sigmoid), NAMED(tanh_backward), NAMED(sigmoid_backward),
     NAMED(relu_backward), NAMED(sqrt_backward), NAMED(square_backward), NAMED(times_inner),
-    NAMED(minus_times_inner)};
+    NAMED(minus_times_inner), NAMED(cube), NAMED(cube_backward)};
 
 static LoopFunction float_loop(const char *name, int is_double) {
     for (size_t i = 0; i < sizeof FLOAT_LOOPS / sizeof *FLOAT_LOOPS; i++)

@@ -1,0 +1,211 @@
+"""Arithmetic, rounding and bounds. See `Rule` for how a derivative is written."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.operands import result_type
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.kernels.elementwise import Elementwise
+from pyautograd._C.ops.forms import binary, flat, unary
+from pyautograd._C.ops.pointwise import Pointwise, Rule
+from pyautograd._C.ops.selection import select
+
+Operand = Tensor | complex
+MULTIPLY, DIVIDE, NEGATIVE = map(Elementwise, ("multiply", "divide", "negative"))
+NEGATED = Rule(lambda v: -v, NEGATIVE)
+
+
+def _check_divisor(divisor: np.ndarray) -> None:
+    if not divisor.all():
+        raise RuntimeError("ZeroDivisionError: an integer tensor was divided by zero")
+
+
+_DIVIDING: dict[str, Any] = {"accepts": "if", "integer_check": _check_divisor}
+_ROUNDING: dict[str, Any] = {"accepts": "if", "integers": "unchanged"}
+
+ADD = Pointwise("add", 2, [Rule(), Rule()])
+SUB = Pointwise("sub", 2, [Rule(), NEGATED], loops="subtract", accepts="ifc")
+RSUB = Pointwise("sub", 2, [Rule(), NEGATED], loops=SUB.loops, accepts="ifc", node="RsubBackward1")
+MUL = binary(
+    "mul",
+    "`input * other`.",
+    Rule(lambda v, y: v * y, MULTIPLY),
+    Rule(lambda v, x: v * x, MULTIPLY),
+    loops=MULTIPLY,
+    aliases=["multiply"],
+)
+DIV = Pointwise(
+    "div",
+    2,
+    [Rule(lambda v, y: v / y, DIVIDE), lambda v, x, y: -v * (x / y / y)],
+    loops=DIVIDE,
+    integers="float",
+)
+FLOOR_DIVIDE = binary("floor_divide", "`input / other`, rounded down.", flat, flat, **_DIVIDING)
+REMAINDER = binary(
+    "remainder",
+    "What `floor_divide` leaves, with the sign of `other`.",
+    Rule(),
+    lambda v, x, y: -v * (x // y),
+    **_DIVIDING,
+)
+FMOD = binary(
+    "fmod",
+    "What division toward zero leaves, with the sign of `input`.",
+    Rule(),
+    lambda v, x, y: -v * (x / y).trunc(),
+    **_DIVIDING,
+)
+NEG = unary("neg", "`-input`.", NEGATED, loops=NEGATIVE, accepts="ifc", aliases=["negative"])
+ABS = unary(
+    "abs",
+    "The magnitude. Its derivative at zero is zero.",
+    lambda v, x: v * x.sgn().conj(),
+    loops="absolute",
+    accepts="ifc",
+    aliases=["absolute"],
+)
+RECIPROCAL = unary("reciprocal", "`1 / input`.", lambda v, out: -v * (out * out), integers="float")
+SQUARE = unary(
+    "square",
+    "`input * input`.",
+    Rule(lambda v, x: v * (2 * x), Elementwise("square_backward")),
+    node="PowBackward0",
+)
+SQRT = unary(
+    "sqrt",
+    "The square root.",
+    Rule(lambda v, out: v / (2 * out), Elementwise("sqrt_backward")),
+    integers="float",
+)
+RSQRT = unary("rsqrt", "`1 / sqrt(input)`.", lambda v, out: -0.5 * v * out**3, integers="float")
+SIGN = Pointwise("sign", 1, [flat], accepts="if")
+ROUND = Pointwise("round", 1, [flat], loops="rint", **_ROUNDING)
+unary("floor", "The largest integer that is not greater.", flat, **_ROUNDING)
+unary("ceil", "The smallest integer that is not less.", flat, **_ROUNDING)
+unary("trunc", "The integer part.", flat, aliases=["fix"], **_ROUNDING)
+unary(
+    "relu",
+    "`input` where it is positive, and zero elsewhere.",
+    Rule(lambda v, out: select(out <= 0, 0, v), Elementwise("relu_backward")),
+    accepts="if",
+)
+
+
+def _winner(v: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
+    return select(loses, 0, select(ties, v / 2, v))
+
+
+binary(
+    "maximum",
+    "The greater of each pair; a tie shares the gradient.",
+    lambda v, x, y: _winner(v, x < y, x == y),
+    lambda v, x, y: _winner(v, x > y, x == y),
+    accepts="bif",
+    inplace=False,
+)
+binary(
+    "minimum",
+    "The lesser of each pair; a tie shares the gradient.",
+    lambda v, x, y: _winner(v, x > y, x == y),
+    lambda v, x, y: _winner(v, x < y, x == y),
+    accepts="bif",
+    inplace=False,
+)
+_FLOORED = [lambda v, x, y: select(x >= y, v, 0), lambda v, x, y: select(x < y, v, 0)]
+_CAPPED = [lambda v, x, y: select(x <= y, v, 0), lambda v, x, y: select(x > y, v, 0)]
+CLAMP_MIN = Pointwise("clamp_min", 2, _FLOORED, loops="maximum", accepts="bif")
+CLAMP_MAX = Pointwise("clamp_max", 2, _CAPPED, loops="minimum", accepts="bif")
+binary(
+    "copysign",
+    "The magnitude of `input` with the sign of `other`.",
+    lambda v, x, out: v * (x.sign() * out.sign()),
+    flat,
+    accepts="bif",
+    integers="float",
+)
+binary("nextafter", "The next float from `input` toward `other`.", Rule(), flat, accepts="f")
+
+
+def _scaled(other: Operand, alpha: Any) -> Any:
+    if isinstance(alpha, Tensor) and alpha.ndim or not isinstance(alpha, (Tensor, complex, float, int, np.number)):
+        raise TypeError(f"alpha must be a number, but got {type(alpha).__name__}")
+    return other if type(alpha) is int and alpha == 1 else MUL(other, alpha) if isinstance(other, (Tensor, np.ndarray)) else other * alpha
+
+
+@export(method=True, inplace=True, direct=ADD, arity=2)
+def add(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
+    """`input + alpha * other`."""
+    return ADD(input, _scaled(other, alpha))
+
+
+@export(method=True, inplace=True, aliases=["subtract"], direct=SUB, arity=2)
+def sub(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
+    """`input - alpha * other`."""
+    return SUB(input, _scaled(other, alpha))
+
+
+@export(method=True, inplace=True, aliases=["divide"], direct=DIV, arity=2)
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """`input / other`, rounded as `rounding_mode` says: None, "floor" or "trunc"."""
+    if rounding_mode is None:
+        return DIV(input, other)
+    if rounding_mode == "floor":
+        return FLOOR_DIVIDE(input, other)
+    if rounding_mode != "trunc":
+        raise RuntimeError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
+    if result_type(input, other).is_floating_point:
+        return DIV(input, other).trunc()
+    return FLOOR_DIVIDE(SUB(input, FMOD(input, other)), other)
+
+
+@export(method=True, inplace=True)
+def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1."""
+    return input.clone() if input.dtype.numpy.kind == "b" else SIGN(input)
+
+
+@export(method=True, inplace=True)
+def sgn(input: Tensor) -> Tensor:
+    """`input / abs(input)`, and zero at zero."""
+    if not input.dtype.is_complex:
+        return sign(input)
+    is_zero = input == 0
+    return select(is_zero, 0, input / select(is_zero, 1, input).abs())
+
+
+@export(method=True, inplace=True)
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """The nearest number with so many decimals; halves go to the even one."""
+    if decimals == 0:
+        return ROUND(input)
+    if not input.dtype.is_floating_point:
+        raise NotImplementedError(f"round with decimals is not defined for {input.dtype} tensors")
+    scale = 10.0 ** abs(decimals)
+    return ROUND(input * scale) / scale if decimals > 0 else ROUND(input / scale) * scale
+
+
+@export(method=True, inplace=True, direct=CLAMP_MIN, arity=2)
+def clamp_min(input: Tensor, min: Operand) -> Tensor:
+    """`input`, raised to `min` where it is less."""
+    return CLAMP_MIN(input, min)
+
+
+@export(method=True, inplace=True, direct=CLAMP_MAX, arity=2)
+def clamp_max(input: Tensor, max: Operand) -> Tensor:
+    """`input`, lowered to `max` where it is greater."""
+    return CLAMP_MAX(input, max)
+
+
+@export(method=True, inplace=True, aliases=["clip"])
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """`input`, brought within the bounds."""
+    if min is None and max is None:
+        raise RuntimeError("clamp needs at least one of min and max")
+    if min is not None:
+        input = CLAMP_MIN(input, min)
+    return input if max is None else CLAMP_MAX(input, max)

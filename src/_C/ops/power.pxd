@@ -1,0 +1,4 @@
+from pyautograd._C.graph.tensor cimport Tensor
+
+
+cdef Tensor power(Tensor base, Tensor exponent)

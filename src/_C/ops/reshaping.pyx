@@ -1,0 +1,246 @@
+"""The same elements in another shape, and views that are given by strides or change the dtype."""
+
+cimport cython
+
+from pyautograd._C.dispatch.apply cimport apply2
+from pyautograd._C.dispatch.conform cimport clone, detach as detach_tensor
+from pyautograd._C.dispatch.op cimport LINEAR, VIEW, Op, OpNode
+from pyautograd._C.dispatch.operands cimport as_size, read_sizes, wrap_dim
+from pyautograd._C.dispatch.window cimport named_window, window_op
+from pyautograd._C.graph.history cimport base_of
+from pyautograd._C.graph.tensor cimport PLAIN_VIEW, VIEW_KIND, Tensor
+from pyautograd._C.kernels.copy cimport copy_into
+from pyautograd._C.memory.array cimport Array, new_array, storage_of, view_array, within_storage
+from pyautograd._C.memory.dtypes cimport (
+    FLOAT32, FLOAT64, complex_code, dtype_of, is_complex, real_code,
+)
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, reshaped_layout, strided_layout,
+)
+from pyautograd._C.ops.pointwise cimport conjugate
+
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.memory.placement import check_placement
+
+
+@cython.final
+cdef class Reshape(Op):
+    """Params: how many trailing dimensions it replaces, and a Layout with their new shape."""
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef Layout source = first.layout, wanted = <Layout?>params[1], layout
+        cdef int lead = source.ndim - <int>params[0], dim
+        cdef Py_ssize_t shape[MAX_DIMS]
+        check_ndim(lead + wanted.ndim)
+        for dim in range(lead + wanted.ndim if lead > 0 else 0):
+            shape[dim] = source.shape[dim] if dim < lead else wanted.shape[dim - lead]
+        if lead > 0:
+            wanted = dense_layout(source.code, lead + wanted.ndim, shape)
+        if lead < 0 or wanted.size != source.size:
+            raise RuntimeError(f"shape {wanted.describe()} is invalid for input {source.describe()}")
+        layout = reshaped_layout(source, wanted.ndim, wanted.shape)
+        if layout is not None:
+            return view_array(first, first.data, layout)
+        cdef Array copy = new_array(dense_layout(source.code, wanted.ndim, wanted.shape))
+        copy_into(view_array(copy, copy.data, source.dense), first)
+        return copy
+
+    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+        return apply2(self, grad, None, (grad.array.layout.ndim, call.input_layout(0)))
+
+
+cdef Op RESHAPE = Reshape().define("reshape", "ViewBackward0", VIEW | LINEAR)
+cdef Op AS_REAL = named_window("view_as_real", "ViewAsRealBackward0")
+cdef Op AS_COMPLEX = named_window("view_as_complex", "ViewAsComplexBackward0")
+
+
+cdef Tensor reshape_to(Tensor tensor, int ndim, const Py_ssize_t* shape):
+    cdef Layout layout = tensor.array.layout
+    return apply2(RESHAPE, tensor, None, (layout.ndim, dense_layout(layout.code, ndim, shape)))
+
+
+cdef int read_shape(Layout source, object sizes, Py_ssize_t* shape) except -1:
+    """Read a shape of the same size as `source`, working out a -1. Returns its length."""
+    cdef int ndim = read_sizes(sizes, shape), unknown = -1, dim
+    cdef double known = 1
+    for dim in range(ndim):
+        if shape[dim] >= 0:
+            known *= shape[dim]
+        elif shape[dim] == -1 and unknown < 0:
+            unknown = dim
+        else:
+            known = -1
+            break
+    if unknown < 0 and known == source.size:
+        return ndim
+    if unknown >= 0 and 0 < known < 2.0 ** 62 and source.size % <Py_ssize_t>known == 0:
+        shape[unknown] = source.size // <Py_ssize_t>known
+        return ndim
+    raise RuntimeError(
+        f"shape '{list(as_tuple(ndim, shape))}' is invalid for input of size {source.size}"
+    )
+
+
+cdef object sizes_given(tuple positional, object named):
+    if (named is None) == (len(positional) == 0):
+        raise TypeError("expected a shape, once")
+    return positional or named
+
+
+@export(method=True)
+def reshape(Tensor input not None, *sizes, shape=None):
+    """The elements in this shape: a view if strides allow, else a copy. One size may be -1."""
+    cdef Py_ssize_t wanted[MAX_DIMS]
+    cdef int ndim = read_shape(input.array.layout, sizes_given(sizes, shape), wanted)
+    return reshape_to(input, ndim, wanted)
+
+
+@export(function=False, method=True)
+def view(Tensor input not None, *sizes, size=None):
+    """A view in this shape, or an error if strides do not allow one. One size may be -1."""
+    cdef Py_ssize_t wanted[MAX_DIMS]
+    cdef int ndim = read_shape(input.array.layout, sizes_given(sizes, size), wanted)
+    if reshaped_layout(input.array.layout, ndim, wanted) is None:
+        raise RuntimeError(
+            "view size is not compatible with input tensor's size and stride; use reshape(), "
+            "which copies when it must"
+        )
+    return reshape_to(input, ndim, wanted)
+
+
+@export(function=False, method=True, tensors=2)
+def view_as(Tensor input not None, Tensor other not None):
+    """A view in the shape of `other`."""
+    return view(input, other.array.layout.sizes())
+
+
+@export(function=False, method=True, tensors=2)
+def reshape_as(Tensor input not None, Tensor other not None):
+    """The elements in the shape of `other`."""
+    return reshape(input, other.array.layout.sizes())
+
+
+@export(method=True)
+def flatten(Tensor input not None, start_dim=0, end_dim=-1):
+    """Join a run of dimensions into one."""
+    cdef Layout layout = input.array.layout
+    cdef int start = wrap_dim(start_dim, layout.ndim), end = wrap_dim(end_dim, layout.ndim), dim
+    cdef Py_ssize_t shape[MAX_DIMS]
+    if start > end:
+        raise RuntimeError("flatten() has invalid args: start_dim cannot come after end_dim")
+    if start == end and layout.ndim:
+        return input
+    shape[start] = 1
+    for dim in range(layout.ndim):
+        if start <= dim <= end:
+            shape[start] *= layout.shape[dim]
+        else:
+            shape[dim if dim < start else dim - end + start] = layout.shape[dim]
+    return reshape_to(input, max(layout.ndim, 1) - end + start, shape)
+
+
+@export(function=False, method=True)
+def contiguous(Tensor input not None, *, memory_format=None):
+    """This tensor if its elements lie in order with no gaps, and otherwise such a copy."""
+    if memory_format is not None:
+        check_placement(memory_format=memory_format)
+    return input if input.array.layout.contiguous else clone(input)
+
+
+@export(method=True)
+def detach(Tensor input not None):
+    """The same memory and version counter, with no history and no tangent."""
+    return detach_tensor(input)
+
+
+@export(method=True)
+def as_strided(Tensor input not None, size, stride, storage_offset=None):
+    """A view with these sizes and strides, counted in elements of the underlying memory."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef int ndim = read_sizes(size, shape), dim
+    if read_sizes(stride, strides) != ndim:
+        raise RuntimeError("as_strided: mismatch in length of strides and shape")
+    cdef Py_ssize_t start = 0 if storage_offset is None else as_size(storage_offset)
+    cdef Array array = input.array
+    cdef Layout frame = array.layout
+    for dim in range(ndim):
+        if not 0 <= strides[dim] < 1LL << 56:
+            raise RuntimeError(f"as_strided: stride {strides[dim]} is negative or too large")
+        strides[dim] *= frame.itemsize
+    if not 0 <= start < 1LL << 56:
+        raise RuntimeError(f"as_strided: storage_offset {start} is negative or too large")
+    cdef Array storage = storage_of(array)
+    cdef Py_ssize_t offset = 0
+    if storage_offset is not None:
+        offset = storage.data + storage.layout.low + start * frame.itemsize - array.data
+    cdef Layout layout = strided_layout(frame.code, ndim, shape, strides)
+    if not within_storage(array, offset, layout):
+        raise RuntimeError(
+            f"as_strided: sizes {layout.describe()} with these strides and offset are out of "
+            "bounds for the tensor's storage"
+        )
+    cdef Tensor base = base_of(input)
+    if base is not None and input.flags & VIEW_KIND == PLAIN_VIEW and not (
+        frame.contiguous and 0 <= offset and offset + layout.high <= frame.high
+    ):  # it may reach elements that only the base has
+        offset += array.data - base.array.data
+        input, frame = base, base.array.layout
+    return apply2(window_op(), input, None, (frame, layout, offset))
+
+
+@export()
+def view_as_real(input):
+    """A complex tensor as a real one, with the two parts in a last dimension of size 2."""
+    cdef Layout frame = (<Tensor?>input).array.layout
+    cdef Py_ssize_t shape[MAX_DIMS + 1]
+    cdef Py_ssize_t strides[MAX_DIMS + 1]
+    cdef int dim
+    if not is_complex(frame.code):
+        raise RuntimeError(f"view_as_real needs a complex tensor, but got {dtype_of(frame.code)}")
+    for dim in range(frame.ndim):
+        shape[dim], strides[dim] = frame.shape[dim], frame.strides[dim]
+    shape[frame.ndim], strides[frame.ndim] = 2, frame.itemsize // 2
+    check_ndim(frame.ndim + 1)
+    layout = strided_layout(real_code(frame.code), frame.ndim + 1, shape, strides)
+    return reinterpret(AS_REAL, input, layout)
+
+
+@export()
+def view_as_complex(input):
+    """A real tensor with a last dimension of size 2 as a complex one."""
+    cdef Layout frame = (<Tensor?>input).array.layout
+    cdef int last = frame.ndim - 1, dim
+    if frame.code != FLOAT32 and frame.code != FLOAT64:
+        raise RuntimeError(f"view_as_complex needs float32 or float64, not {dtype_of(frame.code)}")
+    if last < 0 or frame.shape[last] != 2 or frame.strides[last] != frame.itemsize:
+        raise RuntimeError("view_as_complex needs a last dimension of size 2 with stride 1")
+    for dim in range(last):
+        if frame.shape[dim] > 1 and frame.strides[dim] % (2 * frame.itemsize):
+            raise RuntimeError("view_as_complex needs the other strides to be divisible by 2")
+    layout = strided_layout(complex_code(frame.code), last, frame.shape, frame.strides)
+    return reinterpret(AS_COMPLEX, input, layout)
+
+
+cdef inline Tensor reinterpret(Op op, Tensor tensor, Layout layout):
+    return apply2(op, tensor, None, (tensor.array.layout, layout, 0))
+
+
+@export(tensors=1)
+def real(Tensor input not None):
+    """The real part, as a view."""
+    return view_as_real(input)[..., 0] if is_complex(input.array.layout.code) else input
+
+
+@export(tensors=1)
+def imag(Tensor input not None):
+    """The imaginary part of a complex tensor, as a view."""
+    if not is_complex(input.array.layout.code):
+        raise RuntimeError("imag is not implemented for tensors with non-complex dtypes")
+    return view_as_real(input)[..., 1]
+
+
+@export(method=True, aliases=["conj_physical"])
+def conj(Tensor input not None):
+    """The complex conjugate, in new memory; a real tensor itself."""
+    return conjugate(input)

@@ -1,0 +1,110 @@
+"""Exponentials, logarithms, trigonometry and special functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.kernels.elementwise import Elementwise
+from pyautograd._C.ops.arithmetic import DIVIDE, MULTIPLY
+from pyautograd._C.ops.forms import binary, unary
+from pyautograd._C.ops.pointwise import Rule
+from pyautograd._C.ops.selection import select
+
+_REAL: dict[str, Any] = {"accepts": "bif", "integers": "float"}
+_ERF_SCALE = 2 / math.sqrt(math.pi)
+EXP = Elementwise("exp")
+SIN = Elementwise("sin", vectorised=["float64"])
+COS = Elementwise("cos", vectorised=["float64"])
+
+
+def _analytic(name: str, doc: str, rule: Any, **how: Any) -> None:
+    unary(name, doc, rule, integers="float", **how)
+
+
+def _inverse(name: str, doc: str, rule: Any) -> None:
+    numpy_name = f"arc{name[1:]}"
+    _analytic(name, doc, rule, loops=numpy_name, aliases=[numpy_name])
+
+
+_analytic("exp", "e to the power `input`.", Rule(lambda v, out: v * out, MULTIPLY), loops=EXP)
+_analytic("exp2", "2 to the power `input`.", lambda v, out: v * (out * math.log(2)))
+_analytic("expm1", "`exp(input) - 1`, accurate near zero.", lambda v, x: v * x.exp())
+_analytic("log", "The natural logarithm.", Rule(lambda v, x: v / x, DIVIDE))
+_analytic("log2", "The logarithm to base 2.", lambda v, x: v / (x * math.log(2)))
+_analytic("log10", "The logarithm to base 10.", lambda v, x: v / (x * math.log(10)))
+_analytic("log1p", "`log(1 + input)`, accurate near zero.", lambda v, x: v / (x + 1))
+_analytic(
+    "sin",
+    "The sine.",
+    Rule(lambda v, x: v * x.cos(), Elementwise("times_inner", inner=COS)),
+    loops=SIN,
+)
+_analytic(
+    "cos",
+    "The cosine.",
+    Rule(lambda v, x: v * -x.sin(), Elementwise("minus_times_inner", inner=SIN)),
+    loops=COS,
+)
+_analytic("tan", "The tangent.", lambda v, out: v * (1 + out * out))
+_analytic("sinh", "The hyperbolic sine.", lambda v, x: v * x.cosh())
+_analytic("cosh", "The hyperbolic cosine.", lambda v, x: v * x.sinh())
+_analytic(
+    "tanh",
+    "The hyperbolic tangent.",
+    Rule(lambda v, out: v * (1 - out * out), Elementwise("tanh_backward")),
+)
+_inverse("asin", "The inverse sine.", lambda v, x: v / (1 - x * x).sqrt())
+_inverse("acos", "The inverse cosine.", lambda v, x: -v / (1 - x * x).sqrt())
+_inverse("atan", "The inverse tangent.", lambda v, x: v / (1 + x * x))
+_inverse("asinh", "The inverse hyperbolic sine.", lambda v, x: v / (1 + x * x).sqrt())
+_inverse("acosh", "The inverse hyperbolic cosine.", lambda v, x: v / ((x - 1).sqrt() * (x + 1).sqrt()))
+_inverse("atanh", "The inverse hyperbolic tangent.", lambda v, x: v / (1 - x * x))
+_analytic(
+    "sigmoid",
+    "`1 / (1 + exp(-input))`.",
+    Rule(lambda v, out: v * ((1 - out) * out), Elementwise("sigmoid_backward")),
+    loops=Elementwise("sigmoid", inner=EXP),
+)
+unary("erf", "The error function.", lambda v, x: v * (_ERF_SCALE * (-x * x).exp()), **_REAL)
+unary("erfc", "`1 - erf(input)`.", lambda v, x: v * (-_ERF_SCALE * (-x * x).exp()), **_REAL)
+unary("lgamma", "The logarithm of |gamma(input)|.", lambda v, x: v * x.digamma(), **_REAL)
+
+
+def _over_squared_radius(top: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    squared = x * x + y * y
+    return top / select(squared == 0, 1, squared)
+
+
+binary(
+    "atan2",
+    "The angle of the point (`other`, `input`).",
+    lambda v, x, y: v * _over_squared_radius(y, x, y),
+    lambda v, x, y: v * _over_squared_radius(-x, x, y),
+    loops="arctan2",
+    aliases=["arctan2"],
+    **_REAL,
+)
+binary(
+    "hypot",
+    "`sqrt(input**2 + other**2)`, without overflow.",
+    lambda v, x, out: v * (x / out),
+    lambda v, y, out: v * (y / out),
+    accepts="f",
+)
+binary(
+    "logaddexp",
+    "`log(exp(input) + exp(other))`, without overflow.",
+    lambda v, x, y: v * (x - y).sigmoid(),
+    lambda v, x, y: v * (y - x).sigmoid(),
+    accepts="f",
+    inplace=False,
+)
+binary(
+    "xlogy",
+    "`input * log(other)`, and zero where `input` is zero.",
+    lambda v, x, y: v * select((x == 0) & (y <= 0), 1, y).log(),
+    lambda v, x, y: v * (x / select((x == 0) & (y == 0), 1, y)),
+    **_REAL,
+)
