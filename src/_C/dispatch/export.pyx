@@ -118,22 +118,22 @@ cdef tuple annotated_tensors(object function):
 
 
 cdef Operator new_operator(function, str name, tuple tensors, bint in_place, Op direct, int arity):
-    cdef Operator operator = Operator.__new__(Operator)
-    operator.call = <void*>call_operator
-    operator.function, operator.label, operator.in_place = function, name, in_place
-    operator.direct, operator.arity = direct, -1 if direct is None else arity
-    operator.tensors = tensors
+    cdef Operator form = Operator.__new__(Operator)
+    form.call = <void*>call_operator
+    form.function, form.label, form.in_place = function, name, in_place
+    form.direct, form.arity = direct, -1 if direct is None else arity
+    form.tensors = tensors
     in_front = [position for position, _ in tensors] == list(range(len(tensors)))
-    operator.leading_tensors = len(tensors) if in_front else -1
+    form.leading_tensors = len(tensors) if in_front else -1
     code = getattr(function, "__code__", None)
-    operator.takes_out = not (
+    form.takes_out = not (
         code and "out" in code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
     )
     doc = f"The in-place form of `{name[:-1]}`." if in_place else function.__doc__
-    operator.__dict__.update(
+    form.__dict__.update(
         __name__=name, __qualname__=name, __module__="pyautograd", __doc__=doc, __wrapped__=function
     )
-    return operator
+    return form
 
 
 def export(
@@ -155,20 +155,20 @@ def export(
         else:
             checked = tuple([(i, "") for i in range(method if tensors is None else tensors)])
         for label in (*aliases, name or definition.__name__):
-            operator = new_operator(definition, label, checked, False, direct, arity)
+            form = new_operator(definition, label, checked, False, direct, arity)
             if function:
-                FUNCTIONS[label] = operator
+                FUNCTIONS[label] = form
             elif method:
-                operator.__qualname__ = f"Tensor.{label}"
+                form.__qualname__ = f"Tensor.{label}"
             else:
-                operator.__module__ = definition.__module__
+                form.__module__ = definition.__module__
             if method:
-                setattr(Tensor, label, operator)
+                setattr(Tensor, label, form)
             if inplace:
                 changer = new_operator(definition, f"{label}_", checked, True, direct, arity)
                 changer.__qualname__ = f"Tensor.{label}_"
                 setattr(Tensor, f"{label}_", changer)
-        return operator
+        return form
 
     return publish
 

@@ -13,7 +13,7 @@ from pyautograd._C.graph.state cimport (
     OBSERVED, Level, Switches, ThreadState, current, pushing, unpeel,
 )
 from pyautograd._C.graph.tensor cimport (
-    Dual, Tensor, leave_ring, new_dual, tensor_extras,
+    NO_TANGENT, Dual, Tensor, leave_ring, new_dual, tensor_extras,
 )
 from pyautograd._C.kernels.copy cimport copy_into
 from pyautograd._C.memory.array cimport READ_ONLY, Array, bump_version, counter_of
@@ -66,7 +66,9 @@ cdef inline Tensor root_of(ThreadState state, Tensor tensor):
     """The tensor that owns the tangent of the memory of `tensor`."""
     cdef Dual dual = live_dual(state, tensor)
     cdef Tensor root = base_of(tensor) if dual is None else dual.root
-    if root is None or counter_of(root.array) != counter_of(tensor.array):
+    if root is None or dual is None and tensor.flags & NO_TANGENT:
+        return tensor
+    if counter_of(root.array) != counter_of(tensor.array):
         return tensor
     return root
 

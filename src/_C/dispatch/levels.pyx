@@ -208,35 +208,35 @@ cdef class BatchLevel(Transform):
 
     cdef object apply(self, ThreadState state, object op, tuple operands, object params):
         cdef Tensor tensor
-        cdef Op operator = <Op>op
-        if operator.traits & RANDOM and self.randomness != "same":
+        cdef Op primitive = <Op>op
+        if primitive.traits & RANDOM and self.randomness != "same":
             if self.randomness == "error":
                 raise RuntimeError(
                     "vmap: called random operation while in randomness error mode. Pass "
                     "randomness='same' or randomness='different' to vmap."
                 )
             params = ((self.size, *params[0]), *params[1:])
-            return batched(self, apply_peeled(state, self, operator, operands, params))
+            return batched(self, apply_peeled(state, self, primitive, operands, params))
         for tensor in operands:
             if tensor.level is self:
                 break
         else:
-            return apply_peeled(state, self, operator, operands, params)
-        if operator.traits & DYNAMIC:
+            return apply_peeled(state, self, primitive, operands, params)
+        if primitive.traits & DYNAMIC:
             raise RuntimeError(
-                f"vmap cannot batch {operator.name}, whose result has a dynamic shape that depends "
+                f"vmap cannot batch {primitive.name}, whose result has a dynamic shape that depends "
                 "on the values; use where() or multiply by the mask instead"
             )
         cdef Switches before = peel(state, self)
         try:
-            if operator.traits & BROADCASTS:
-                operands = aligned_operands(self, operator, operands)
+            if primitive.traits & BROADCASTS:
+                operands = aligned_operands(self, primitive, operands)
             else:
                 operands = tuple([
                     tensor.inner if tensor.level is self else insert_dims(tensor, 0, 1, self.size)
                     for tensor in operands
                 ])
-            results = apply_many(operator, operands, params)
+            results = apply_many(primitive, operands, params)
         finally:
             unpeel(state, self, before)
         if type(results) is tuple:

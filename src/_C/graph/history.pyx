@@ -6,7 +6,7 @@ from cpython.weakref cimport PyWeakref_NewRef
 from pyautograd._C.graph.node cimport Node, node_extras
 from pyautograd._C.graph.state cimport INFERENCE_MODE, ThreadState
 from pyautograd._C.graph.tensor cimport (
-    FUNCTION_VIEW, INFERENCE_VIEW, LEAF_VIEW, NO_GRAD_VIEW, PLAIN_VIEW, REQUIRES_GRAD,
+    FUNCTION_VIEW, INFERENCE_VIEW, LEAF_VIEW, NO_GRAD_VIEW, NO_TANGENT, PLAIN_VIEW, REQUIRES_GRAD,
     RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor, tensor_extras,
 )
 from pyautograd._C.memory.array cimport INFERENCE, Array
@@ -66,7 +66,7 @@ cdef int link_view(ThreadState state, Tensor view, Tensor source, unsigned int k
             kind = inherited
     view.base = source if source.base is None else source.base
     view.epoch = view.base.epoch
-    view.flags = view.flags & ~VIEW_KIND | kind
+    view.flags = view.flags & ~VIEW_KIND | kind | source.flags & NO_TANGENT
     return 0
 
 

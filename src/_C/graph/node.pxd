@@ -15,8 +15,8 @@ cdef enum:
 cdef class NodeExtras:
     cdef list tensor_hooks  # (gradient number, HookDict) pairs
     cdef dict retained      # gradient number -> weak reference to a tensor that retains it
-    cdef dict pre_hooks
-    cdef dict post_hooks
+    cdef object pre_hooks
+    cdef object post_hooks
     cdef dict metadata
 
 

@@ -18,6 +18,7 @@ cdef enum:  # Tensor.flags
     SIBLING_VIEW = 4 << 3
     FUNCTION_VIEW = 5 << 3
     LEAF_VIEW = 6 << 3
+    NO_TANGENT = 64  # a view that does not share its base's tangent
 
 
 cdef class TensorExtras

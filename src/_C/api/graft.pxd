@@ -1,0 +1,1 @@
+cdef int graft(type donor, type cls) except -1

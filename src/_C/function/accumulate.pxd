@@ -1,0 +1,12 @@
+from pyautograd._C.graph.state cimport ThreadState
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor
+from pyautograd._C.memory.array cimport INFERENCE, UNALIGNED
+
+
+# Add into `.grad`. A `spare` gradient has no other user, and may become it.
+cdef int accumulate(ThreadState state, Tensor tensor, Tensor grad, bint spare) except -1
+
+
+cdef inline bint is_plain(Tensor tensor) noexcept:
+    """Whether kernels may be run on its array directly."""
+    return not (tensor.flags & WRAPPED or tensor.array.flags & (UNALIGNED | INFERENCE))

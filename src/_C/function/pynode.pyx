@@ -1,0 +1,358 @@
+"""The ctx of a custom Function, which is also its node."""
+
+cimport cython
+from cpython.object cimport PyObject
+
+from functools import partial
+from warnings import warn
+
+from pyautograd._C.dispatch.apply cimport created
+from pyautograd._C.function.guard cimport guarded, is_guarded
+from pyautograd._C.graph.history cimport start_history
+from pyautograd._C.graph.node cimport Node, edge_at, number_at, output_layout
+from pyautograd._C.graph.saved cimport SavedVariable
+from pyautograd._C.graph.state cimport ThreadState, current, recording
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor, new_wrapper
+from pyautograd._C.kernels.copy cimport number_array, zero_array
+from pyautograd._C.memory.dtypes cimport dtype_of, is_complex, is_inexact
+from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_type
+
+
+cdef extern from "Python.h":
+    PyObject* _PyType_Lookup(type cls, object name)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
+
+
+@cython.trashcan(True)
+cdef class PyNode(Node):
+    """A node whose forward and backward are the user's."""
+
+    cdef str function_name(self):
+        return type(self).__name__.removesuffix("Backward")
+
+    cdef object call_forward(self, tuple args):
+        raise NotImplementedError(f"{self.function_name()} has no forward")
+
+    cdef int call_setup(self, tuple args, object output) except -1:
+        return 0
+
+    cdef object call_backward(self, tuple grads):
+        raise NotImplementedError(f"{self.function_name()} has no backward")
+
+    cdef object call_jvp(self, tuple tangents):
+        raise NotImplementedError(
+            f"You must implement the jvp function for {self.function_name()} to use it with "
+            "forward mode AD"
+        )
+
+    cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
+        for grad in grads:
+            if grad is None and not self.skips_zeros:
+                grads = materialized(self, grads)
+                break
+        cdef tuple results = checked_gradients(self, self.call_backward(grads))
+        if self.read_intermediate and (state.grad_enabled or self.witnesses is not None):
+            alarm = partial(warn_of_intermediate, self.function_name())
+            return guard_results(state, self, results, (), alarm)
+        return results
+
+    cdef int release(self) except -1:
+        if self.saved is not None:
+            for saved in self.saved:
+                (<SavedVariable>saved).release()
+        self.witnesses = None
+        return 0
+
+    cdef tuple unpack(self):
+        cdef ThreadState state = current()
+        cdef list saved = self.saved
+        if self.in_jvp:
+            return tuple(self.saved_for_forward or ())
+        if saved is None:
+            return ()
+        self.read_intermediate = self.saves_intermediate
+        if len(saved) == 1:
+            return ((<SavedVariable>saved[0]).load(state, self),)
+        return tuple([(<SavedVariable>each).load(state, self) for each in saved])
+
+    def save_for_backward(self, *tensors):
+        """Keep tensors, or None, for `backward` to read from `saved_tensors`."""
+        self.to_save = tensors
+
+    def save_for_forward(self, *tensors):
+        """Keep tensors, or None, for `jvp` to read from `saved_tensors`."""
+        for position, tensor in enumerate(tensors):
+            if tensor is not None and not isinstance(tensor, Tensor):
+                raise TypeError(
+                    f"{self.function_name()}: save_for_forward can only save tensors and None, but "
+                    f"argument {position} is of type {type(tensor).__name__}"
+                )
+        self.saved_for_forward = tensors
+
+    def mark_dirty(self, *args):
+        """Declare the inputs that `forward` changed in place. It must return them."""
+        self.dirty_tensors = args
+
+    def mark_non_differentiable(self, *args):
+        """Declare the outputs that have no gradient."""
+        self.non_differentiable = args
+
+    def set_materialize_grads(self, value):
+        """Choose whether a missing gradient or tangent arrives as zeros, the default, or None."""
+        self.materialize_grads = value
+
+    def maybe_clear_saved_tensors(self):
+        """Free the saved tensors now, unless this backward pass retains the graph."""
+        task = current().task
+        if task is not None and not task.keep_graph:
+            self.release()
+
+    @property
+    def materialize_grads(self):
+        return not self.skips_zeros
+
+    @materialize_grads.setter
+    def materialize_grads(self, value):
+        self.skips_zeros = not as_bool(self, "materialize_grads", value)
+
+    @property
+    def _materialize_non_diff_grads(self):
+        return not self.skips_non_differentiable_zeros
+
+    @_materialize_non_diff_grads.setter
+    def _materialize_non_diff_grads(self, value):
+        self.skips_non_differentiable_zeros = not as_bool(self, "_materialize_non_diff_grads", value)
+
+    @property
+    def needs_input_grad(self):
+        """For each argument, whether it is a tensor that requires grad."""
+        cdef unsigned char kind
+        if self.needs is None and self.kinds is not None:
+            self.needs = tuple([kind == NEEDS_GRAD for kind in self.kinds])
+        return self.needs
+
+    @needs_input_grad.setter
+    def needs_input_grad(self, value):
+        self.needs = value
+
+    @property
+    def saved_tensors(self):
+        """What `save_for_backward` was given; in `jvp`, what `save_for_forward` was."""
+        return self.unpack()
+
+    @property
+    def saved_variables(self):
+        warn("'saved_variables' is deprecated; use 'saved_tensors'", DeprecationWarning)
+        return self.unpack()
+
+    @property
+    def _raw_saved_tensors(self):
+        for saved in self.saved or ():
+            if (<SavedVariable>saved).released:
+                self.unpack()
+        return tuple(self.saved or ())
+
+    def _guard(self, tuple results not None, tuple grads not None, alarm):
+        """Make differentiating the `results` of a backward call `alarm()`."""
+        return guard_results(current(), self, results, grads, alarm)
+
+
+cdef bint as_bool(PyNode node, str name, object value) except -1:
+    if type(value) is not bool:
+        raise TypeError(
+            f"{node.function_name()}: {name} must be a bool, but got {type(value).__name__}"
+        )
+    return value
+
+
+cdef tuple materialized(PyNode node, tuple grads):
+    cdef list filled = list(grads)
+    cdef Layout layout
+    cdef int number
+    for number in range(len(grads)):
+        layout = output_layout(node, number)
+        if filled[number] is None and layout is not None and not (
+            node.skips_non_differentiable_zeros and node.non_differentiable_outputs is not None
+            and node.non_differentiable_outputs[number]
+        ):
+            filled[number] = created(zero_array(dense_like(layout, layout.code)), None)
+    return tuple(filled)
+
+
+cdef int check_gradient(PyNode node, int position, Layout given, Layout wanted) except -1:
+    if not broadcasts_to(wanted, given):
+        raise RuntimeError(
+            f"{node.function_name()}.backward returned an invalid gradient at index {position}: "
+            f"got shape {given.describe()}, but expected shape {wanted.describe()} or one that "
+            "it broadcasts to. Return that, or None if the input needs no gradient."
+        )
+    if is_complex(given.code) and not is_complex(wanted.code):
+        raise RuntimeError(
+            f"{node.function_name()}.backward returned a complex gradient at index {position}, "
+            f"for a real input of dtype {dtype_of(wanted.code)}. Return its real part."
+        )
+    return 0
+
+
+cdef tuple checked_gradients(PyNode node, object returned):
+    """What a backward returned, one value per argument, as one gradient per edge."""
+    cdef tuple values = tuple(returned) if isinstance(returned, tuple) else (returned,)
+    cdef bytes kinds = node.kinds
+    cdef int count = len(kinds), position, edge = 0
+    cdef Node target
+    cdef Layout wanted
+    if len(values) != count:
+        if len(values) < count or any([value is not None for value in values[count:]]):
+            raise RuntimeError(
+                f"{node.function_name()}.backward returned an incorrect number of gradients "
+                f"(expected {count}, got {len(values)}). Return one for each argument of forward, "
+                "with None for those that need none."
+            )
+        values = values[:count]
+    for position in range(count):
+        value = values[position]
+        if kinds[position] == NOT_A_TENSOR:
+            if value is not None:
+                raise RuntimeError(
+                    f"{node.function_name()}.backward returned a gradient different than None at "
+                    f"position {position}, but that argument of forward was not a tensor. Return "
+                    "None there."
+                )
+            continue
+        target = <Node>edge_at(node, edge)
+        if value is not None and not isinstance(value, Tensor):
+            raise TypeError(
+                f"{node.function_name()}.backward returned {type(value).__name__} at position "
+                f"{position}, but expected a tensor or None. Wrap an ndarray with from_numpy()."
+            )
+        if value is not None and target is not None:
+            wanted = output_layout(target, number_at(node, edge))
+            if wanted is not None and not same_type((<Tensor>value).array.layout, wanted):
+                check_gradient(node, position, (<Tensor>value).array.layout, wanted)
+        edge += 1
+    if edge == count:
+        return values
+    return tuple([values[position] for position in range(count) if kinds[position]])
+
+
+def warn_of_intermediate(name):
+    warn(
+        f"{name}.backward is being differentiated, but it read a saved tensor that is neither an "
+        "input nor an output of forward. That intermediate has no history, so the result may be "
+        "wrong. Return it as an output, or keep a true constant as a ctx attribute.", UserWarning,
+    )
+
+
+cdef tuple guard_results(ThreadState state, PyNode node, tuple results, tuple grads, object alarm):
+    cdef list witnesses = [grad for grad in grads if isinstance(grad, Tensor)]
+    cdef Node target
+    cdef Tensor witness
+    cdef int edge
+    if not recording(state) and node.witnesses is None:
+        return results
+    witnesses.extend(node.witnesses or ())
+    for edge in range(node.edge_count if node.level is None or node.level.active else 0):
+        target = <Node>edge_at(node, edge)
+        if target is not None:  # the guard gives it no gradient, so its shape is of no account
+            witness = new_tensor(number_array(0.0))
+            if node.level is not None:
+                witness = new_wrapper(node.level, witness, witness.array)
+            start_history(witness, target, number_at(node, edge))
+            witnesses.append(witness)
+    return tuple([
+        guarded(value, tuple(witnesses), alarm)
+        if isinstance(value, Tensor) and is_inexact((<Tensor>value).array.layout.code)
+        and not is_guarded(value) else value
+        for value in results
+    ])
+
+
+cdef inline object call_with(object function, object first, tuple rest):
+    """`function(first, *rest)`."""
+    cdef PyObject* stack[8]
+    cdef Py_ssize_t count = len(rest), i
+    if count >= 8:
+        return function(first, *rest)
+    stack[0] = <PyObject*>first
+    for i in range(count):
+        stack[i + 1] = <PyObject*>rest[i]
+    return PyObject_Vectorcall(function, stack, count + 1, NULL)
+
+
+cdef inline bint overrides(object cls, str name) except -1:
+    return _PyType_Lookup(<type?>cls, name) != _PyType_Lookup(FunctionDefaults, name)
+
+
+class FunctionDefaults:
+    """The methods that a Function has until it defines its own."""
+
+    @staticmethod
+    def forward(*args, **kwargs):
+        """Compute the outputs: `forward(ctx, *args)`, or `forward(*args)` with `setup_context`."""
+        raise NotImplementedError("You must implement the forward function for a custom Function")
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        """Tell `ctx` what to keep from the inputs and the output of a forward that takes no ctx."""
+        raise NotImplementedError("setup_context is not implemented")
+
+    @staticmethod
+    def backward(ctx, *grad_outputs):
+        """Given a gradient for each output, return one, or None, for each argument."""
+        raise NotImplementedError(
+            f"You must implement either the backward or vjp method for "
+            f"{(<PyNode?>ctx).function_name()} to use it with backward mode AD"
+        )
+
+    vjp = backward
+
+    @staticmethod
+    def jvp(ctx, *grad_inputs):
+        """Given a tangent for each argument, return one for each output."""
+        return PyNode.call_jvp(<PyNode?>ctx, grad_inputs)
+
+
+@cython.trashcan(True)
+cdef class _FunctionBase(PyNode):
+    """The ctx of a Function written in Python, which its class names as `_forward_cls`."""
+
+    cdef object call_forward(self, tuple args):
+        cls = type(self)._forward_cls
+        self.separate_setup = overrides(cls, "setup_context")
+        if self.keywords is None:
+            return cls.forward(*args) if self.separate_setup else call_with(cls.forward, self, args)
+        cdef Py_ssize_t count = len(args) - len(self.keywords)
+        front = args[:count] if self.separate_setup else (self, *args[:count])
+        return cls.forward(*front, **dict(zip(self.keywords, args[count:])))
+
+    cdef int call_setup(self, tuple args, object output) except -1:
+        type(self)._forward_cls.setup_context(self, args, output)
+        return 0
+
+    cdef object call_backward(self, tuple grads):
+        if _PyType_Lookup(type(self), "apply") != _PyType_Lookup(_FunctionBase, "apply"):
+            return self.apply(*grads)
+        return user_backward(self, grads)
+
+    cdef object call_jvp(self, tuple tangents):
+        return self.apply_jvp(*tangents)
+
+    def apply(self, *grads):
+        """Call the Function's `backward`."""
+        return user_backward(self, grads)
+
+    def apply_jvp(self, *tangents):
+        """Call the Function's `jvp`."""
+        return type(self)._forward_cls.jvp(self, *tangents)
+
+
+cdef object user_backward(_FunctionBase node, tuple grads):
+    cls = type(node)._forward_cls
+    if not overrides(cls, "vjp"):
+        return call_with(cls.backward, node, grads)
+    if overrides(cls, "backward") and cls.backward is not cls.vjp:
+        raise RuntimeError(
+            f"Implementing both 'backward' and 'vjp' for {node.function_name()} is not allowed: "
+            "they are two names for one method, so define only one"
+        )
+    return call_with(cls.vjp, node, grads)

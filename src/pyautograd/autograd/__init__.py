@@ -1,0 +1,22 @@
+"""Automatic differentiation: custom Functions, backward passes and the tools around them."""
+
+from pyautograd._lazy import lazy_names as _lazy_names
+from pyautograd.autograd.engine import backward, grad
+from pyautograd.autograd.function import Function
+from pyautograd.autograd.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_multithreading_enabled,
+    no_grad,
+    set_grad_enabled,
+    set_multithreading_enabled,
+)
+from pyautograd.autograd.variable import Variable
+
+_SUBMODULES = ("anomaly_mode", "forward_ad", "functional", "graph", "profiler", "profiler_util")
+_MEMBERS = {
+    "detect_anomaly": ".anomaly_mode",
+    "kineto_available": ".profiler",
+    "set_detect_anomaly": ".anomaly_mode",
+}
+__getattr__, __dir__ = _lazy_names(__name__, _SUBMODULES, _MEMBERS)

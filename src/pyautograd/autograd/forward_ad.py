@@ -1,0 +1,115 @@
+"""Forward mode with dual tensors, which carry a tangent beside their values."""
+
+from __future__ import annotations
+
+import threading
+from contextlib import ContextDecorator
+from typing import NamedTuple
+
+from pyautograd._C.api.internals import split_tangent, with_tangent
+from pyautograd._C.dispatch.forward import DualLevel
+from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel
+from pyautograd._C.graph.state import thread_state
+from pyautograd._C.graph.tensor import Tensor
+
+
+class UnpackedDualTensor(NamedTuple):
+    """A dual tensor's values and its tangent, or None."""
+
+    primal: Tensor
+    tangent: Tensor | None
+
+
+class _Open(threading.local):
+    # Inside a func transform, a dual level is one more level of that stack.
+    inside_transform: DiffLevel | None = None
+
+
+_open = _Open()
+
+
+def _is_open() -> bool:
+    return _open.inside_transform is not None or thread_state().dual is not None
+
+
+def _check_level(level: int | None) -> None:
+    if not _is_open():
+        raise RuntimeError("no forward AD level is open; enter one with forward_ad.dual_level()")
+    if level not in (None, 0):
+        raise RuntimeError(f"forward AD level {level} does not exist; the open one is 0")
+
+
+def enter_dual_level() -> int:
+    """Start tracking tangents in this thread, and return the level's number."""
+    if _is_open():
+        raise RuntimeError(
+            "Nested forward mode AD is not supported with dual_level; nest func.jvp instead"
+        )
+    if thread_state().level is None:
+        DualLevel().open()
+    else:
+        _open.inside_transform = DiffLevel(reverse=False).__enter__()
+    return 0
+
+
+def exit_dual_level(*, level: int | None = None) -> None:
+    """Stop tracking tangents, and drop them all."""
+    _check_level(level)
+    inside, _open.inside_transform = _open.inside_transform, None
+    dual = thread_state().dual
+    if inside is not None:
+        inside.__exit__(None, None, None)
+    elif dual is not None:
+        dual.close()
+
+
+class dual_level(ContextDecorator):
+    """A block in which dual tensors can be made and read."""
+
+    def __enter__(self) -> int:
+        return enter_dual_level()
+
+    def __exit__(self, *error: object) -> None:
+        exit_dual_level()
+
+
+def _batch_in_front(level: BatchLevel, tensor: Tensor) -> Tensor:
+    return level.unwrap(tensor) if level.owns(tensor) else tensor.expand(level.size, *tensor.shape)
+
+
+def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
+    """A view of `tensor` whose tangent is `tangent`."""
+    _check_level(level)
+    top = thread_state().level
+    if top is _open.inside_transform:
+        return with_tangent(tensor, tangent)
+    if not isinstance(top, BatchLevel):
+        raise RuntimeError(
+            "make_dual cannot be used in a differentiating transform that began inside the dual "
+            "level; make the dual outside the transform, or open the level inside it"
+        )
+    with top.peeled():
+        dual = make_dual(_batch_in_front(top, tensor), _batch_in_front(top, tangent))
+    return top.wrap(dual)
+
+
+def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:
+    """A view of `tensor` without its tangent, and that tangent."""
+    if not _is_open():
+        return UnpackedDualTensor(tensor, None)
+    _check_level(level)
+    top = thread_state().level
+    if top is None or top is _open.inside_transform:
+        return UnpackedDualTensor(*split_tangent(tensor))
+    with top.peeled():
+        primal, tangent = unpack_dual(top.unwrap(tensor))
+    if tangent is None:
+        return UnpackedDualTensor(tensor, None)
+    if not top.owns(tensor):
+        return UnpackedDualTensor(primal, tangent)
+    if not isinstance(top, BatchLevel):
+        raise RuntimeError(
+            "unpack_dual cannot be used in a differentiating transform that began inside the dual "
+            "level; unpack the transform's result instead"
+        )
+    return UnpackedDualTensor(top.wrap(primal), top.wrap(tangent))

@@ -1,0 +1,123 @@
+"""Custom differentiable operations."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn
+
+from pyautograd._C.function.calling import apply_function
+from pyautograd._C.function.pynode import FunctionDefaults, _FunctionBase
+from pyautograd.autograd.grad_mode import no_grad
+
+
+class FunctionCtx(_FunctionBase):
+    """What a Function's methods share, which is also the `grad_fn` of its outputs."""
+
+
+class BackwardCFunction(FunctionCtx):
+    """The base of each Function's own ctx class, `<Name>Backward`."""
+
+    _forward_cls: ClassVar[type[Function]]
+
+
+class FunctionMeta(type):
+    """Gives each Function its ctx class."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any], **options: Any):
+        super().__init__(name, bases, members, **options)
+        own = {"_forward_cls": cls, "__module__": cls.__module__}
+        cls._backward_cls = type(f"{name}Backward", (BackwardCFunction,), own)
+        cls._complete_count = _complete_count(cls)
+
+
+def _has_setup_context(cls: Any) -> bool:
+    return cls.setup_context is not FunctionDefaults.setup_context
+
+
+def _complete_count(cls: Any) -> float:
+    """How many positional arguments leave no default for `setup_context` to be told about."""
+    code = getattr(inspect.unwrap(cls.forward), "__code__", None)
+    if code is None or not _has_setup_context(cls):
+        return 0
+    return float("inf") if code.co_kwonlyargcount else code.co_argcount
+
+
+def _bind(
+    cls: type[Function], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], tuple[str, ...] | None]:
+    """All the arguments in order, and the names of the last ones if they must go by keyword."""
+    signature = inspect.signature(cls.forward)
+    separate = _has_setup_context(cls)
+    try:
+        bound = signature.bind(*args, **kwargs) if separate else signature.bind(None, *args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{cls.__name__}.apply: {error}") from None
+    if separate:
+        bound.apply_defaults()
+    positional = bound.args if separate else bound.args[1:]
+    return (*positional, *bound.kwargs.values()), tuple(bound.kwargs) or None
+
+
+class Function(FunctionDefaults, metaclass=FunctionMeta):
+    """A differentiable operation. Subclass it with static methods, and call `apply`.
+
+    Define `forward(ctx, *args)`, or `forward(*args)` with `setup_context(ctx, inputs, output)`.
+    Add `backward(ctx, *grads)` for reverse mode, `jvp(ctx, *tangents)` for forward mode, and `vmap`
+    or `generate_vmap_rule = True` for batching.
+    """
+
+    _backward_cls: ClassVar[type[BackwardCFunction]]
+    _complete_count: ClassVar[float]
+    generate_vmap_rule: ClassVar[bool] = False
+    is_traceable: ClassVar[bool] = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        warnings.warn(
+            f"{type(self).__name__} should not be instantiated: its methods are static, so call "
+            f"{type(self).__name__}.apply(...)",
+            DeprecationWarning,
+            stacklevel=2,
+        )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise RuntimeError(
+            f"Legacy autograd function with non-static forward method is deprecated: call "
+            f"{type(self).__name__}.apply(...), or subclass pyautograd.legacy.Function"
+        )
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
+        """Given arguments batched along `in_dims`, return the output and its batch dimensions."""
+        raise NotImplementedError("To use a Function with vmap, define vmap or generate_vmap_rule")
+
+    @classmethod
+    def apply(cls, /, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, and record it if any tensor argument requires grad."""
+        if kwargs or len(args) < cls._complete_count:
+            return apply_function(cls, *_bind(cls, args, kwargs))
+        return apply_function(cls, args)
+
+
+def _refuse_second_derivative(name: str) -> NoReturn:
+    raise RuntimeError(
+        f"trying to differentiate twice a function that was marked with @once_differentiable: "
+        f"{name}. Write its backward in tensor operators, and remove the decorator."
+    )
+
+
+def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a `backward` that cannot itself be differentiated, so that trying to is an error."""
+
+    @functools.wraps(fn)
+    def backward(ctx: FunctionCtx, *grads: Any) -> Any:
+        with no_grad():
+            returned = fn(ctx, *grads)
+        alarm = functools.partial(_refuse_second_derivative, type(ctx).__name__)
+        if isinstance(returned, tuple):
+            return ctx._guard(tuple(returned), grads, alarm)
+        return ctx._guard((returned,), grads, alarm)[0]
+
+    return backward
