@@ -20,11 +20,13 @@ cdef extern from *:
     void set_constructor(object cls, void* function)
 
 
-cdef Tensor retyped(type cls, Tensor fresh):
+cdef Tensor retyped(object cls, Tensor fresh):
     """A tensor that nobody else holds, as an instance of `cls`."""
     if cls is Tensor:
         return fresh
-    cdef Tensor tensor = new_tensor_of(cls, fresh.array)
+    if not isinstance(cls, type):
+        raise TypeError(f"expected a subclass of Tensor, but got {cls!r}")
+    cdef Tensor tensor = new_tensor_of(<type>cls, fresh.array)
     tensor.inner, tensor.level, tensor.base = fresh.inner, fresh.level, fresh.base
     tensor.node, tensor.output_nr, tensor.extras = fresh.node, fresh.output_nr, fresh.extras
     tensor.epoch, tensor.flags = fresh.epoch, fresh.flags
@@ -32,7 +34,7 @@ cdef Tensor retyped(type cls, Tensor fresh):
 
 
 @export(function=False, method=True)
-def as_subclass(Tensor input not None, type cls not None):
+def as_subclass(Tensor input not None, cls):
     """A view of this tensor that is an instance of `cls`."""
     cdef ViewMap view
     start_map(&view, input.array.layout)
@@ -40,7 +42,7 @@ def as_subclass(Tensor input not None, type cls not None):
     return retyped(cls, restride(ALIAS, input, &view))
 
 
-def construct(type cls not None, dtype, tuple args not None, device=None):
+def construct(cls, dtype, tuple args not None, device=None):
     """`cls(*sizes)`, uninitialised; `cls(data)`, a copy; or `cls(tensor)`, a view."""
     cdef int code = code_of(dtype, default_float())
     check_placement(device)
@@ -56,10 +58,10 @@ def construct(type cls not None, dtype, tuple args not None, device=None):
 
 
 cdef object new_instance(PyTypeObject* cls, PyObject* args, PyObject* keywords):
-    return construct(<type>cls, None, <tuple>args, **({} if keywords == NULL else <dict>keywords))
+    return construct(<object>cls, None, <tuple>args, **({} if keywords == NULL else <dict>keywords))
 
 
-def make_subclass(type cls not None, Tensor data not None, require_grad=False):
+def make_subclass(cls, Tensor data not None, require_grad=False):
     """A leaf of class `cls` over the memory of `data`."""
     return as_leaf(retyped(cls, detach(data)), require_grad)
 

@@ -5,6 +5,8 @@ written in a "donor" class without fields, where `self` is cast, and rebuilt her
 They stay C slots and descriptors, at no cost per call.
 """
 
+from cpython.object cimport PyTypeObject
+
 from pyautograd._C.memory.typeslots cimport allow_attributes, seal
 
 
@@ -33,7 +35,9 @@ cdef int graft(type donor, type cls) except -1:
     allow_attributes(cls)
     for name, member in list(vars(donor).items()):
         rebuilt = rebuilt_for(member, cls)
-        if rebuilt is not None:
+        if name == "__dict__":  # setattr would take this for the class's own
+            (<dict>(<PyTypeObject*>cls).tp_dict)[name] = rebuilt
+        elif rebuilt is not None:
             setattr(cls, name, rebuilt)
     seal(donor)  # its own methods would take an instance of it for one of `cls`
     return 0

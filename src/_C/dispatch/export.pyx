@@ -130,9 +130,8 @@ cdef Operator new_operator(function, str name, tuple tensors, bint in_place, Op 
         code and "out" in code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
     )
     doc = f"The in-place form of `{name[:-1]}`." if in_place else function.__doc__
-    form.__dict__.update(
-        __name__=name, __qualname__=name, __module__="pyautograd", __doc__=doc, __wrapped__=function
-    )
+    form.__name__ = form.__qualname__ = name
+    form.__module__, form.__doc__, form.__wrapped__ = "pyautograd", doc, function
     return form
 
 

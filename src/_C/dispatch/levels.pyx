@@ -117,9 +117,10 @@ cdef class DiffLevel(Transform):
 
     def __exit__(self, kind, error, traceback):
         Transform.__exit__(self, kind, error, traceback)
-        switch_back(current(), self.outside)
+        cdef ThreadState state = current()
+        switch_back(state, self.outside)
         if self.outer_inference:
-            current().modes |= INFERENCE_MODE
+            state.modes |= INFERENCE_MODE
 
     def wrap(self, Tensor tensor not None, bint requires_grad=False, Tensor tangent=None):
         """`tensor`, of a level below, as a leaf of this one."""

@@ -40,7 +40,10 @@ def apply_function(cls, tuple args not None, tuple keywords=None):
         return import_module("pyautograd.func._functions").apply_under(
             state.level, cls, args, keywords
         )
-    cdef _FunctionBase ctx = <_FunctionBase?>instantiate(<type?>cls._backward_cls)
+    ctx_type = cls._backward_cls
+    if not (isinstance(ctx_type, type) and issubclass(ctx_type, _FunctionBase)):
+        raise TypeError(f"the _backward_cls of {cls!r} is not a ctx class")
+    cdef _FunctionBase ctx = <_FunctionBase?>instantiate(ctx_type)
     ctx.keywords = keywords
     return run_function(state, ctx, args, None)
 

@@ -19,7 +19,10 @@ from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same
 
 
 cdef extern from "Python.h":
-    PyObject* _PyType_Lookup(type cls, object name)
+    """
+    #define class_member(cls, name) _PyType_Lookup((PyTypeObject *)(cls), name)
+    """
+    PyObject* class_member(object cls, object name)
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 
@@ -280,7 +283,9 @@ cdef inline object call_with(object function, object first, tuple rest):
 
 
 cdef inline bint overrides(object cls, str name) except -1:
-    return _PyType_Lookup(<type?>cls, name) != _PyType_Lookup(FunctionDefaults, name)
+    if not isinstance(cls, type):
+        raise TypeError(f"a ctx's _forward_cls must be a Function, but got {cls!r}")
+    return class_member(cls, name) != class_member(FunctionDefaults, name)
 
 
 class FunctionDefaults:
@@ -330,7 +335,7 @@ cdef class _FunctionBase(PyNode):
         return 0
 
     cdef object call_backward(self, tuple grads):
-        if _PyType_Lookup(type(self), "apply") != _PyType_Lookup(_FunctionBase, "apply"):
+        if class_member(type(self), "apply") != class_member(_FunctionBase, "apply"):
             return self.apply(*grads)
         return user_backward(self, grads)
 

@@ -132,9 +132,19 @@ binary("nextafter", "The next float from `input` toward `other`.", Rule(), flat,
 
 
 def _scaled(other: Operand, alpha: Any) -> Any:
-    if isinstance(alpha, Tensor) and alpha.ndim or not isinstance(alpha, (Tensor, complex, float, int, np.number)):
+    if (
+        isinstance(alpha, Tensor)
+        and alpha.ndim
+        or not isinstance(alpha, (Tensor, complex, float, int, np.number))
+    ):
         raise TypeError(f"alpha must be a number, but got {type(alpha).__name__}")
-    return other if type(alpha) is int and alpha == 1 else MUL(other, alpha) if isinstance(other, (Tensor, np.ndarray)) else other * alpha
+    return (
+        other
+        if type(alpha) is int and alpha == 1
+        else MUL(other, alpha)
+        if isinstance(other, (Tensor, np.ndarray))
+        else other * alpha
+    )
 
 
 @export(method=True, inplace=True, direct=ADD, arity=2)

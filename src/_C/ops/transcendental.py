@@ -59,7 +59,9 @@ _inverse("asin", "The inverse sine.", lambda v, x: v / (1 - x * x).sqrt())
 _inverse("acos", "The inverse cosine.", lambda v, x: -v / (1 - x * x).sqrt())
 _inverse("atan", "The inverse tangent.", lambda v, x: v / (1 + x * x))
 _inverse("asinh", "The inverse hyperbolic sine.", lambda v, x: v / (1 + x * x).sqrt())
-_inverse("acosh", "The inverse hyperbolic cosine.", lambda v, x: v / ((x - 1).sqrt() * (x + 1).sqrt()))
+_inverse(
+    "acosh", "The inverse hyperbolic cosine.", lambda v, x: v / ((x - 1).sqrt() * (x + 1).sqrt())
+)
 _inverse("atanh", "The inverse hyperbolic tangent.", lambda v, x: v / (1 - x * x))
 _analytic(
     "sigmoid",

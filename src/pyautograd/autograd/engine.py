@@ -140,7 +140,9 @@ def grad(
     if not only_inputs:
         raise ValueError("only_inputs=False is not supported; use backward() to accumulate")
     if materialize_grads and allow_unused is False:
-        raise ValueError("Expected allow_unused to be True or not passed when materialize_grads=True")
+        raise ValueError(
+            "Expected allow_unused to be True or not passed when materialize_grads=True"
+        )
     roots, ends = _as_tuple(outputs), _as_tuple(inputs)
     if not ends:
         raise ValueError("grad requires non-empty inputs.")
@@ -158,7 +160,9 @@ def grad(
         if gradient is not None:
             continue
         if materialize_grads:
-            batch = [len(seed) for seed in seeds if seed is not None][:1] if is_grads_batched else []
+            batch = (
+                [len(seed) for seed in seeds if seed is not None][:1] if is_grads_batched else []
+            )
             shape = (*batch, *ends[position].shape)
             found[position] = ends[position].new_zeros(shape, requires_grad=bool(create_graph))
         elif not allow_unused:

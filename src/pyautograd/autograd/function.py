@@ -52,7 +52,9 @@ def _bind(
     signature = inspect.signature(cls.forward)
     separate = _has_setup_context(cls)
     try:
-        bound = signature.bind(*args, **kwargs) if separate else signature.bind(None, *args, **kwargs)
+        bound = (
+            signature.bind(*args, **kwargs) if separate else signature.bind(None, *args, **kwargs)
+        )
     except TypeError as error:
         raise TypeError(f"{cls.__name__}.apply: {error}") from None
     if separate:
