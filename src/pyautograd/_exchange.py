@@ -1,0 +1,126 @@
+"""The protocols through which tensors are copied and handed over: pickle, copy and DLPack."""
+
+from __future__ import annotations
+
+import copy as copying
+from typing import Any
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.api.internals import split_tangent
+from pyautograd.serialization import _record, rebuild_tensor
+
+_DLPACK_CPU = (1, 0)  # device type and number
+
+
+def _attributes(tensor: Tensor) -> dict[str, Any]:
+    """Return the attributes that the user has set."""
+    return getattr(tensor, "__dict__", {})
+
+
+def _leaf_like(tensor: Tensor, values: Tensor) -> Tensor:
+    return Tensor._make_subclass(type(tensor), values, tensor.requires_grad)
+
+
+def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
+    """Tell pickle how to make a leaf with this tensor's values, flag, class and attributes."""
+    return rebuild_tensor, _record(tensor, protocol), _attributes(tensor) or None
+
+
+def copy_tensor(tensor: Tensor) -> Tensor:
+    """Return a new leaf over the same memory."""
+    result = _leaf_like(tensor, tensor.detach())
+    vars(result).update(_attributes(tensor))
+    return result
+
+
+def deepcopy_tensor(tensor: Tensor, memo: dict[int, Any], with_grad: bool = True) -> Tensor:
+    """Return a new leaf with its own memory, gradient and attributes."""
+    if not tensor.is_leaf:
+        raise RuntimeError(
+            "deepcopy copies only leaf tensors, and this one is the result of "
+            f"{tensor.grad_fn.name()}. Use .clone() to stay in the graph, or .detach() to leave it."
+        )
+    result = memo[id(tensor)] = _leaf_like(tensor, tensor.detach().clone())
+    if with_grad and tensor.grad is not None:
+        result.grad = copying.deepcopy(tensor.grad, memo)
+    vars(result).update(copying.deepcopy(_attributes(tensor), memo))
+    return result
+
+
+def _require_detached(tensor: Tensor) -> None:
+    if tensor.requires_grad or split_tangent(tensor)[1] is not None:
+        raise BufferError(
+            "DLPack cannot carry derivatives, and this tensor requires grad or has a tangent. "
+            "Export tensor.detach() instead."
+        )
+
+
+def to_dlpack(
+    tensor: Tensor,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """Return a DLPack capsule over the tensor's memory."""
+    _require_detached(tensor)
+    if stream not in (None, -1):
+        raise BufferError(f"A tensor on the CPU has no streams, but stream is {stream!r}.")
+    if dl_device not in (None, _DLPACK_CPU):
+        raise BufferError(f"Tensors live on the CPU, and cannot go to DLPack device {dl_device}.")
+    array = tensor.numpy().copy() if copy else tensor.numpy()
+    if any(step < 0 and size > 1 for step, size in zip(array.strides, array.shape, strict=True)):
+        raise BufferError(
+            "This tensor steps backwards through memory, on which PyTorch's DLPack import aborts "
+            "the process. Export tensor.contiguous(), or share it through tensor.numpy()."
+        )
+    if max_version is None or np.lib.NumpyVersion(np.__version__) < "2.1.0":
+        return array.__dlpack__()
+    return array.__dlpack__(max_version=max_version)
+
+
+class _Capsule:
+    """Presents a bare capsule as the object that NumPy imports from."""
+
+    def __init__(self, capsule: Any) -> None:
+        self._capsule = capsule
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
+
+def from_dlpack(
+    ext_tensor: Any, *, device: pyautograd.device | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """Return a tensor over the memory of another library's array, or of a DLPack capsule.
+
+    With `copy=True` the tensor has memory of its own.
+    """
+    if isinstance(ext_tensor, Tensor):
+        _require_detached(ext_tensor)
+        tensor = ext_tensor.detach()  # This keeps the version counter shared.
+    elif isinstance(ext_tensor, np.ndarray):
+        tensor = pyautograd.from_numpy(ext_tensor)
+    elif hasattr(ext_tensor, "__dlpack__"):
+        tensor = pyautograd.from_numpy(np.from_dlpack(ext_tensor))
+    elif type(ext_tensor).__name__ == "PyCapsule":
+        try:
+            tensor = pyautograd.from_numpy(np.from_dlpack(_Capsule(ext_tensor)))
+        except ValueError as error:
+            raise RuntimeError(
+                "This capsule holds no DLPack tensor, or was used before."
+            ) from error
+    else:
+        raise TypeError(
+            f"from_dlpack needs an object with __dlpack__, but got {type(ext_tensor).__name__}."
+        )
+    if device is not None:
+        tensor = tensor.to(device)
+    return tensor.clone() if copy else tensor

@@ -1,0 +1,149 @@
+"""The pickled form of a tensor, and files that hold such pickles.
+
+Every pickle names `rebuild_tensor` in this module, so that path never changes. Its first argument
+is the format's version, and it goes on reading every version that was ever written.
+
+Version 1 follows that with: the subclass, or None for `Tensor`; the dtype's NumPy name; the shape;
+`requires_grad`; the elements as little-endian bytes in C order; and a CRC-32 of the last four.
+
+A file from `save` is a ZIP archive of one pickle, so that a checksum covers all of it.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import uuid
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from pyautograd import Tensor, device, from_numpy
+
+__all__ = ["load", "rebuild_tensor", "save"]
+
+_VERSION = 1
+_MEMBER = "pyautograd.pickle"
+# What a pickle may call under `weights_only`: none of these runs code of the file's choosing.
+_HARMLESS = {
+    (__name__, "rebuild_tensor"),
+    ("pyautograd.nn.parameter", "Parameter"),
+    ("collections", "OrderedDict"),
+    ("builtins", "complex"),
+}
+
+File = str | os.PathLike[str] | IO[bytes]
+
+
+def _checksum(dtype: str, shape: tuple[int, ...], requires_grad: bool, data: Any) -> int:
+    return zlib.crc32(data, zlib.crc32(repr((dtype, shape, requires_grad)).encode()))
+
+
+def _record(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
+    """Return the arguments from which `rebuild_tensor` makes an equal tensor."""
+    array = tensor.detach().numpy()
+    elements = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    data = pickle.PickleBuffer(elements) if protocol >= 5 else elements.tobytes()
+    subclass = None if type(tensor) is Tensor else type(tensor)
+    fields = (array.dtype.name, array.shape, tensor.requires_grad, data)
+    return (_VERSION, subclass, *fields, _checksum(*fields))
+
+
+def rebuild_tensor(version: int, *record: Any) -> Tensor:
+    """Make a tensor from its pickled form. `pickle` calls this; programs have no need to.
+
+    Raises `pickle.UnpicklingError` if the record is damaged or from a newer release.
+    """
+    if isinstance(version, int) and version > _VERSION:
+        raise pickle.UnpicklingError(
+            f"This tensor was pickled in format version {version}, which is newer than the version "
+            f"{_VERSION} that this pyautograd reads. Upgrade pyautograd."
+        )
+    try:
+        if version != _VERSION:
+            raise ValueError(f"there is no format version {version!r}")
+        subclass, dtype, shape, requires_grad, data, checksum = record
+        if _checksum(dtype, shape, requires_grad, data) != checksum:
+            raise ValueError("its checksum does not match its contents")
+        if subclass is not None and not issubclass(subclass, Tensor):
+            raise ValueError(f"{subclass.__name__} is not a kind of tensor")
+        array = np.frombuffer(data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
+        # A writable buffer is adopted, which is the point of protocol 5. Any other is copied.
+        tensor = from_numpy(np.require(array, dtype, ["WRITEABLE", "ALIGNED"]))
+    except (TypeError, ValueError, BufferError) as error:
+        raise pickle.UnpicklingError(f"This pickled tensor is damaged: {error}.") from error
+    return Tensor._make_subclass(subclass or Tensor, tensor, requires_grad)
+
+
+def save(obj: Any, f: File) -> None:
+    """Write anything that pickles, such as a `state_dict`, to a path or a binary file.
+
+    A file at that path is replaced only once the new one is complete.
+    """
+    contents = pickle.dumps(obj, protocol=5)
+
+    def write(file: Path | IO[bytes]) -> None:
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_MEMBER), contents)
+
+    if not isinstance(f, str | os.PathLike):
+        return write(f)
+    path = Path(f).resolve()
+    if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
+        return write(path)
+    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        write(draft)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class _WeightsUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _HARMLESS:
+            raise pickle.UnpicklingError(
+                f"This file needs {module}.{name}, but load reads only tensors and plain Python "
+                "data by default. If you trust the file, pass weights_only=False."
+            )
+        return super().find_class(module, name)
+
+
+def load(f: File, map_location: device | str | None = None, *, weights_only: bool = True) -> Any:
+    """Read what `save` wrote. A damaged or foreign file raises `pickle.UnpicklingError`.
+
+    With `weights_only=False` it may hold any object, and loading it can run any code.
+    `map_location` can only be the CPU.
+    """
+    if map_location is not None:
+        device(map_location)
+    if isinstance(f, str | os.PathLike):
+        with open(f, "rb") as file:
+            return load(file, weights_only=weights_only)
+    if not isinstance(f, io.TextIOBase) and hasattr(f, "read"):
+        contents = io.BytesIO(_read_member(f))
+        return (_WeightsUnpickler if weights_only else pickle.Unpickler)(contents).load()
+    raise TypeError(f"load needs a path or a binary file, but got {type(f).__name__}.")
+
+
+def _read_member(file: IO[bytes]) -> bytes:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if not any(name.endswith("/data.pkl") for name in archive.namelist()):
+                return archive.read(_MEMBER)
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile raises many types, depending on which byte is wrong.
+        raise pickle.UnpicklingError(
+            f"This file is damaged, or pyautograd.save did not write it: {error}"
+        ) from error
+    raise pickle.UnpicklingError(
+        "PyTorch wrote this file, and pyautograd does not read its format. Load it with PyTorch, "
+        "and pass its tensors through pyautograd.from_dlpack."
+    )
