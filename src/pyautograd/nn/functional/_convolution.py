@@ -1,0 +1,104 @@
+"""Convolution, as a matrix product with the input's windows."""
+
+from __future__ import annotations
+
+import math
+import operator
+
+from pyautograd import Tensor
+from pyautograd.nn.functional._operands import matching, operand
+from pyautograd.nn.functional._windows import Sizes, Slide, check_fit, per_dim, windows
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlate ([batch,] in, length) with weight (out, in / groups, taps).
+
+    `padding` is a number of zeros for each end, "valid" or "same".
+    """
+    return _convolve(1, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Cross-correlate ([batch,] in, height, width) with weight (out, in / groups, rows, columns).
+
+    `padding` is a number of zeros for each edge, "valid" or "same".
+    """
+    return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def _convolve(
+    dims: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+) -> Tensor:
+    name = f"conv{dims}d"
+    input = operand(name, input)
+    weight = matching(name, weight, "weight", input)
+    shapes = f"input of shape {tuple(input.shape)} and weight of shape {tuple(weight.shape)}"
+    if input.ndim not in (dims + 1, dims + 2) or weight.ndim != dims + 2:
+        raise RuntimeError(
+            f"{name} needs {dims + 1} or {dims + 2} dimensions in the input and {dims + 2} in the "
+            f"weight, but got {shapes}."
+        )
+    outputs, group_inputs, *taps = weight.shape
+    if (
+        operator.index(groups) < 1
+        or outputs % groups
+        or input.shape[-dims - 1] != group_inputs * groups
+    ):
+        raise RuntimeError(f"{name} cannot match the channels of {shapes} with groups={groups}.")
+    if bias is not None:
+        bias = matching(name, bias, "bias", input, [outputs])
+
+    strides = per_dim(name, "stride", stride, dims)
+    dilations = per_dim(name, "dilation", dilation, dims)
+    if not isinstance(padding, str):
+        totals = [2 * amount for amount in per_dim(name, "padding", padding, dims, least=0)]
+    elif padding == "valid":
+        totals = [0] * dims
+    elif padding == "same" and max(strides) == 1:
+        totals = [(count - 1) * gap for count, gap in zip(taps, dilations, strict=True)]
+    else:
+        raise RuntimeError(
+            f"{name} takes padding 'valid', or 'same' with a stride of 1, but got {padding!r} "
+            f"with stride {stride}."
+        )
+    slides = [
+        Slide(size, count, step, gap, total // 2, total - total // 2)
+        for size, count, step, gap, total in zip(
+            input.shape[-dims:], taps, strides, dilations, totals, strict=True
+        )
+    ]
+    check_fit(name, slides)
+
+    batch = input.shape[: -dims - 1]
+    counts = [len(slide.starts) for slide in slides]
+    depth = group_inputs * math.prod(taps)
+    first = len(batch) + 1
+    taps_first = [*range(first), *range(-dims, 0), *range(first, first + dims)]
+    columns = windows(input, slides).permute(taps_first)
+    columns = columns.reshape(*batch, groups, depth, math.prod(counts))
+    result = weight.reshape(groups, outputs // groups, depth) @ columns
+    result = result.reshape(*batch, outputs, *counts)
+    return result if bias is None else result + bias.reshape(outputs, *[1] * dims)

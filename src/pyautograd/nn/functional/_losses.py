@@ -1,0 +1,371 @@
+"""Losses. Each gives the "mean" or the "sum" of its terms, or with "none" the terms themselves.
+
+`size_average` and `reduce` are PyTorch's deprecated way to choose that `reduction`.
+"""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pyautograd
+from pyautograd import Tensor, where
+from pyautograd._C.dispatch.primitive import INPUTS, Primitive
+from pyautograd.nn.functional._activations import log1p_exp
+from pyautograd.nn.functional._operands import floating, in_range, matching, operand, widened
+
+_REDUCTIONS = ("none", "mean", "sum")
+
+
+def _reduction(
+    reduction: str,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    choices: tuple[str, ...] = _REDUCTIONS,
+) -> str:
+    if size_average is not None or reduce is not None:
+        reduction = "mean" if size_average is None or size_average else "sum"
+        reduction = reduction if reduce is None or reduce else "none"
+        warnings.warn(
+            f"size_average and reduce are deprecated; pass reduction={reduction!r}.", stacklevel=3
+        )
+    if reduction not in choices:
+        raise ValueError(f"reduction must be one of {choices}, but got {reduction!r}.")
+    return reduction
+
+
+def _reduce(terms: Tensor, reduction: str, weights: Tensor | None = None) -> Tensor:
+    """Reduce terms that are already weighted; a mean divides by the sum of `weights`."""
+    if reduction == "none":
+        return terms
+    if reduction == "sum":
+        return terms.sum()
+    if weights is None:
+        return terms.mean()
+    return (widened(terms).sum() / widened(weights).sum()).to(terms.dtype)
+
+
+def _same_shape(function: str, value: object, role: str, input: Tensor) -> Tensor:
+    tensor = operand(function, value, role)
+    if tensor.shape != input.shape:
+        raise ValueError(
+            f"{function} needs {role} of the input's shape {tuple(input.shape)}, "
+            f"but got {tuple(tensor.shape)}."
+        )
+    return tensor
+
+
+def _weighted(function: str, terms: Tensor, weight: Tensor | None, role: str = "weight") -> Tensor:
+    if weight is None:
+        return terms
+    result = terms * operand(function, weight, role)
+    if result.shape != terms.shape:
+        raise RuntimeError(
+            f"{function} cannot broadcast {role} of shape {tuple(weight.shape)} to "
+            f"{tuple(terms.shape)}."
+        )
+    return result.to(terms.dtype)
+
+
+# Regression
+
+
+def _residual(function: str, input: Tensor, target: Tensor) -> Tensor:
+    input, target = operand(function, input), operand(function, target, "target")
+    residual = input - target
+    if input.shape != target.shape:
+        warnings.warn(
+            f"{function} broadcast input of shape {tuple(input.shape)} against target of shape "
+            f"{tuple(target.shape)}, which is rarely meant. Give them the same shape.",
+            stacklevel=3,
+        )
+    return residual
+
+
+def _weighted_reduce(function: str, terms: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    if weight is None:
+        return _reduce(terms, reduction)
+    weight = _same_shape(function, weight, "weight", terms)
+    return _reduce(terms * weight, reduction, weight)
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return the squared error. With `weight`, the mean is the weighted mean."""
+    reduction = _reduction(reduction, size_average, reduce)
+    residual = floating("mse_loss", _residual("mse_loss", input, target))
+    return _weighted_reduce("mse_loss", residual.square(), weight, reduction)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return the absolute error. With `weight`, the mean is the weighted mean."""
+    reduction = _reduction(reduction, size_average, reduce)
+    return _weighted_reduce("l1_loss", _residual("l1_loss", input, target).abs(), weight, reduction)
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Return half the squared error up to `delta`, continued as a straight line beyond it.
+
+    With `weight`, the mean still divides by the number of terms.
+    """
+    reduction = _reduction(reduction)
+    if not delta > 0:
+        raise RuntimeError(f"huber_loss needs a positive delta, but got {delta}.")
+    residual = floating("huber_loss", _residual("huber_loss", input, target))
+    slope = residual.clamp(-delta, delta)
+    terms = slope * (residual - slope * 0.5)
+    if weight is not None:
+        terms = terms * _same_shape("huber_loss", weight, "weight", terms)
+    return _reduce(terms, reduction)
+
+
+# Several classes
+
+
+def _class_dim(function: str, input: Tensor) -> int:
+    if not input.ndim:
+        raise ValueError(f"{function} needs a dimension of classes, but the input has none.")
+    return min(input.ndim - 1, 1)
+
+
+def _class_weights(function: str, weight: Tensor, input: Tensor) -> Tensor:
+    return matching(function, weight, "weight", input, [input.shape[_class_dim(function, input)]])
+
+
+def _weigh_classes(function: str, input: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return input
+    return input * _class_weights(function, weight, input).reshape(-1, *[1] * (input.ndim - 2))
+
+
+def _labelled_loss(
+    function: str,
+    log_probabilities: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
+) -> Tensor:
+    """Return the negative log-likelihood of the classes that `target` names."""
+    dim = _class_dim(function, log_probabilities)
+    shape = list(log_probabilities.shape)
+    classes = shape.pop(dim)
+    if target.dtype not in (pyautograd.int64, pyautograd.uint8):
+        raise RuntimeError(f"{function} needs class indices of int64, but got {target.dtype}.")
+    if not shape and target.shape == (1,):
+        target = target.squeeze(0)
+    if list(target.shape) != shape:
+        error = RuntimeError if list(target.shape[:1]) == shape[:1] else ValueError
+        raise error(
+            f"{function} needs class indices of shape {tuple(shape)} for input of shape "
+            f"{tuple(log_probabilities.shape)}, but got {tuple(target.shape)}."
+        )
+    target = target.long()
+    counted = target != ignore_index
+    labels = in_range(f"{function}: class", where(counted, target, 0), classes)
+
+    terms = log_probabilities.gather(dim, labels.unsqueeze(dim)).squeeze(dim)
+    terms = where(counted, terms, 0.0)
+    weights = counted
+    if weight is not None:
+        by_class = _class_weights(function, weight, log_probabilities)
+        weights = where(counted, by_class[labels], 0.0)
+        terms = terms * weights
+    if smoothing:
+        uniform = _weigh_classes(function, log_probabilities, weight).mean(dim)
+        terms = terms * (1 - smoothing) + where(counted, uniform, 0.0) * smoothing
+    return _reduce(-terms, reduction, weights)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return minus the log-probabilities `input` (batch, classes, ...) of the classes `target`.
+
+    `weight` has one value for each class, and makes the mean a weighted one. Targets equal to
+    `ignore_index` do not count.
+    """
+    reduction = _reduction(reduction, size_average, reduce)
+    input, target = floating("nll_loss", input), operand("nll_loss", target, "target")
+    return _labelled_loss("nll_loss", input, target, weight, ignore_index, reduction)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """Return `nll_loss` of `log_softmax` of the logits `input`.
+
+    `target` holds class indices, or probabilities of the input's shape. `label_smoothing` is the
+    share of the uniform distribution to mix into it.
+    """
+    name = "cross_entropy"
+    reduction = _reduction(reduction, size_average, reduce)
+    input, target = floating(name, input), operand(name, target, "target")
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"{name} needs label_smoothing in [0, 1], but got {label_smoothing}.")
+    dim = _class_dim(name, input)
+    log_probabilities = input.log_softmax(dim)
+    if target.shape != input.shape:
+        return _labelled_loss(
+            name, log_probabilities, target, weight, ignore_index, reduction, label_smoothing
+        )
+    if not target.is_floating_point() or ignore_index >= 0:
+        raise RuntimeError(
+            f"{name} takes a target of the input's shape as probabilities, which must be floating "
+            f"and have no ignore_index, but got {target.dtype} and ignore_index={ignore_index}."
+        )
+    if label_smoothing:
+        target = target * (1 - label_smoothing) + label_smoothing / input.shape[dim]
+    return _reduce(-(_weigh_classes(name, log_probabilities, weight) * target).sum(dim), reduction)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """Return `target * (log(target) - input)` for log-probabilities `input`.
+
+    Reduction "batchmean" divides the sum by the first size, which gives the mean divergence.
+    With `log_target`, the target holds logarithms too.
+    """
+    reduction = _reduction(reduction, size_average, reduce, (*_REDUCTIONS, "batchmean"))
+    input, target = floating("kl_div", input), floating("kl_div", target, "target")
+    if reduction == "mean":
+        warnings.warn(
+            "kl_div with reduction='mean' also divides by the number of classes. "
+            "For the mean divergence, pass reduction='batchmean'.",
+            stacklevel=2,
+        )
+    terms = target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
+    if reduction == "batchmean":
+        return terms.sum() / (input.shape[0] if input.ndim else 1)
+    return _reduce(terms, reduction)
+
+
+# Two classes
+
+_LOG_FLOOR = -100.0
+_SLOPE_AT_CERTAINTY = 1e12
+
+
+class _BinaryCrossEntropy(Primitive):
+    """-y log(x) - (1 - y) log(1 - x), with each logarithm held above a floor."""
+
+    name = "binary_cross_entropy"
+    node_name = "BinaryCrossEntropyBackward0"
+    saves = INPUTS
+
+    def kernel(self, params: None, x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+        for role, values in (("input", x), ("target", y)):
+            outside = ~((values >= 0) & (values <= 1))
+            if outside.any():
+                raise RuntimeError(
+                    f"binary_cross_entropy needs probabilities between 0 and 1, but its {role} "
+                    f"holds {values[outside][0]}. For logits, use binary_cross_entropy_with_logits."
+                )
+        log_x, log_rest = np.maximum(np.log(x), _LOG_FLOOR), np.maximum(np.log1p(-x), _LOG_FLOOR)
+        return np.asarray((y - 1) * log_rest - y * log_x, dtype=x.dtype)
+
+    def _partial(self, call: Any, position: int) -> Tensor:
+        x, y = call.input(0), call.input(1)
+        # On the floor the loss is flat. A steep finite slope there lets a fit leave it.
+        at_zero = x < max(math.exp(_LOG_FLOOR), pyautograd.finfo(x.dtype).tiny)
+        at_one = x == 1
+        safe = where(at_zero | at_one, 0.5, x)
+        if position == 0:
+            inside = (1 - y) / (1 - safe) - y / safe
+            return where(at_zero | at_one, (x - y) * _SLOPE_AT_CERTAINTY, inside)
+        inside = (-safe).log1p() - safe.log()
+        return where(at_zero, -_LOG_FLOOR, where(at_one, _LOG_FLOOR, inside))
+
+    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(grad * self._partial(call, i) if call.needs(i) else None for i in range(2))
+
+    def jvp(self, call: Any, *tangents: Tensor | None) -> Tensor:
+        first, *rest = (t * self._partial(call, i) for i, t in enumerate(tangents) if t is not None)
+        return sum(rest, first)
+
+
+_BINARY_CROSS_ENTROPY = _BinaryCrossEntropy()
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return `-target * log(input) - (1 - target) * log(1 - input)`, times `weight`.
+
+    Each logarithm is at least -100, so a probability of 0 or 1 gives a finite loss.
+    """
+    name = "binary_cross_entropy"
+    reduction = _reduction(reduction, size_average, reduce)
+    input = floating(name, input)
+    target = matching(name, _same_shape(name, target, "target", input), "target", input)
+    terms = _BINARY_CROSS_ENTROPY(widened(input), widened(target), params=None)
+    return _reduce(_weighted(name, terms, weight), reduction).to(input.dtype)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """Return `binary_cross_entropy` of `sigmoid(input)`, exact for logits of any size.
+
+    `pos_weight` multiplies the positive class's term.
+    """
+    name = "binary_cross_entropy_with_logits"
+    reduction = _reduction(reduction, size_average, reduce)
+    input = floating(name, input)
+    target = floating(name, _same_shape(name, target, "target", input), "target")
+    positive = _weighted(name, target * log1p_exp(-input), pos_weight, "pos_weight")
+    return _reduce(_weighted(name, positive + (1 - target) * log1p_exp(input), weight), reduction)

@@ -1,0 +1,74 @@
+"""Checks on the tensors that the functions of this package are given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.primitive import Primitive
+
+
+def operand(function: str, value: object, role: str = "input") -> Tensor:
+    """Return `value` as a tensor. An ndarray is copied, since backward may read it."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, np.ndarray):
+        return pyautograd.tensor(value)
+    raise TypeError(f"{function} needs a tensor for {role}, but got {type(value).__name__}.")
+
+
+def floating(function: str, value: object, role: str = "input") -> Tensor:
+    """Return `value` as a tensor, which must be real and floating."""
+    tensor = operand(function, value, role)
+    if not tensor.is_floating_point():
+        raise NotImplementedError(f"{function} needs a floating {role}, but got {tensor.dtype}.")
+    return tensor
+
+
+def matching(
+    function: str, value: object, role: str, input: Tensor, shape: Sequence[int] | None = None
+) -> Tensor:
+    """Return `value` as a tensor, which must have the input's dtype and, if given, `shape`."""
+    tensor = operand(function, value, role)
+    if tensor.dtype != input.dtype:
+        raise RuntimeError(
+            f"{function} got {role} of {tensor.dtype} for input of {input.dtype}. "
+            "Convert one of them with .to()."
+        )
+    if shape is not None and tensor.shape != tuple(shape):
+        raise RuntimeError(
+            f"{function} needs {role} of shape {tuple(shape)}, but got {tuple(tensor.shape)}."
+        )
+    return tensor
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """Return float16 as float32, in which the steps of a formula neither overflow nor drift."""
+    return tensor.float() if tensor.dtype == pyautograd.float16 else tensor
+
+
+class _CheckIndex(Primitive):
+    """Passes indices through, so that the check also runs when batched or compiled."""
+
+    name = "check_index"
+    differentiable = False
+
+    def kernel(self, params: tuple[str, int, type[Exception]], index: NDArray[Any]) -> NDArray[Any]:
+        what, count, error = params
+        outside = (index < 0) | (index >= count)
+        if outside.any():
+            raise error(f"{what} {index[outside][0]} is outside the range [0, {count}).")
+        return index.astype(np.int64)
+
+
+_CHECK_INDEX = _CheckIndex()
+
+
+def in_range(what: str, index: Tensor, count: int, error: type[Exception] = IndexError) -> Tensor:
+    """Return `index` as int64. Unlike in indexing, a negative value is an error."""
+    return _CHECK_INDEX(index, params=(what, count, error))

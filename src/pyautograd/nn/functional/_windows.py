@@ -1,0 +1,71 @@
+"""The geometry of a window that slides over the last dimensions, for convolution and pooling."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyautograd import Tensor
+from pyautograd.nn.functional._padding import pad_constant
+
+Sizes = int | Sequence[int]
+
+
+def per_dim(function: str, role: str, value: Sizes, dims: int, least: int = 1) -> tuple[int, ...]:
+    """Return one int for each sliding dimension, from one for all or one for each."""
+    try:
+        sizes = tuple(map(operator.index, value if isinstance(value, Sequence) else [value]))
+    except TypeError:
+        raise TypeError(f"{function} needs ints for {role}, but got {value!r}.") from None
+    if len(sizes) not in (1, dims) or min(sizes) < least:
+        raise RuntimeError(
+            f"{function} needs {role} to be one int or {dims}, each at least {least}, "
+            f"but got {value!r}."
+        )
+    return sizes * (dims // len(sizes))
+
+
+class Slide(NamedTuple):
+    """How a window moves along one dimension."""
+
+    size: int
+    taps: int
+    stride: int
+    dilation: int
+    before: int  # padding
+    after: int
+    ceil_mode: bool = False  # whether the last window may hang over the padding's end
+
+    @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def starts(self) -> range:
+        """Where each window begins, counted from the first element of the unpadded input."""
+        stop = self.size + self.after - self.span + 1
+        if self.ceil_mode:
+            stop = min(stop + self.stride - 1, self.size)
+        return range(-self.before, stop, self.stride)
+
+
+def check_fit(function: str, slides: Sequence[Slide]) -> None:
+    """Refuse a geometry that has no window at all."""
+    for slide in slides:
+        if not slide.size or not slide.taps or not slide.starts:
+            raise RuntimeError(
+                f"{function} cannot fit a window of {slide.span} into a size of {slide.size} "
+                f"with padding {slide.before}."
+            )
+
+
+def windows(input: Tensor, slides: Sequence[Slide]) -> Tensor:
+    """Return the zero-padded windows, with shape (..., *window counts, *taps)."""
+    sides = [(s.before, max(s.starts[-1] + s.span - s.size, 0)) for s in reversed(slides)]
+    result = pad_constant(input, sides)
+    for slide in slides:
+        result = result.unfold(-len(slides), slide.span, slide.stride)
+        if slide.dilation > 1:
+            result = result[..., :: slide.dilation]
+    return result

@@ -1,0 +1,37 @@
+"""The tensor type that a module registers as something to fit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyautograd import Tensor, empty
+from pyautograd._exchange import deepcopy_tensor
+from pyautograd._printing import tensor_repr
+
+__all__ = ["Parameter"]
+
+
+class Parameter(Tensor):
+    """A leaf tensor that shows up in `parameters()` once assigned to a module's attribute.
+
+    It shares memory with `data`. Operators on it return plain tensors.
+    """
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
+        if data is None:
+            data = empty(0)
+        elif not isinstance(data, Tensor):
+            raise TypeError(
+                f"Parameter wraps a tensor, but got {type(data).__name__}. "
+                "Convert it with pyautograd.tensor first."
+            )
+        return Tensor._make_subclass(cls, data, requires_grad)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing: `__new__` has made the tensor."""
+
+    def __repr__(self) -> str:
+        return "Parameter containing:\n" + tensor_repr(self, name="tensor")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return deepcopy_tensor(self, memo, with_grad=False)
