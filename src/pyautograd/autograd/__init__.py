@@ -11,6 +11,7 @@ from pyautograd.autograd.grad_mode import (
     set_grad_enabled,
     set_multithreading_enabled,
 )
+from pyautograd.autograd.gradcheck import GradcheckError, gradcheck, gradgradcheck
 from pyautograd.autograd.variable import Variable
 
 _SUBMODULES = ("anomaly_mode", "forward_ad", "functional", "graph", "profiler", "profiler_util")

@@ -1,0 +1,152 @@
+"""Whole Jacobians and Hessians: one mode of differentiation, mapped over unit vectors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.levels import BatchLevel
+from pyautograd._pytree import Structure, map_leaves, unflatten
+from pyautograd.func._arguments import ArgNums, Call, standing_for
+from pyautograd.func._forward import push
+from pyautograd.func._reverse import Recording
+from pyautograd.func._vmap import check_chunk_size, check_randomness, stacked
+
+
+def jacrev(
+    func: Callable[..., Any],
+    argnums: ArgNums = 0,
+    *,
+    has_aux: bool = False,
+    chunk_size: int | None = None,
+) -> Callable[..., Any]:
+    """Return a function that computes the Jacobian of ``func`` by reverse mode.
+
+    It is the faster way when there are fewer outputs than inputs. The result is laid out like the
+    outputs, with the layout of the inputs in place of each; a block has the shape of its output
+    followed by that of its input. ``argnums`` and ``has_aux`` are as for ``grad``.
+
+    Args:
+        chunk_size: Compute at most this many rows at a time. With 1, backward runs in a plain loop
+            and need not work under ``vmap``.
+    """
+    check_chunk_size(chunk_size)
+
+    def jacobian(*args: Any, **kwargs: Any) -> Any:
+        call = Call("jacrev", func, args, kwargs, argnums)
+        _require_real(call, "input", call.primals)
+        recording = Recording(call, has_aux)
+        recording.require_differentiable_outputs()
+        outputs = recording.outputs
+        _require_real(call, "output", outputs)
+        count = sum(output.numel() for output in outputs)
+        if chunk_size is None or count <= chunk_size:
+            stacks = _rows(recording, 0, count)
+        else:
+            starts = range(0, count, chunk_size)
+            chunks = [_rows(recording, i, min(i + chunk_size, count)) for i in starts]
+            stacks = [pyautograd.cat(parts) for parts in zip(*chunks, strict=True)]
+        by_input = cut_blocks(stacks, outputs, first=True)
+        blocks = [[column[row] for column in by_input] for row in range(len(outputs))]
+        result = _nest(blocks, recording.structure, call.structure)
+        return (result, recording.aux) if has_aux else result
+
+    return standing_for(func, jacobian)
+
+
+def _rows(recording: Recording, start: int, stop: int) -> list[Tensor]:
+    units = unit_rows(recording.outputs, start, stop)
+    if stop - start == 1:
+        return [row.unsqueeze(0) for row in recording.pull([unit[0] for unit in units])]
+    with BatchLevel(stop - start, "error") as level:
+        return [stacked(level, row) for row in recording.pull([level.wrap(u) for u in units])]
+
+
+def jacfwd(
+    func: Callable[..., Any],
+    argnums: ArgNums = 0,
+    has_aux: bool = False,
+    *,
+    randomness: str = "error",
+) -> Callable[..., Any]:
+    """Return a function that computes the Jacobian of ``func`` by forward mode.
+
+    It is the faster way when there are fewer inputs than outputs, and it keeps no graph. The result
+    is that of ``jacrev``. ``func`` runs under ``vmap``, which is given ``randomness``.
+    """
+    check_randomness(randomness)
+
+    def jacobian(*args: Any, **kwargs: Any) -> Any:
+        call = Call("jacfwd", func, args, kwargs, argnums)
+        _require_real(call, "input", call.primals)
+        units = unit_rows(call.primals)
+        with BatchLevel(sum(primal.numel() for primal in call.primals), randomness) as level:
+            outputs, tangents, structure, aux = push(call, [level.wrap(u) for u in units], has_aux)
+            _require_real(call, "output", outputs)
+            stacks = [stacked(level, tangent) for tangent in tangents]
+            if has_aux:
+                # Only "different" randomness can make it vary between the columns.
+                aux = map_leaves(lambda x: level.unwrap(x)[0] if level.owns(x) else x, aux)
+        result = _nest(cut_blocks(stacks, call.primals, first=False), structure, call.structure)
+        return (result, aux) if has_aux else result
+
+    return standing_for(func, jacobian)
+
+
+def hessian(func: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
+    """Return a function that computes the Hessian of ``func``, as ``jacfwd(jacrev(func))``."""
+    return jacfwd(jacrev(func, argnums), argnums)
+
+
+def unit_rows(tensors: Sequence[Tensor], start: int = 0, stop: int | None = None) -> list[Tensor]:
+    """Return rows of the identity over all the elements of ``tensors``, cut up in their shapes."""
+    count = (sum(tensor.numel() for tensor in tensors) if stop is None else stop) - start
+    units = []
+    for tensor in tensors:
+        part = np.eye(count, tensor.numel(), start, dtype=tensor.dtype.numpy)
+        units.append(pyautograd.from_numpy(part.reshape(count, *tensor.shape)))
+        start -= tensor.numel()
+    return units
+
+
+def cut_blocks(
+    stacks: Sequence[Tensor], tensors: Sequence[Tensor], *, first: bool
+) -> list[list[Tensor]]:
+    """Cut each result for ``unit_rows(tensors)`` into a block per tensor.
+
+    The tensor's dimensions come ``first`` in its block, or else last.
+    """
+    shapes = [tuple(tensor.shape) for tensor in tensors]
+    sizes = [math.prod(shape) for shape in shapes]
+    blocks = []
+    for stack in stacks:
+        rest = tuple(stack.shape)[1:]
+        dim = 0 if first else len(rest)
+        moved = stack.movedim(0, dim) if dim else stack
+        start, parts = 0, []
+        for shape, size in zip(shapes, sizes, strict=True):
+            part = moved if len(shapes) == 1 else moved.narrow(dim, start, size)
+            parts.append(
+                part if len(shape) == 1 else part.reshape(shape + rest if first else rest + shape)
+            )
+            start += size
+        blocks.append(parts)
+    return blocks
+
+
+def _nest(blocks: list[list[Tensor]], outputs: Structure, inputs: Structure) -> Any:
+    return unflatten(outputs, [unflatten(inputs, row) for row in blocks])
+
+
+def _require_real(call: Call, role: str, tensors: list[Tensor]) -> None:
+    for position, tensor in enumerate(tensors):
+        if tensor.dtype.is_complex:
+            raise RuntimeError(
+                f"{call.name} needs real tensors, but {role} {position} is complex. Split it into "
+                "its parts with view_as_real."
+            )
