@@ -40,6 +40,7 @@ globals().update(_TENSOR_TYPES, **_FUNCTIONS)
 
 # These are written in terms of the names above.
 from pyautograd import _operators, autograd  # noqa: E402
+from pyautograd._operators.type_info import finfo, iinfo  # noqa: E402
 from pyautograd.autograd import Function, backward, grad  # noqa: E402
 from pyautograd.autograd.grad_mode import (  # noqa: E402
     enable_grad,
@@ -47,6 +48,15 @@ from pyautograd.autograd.grad_mode import (  # noqa: E402
     is_inference,
     no_grad,
     set_grad_enabled,
+)
+from pyautograd.random import (  # noqa: E402
+    Generator,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    seed,
+    set_rng_state,
 )
 
 globals().update(_FUNCTIONS)

@@ -96,7 +96,16 @@ class Options:
     # False where the values are random or unspecified: only shapes and dtypes are compared.
     deterministic: bool = True
     # False where the result's shape depends on the values, or it is no tensor: vmap must refuse.
-    batches: bool = True
+    # None where vmap has no meaning for the row, or may do either.
+    batches: bool | None = True
+    # Positions of operands that cannot be the only batched one: they are written into another.
+    never_alone: tuple[int, ...] = ()
+    # False where the methods take other arguments than the function.
+    methods: bool = True
+    # False where the function takes no `out`.
+    out: bool = True
+    # False where the result depends on the operands' strides.
+    any_layout: bool = True
     # The names of the only dtypes to try. By default all are, and complex ones are differentiated
     # if the operator accepts them.
     dtypes: tuple[str, ...] | None = None

@@ -1,1 +1,18 @@
 """The operators that are written in Python. Importing a module exports its operators."""
+
+from pyautograd._operators import (  # noqa: F401
+    arithmetic,
+    comparison,
+    complex_numbers,
+    creation,
+    indexing,
+    matrices,
+    rearranging,
+    reductions,
+    sampling,
+    searching,
+    sorting,
+    statistics,
+    type_info,
+    views,
+)

@@ -1,0 +1,139 @@
+"""Elementwise arithmetic that is composed from the core's operators."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import pyautograd as pa
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._operators._arguments import (
+    Number,
+    as_inexact,
+    is_inexact,
+    require_floating,
+    require_real,
+    require_same_dtype,
+)
+
+
+@export(method=True)
+def positive(input: Tensor) -> Tensor:
+    """`input` itself."""
+    if input.dtype is pa.bool:
+        raise RuntimeError("positive is not defined for bool tensors.")
+    return input
+
+
+@export()
+def rsub(input: Tensor, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return other - input if alpha == 1 else other - alpha * input
+
+
+@export(method=True, inplace=True)
+def true_divide(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+    """`input / other`, without rounding."""
+    return pa.div(input, other)
+
+
+@export(method=True, inplace=True)
+def float_power(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
+    """`input ** exponent` in double precision."""
+    dtype = pa.complex128 if pa.result_type(input, exponent).is_complex else pa.float64
+    return pa.pow(*(x.to(dtype) if isinstance(x, Tensor) else x for x in (input, exponent)))
+
+
+@export(method=True, inplace=True)
+def frac(input: Tensor) -> Tensor:
+    """The fractional part, with the sign of `input`."""
+    require_floating("frac", input)
+    return input - input.trunc()
+
+
+@export(method=True, inplace=True)
+def deg2rad(input: Tensor) -> Tensor:
+    """Degrees in radians."""
+    require_real("deg2rad", input)
+    return input * (math.pi / 180)
+
+
+@export(method=True, inplace=True)
+def rad2deg(input: Tensor) -> Tensor:
+    """Radians in degrees."""
+    require_real("rad2deg", input)
+    return input * (180 / math.pi)
+
+
+@export(method=True)
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair, ignoring a NaN."""
+    return pa.where((input >= other) | other.isnan(), input, other)
+
+
+@export(method=True)
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair, ignoring a NaN."""
+    return pa.where((input <= other) | other.isnan(), input, other)
+
+
+@export(method=True, inplace=True)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 where `input` is negative, 1 where it is positive, and `values` where it is zero."""
+    require_same_dtype("heaviside", input, values)
+    return pa.where(input == 0, values, (input > 0).to(input.dtype))
+
+
+@export(method=True, inplace=True)
+def nan_to_num(
+    input: Tensor,
+    nan: float | None = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Tensor:
+    """Replace NaN, and the infinities by default with the largest finite values."""
+    if input.is_complex():
+        return pa.view_as_complex(nan_to_num(pa.view_as_real(input), nan, posinf, neginf))
+    if not is_inexact(input):
+        return input.clone()
+    limits = pa.finfo(input.dtype)
+    result = pa.where(input.isnan(), 0.0 if nan is None else nan, input)
+    result = pa.where(input == math.inf, limits.max if posinf is None else posinf, result)
+    return pa.where(input == -math.inf, limits.min if neginf is None else neginf, result)
+
+
+@export(method=True, inplace=True)
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of `sigmoid`, after clamping to [eps, 1 - eps] if `eps` is given."""
+    require_real("logit", input)
+    chance: Any = as_inexact(input)
+    if eps is not None and eps >= 0:
+        chance = pa.where(chance < eps, eps, pa.where(chance > 1 - eps, 1 - eps, chance))
+    return chance.log() - (-chance).log1p()
+
+
+@export(method=True, inplace=True)
+def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * x) / (pi * x)`, which is 1 at zero."""
+    angle = input * math.pi
+    # Near zero the quotient's derivatives cancel, so its Taylor series takes over.
+    is_small = angle.abs() < 0.5
+    large, square = pa.where(is_small, 1, angle), pa.where(is_small, angle, 0).square()
+    series: Any = 1
+    for order in range(16, 0, -2):
+        series = 1 - square * series / (order * (order + 1))
+    return pa.where(is_small, series, large.sin() / large)
+
+
+@export(method=True, inplace=True)
+def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    """`input * 2 ** other`."""
+    return input * other.to(pa.result_type(as_inexact(input), other)).exp2()
+
+
+@export(method=True)
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """`log2(2 ** input + 2 ** other)`, without overflow."""
+    require_floating("logaddexp2", input)
+    return pa.logaddexp(input * math.log(2), other * math.log(2)) / math.log(2)

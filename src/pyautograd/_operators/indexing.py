@@ -1,0 +1,226 @@
+"""Reading and writing by index or mask, composed from `gather` and `scatter`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import pyautograd as pa
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._operators._arguments import (
+    Number,
+    is_inexact,
+    require_ndim,
+    require_same_dtype,
+    wrap_dim,
+)
+
+
+def _wrap_negative(name: str, index: Tensor, size: int) -> Tensor:
+    if index.dtype not in (pa.int32, pa.int64):
+        raise RuntimeError(f"{name} needs an int32 or int64 index, but got {index.dtype}.")
+    return pa.where((index < 0) & (index >= -size), index + size, index)
+
+
+def _require_mask(name: str, mask: Tensor) -> None:
+    if mask.dtype is not pa.bool:
+        raise RuntimeError(f"{name} needs a bool mask, but got {mask.dtype}.")
+
+
+@export(method=True)
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at these positions of the flattened tensor, in the shape of `index`."""
+    positions = _wrap_negative("take", index, input.numel()).flatten()
+    return input.flatten().gather(0, positions).view(index.shape)
+
+
+@export(method=True)
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather`, where the other dimensions broadcast. Without `dim`, both are flattened."""
+    if dim is None:
+        return take(input, indices.flatten())
+    require_ndim("take_along_dim", indices, input.ndim, input.ndim)
+    dim = wrap_dim(dim, input.ndim, "take_along_dim")
+    indices = _wrap_negative("take_along_dim", indices, input.size(dim))
+    others = pa.broadcast_shapes(*(x.shape[:dim] + x.shape[dim + 1 :] for x in (input, indices)))
+    shape = (*others[:dim], -1, *others[dim:])
+    return input.expand(shape).gather(dim, indices.expand(shape))
+
+
+@export(method=True)
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """The vector of the elements where `mask` is true."""
+    _require_mask("masked_select", mask)
+    input, mask = pa.broadcast_tensors(input, mask)
+    return input[mask]
+
+
+@export(method=True, inplace=True)
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """`input`, with the elements of `source` in turn where `mask` is true."""
+    _require_mask("masked_scatter", mask)
+    require_same_dtype("masked_scatter", input, source)
+    input, mask = pa.broadcast_tensors(input, mask)
+    # Counting from 1 needs a spare element in front, which is never chosen.
+    supply = pa.cat([source.new_zeros(1), source.flatten()])
+    return pa.where(mask, supply.gather(0, mask.flatten().cumsum(0)).view(mask.shape), input)
+
+
+def _slice_positions(name: str, input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The index that makes `scatter` write whole slices along `dim`."""
+    dim = wrap_dim(dim, input.ndim, name)
+    if index.ndim > 1:
+        raise IndexError(f"{name} needs a vector as index, but got shape {tuple(index.shape)}.")
+    spaced = index.reshape(index.numel(), *[1] * (input.ndim - 1 - dim))
+    return spaced.expand(*input.shape[:dim], -1, *input.shape[dim + 1 :])
+
+
+def _fit_source(name: str, positions: Tensor, source: Tensor) -> Tensor:
+    source = pa.atleast_1d(source)
+    if source.shape != positions.shape:
+        raise RuntimeError(
+            f"{name} needs a source with a slice for each index, of shape "
+            f"{tuple(positions.shape)}, but got {tuple(source.shape)}."
+        )
+    return source
+
+
+@export(method=True, inplace=True)
+def index_add(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
+) -> Tensor:
+    """`input`, with `alpha` times each slice of `source` added to the slice that `index` names."""
+    positions = _slice_positions("index_add", input, dim, index)
+    source = _fit_source("index_add", positions, source)
+    if alpha != 1:
+        source = (source * alpha).to(source.dtype)
+    return input.scatter_add(dim, positions, source)
+
+
+@export(method=True, inplace=True)
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """`input`, with each slice of `source` in place of the slice that `index` names."""
+    positions = _slice_positions("index_copy", input, dim, index)
+    return input.scatter(dim, positions, _fit_source("index_copy", positions, source))
+
+
+@export(method=True, inplace=True)
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
+    """`input`, with `value` throughout the slices that `index` names."""
+    dim = wrap_dim(dim, input.ndim, "index_fill")
+    require_ndim("index_fill", index, 0, 1)
+    if index.dtype is not pa.int64:
+        raise IndexError(f"index_fill needs an int64 index, but got {index.dtype}.")
+    size = input.shape[dim] if input.ndim else 1
+    positions = _wrap_negative("index_fill", index, size).flatten()
+    is_named = pa.zeros(size, dtype=pa.bool).scatter(0, positions, True)
+    shape = [size if other == dim else 1 for other in range(input.ndim)]
+    return input.masked_fill(is_named.view(shape), value)
+
+
+def _combine_at(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, combine: Callable[..., Tensor]
+) -> Tensor:
+    """`input`, where all that `index` sends to one place is combined and written there.
+
+    Sorting makes those values neighbours. Each round then doubles the number that an element has
+    taken in, so the last of a run, which `scatter` keeps, has them all. Nothing is divided, so
+    products have their derivatives at zeros too.
+    """
+    index, order = index.sort(dim)
+    values, size, reach = src.gather(dim, order), index.shape[dim], 1
+    while reach < size:
+        earlier, later = (values.narrow(dim, start, size - reach) for start in (0, reach))
+        same_run = index.narrow(dim, 0, size - reach) == index.narrow(dim, reach, size - reach)
+        combined = combine(pa.where(same_run, earlier, pa.ones_like(earlier)), later)
+        values = pa.cat([values.narrow(dim, 0, reach), pa.where(same_run, combined, later)], dim)
+        reach *= 2
+    return input.scatter(dim, index, values)
+
+
+def _scatter_extreme(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, counts_self: Tensor, pick: Any
+) -> Tensor:
+    """The largest or smallest value at each place. Ties share the gradient evenly."""
+    best = _combine_at(input.detach(), dim, index, src.detach(), pick)
+    best = pa.where(counts_self, pick(best, input.detach()), best)
+    if not is_inexact(input):
+        return best
+    own, sent = counts_self & (input == best), src == best.gather(dim, index)
+    ties = own.to(input.dtype).scatter_add(dim, index, sent.to(input.dtype))
+
+    def change(values: Tensor, is_best: Tensor) -> Tensor:
+        """Zeros that carry the derivatives of the best values."""
+        return pa.where(is_best & values.isfinite(), values - values.detach(), 0)
+
+    return best + change(input, own).scatter_add(dim, index, change(src, sent)) / ties.clamp(min=1)
+
+
+@export(method=True, inplace=True)
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """`scatter`, where what meets at a place gives its "sum", "prod", "mean", "amax" or "amin"."""
+    if reduce not in ("sum", "prod", "mean", "amax", "amin"):
+        raise RuntimeError(f"scatter_reduce does not know the reduction {reduce!r}.")
+    require_same_dtype("scatter_reduce", input, src)
+    if not input.ndim:
+        result = scatter_reduce(input[None], dim, index, src, reduce, include_self=include_self)
+        return result[0].clone()
+    index, src = pa.atleast_1d(index, src)
+    arrivals = pa.zeros_like(input, dtype=pa.int64)
+    arrivals = arrivals.scatter_add(dim, index, pa.ones_like(src, dtype=pa.int64))
+    counts_self = (arrivals == 0) | include_self
+    src = src[tuple(map(slice, index.shape))]
+    if reduce == "prod":
+        products = _combine_at(pa.ones_like(input), dim, index, src, pa.mul)
+        return input.masked_fill(~counts_self, 1) * products
+    if reduce in ("amax", "amin"):
+        pick = pa.maximum if reduce == "amax" else pa.minimum
+        return _scatter_extreme(input, dim, index, src, counts_self, pick)
+    total = input.masked_fill(~counts_self, 0).scatter_add(dim, index, src)
+    if reduce == "sum":
+        return total
+    count = (arrivals + counts_self).to(input.dtype)
+    return total / count if is_inexact(input) else total // count
+
+
+def _replace_part(name: str, input: Tensor, src: Tensor, part: Callable[..., Tensor]) -> Tensor:
+    positions = part(pa.arange(input.numel()).view(input.shape))
+    if src.shape != positions.shape:
+        raise RuntimeError(
+            f"{name} needs a src of shape {tuple(positions.shape)}, but got {tuple(src.shape)}."
+        )
+    replaced = input.flatten().scatter(0, positions.flatten(), src.to(input.dtype).flatten())
+    return replaced.view(input.shape)
+
+
+@export(method=True)
+def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
+    """`input`, with `src` in place of `input.select(dim, index)`."""
+    return _replace_part("select_scatter", input, src, lambda whole: whole.select(dim, index))
+
+
+@export(method=True)
+def slice_scatter(
+    input: Tensor,
+    src: Tensor,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+) -> Tensor:
+    """`input`, with `src` in place of the slice `start:end:step` along `dim`."""
+    key = (*[slice(None)] * wrap_dim(dim, input.ndim, "slice_scatter"), slice(start, end, step))
+    return _replace_part("slice_scatter", input, src, lambda whole: whole[key])
+
+
+@export(method=True)
+def diagonal_scatter(
+    input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    """`input`, with `src` in place of `input.diagonal(offset, dim1, dim2)`."""
+    return _replace_part(
+        "diagonal_scatter", input, src, lambda whole: whole.diagonal(offset, dim1, dim2)
+    )

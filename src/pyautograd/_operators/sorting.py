@@ -1,0 +1,252 @@
+"""Sorting, and the statistics of rank.
+
+Each finds positions and then gathers, so `gather` supplies all the derivatives.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd import return_types
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._operators._arguments import (
+    from_right,
+    require_floating,
+    require_real,
+    require_same_dtype,
+)
+
+# From this length on it pays to partition, and sort only the part that is wanted.
+_PARTITION_FROM = 256
+
+
+class _Argsort(Primitive):
+    """The first `count` positions of the sorted order, in which NaN is the largest value."""
+
+    name = "argsort"
+    differentiable = False
+
+    def kernel(self, params: tuple[int, bool, int], values: np.ndarray) -> np.ndarray:
+        dim, descending, count = params
+        values = values.swapaxes(dim, -1)
+        size = values.shape[-1]
+        if size < _PARTITION_FROM or not 0 < count < size // 2:
+            order = self._order(values, descending)[..., :count]
+        else:
+            part = slice(size - count, size) if descending else slice(count)
+            chosen = np.sort(values.argpartition(part.start or count - 1)[..., part])
+            ranks = self._order(np.take_along_axis(values, chosen, -1), descending)
+            order = np.take_along_axis(chosen, ranks, -1)
+        return np.ascontiguousarray(order.swapaxes(dim, -1), np.int64)
+
+    @staticmethod
+    def _order(values: np.ndarray, descending: bool) -> np.ndarray:
+        if not descending:
+            return values.argsort(kind="stable")
+        # Reversing before and after keeps equal values in their order.
+        return values.shape[-1] - 1 - values[..., ::-1].argsort(kind="stable")[..., ::-1]
+
+
+class _RunningExtreme(Primitive):
+    """The last position, up to each one, of the largest or the smallest value."""
+
+    name = "running_extreme"
+    differentiable = False
+
+    def kernel(self, params: tuple[int, bool], values: np.ndarray) -> np.ndarray:
+        dim, largest = params
+        running = (np.maximum if largest else np.minimum).accumulate(values, dim)
+        positions = np.arange(values.shape[dim], dtype=np.int64).reshape(-1, *[1] * (-dim - 1))
+        is_record = (values == running) | (values != values)
+        return np.maximum.accumulate(positions * is_record, dim)
+
+
+ARGSORT, RUNNING_EXTREME = _Argsort(), _RunningExtreme()
+
+
+def _order(name: str, input: Tensor, dim: int, descending: bool, count: int | None) -> Tensor:
+    if input.is_complex():
+        raise ValueError(f"{name} cannot order complex values; sort by abs() or by real.")
+    dim = from_right(dim, input.ndim, name)
+    size = input.shape[dim] if input.ndim else 1
+    if count is not None and not 0 <= count <= size:
+        raise RuntimeError(f"{name} cannot take {count} of {size} values.")
+    if not input.ndim:
+        return pa.zeros_like(input, dtype=pa.int64)
+    return ARGSORT(input, params=(dim, bool(descending), size if count is None else count))
+
+
+@export(method=True)
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
+) -> Tensor:
+    """The positions that sort along `dim`. The order is always stable, and NaN is largest."""
+    return _order("argsort", input, dim, descending, None)
+
+
+@export(method=True)
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
+) -> return_types.sort:
+    """The values sorted along `dim` as by `argsort`, and their positions."""
+    indices = _order("sort", input, dim, descending, None)
+    return return_types.sort(input.gather(dim, indices), indices)
+
+
+@export(method=True)
+def msort(input: Tensor) -> Tensor:
+    """The values sorted along the first dimension."""
+    return sort(input, 0).values
+
+
+@export(method=True)
+def topk(
+    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> return_types.topk:
+    """The `k` largest or smallest values along `dim`, always in order, and their positions."""
+    require_real("topk", input)
+    indices = _order("topk", input, dim, largest, operator.index(k))
+    return return_types.topk(input.gather(dim, indices), indices)
+
+
+def _require_values(name: str, input: Tensor, dim: int) -> int:
+    """The size of a dimension that a value is to be picked from."""
+    dim = from_right(dim, input.ndim, name)
+    size = input.shape[dim] if input.ndim else 1
+    if size == 0:
+        raise IndexError(f"{name} has no value to pick along dim {dim}, whose size is 0.")
+    return size
+
+
+def _picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> tuple[Tensor, Tensor]:
+    if keepdim:
+        return input.gather(dim, indices), indices
+    return input.gather(dim, indices).squeeze(dim).clone(), indices.squeeze(dim)
+
+
+@export(method=True)
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> return_types.kthvalue:
+    """The `k`-th smallest value along `dim`, counting from 1, and its position."""
+    require_real("kthvalue", input)
+    _require_values("kthvalue", input, dim)
+    if operator.index(k) < 1:
+        raise RuntimeError(f"kthvalue counts from 1, but got k={k}.")
+    order = _order("kthvalue", input, dim, False, k)
+    indices = order.narrow(dim, k - 1, 1).clone() if input.ndim else order
+    return return_types.kthvalue(*_picked(input, dim, indices, keepdim))
+
+
+def _median(name: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
+    require_real(name, input)
+    if dim is None:
+        if not input.numel():
+            return input.sum(dtype=input.dtype) + (math.nan if input.is_floating_point() else 0)
+        middle = _median(name, input.detach().flatten(), 0, False).values
+        if not input.is_floating_point():
+            return middle
+        # The median is the largest of what is not above it, and `max` shares its gradient in ties.
+        is_out = ~((input <= middle) | middle.isnan())
+        return input.masked_fill(is_out, -math.inf).max()
+    size = _require_values(name, input, dim)
+    numbers = (~input.isnan()).sum(dim, keepdim=True)
+    rank = (numbers - 1).clamp(min=0) // 2
+    if name == "median":
+        rank = pa.where(numbers < size, numbers, rank)  # The first NaN, if there is one.
+    indices = argsort(input, dim).gather(dim, rank)
+    return getattr(return_types, name)(*_picked(input, dim, indices, keepdim))
+
+
+@export(method=True)
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The median, or the lower of the two middle values. With `dim`, also its position."""
+    return _median("median", input, dim, keepdim)
+
+
+@export(method=True)
+def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """`median`, ignoring NaN."""
+    return _median("nanmedian", input, dim, keepdim)
+
+
+def _quantile(
+    name: str, input: Tensor, q: Any, dim: int | None, keepdim: bool, interpolation: str
+) -> Tensor:
+    require_floating(name, input)
+    levels = q if isinstance(q, Tensor) else pa.tensor(q, dtype=input.dtype)
+    require_same_dtype(name, input, levels)
+    if levels.ndim > 1 or not input.numel():
+        raise RuntimeError(f"{name} needs some values, and q as a number or a vector.")
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise RuntimeError(f"{name} needs q between 0 and 1.")
+    reduced = range(input.ndim) if dim is None else [from_right(dim, input.ndim, name) + input.ndim]
+    shape = [1 if d in reduced else n for d, n in enumerate(input.shape) if keepdim or d not in reduced]
+    rows = input.flatten() if dim is None or not input.ndim else input.movedim(dim, -1)
+    ordered = sort(rows).values
+    last, numbers = rows.shape[-1] - 1, (~rows.isnan()).sum(-1, keepdim=True)
+    rank = levels.flatten() * (numbers - 1).clamp(min=0)
+    if name == "quantile":
+        rank = pa.where(numbers <= last, last, rank)  # NaN sorts last.
+
+    def at(whole: Tensor) -> Tensor:
+        return ordered.gather(-1, whole.long().clamp(max=last))
+
+    rounding = {"lower": pa.floor, "higher": pa.ceil, "nearest": pa.round}
+    if interpolation in rounding:
+        result = at(rounding[interpolation](rank))
+    elif interpolation in ("linear", "midpoint"):
+        result = at(rank).lerp(at(rank.ceil()), rank.frac() if interpolation == "linear" else 0.5)
+    else:
+        raise RuntimeError(f"{name} does not know the interpolation {interpolation!r}.")
+    return result.movedim(-1, 0).reshape((*levels.shape, *shape)).clone()
+
+
+@export(method=True)
+def quantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """The values below which the fractions `q` of the elements lie."""
+    return _quantile("quantile", input, q, dim, keepdim, interpolation)
+
+
+@export(method=True)
+def nanquantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """`quantile`, ignoring NaN."""
+    return _quantile("nanquantile", input, q, dim, keepdim, interpolation)
+
+
+def _running(name: str, input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    require_real(name, input)
+    params = from_right(dim, input.ndim, name), largest
+    indices = RUNNING_EXTREME(pa.atleast_1d(input), params=params).view(input.shape)
+    return input.gather(dim, indices), indices
+
+
+@export(method=True)
+def cummax(input: Tensor, dim: int) -> return_types.cummax:
+    """The running maximum along `dim`, and its position."""
+    return return_types.cummax(*_running("cummax", input, dim, True))
+
+
+@export(method=True)
+def cummin(input: Tensor, dim: int) -> return_types.cummin:
+    """The running minimum along `dim`, and its position."""
+    return return_types.cummin(*_running("cummin", input, dim, False))

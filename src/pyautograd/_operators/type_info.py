@@ -1,0 +1,86 @@
+"""Questions about types and dtypes, and the constructors named after a dtype."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.tensor import Tensor
+
+
+@export()
+def is_tensor(obj: object) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+@export()
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the dtype is a real floating one."""
+    return input.dtype.is_floating_point
+
+
+@export()
+def is_complex(input: Tensor) -> bool:
+    """Whether the dtype is complex."""
+    return input.dtype.is_complex
+
+
+@export(method=True)
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element differs from zero."""
+    return bool(input)
+
+
+@export(method=True)
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have one shape."""
+    return input.shape == other.shape
+
+
+@export()
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input.numel()
+
+
+class _Limits:
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+
+class finfo(_Limits):
+    """The limits of a floating dtype, or of the parts of a complex one."""
+
+    def __init__(self, type: Any = None) -> None:
+        dtype = pa.get_default_dtype() if type is None else type
+        dtype = {float: pa.float64, complex: pa.complex128}.get(dtype, dtype)
+        if not isinstance(dtype, pa.dtype) or dtype.numpy.kind not in "fc":
+            raise TypeError(f"finfo needs a floating dtype, but got {type!r}. Try iinfo.")
+        info = np.finfo(dtype.numpy)
+        self.bits = int(info.bits)
+        self.eps = float(info.eps)
+        self.min, self.max = float(info.min), float(info.max)
+        self.tiny = self.smallest_normal = float(info.tiny)
+        self.resolution = 10.0**-info.precision
+        self.dtype = info.dtype.name
+
+
+class iinfo(_Limits):
+    """The limits of an integer dtype."""
+
+    def __init__(self, type: Any) -> None:
+        dtype = pa.int64 if type is int else type
+        if not isinstance(dtype, pa.dtype) or dtype.numpy.kind not in "iu":
+            raise TypeError(f"iinfo needs an integer dtype, but got {type!r}. Try finfo.")
+        info = np.iinfo(dtype.numpy)
+        self.bits = int(info.bits)
+        self.min, self.max = int(info.min), int(info.max)
+        self.dtype = info.dtype.name
