@@ -1,0 +1,26 @@
+cdef enum Routine:
+    SOLVE        # `values` holds the right-hand sides, and then the solutions
+    SOLVE_LOWER
+    SOLVE_UPPER
+    INVERT       # `values` gets the inverses
+    CHOLESKY     # the matrices become their factors
+    DETERMINANT  # `values` gets one number for each matrix
+    SLOGDET      # `values` gets the signs, and `logs` the logarithms
+
+
+# A batch of problems in dense, aligned memory, all of which may be overwritten.
+cdef struct Problems:
+    Routine routine
+    int code
+    Py_ssize_t count
+    Py_ssize_t size      # rows of each matrix
+    Py_ssize_t columns   # of each right-hand side
+    char* matrices
+    char* values
+    char* logs
+    bint unit_diagonal
+    Py_ssize_t failed    # the first matrix that is singular or indefinite, or -1
+    Py_ssize_t pivot     # where its elimination broke down, counted from 1
+
+
+cdef void run_problems(Problems* problems) noexcept

@@ -1,0 +1,277 @@
+"""Linear systems, inverses, Cholesky factors and determinants of batches of matrices.
+
+Small matrices go through our own loops, and large ones through NumPy's LAPACK. That does not say
+which matrix of a batch it failed on, so after a failure our loops run to find out.
+"""
+
+from libc.string cimport memset
+
+import numpy as np
+
+from pyautograd._C.kernels.copy cimport copy_as, copy_into
+from pyautograd._C.kernels.factorize cimport (
+    CHOLESKY, DETERMINANT, INVERT, SLOGDET, SOLVE, SOLVE_LOWER, SOLVE_UPPER, Problems, Routine,
+    run_problems,
+)
+from pyautograd._C.memory.array cimport Array, new_array
+from pyautograd._C.memory.dtypes cimport FLOAT32, is_complex, real_code
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, as_tuple, broadcast_layout, check_ndim, dense_layout, dense_like,
+)
+from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
+
+cdef enum:
+    SMALL = 16  # rows up to which our loops are the faster
+
+
+class LinAlgError(np.linalg.LinAlgError, RuntimeError):
+    """A matrix is singular or indefinite, or an iteration did not converge.
+
+    Code that catches NumPy's error of this name, or `RuntimeError`, catches it too.
+    """
+
+    __module__ = "pyautograd.linalg"
+
+
+def matrix_error(name, batch_shape, position, fault):
+    """The error for the matrix at a flat position in a batch."""
+    if not batch_shape:
+        return LinAlgError(f"{name}: the matrix {fault}")
+    index = tuple(map(int, np.unravel_index(position, batch_shape)))
+    return LinAlgError(
+        f"{name}: (Batch element {index[0] if len(index) == 1 else index}) the matrix {fault}"
+    )
+
+
+cdef inline Py_ssize_t rows_of(Array matrices) noexcept:
+    return matrices.layout.shape[matrices.layout.ndim - 1]
+
+
+cdef inline Layout batch_of(Layout layout, int dims, int code):
+    return dense_layout(code, layout.ndim - dims, layout.shape)
+
+
+cdef int run(
+    str name, Routine routine, Array scratch, Array values, Py_ssize_t columns, Problems* problems
+) except -1:
+    """Run `routine` on the dense matrices in `scratch`, which it overwrites."""
+    cdef Layout layout = scratch.layout
+    cdef int dim
+    problems.routine, problems.code = routine, layout.code
+    problems.size, problems.columns, problems.count = rows_of(scratch), columns, 1
+    for dim in range(layout.ndim - 2):
+        problems.count *= layout.shape[dim]
+    problems.matrices, problems.values = scratch.data, values.data
+    run_problems(problems)
+    if problems.failed < 0 or name is None:
+        return 0
+    raise matrix_error(
+        name, as_tuple(layout.ndim - 2, layout.shape), problems.failed,
+        f"is not positive-definite: its leading minor of order {problems.pivot} is not positive"
+        if routine == CHOLESKY else f"is singular: pivot {problems.pivot} is zero",
+    )
+
+
+cdef inline Array dense_copy(Array source):
+    return copy_as(source, source.layout.code)
+
+
+cdef Array spread_over(Layout batch, Array source, int dims):
+    """A dense copy with the given batch dimensions before its last `dims`."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int dim
+    check_ndim(batch.ndim + dims)
+    for dim in range(batch.ndim):
+        shape[dim] = batch.shape[dim]
+    for dim in range(dims):
+        shape[batch.ndim + dim] = source.layout.shape[source.layout.ndim - dims + dim]
+    cdef Array result = new_array(dense_layout(batch.code, batch.ndim + dims, shape))
+    copy_into(result, source)
+    return result
+
+
+cdef Array solve_small(
+    str name, Routine routine, Array matrices, Array sides, int side_dims, bint unit_diagonal
+):
+    cdef int code = matrices.layout.code
+    cdef Layout batch
+    cdef Problems problems
+    if matrices.layout.ndim == 2 and sides.layout.ndim == side_dims:
+        matrices, sides = dense_copy(matrices), dense_copy(sides)
+    else:
+        batch = broadcast_layout(
+            code, batch_of(matrices.layout, 2, code), batch_of(sides.layout, side_dims, code)
+        )
+        matrices, sides = spread_over(batch, matrices, 2), spread_over(batch, sides, side_dims)
+    problems.unit_diagonal = unit_diagonal
+    run(name, routine, matrices, sides, rows_of(sides) if side_dims == 2 else 1, &problems)
+    return sides
+
+
+cdef inline Array adopt(object result):
+    return dense_copy(share_ndarray(np.asarray(result), 0))
+
+
+cdef object lapack(object routine, Array matrices):
+    """The result of a function of `numpy.linalg`, or None if it is not for these matrices."""
+    if rows_of(matrices) <= SMALL:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            return routine(to_ndarray(matrices, False))
+    except np.linalg.LinAlgError:
+        return None
+
+
+cdef Array solve_large(object solver, Array matrices, Array sides, int side_dims):
+    """`solver(A, B)`, with all the right-hand sides that share a lone matrix side by side."""
+    cdef int code = matrices.layout.code
+    cdef Layout batch = broadcast_layout(
+        code, batch_of(matrices.layout, 2, code), batch_of(sides.layout, side_dims, code)
+    )
+    A, B = to_ndarray(matrices, False), to_ndarray(sides, False)
+    if side_dims == 1:
+        B = B[..., None]
+    B = np.broadcast_to(B, as_tuple(batch.ndim, batch.shape) + B.shape[-2:])
+    cdef Py_ssize_t n = rows_of(matrices)
+    with np.errstate(all="ignore"):
+        if batch.ndim and matrices.layout.size == n * n:
+            B = np.moveaxis(B, -2, 0)
+            X = np.moveaxis(solver(A.reshape(n, n), B.reshape(n, -1)).reshape(B.shape), 0, -2)
+        else:
+            X = solver(A, B)
+    return adopt(X[..., 0] if side_dims == 1 else X)
+
+
+cdef Array solve_arrays(str name, Array matrices, Array sides, int side_dims):
+    if rows_of(matrices) > SMALL:
+        try:
+            return solve_large(np.linalg.solve, matrices, sides, side_dims)
+        except np.linalg.LinAlgError:
+            pass
+    return solve_small(name, SOLVE, matrices, sides, side_dims, False)
+
+
+cdef class Substitution:
+    """Solves a large triangular system by halves, so that most of the work is matrix products."""
+
+    cdef Routine routine
+    cdef bint unit_diagonal
+
+    def __call__(self, A, B):
+        X = np.array(B, order="C")
+        self.overwrite(A, X)
+        return X
+
+    cdef int overwrite(self, A, X) except -1:
+        cdef Py_ssize_t n = A.shape[-1]
+        if n <= SMALL:
+            X[...] = to_ndarray(
+                solve_small(
+                    None, self.routine, share_ndarray(A, 0), share_ndarray(X, 0), 2,
+                    self.unit_diagonal,
+                ),
+                False,
+            )
+            return 0
+        first, second = slice(n // 2), slice(n // 2, n)
+        if self.routine == SOLVE_UPPER:
+            first, second = second, first
+        solved, rest = X[..., first, :], X[..., second, :]
+        self.overwrite(A[..., first, first], solved)
+        rest -= A[..., second, first] @ solved
+        return self.overwrite(A[..., second, second], rest)
+
+
+cdef Array solve_triangular_arrays(Array matrices, Array sides, bint upper, bint unit_diagonal):
+    cdef Routine routine = SOLVE_UPPER if upper else SOLVE_LOWER
+    if rows_of(matrices) <= SMALL:
+        return solve_small(None, routine, matrices, sides, 2, unit_diagonal)
+    cdef Substitution solver = Substitution()
+    solver.routine, solver.unit_diagonal = routine, unit_diagonal
+    return solve_large(solver, matrices, sides, 2)
+
+
+cdef Array inverse_array(str name, Array matrices):
+    found = lapack(numpy_inv, matrices)
+    if found is not None:
+        return adopt(found)
+    cdef Array result = new_array(dense_like(matrices.layout, matrices.layout.code))
+    cdef Problems problems
+    run(name, INVERT, dense_copy(matrices), result, rows_of(matrices), &problems)
+    return result
+
+
+cdef Array cholesky_array(str name, Array matrices):
+    """The lower factors, from the lower triangles."""
+    found = lapack(numpy_cholesky, matrices)
+    # Some builds of LAPACK take NaN for positive.
+    if found is not None and not np.isnan(found[..., -1, -1]).any():
+        return adopt(found)
+    cdef Array result = dense_copy(matrices)
+    cdef Problems problems
+    run(name, CHOLESKY, result, result, 0, &problems)
+    return result
+
+
+cdef Array determinant_array(Array matrices):
+    found = lapack(numpy_det, matrices)
+    if found is not None:
+        return adopt(found)
+    cdef Array result = new_array(batch_of(matrices.layout, 2, matrices.layout.code))
+    cdef Problems problems
+    run(None, DETERMINANT, dense_copy(matrices), result, 0, &problems)
+    return result
+
+
+def determinants(matrices):
+    """The determinants of an ndarray of matrices."""
+    return to_ndarray(determinant_array(share_ndarray(matrices, 0)), True)
+
+
+def regular_cofactors(matrices):
+    """The cofactors from the inverses, or None if a determinant vanishes or they overflow."""
+    scales = determinants(matrices)[..., None, None]
+    inverses = to_ndarray(inverse_array(None, share_ndarray(matrices, 0)), False)
+    cofactors = scales * inverses.swapaxes(-2, -1)
+    if (abs(scales) >= np.finfo(scales.dtype).tiny).all() and np.isfinite(cofactors).all():
+        return cofactors
+    return None
+
+
+cdef tuple slogdet_arrays(Array matrices):
+    found = lapack(numpy_slogdet, matrices)
+    if found is not None:
+        return adopt(found[0]), adopt(found[1])
+    cdef int code = matrices.layout.code
+    cdef Array signs = new_array(batch_of(matrices.layout, 2, code))
+    cdef Array logs = new_array(dense_like(signs.layout, real_code(code)))
+    cdef Problems problems
+    problems.logs = logs.data
+    run(None, SLOGDET, dense_copy(matrices), signs, 0, &problems)
+    return signs, logs
+
+
+cdef Array triangle_array(Array matrices, bint upper, double diagonal):
+    """One triangle, with zeros in the other and its diagonal multiplied by `diagonal`."""
+    cdef Array result = dense_copy(matrices)
+    cdef Py_ssize_t n = rows_of(result), size = result.layout.itemsize, row, i
+    cdef int code = result.layout.code, part
+    cdef char* start
+    cdef char* middle
+    for row in range(result.layout.size // max(n, 1)):
+        i, start = row % n, result.data + row * n * size
+        middle = start + i * size
+        memset(start if upper else middle + size, 0, (i if upper else n - i - 1) * size)
+        if diagonal == 0:
+            memset(middle, 0, size)
+        for part in range(1 + is_complex(code)):
+            if real_code(code) == FLOAT32:
+                (<float*>middle)[part] *= <float>diagonal
+            else:
+                (<double*>middle)[part] *= diagonal
+    return result
+
+
+cdef object numpy_inv = np.linalg.inv, numpy_cholesky = np.linalg.cholesky
+cdef object numpy_det = np.linalg.det, numpy_slogdet = np.linalg.slogdet

@@ -1,0 +1,182 @@
+"""Products of vectors and tensors, composed from `matmul` and `mul`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import pyautograd
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._operators._arguments import require_same_dtype, wrap_dim, wrap_dims
+
+
+@export(method=True)
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """Return the matrix of the products `input[i] * vec2[j]` of two vectors."""
+    if input.ndim != 1 or vec2.ndim != 1:
+        raise RuntimeError(
+            f"outer takes two 1-D tensors, but got a {input.ndim}-D and a {vec2.ndim}-D one"
+        )
+    return input.unsqueeze(1) * vec2
+
+
+@export(method=True)
+def ger(input: Tensor, vec2: Tensor) -> Tensor:
+    """Another name for `outer`."""
+    return outer(input, vec2)
+
+
+@export(method=True)
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    """Contract the last dimensions of two tensors. A 0-d tensor just multiplies the other."""
+    if input.ndim == 0 or other.ndim == 0:
+        return input * other
+    if input.shape[-1] != other.shape[-1]:
+        raise RuntimeError(
+            f"inner needs equal last dimensions, but got shapes {list(input.shape)} and "
+            f"{list(other.shape)}"
+        )
+    return tensordot(input, other, ([-1], [-1]))
+
+
+@export(method=True)
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """Return the dot product of two vectors, with the first conjugated."""
+    return input.conj().dot(other)
+
+
+def _scaled(name: str, term: Tensor, factor: complex) -> Tensor:
+    if isinstance(factor, complex) and not term.dtype.is_complex:
+        raise RuntimeError(f"{name} cannot scale {term.dtype} tensors by the complex {factor}")
+    if factor == 1:
+        return term
+    if factor == 0:
+        # As in BLAS, a term with factor zero is not read, so its NaNs do not spread.
+        return pyautograd.where(pyautograd.tensor(False), term, pyautograd.zeros_like(term))
+    return term * (factor if term.is_floating_point() or term.is_complex() else int(factor.real))
+
+
+def _add_product(
+    name: str, input: Tensor, product: Tensor, beta: complex, alpha: complex
+) -> Tensor:
+    require_same_dtype(name, input, product)
+    total = _scaled(name, input, beta) + _scaled(name, product, alpha)
+    if total.shape != product.shape:
+        raise RuntimeError(
+            f"{name}: the input of shape {list(input.shape)} does not broadcast to the "
+            f"product's shape {list(product.shape)}"
+        )
+    return total
+
+
+@export(method=True, inplace=True)
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: complex = 1, alpha: complex = 1
+) -> Tensor:
+    """Return `beta * input + alpha * (mat1 @ mat2)` for two matrices."""
+    return _add_product("addmm", input, mat1.mm(mat2), beta, alpha)
+
+
+@export(method=True, inplace=True)
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: complex = 1, alpha: complex = 1
+) -> Tensor:
+    """Return `beta * input + alpha * (mat @ vec)` for a matrix and a vector."""
+    return _add_product("addmv", input, mat.mv(vec), beta, alpha)
+
+
+@export(method=True, inplace=True)
+def addr(
+    input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: complex = 1, alpha: complex = 1
+) -> Tensor:
+    """Return `beta * input + alpha * outer(vec1, vec2)`."""
+    return _add_product("addr", input, outer(vec1, vec2), beta, alpha)
+
+
+@export(method=True, inplace=True)
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: complex = 1, alpha: complex = 1
+) -> Tensor:
+    """Return `beta * input + alpha * (batch1 @ batch2).sum(0)`."""
+    return _add_product("addbmm", input, batch1.bmm(batch2).sum(0, dtype=batch1.dtype), beta, alpha)
+
+
+@export(method=True, inplace=True)
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: complex = 1, alpha: complex = 1
+) -> Tensor:
+    """Return `beta * input + alpha * (batch1 @ batch2)` for two batches of matrices."""
+    return _add_product("baddbmm", input, batch1.bmm(batch2), beta, alpha)
+
+
+def _contracted_dims(a: Tensor, b: Tensor, dims: object) -> tuple[Sequence[int], Sequence[int]]:
+    if isinstance(dims, Tensor):
+        dims = dims.item() if dims.numel() == 1 else dims.tolist()
+    if isinstance(dims, int):
+        if not 0 <= dims <= min(a.ndim, b.ndim):
+            raise RuntimeError(
+                f"tensordot cannot contract {dims} dimensions of a {a.ndim}-D and a "
+                f"{b.ndim}-D tensor"
+            )
+        return range(a.ndim - dims, a.ndim), range(dims)
+    if not isinstance(dims, (list, tuple)) or len(dims) != 2 or len(dims[0]) != len(dims[1]):
+        raise RuntimeError(
+            f"tensordot takes as dims an int or two lists of equal length, but got {dims!r}"
+        )
+    return wrap_dims(dims[0], a.ndim, "tensordot"), wrap_dims(dims[1], b.ndim, "tensordot")
+
+
+@export()
+def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] | Tensor = 2) -> Tensor:
+    """Contract the last `dims` dimensions of `a` with the first of `b`, or two lists of them."""
+    require_same_dtype("tensordot", a, b)
+    dims_a, dims_b = _contracted_dims(a, b, dims)
+    for i, j in zip(dims_a, dims_b, strict=True):
+        if a.shape[i] == b.shape[j]:
+            continue
+        if b.shape[j] == 1:
+            a = a.sum(i, keepdim=True, dtype=a.dtype)
+        elif a.shape[i] == 1:
+            b = b.sum(j, keepdim=True, dtype=b.dtype)
+        else:
+            raise RuntimeError(
+                f"tensordot cannot contract dimension {i} of size {a.shape[i]} with "
+                f"dimension {j} of size {b.shape[j]}"
+            )
+    free_a = [i for i in range(a.ndim) if i not in dims_a]
+    free_b = [j for j in range(b.ndim) if j not in dims_b]
+    rows, columns = [a.shape[i] for i in free_a], [b.shape[j] for j in free_b]
+    depth = math.prod(a.shape[i] for i in dims_a)
+    left = a.permute([*free_a, *dims_a]).reshape(math.prod(rows), depth)
+    right = b.permute([*dims_b, *free_b]).reshape(depth, math.prod(columns))
+    return (left @ right).reshape(rows + columns)
+
+
+@export(method=True)
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """Return the Kronecker product: one block `input[i, j, ...] * other` per element."""
+    ndim = max(input.ndim, other.ndim)
+    blocks, block = [(1,) * (ndim - t.ndim) + tuple(t.shape) for t in (input, other)]
+    left = input.reshape([size for count in blocks for size in (count, 1)])
+    right = other.reshape([size for count in block for size in (1, count)])
+    return (left * right).reshape([m * n for m, n in zip(blocks, block, strict=True)])
+
+
+@export(method=True)
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """Return the cross product along `dim`, by default the first dimension of size 3."""
+    require_same_dtype("cross", input, other)
+    if dim is None:
+        if 3 not in input.shape:
+            raise RuntimeError(f"cross needs a dimension of size 3, but got {list(input.shape)}")
+        dim = input.shape.index(3)
+    dim = wrap_dim(dim, input.ndim, "cross")
+    if not (input.ndim == other.ndim > 0 and input.shape[dim] == other.shape[dim] == 3):
+        raise RuntimeError(
+            f"cross needs tensors with equally many dimensions and size 3 in dimension {dim}, "
+            f"but got shapes {list(input.shape)} and {list(other.shape)}"
+        )
+    ax, ay, az = input.unbind(dim)
+    bx, by, bz = other.unbind(dim)
+    return pyautograd.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)

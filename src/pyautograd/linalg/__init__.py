@@ -1,0 +1,60 @@
+"""Linear algebra on matrices and batches of matrices, differentiable in every mode and order."""
+
+from pyautograd._C.kernels.linalg import LinAlgError
+from pyautograd._C.ops.linalg import (
+    cholesky,
+    inv,
+    slogdet,
+    solve,
+    solve_triangular,
+)
+from pyautograd.linalg._determinant import det
+from pyautograd.linalg._eigen import eig, eigh, eigvals, eigvalsh
+from pyautograd.linalg._least_squares import lstsq, matrix_rank, pinv
+from pyautograd.linalg._lu import lu, lu_factor, lu_solve
+from pyautograd.linalg._norms import cond, matrix_norm, norm, vector_norm
+from pyautograd.linalg._products import (
+    cross,
+    diagonal,
+    matmul,
+    matrix_exp,
+    matrix_power,
+    multi_dot,
+    vecdot,
+)
+from pyautograd.linalg._qr import qr
+from pyautograd.linalg._svd import svd, svdvals
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "lu",
+    "lu_factor",
+    "lu_solve",
+    "matmul",
+    "matrix_exp",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "multi_dot",
+    "norm",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "svd",
+    "svdvals",
+    "vecdot",
+    "vector_norm",
+]

@@ -1,0 +1,148 @@
+"""Eigenvalues and eigenvectors.
+
+The rules are those of Giles, "Collected matrix derivative results for forward and reverse mode
+algorithmic differentiation", with complex conjugates. See Note [Gauge].
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
+from pyautograd._C.ops.linalg import check_square, solve
+from pyautograd.linalg._common import (
+    add_present,
+    decompose,
+    diagonal,
+    hermitian_part,
+    inverse_gaps,
+    require_phase_invariance,
+    skew_part,
+)
+
+
+class EigenResult(NamedTuple):
+    """Eigenvalues, and a matrix whose columns are their unit eigenvectors."""
+
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class _Eigh(Primitive):
+    name = "linalg.eigh"
+    node_name = "LinalgEighBackward0"
+    saves = RESULT
+
+    def kernel(self, params: str, A: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(decompose(self.name, np.linalg.eigh, A, UPLO=params))
+
+    def vjp(self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None) -> tuple[Tensor]:
+        V = call.result(1)
+        from_values = None if grad_values is None else V * grad_values.unsqueeze(-2)
+        from_vectors = None
+        if grad_V is not None:
+            projection = V.mH @ grad_V
+            require_phase_invariance(projection, self.name)
+            from_vectors = V @ (skew_part(projection) * inverse_gaps(call.result(0)))
+        return (add_present(from_values, from_vectors) @ V.mH,)
+
+    def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
+        V = call.result(1)
+        change = hermitian_part(V.mH @ tangent @ V)
+        return diagonal(change).real, V @ (change * inverse_gaps(call.result(0)))
+
+
+class _Eigvalsh(Primitive):
+    """Skips the eigenvectors, which cost more than the values, until a rule needs them."""
+
+    name = "linalg.eigvalsh"
+    node_name = "LinalgEighBackward0"
+    saves = INPUTS
+
+    def kernel(self, params: str, A: np.ndarray) -> np.ndarray:
+        return decompose(self.name, np.linalg.eigvalsh, A, UPLO=params)
+
+    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
+        _, V = _EIGH(call.input(0), params=call.params)
+        return ((V * grad.unsqueeze(-2)) @ V.mH,)
+
+    def jvp(self, call: Any, tangent: Tensor) -> Tensor:
+        _, V = _EIGH(call.input(0), params=call.params)
+        return (V.conj() * (tangent @ V)).sum(-2).real
+
+
+class _Eig(Primitive):
+    name = "linalg.eig"
+    node_name = "LinalgEigBackward0"
+    saves = RESULT
+
+    # `params` says whether the input is complex.
+    def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
+        dtype = np.promote_types(A.dtype, np.complex64)
+        return tuple(part.astype(dtype) for part in decompose(self.name, np.linalg.eig, A))
+
+    def vjp(self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None) -> tuple[Tensor]:
+        V = call.result(1)
+        from_values = None if grad_values is None else pyautograd.diag_embed(grad_values)
+        from_vectors = None
+        if grad_V is not None:
+            projection = V.mH @ grad_V
+            require_phase_invariance(projection, self.name)
+            across = projection - (V.mH @ V) * diagonal(projection).real.unsqueeze(-2)
+            from_vectors = across * inverse_gaps(call.result(0)).conj()
+        grad = solve(V.mH, add_present(from_values, from_vectors) @ V.mH)
+        return (grad if call.params else grad.real,)
+
+    def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
+        V = call.result(1)
+        change = solve(V, tangent.to(V.dtype) @ V)
+        moved = V @ (change * inverse_gaps(call.result(0)))
+        stretch = (V.conj() * moved).sum(-2, keepdim=True).real
+        return diagonal(change), moved - V * stretch
+
+
+_EIGH, _EIGVALSH, _EIG = _Eigh(), _Eigvalsh(), _Eig()
+
+
+def _triangle(name: str, A: Tensor, UPLO: str) -> str:
+    check_square(name, A)
+    if UPLO not in ("L", "U", "l", "u"):
+        raise RuntimeError(f"{name}: UPLO must be 'L' or 'U', not {UPLO!r}")
+    return UPLO.upper()
+
+
+@export(function=False)
+def eigh(A: Tensor, UPLO: str = "L") -> EigenResult:
+    """Return the ascending eigenvalues and the eigenvectors of a Hermitian matrix.
+
+    Only the triangle `UPLO` is read, and derivatives are taken among Hermitian matrices. The
+    eigenvectors have no derivative where eigenvalues repeat: it is then inf or NaN.
+    """
+    return EigenResult(*_EIGH(A, params=_triangle("linalg.eigh", A, UPLO)))
+
+
+@export(function=False)
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+    """Return the ascending eigenvalues of a Hermitian matrix. See `eigh`."""
+    triangle = _triangle("linalg.eigvalsh", A, UPLO)
+    if A.requires_grad and pyautograd.is_grad_enabled():
+        return _EIGH(A, params=triangle)[0]
+    return _EIGVALSH(A, params=triangle)
+
+
+@export(function=False)
+def eig(A: Tensor) -> EigenResult:
+    """Return the complex eigenvalues and eigenvectors of a square matrix, in no set order."""
+    check_square("linalg.eig", A)
+    return EigenResult(*_EIG(A, params=A.is_complex()))
+
+
+@export(function=False)
+def eigvals(A: Tensor) -> Tensor:
+    """Return the complex eigenvalues of a square matrix, in no set order."""
+    return eig(A).eigenvalues

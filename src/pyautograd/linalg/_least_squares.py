@@ -1,0 +1,219 @@
+"""The pseudoinverse, and the rank and least-squares solutions that go with it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
+from pyautograd._C.ops.linalg import check_matrices, check_square
+from pyautograd._operators._arguments import require_same_dtype
+from pyautograd.linalg._common import decompose, hermitian_part
+from pyautograd.linalg._eigen import eigvalsh
+from pyautograd.linalg._svd import finite_svd, svd, svdvals
+
+Tolerance = float | Tensor | None
+
+
+class LstsqResult(NamedTuple):
+    """A least-squares solution. The driver decides which other fields are empty."""
+
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
+class _Options(NamedTuple):
+    hermitian: bool
+    # Whether the tolerances can drop singular values that are more than rounding errors.
+    truncates: bool
+
+
+def _apply_truncation(A: Tensor, rank: Tensor, change: Tensor) -> Tensor:
+    """Add to a change of `A` the turn that the dropped singular vectors give to the kept ones.
+
+    The map is self-adjoint, so it serves both modes.
+    """
+    U, S, Vh = svd(A, full_matrices=False)
+    kept = pyautograd.arange(S.shape[-1]) < rank.unsqueeze(-1)
+    across = kept.unsqueeze(-1) & ~kept.unsqueeze(-2)
+    large, small = S.unsqueeze(-1), S.unsqueeze(-2)
+    weight = across * small / pyautograd.where(across, large * large - small * small, 1.0)
+    direct, mirrored = weight * small, weight * large
+    inner = U.mH @ change @ Vh.mH
+    return change + U @ ((direct + direct.mT) * inner + (mirrored + mirrored.mT) * inner.mH) @ Vh
+
+
+def _pinv_change(A: Tensor, P: Tensor, change: Tensor, adjoint: bool) -> Tensor:
+    """Golub and Pereyra's derivative of `P = pinv(A)` at constant rank, or its adjoint.
+
+    Every intermediate is at most the size of `A`.
+    """
+    if A.shape[-2] < A.shape[-1]:
+        return _pinv_change(A.mH, P.mH, change.mH, adjoint).mH
+    if adjoint:
+        through = P @ change.mH
+        # The sum of -P.mH G P.mH, (I - A P) G.mH P P.mH and P.mH P G.mH (I - P A).
+        spanned = change.mH @ (P @ P.mH)
+        return spanned - A @ (P @ spanned) + P.mH @ (through - through @ (P @ A) - through.mH)
+    through = P @ change
+    spanned = (P @ P.mH) @ change.mH
+    return spanned - (spanned @ A) @ P + (through.mH - (P @ A) @ through.mH - through) @ P
+
+
+class _Pinv(Primitive):
+    """Gives the pseudoinverse and the rank. The tolerances have one value for each matrix."""
+
+    name = "linalg.pinv"
+    node_name = "LinalgPinvBackward0"
+    saves = INPUTS | RESULT
+
+    def kernel(
+        self, params: _Options, A: np.ndarray, atol: np.ndarray, rtol: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        U, S, Vh = decompose(
+            self.name, finite_svd, A, full_matrices=False, hermitian=params.hermitian
+        )
+        kept = S > np.maximum(atol[..., None], rtol[..., None] * S[..., :1])
+        scaled = Vh * np.where(kept, 1 / S, 0)[..., None]
+        return np.conj((U @ scaled).swapaxes(-2, -1)), np.asarray(kept.sum(-1, dtype=np.int64))
+
+    def _restrict(self, call: Any, change: Tensor) -> Tensor:
+        if call.params.hermitian:
+            change = hermitian_part(change)
+        if call.params.truncates:
+            change = _apply_truncation(call.input(0), call.result(1), change)
+        return change
+
+    def vjp(self, call: Any, grad: Tensor, _: None) -> tuple[Tensor, None, None]:
+        grad = _pinv_change(call.input(0), call.result(0), grad, adjoint=True)
+        return self._restrict(call, grad), None, None
+
+    def jvp(self, call: Any, tangent: Tensor, *_: None) -> tuple[Tensor, None]:
+        tangent = self._restrict(call, tangent)
+        return _pinv_change(call.input(0), call.result(0), tangent, adjoint=False), None
+
+
+_PINV = _Pinv()
+
+
+def _tolerances(
+    name: str, A: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool
+) -> tuple[Tensor, Tensor]:
+    (check_square if hermitian else check_matrices)(name, A)
+
+    def convert(value: float | Tensor) -> Tensor:
+        if isinstance(value, complex) or (isinstance(value, Tensor) and value.is_complex()):
+            raise RuntimeError(f"{name}: tolerances must be real")
+        return pyautograd.as_tensor(value, dtype=pyautograd.float64).detach()
+
+    absolute = convert(0.0 if atol is None else atol)
+    if rtol is None:
+        return absolute, (absolute <= 0).double() * pyautograd.finfo(A.dtype).eps * max(
+            A.shape[-2:]
+        )
+    return absolute, convert(rtol)
+
+
+def _pinv_and_rank(
+    name: str, A: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool
+) -> tuple[Tensor, Tensor]:
+    absolute, relative = _tolerances(name, A, atol, rtol, hermitian)
+    rounding = pyautograd.finfo(A.dtype).eps ** 0.5
+    truncates = any(
+        isinstance(value, Tensor) or (value is not None and value > limit)
+        for value, limit in ((atol, 0), (rtol, rounding))
+    )
+    batch = np.broadcast_shapes(A.shape[:-2], absolute.shape, relative.shape)
+    return _PINV(
+        A.expand(*batch, *A.shape[-2:]),
+        absolute.expand(batch),
+        relative.expand(batch),
+        params=_Options(bool(hermitian), truncates),
+    )
+
+
+@export(function=False)
+def pinv(
+    A: Tensor,
+    rcond: Tolerance = None,
+    hermitian: bool = False,
+    *,
+    atol: Tolerance = None,
+    rtol: Tolerance = None,
+) -> Tensor:
+    """Return the Moore-Penrose pseudoinverse, differentiable among matrices of the same rank.
+
+    Singular values up to `max(atol, rtol * largest)` count as zero. `rtol`, also named `rcond`,
+    defaults to `max(m, n) * eps` unless `atol` is positive. With `hermitian`, only the lower
+    triangle is read.
+    """
+    if rcond is not None and (atol is not None or rtol is not None):
+        raise TypeError("linalg.pinv takes either rcond, or atol and rtol")
+    return _pinv_and_rank("linalg.pinv", A, atol, rtol if rcond is None else rcond, hermitian)[0]
+
+
+@export(function=False)
+def matrix_rank(
+    A: Tensor,
+    tol: Tolerance = None,
+    hermitian: bool = False,
+    *,
+    atol: Tolerance = None,
+    rtol: Tolerance = None,
+) -> Tensor:
+    """Count the singular values that `pinv` would keep. `tol` is another name for `atol`."""
+    if tol is not None:
+        if atol is not None or rtol is not None:
+            raise TypeError("linalg.matrix_rank takes either tol, or atol and rtol")
+        atol, rtol = tol, 0.0
+    absolute, relative = _tolerances("linalg.matrix_rank", A, atol, rtol, hermitian)
+    S = eigvalsh(A.detach()).abs().sort(descending=True)[0] if hermitian else svdvals(A.detach())
+    cutoff = pyautograd.maximum(absolute.unsqueeze(-1), relative.unsqueeze(-1) * S[..., :1])
+    return (cutoff < S).sum(-1)
+
+
+@export(function=False)
+def lstsq(
+    A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None
+) -> LstsqResult:
+    """Return the `X` of least norm that minimises the norm of `A @ X - B`.
+
+    Every driver computes it from the SVD. The default, "gelsy", also gives the rank; "gels"
+    the squared residuals; "gelsd" and "gelss" both, and the singular values. Residuals are given
+    only for tall matrices of full rank.
+    """
+    check_matrices("linalg.lstsq", A)
+    require_same_dtype("linalg.lstsq", A, B)
+    driver = "gelsy" if driver is None else driver.lower()
+    if driver not in ("gels", "gelsy", "gelsd", "gelss"):
+        raise RuntimeError(f"linalg.lstsq: {driver!r} is not 'gels', 'gelsy', 'gelsd' or 'gelss'")
+    is_vector = B.ndim == 1 or B.shape == A.shape[:-1]
+    columns = B.unsqueeze(-1) if is_vector else B
+    if columns.ndim != A.ndim or columns.shape[-2] != A.shape[-2]:
+        raise RuntimeError(
+            f"linalg.lstsq: B of shape {list(B.shape)} does not fit A of shape {list(A.shape)}"
+        )
+    if rcond is not None and rcond < 0:
+        rcond = pyautograd.finfo(A.dtype).eps
+    inverse, rank = _pinv_and_rank("linalg.lstsq", A, None, rcond, hermitian=False)
+    solution = inverse @ columns
+
+    m, n = A.shape[-2:]
+    residuals, singular_values = A.real.new_empty(0), A.real.new_empty(0)
+    if m > n and (driver == "gels" or (driver != "gelsy" and bool((rank == n).all()))):
+        misfit = A @ solution - columns
+        residuals = (misfit * misfit.conj()).real.sum(-2)
+    if driver in ("gelsd", "gelss"):
+        singular_values = svdvals(A)
+    return LstsqResult(
+        solution.squeeze(-1) if is_vector else solution,
+        residuals,
+        rank.new_empty(0) if driver == "gels" else rank,
+        singular_values,
+    )

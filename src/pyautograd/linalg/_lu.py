@@ -1,0 +1,161 @@
+"""The LU decomposition with row pivoting.
+
+Pad `L` and `U` to squares with blocks of the identity. Then `inv(L) @ P.mT @ dA @ inv(U)` holds
+`inv(L) @ dL` below its diagonal and `dU @ inv(U)` in the rest, for a matrix of any shape.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import RESULT, Primitive
+from pyautograd._C.kernels.linalg import matrix_error
+from pyautograd._C.ops.linalg import check_matrices, check_system, solve_triangular
+from pyautograd._extras import require
+from pyautograd._operators.products_linalg import LUResult
+from pyautograd.linalg._common import identity
+
+
+class LUFactorResult(NamedTuple):
+    """`L` and `U` packed in one matrix, and the row that each step swapped in, counted from 1."""
+
+    LU: Tensor
+    pivots: Tensor
+
+
+class _RowOrder(Primitive):
+    """Turns LAPACK's swaps into the order of the rows: `A[order] == L @ U`."""
+
+    name = "lu_row_order"
+    differentiable = False
+
+    def kernel(self, params: int, pivots: np.ndarray) -> np.ndarray:
+        if ((pivots < 1) | (pivots > params)).any():
+            raise RuntimeError(f"LU pivots must be from 1 to {params}, as from linalg.lu_factor")
+        batch = pivots.shape[:-1]
+        order = np.broadcast_to(np.arange(params, dtype=np.int64), (*batch, params)).copy()
+        each = np.indices(batch, sparse=True)
+        for step in range(pivots.shape[-1]):
+            swapped = (*each, pivots[..., step] - 1)
+            order[..., step], order[swapped] = order[swapped], order[..., step].copy()
+        return order
+
+
+_ROW_ORDER = _RowOrder()
+
+
+def _row_order(name: str, LU: Tensor, pivots: Tensor) -> Tensor:
+    expected = (*LU.shape[:-2], min(LU.shape[-2:]))
+    if pivots.dtype != pyautograd.int32 or pivots.shape != expected:
+        raise RuntimeError(
+            f"{name} needs int32 pivots of shape {list(expected)}, as from linalg.lu_factor, "
+            f"but got {pivots.dtype} of shape {list(pivots.shape)}"
+        )
+    return _ROW_ORDER(pivots, params=LU.shape[-2])
+
+
+def _take_rows(matrices: Tensor, order: Tensor) -> Tensor:
+    matrices, index = pyautograd.broadcast_tensors(matrices, order.unsqueeze(-1))
+    return matrices.gather(-2, index)
+
+
+def permutation_matrix(name: str, LU: Tensor, pivots: Tensor) -> Tensor:
+    """The matrix `P` of `A = P @ L @ U`."""
+    return _take_rows(identity(LU, LU.shape[-2]), _row_order(name, LU, pivots)).mT
+
+
+def triangular_factors(LU: Tensor) -> tuple[Tensor, Tensor]:
+    """The matrices `L` and `U` that `LU` packs."""
+    rank = min(LU.shape[-2:])
+    return LU[..., :rank].tril(-1) + identity(LU, LU.shape[-2], rank), LU[..., :rank, :].triu()
+
+
+def _square_factors(LU: Tensor) -> list[Tensor]:
+    def pad(tall: Tensor) -> Tensor:
+        *batch, rows, columns = tall.shape
+        rest = identity(tall, rows)[:, columns:].expand(*batch, rows, rows - columns)
+        return pyautograd.cat([tall, rest], -1)
+
+    L, U = triangular_factors(LU)
+    return [pad(L), pad(U.mT).mT]
+
+
+class _LuFactor(Primitive):
+    name = "linalg.lu_factor"
+    node_name = "LinalgLuFactorExBackward0"
+    saves = RESULT
+
+    # `params` says whether a zero pivot is an error.
+    def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        getrf = require("scipy.linalg", self.name).get_lapack_funcs("getrf", dtype=A.dtype)
+        batch = A.shape[:-2]
+        LU, pivots = np.empty(A.shape, A.dtype), np.empty((*batch, min(A.shape[-2:])), np.int32)
+        for position, index in enumerate(np.ndindex(batch) if A.size else ()):
+            LU[index], pivots[index], zero_pivot = getrf(A[index])
+            if zero_pivot and params:
+                raise matrix_error(self.name, batch, position, "is singular")
+        return LU, pivots + 1
+
+    def vjp(self, call: Any, grad: Tensor, _: None) -> tuple[Tensor]:
+        LU = call.result(0)
+        L, U = _square_factors(LU)
+        middle = (L.mH @ grad).tril(-1) + (grad @ U.mH).triu()
+        middle = solve_triangular(U.mH, middle, upper=False, left=False)
+        order = _row_order(self.name, LU, call.result(1))
+        return (_take_rows(solve_triangular(L.mH, middle, upper=True), order.argsort(-1)),)
+
+    def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, None]:
+        LU = call.result(0)
+        L, U = _square_factors(LU)
+        permuted = _take_rows(tangent, _row_order(self.name, LU, call.result(1)))
+        middle = solve_triangular(L, permuted, upper=False)
+        middle = solve_triangular(U, middle, upper=True, left=False)
+        return L @ middle.tril(-1) + middle.triu() @ U, None
+
+
+_LU_FACTOR = _LuFactor()
+
+
+def _check(name: str, A: Tensor, pivot: bool) -> None:
+    check_matrices(name, A)
+    if not pivot:
+        raise RuntimeError(f"{name}: pivot=False is not available on the CPU")
+
+
+@export(function=False)
+def lu_factor(A: Tensor, *, pivot: bool = True) -> LUFactorResult:
+    """Return the packed LU decomposition, for `lu_solve` and `lu_unpack`. Needs SciPy."""
+    _check("linalg.lu_factor", A, pivot)
+    return LUFactorResult(*_LU_FACTOR(A, params=True))
+
+
+@export(function=False)
+def lu(A: Tensor, *, pivot: bool = True) -> LUResult:
+    """Return `P`, `L` and `U` with `A = P @ L @ U`. Needs SciPy."""
+    _check("linalg.lu", A, pivot)
+    return pyautograd.lu_unpack(*_LU_FACTOR(A, params=False))
+
+
+@export(function=False)
+def lu_solve(
+    LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False
+) -> Tensor:
+    """Solve `A @ X = B`, or `X @ A = B` if not `left`, given `lu_factor(A)`.
+
+    With `adjoint`, `A.mH` takes the place of `A`.
+    """
+    check_system("linalg.lu_solve", LU, B, left)
+    if not left:
+        return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mH
+    order = _row_order("linalg.lu_solve", LU, pivots)
+    if adjoint:
+        halfway = solve_triangular(LU.mH, B, upper=False)
+        permuted = solve_triangular(LU.mH, halfway, upper=True, unitriangular=True)
+        return _take_rows(permuted, order.argsort(-1))
+    halfway = solve_triangular(LU, _take_rows(B, order), upper=False, unitriangular=True)
+    return solve_triangular(LU, halfway, upper=True)

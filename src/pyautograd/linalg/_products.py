@@ -1,0 +1,142 @@
+"""Products of matrices: chains, powers and the exponential."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import INPUTS, Primitive
+from pyautograd._C.ops.linalg import check_square, inv
+from pyautograd._extras import require
+from pyautograd._operators._arguments import require_same_dtype
+from pyautograd.linalg._common import identity
+
+
+@export(function=False)
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """Another name for `pyautograd.matmul`."""
+    return pyautograd.matmul(input, other)
+
+
+@export(function=False)
+def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """Return the cross product along `dim`, which must have size 3."""
+    return pyautograd.cross(input, other, dim)
+
+
+@export(function=False)
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """Return the dot products along `dim`, with `x` conjugated."""
+    require_same_dtype("linalg.vecdot", x, y)
+    if not (x.is_floating_point() or x.is_complex()):
+        raise RuntimeError(f"linalg.vecdot needs floating or complex tensors, not {x.dtype}")
+    return (x.conj() * y).sum(dim)
+
+
+@export(function=False)
+def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Return a view of a diagonal, by default of the last two dimensions."""
+    return A.diagonal(offset, dim1, dim2)
+
+
+@functools.lru_cache(maxsize=256)
+def _cheapest_splits(sizes: tuple[int, ...]) -> dict[tuple[int, int], int]:
+    """Where to split each run of a chain whose matrix `i` is `sizes[i]` by `sizes[i + 1]`."""
+    count = len(sizes) - 1
+    cost = {(i, i + 1): 0 for i in range(count)}
+    splits = {}
+    for length in range(2, count + 1):
+        for start in range(count - length + 1):
+            stop = start + length
+            cost[start, stop], splits[start, stop] = min(
+                (cost[start, k] + cost[k, stop] + sizes[start] * sizes[k] * sizes[stop], k)
+                for k in range(start + 1, stop)
+            )
+    return splits
+
+
+@export(function=False)
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """Multiply two or more matrices in the cheapest order. The first and last may be vectors."""
+    ndims = [tensor.ndim for tensor in tensors]
+    if len(ndims) < 2 or not set(ndims) <= {1, 2} or 1 in ndims[1:-1]:
+        raise RuntimeError(
+            "linalg.multi_dot needs two or more matrices, of which only the first and last may "
+            f"be vectors, but got tensors with {ndims} dimensions"
+        )
+    rows = tensors[0].shape[0] if ndims[0] == 2 else 1
+    columns = tensors[-1].shape[1] if ndims[-1] == 2 else 1
+    splits = _cheapest_splits((rows, *(tensor.shape[0] for tensor in tensors[1:]), columns))
+
+    def product(start: int, stop: int) -> Tensor:
+        if stop - start == 1:
+            return tensors[start]
+        return product(start, splits[start, stop]) @ product(splits[start, stop], stop)
+
+    return product(0, len(tensors))
+
+
+@export(function=False)
+def matrix_power(A: Tensor, n: int) -> Tensor:
+    """Raise a square matrix to the integer power `n`, which inverts it if negative."""
+    n = operator.index(n)
+    if A.ndim < 2 or A.shape[-1] != A.shape[-2]:
+        raise RuntimeError(f"linalg.matrix_power needs square matrices, not {list(A.shape)}")
+    if n == 0:
+        # Selecting from A keeps the result in its graph, with a zero gradient.
+        return pyautograd.where(pyautograd.tensor(False), A, identity(A, A.shape[-1]))
+    if n == 1:
+        return A.clone()
+    base = inv(A) if n < 0 else A
+    power = base
+    for bit in f"{abs(n):b}"[1:]:
+        power = power @ power
+        if bit == "1":
+            power = power @ base
+    return power
+
+
+def _exp_derivative(A: Tensor, direction: Tensor) -> Tensor:
+    """The corner block of `exp([[A, direction], [0, A]])` is the derivative of `exp` at `A`."""
+    n = A.shape[-1]
+    # A large direction would add squarings, and so errors. Any constant scale cancels exactly.
+    size = direction.detach().abs().sum((-2, -1), keepdim=True).clamp_min(1)
+    top = pyautograd.cat([A, direction / size], -1)
+    bottom = pyautograd.cat([pyautograd.zeros_like(A), A], -1)
+    return _MATRIX_EXP(pyautograd.cat([top, bottom], -2))[..., :n, n:] * size
+
+
+class _MatrixExp(Primitive):
+    name = "linalg.matrix_exp"
+    node_name = "LinalgMatrixExpBackward0"
+    saves = INPUTS
+
+    def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
+        expm = require("scipy.linalg", self.name).expm
+        if A.size == 0:
+            return A.copy()
+        finite = np.isfinite(A).all((-2, -1), keepdims=True)
+        return np.where(finite, expm(np.where(finite, A, 0)), np.nan)
+
+    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
+        return (_exp_derivative(call.input(0).mH, grad),)
+
+    def jvp(self, call: Any, tangent: Tensor) -> Tensor:
+        return _exp_derivative(call.input(0), tangent)
+
+
+_MATRIX_EXP = _MatrixExp()
+
+
+@export(function=False)
+def matrix_exp(A: Tensor) -> Tensor:
+    """Return the exponential of a square matrix. Needs SciPy."""
+    check_square("linalg.matrix_exp", A)
+    return _MATRIX_EXP(A)

@@ -1,0 +1,171 @@
+"""The singular value decomposition. See Note [Gauge]."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
+from pyautograd._C.ops.linalg import check_matrices
+from pyautograd.linalg._common import (
+    add_present,
+    decompose,
+    diagonal,
+    hermitian_part,
+    identity,
+    inverse_gaps,
+    require_basis_invariance,
+    require_phase_invariance,
+    skew_part,
+)
+
+
+class SVDResult(NamedTuple):
+    """The factors of `A = U @ diag(S) @ Vh`."""
+
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+def _inverse_sums(S: Tensor, is_complex: bool) -> Tensor:
+    """The matrix of `1 / (S[i] + S[j])`, to multiply a skew-Hermitian one."""
+    sums = S.unsqueeze(-2) + S.unsqueeze(-1)
+    # A real skew matrix has a zero diagonal, which must not meet a zero singular value.
+    return 1 / (sums if is_complex else sums + identity(S, S.shape[-1]))
+
+
+class _Side:
+    """The left or right singular vectors, as columns: those with a value, and the extra ones."""
+
+    def __init__(self, vectors: Tensor, S: Tensor) -> None:
+        self.count = S.shape[-1]
+        self.main, self.extra = vectors[..., : self.count], vectors[..., self.count :]
+        self.S = S
+        self.is_tall = vectors.shape[-2] > self.count
+
+    def leave_span(self, columns: Tensor) -> Tensor:
+        return (columns - self.main @ (self.main.mH @ columns)) / self.S.unsqueeze(-2)
+
+    def tangent(self, rotation: Tensor, image: Tensor) -> Tensor:
+        tangent = self.main @ rotation
+        if self.is_tall:
+            tangent = tangent + self.leave_span(image)
+        if self.extra.shape[-1]:
+            # The extra columns move just enough to stay orthogonal to the others.
+            return pyautograd.cat([tangent, -(self.main @ (tangent.mH @ self.extra))], -1)
+        return tangent
+
+    def pull_back(self, grad: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The transpose of `tangent`."""
+        if grad is None:
+            return self.main.new_zeros(self.count, self.count), None
+        grad, grad_extra = grad[..., : self.count], grad[..., self.count :]
+        if self.extra.shape[-1]:
+            require_basis_invariance(
+                self.extra.mH @ grad_extra,
+                "the basis of the extra singular vectors from linalg.svd(full_matrices=True)",
+            )
+            grad = grad - self.extra @ (grad_extra.mH @ self.main)
+        return self.main.mH @ grad, self.leave_span(grad) if self.is_tall else None
+
+
+def _factors(call: Any) -> tuple[_Side, Tensor, _Side]:
+    S = call.result(1)
+    return _Side(call.result(0), S), S, _Side(call.result(2).mH, S)
+
+
+class _Svd(Primitive):
+    name = "linalg.svd"
+    node_name = "LinalgSvdBackward0"
+    saves = RESULT
+
+    def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
+        return tuple(decompose(self.name, finite_svd, A, full_matrices=params))
+
+    def vjp(
+        self, call: Any, grad_U: Tensor | None, grad_S: Tensor | None, grad_Vh: Tensor | None
+    ) -> tuple[Tensor]:
+        left, S, right = _factors(call)
+        U, Vh = left.main, right.main.mH
+        from_values = None if grad_S is None else U * grad_S.unsqueeze(-2)
+        if grad_U is None and grad_Vh is None:
+            return (from_values @ Vh,)
+        turn_U, image_U = left.pull_back(grad_U)
+        turn_V, image_V = right.pull_back(None if grad_Vh is None else grad_Vh.mH)
+        require_phase_invariance(turn_U + turn_V, self.name)
+        together = skew_part(turn_U + turn_V) * inverse_gaps(S)
+        opposed = skew_part(turn_U - turn_V) * _inverse_sums(S, U.is_complex())
+        grad = add_present(from_values, U @ (together + opposed), image_U) @ Vh
+        return (grad if image_V is None else grad + U @ image_V.mH,)
+
+    def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        left, S, right = _factors(call)
+        image = tangent @ right.main
+        change = left.main.mH @ image
+        together = hermitian_part(change) * inverse_gaps(S)
+        opposed = skew_part(change) * _inverse_sums(S, change.is_complex())
+        return (
+            left.tangent(together + opposed, image),
+            diagonal(change).real,
+            right.tangent(together - opposed, tangent.mH @ left.main).mH,
+        )
+
+
+class _Svdvals(Primitive):
+    """Skips the singular vectors, which cost more than the values, until a rule needs them."""
+
+    name = "linalg.svdvals"
+    node_name = "LinalgSvdBackward0"
+    saves = INPUTS
+
+    def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
+        return decompose(self.name, finite_svd, A, compute_uv=False)
+
+    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
+        U, _, Vh = _SVD(call.input(0), params=False)
+        return ((U * grad.unsqueeze(-2)) @ Vh,)
+
+    def jvp(self, call: Any, tangent: Tensor) -> Tensor:
+        U, _, Vh = _SVD(call.input(0), params=False)
+        return (U.conj() * (tangent @ Vh.mH)).sum(-2).real
+
+
+_SVD, _SVDVALS = _Svd(), _Svdvals()
+
+
+def finite_svd(A: np.ndarray, **options: Any) -> Any:
+    """`numpy.linalg.svd`, refusing infinities too: LAPACK can loop for ever on them."""
+    if not np.isfinite(A).all():
+        raise np.linalg.LinAlgError
+    return np.linalg.svd(A, **options)
+
+
+def _check(name: str, A: Tensor, driver: str | None) -> None:
+    check_matrices(name, A)
+    if driver is not None:
+        raise RuntimeError(f"{name}: driver={driver!r} chooses a CUDA routine. Leave it out.")
+
+
+@export(function=False)
+def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> SVDResult:
+    """Return `U`, the descending singular values `S`, and `Vh`, with `A = U @ diag(S) @ Vh`.
+
+    `U` and `Vh` have no derivative where singular values repeat, or one of a rectangular matrix
+    is zero: it is then inf or NaN.
+    """
+    _check("linalg.svd", A, driver)
+    return SVDResult(*_SVD(A, params=bool(full_matrices)))
+
+
+@export(function=False)
+def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
+    """Return the singular values, in descending order."""
+    _check("linalg.svdvals", A, driver)
+    if A.requires_grad and pyautograd.is_grad_enabled():
+        return _SVD(A, params=False)[1]
+    return _SVDVALS(A)
