@@ -1,8 +1,8 @@
 """Moving compiled methods onto a class that an earlier layer defines.
 
 Tensor and Node must be declared before the operators that their methods call. So the methods are
-written in a "donor" class without fields, where `self` is cast, and rebuilt here as the class's own.
-They stay C slots and descriptors, at no cost per call.
+written in a "donor" class without fields, where `self` is cast, and rebuilt here as the class's
+own. They stay C slots and descriptors, at no cost per call.
 """
 
 from cpython.object cimport PyTypeObject
@@ -27,7 +27,16 @@ cdef extern from *:
         PyWrapperDescrObject *slot = (PyWrapperDescrObject *)member;
         return PyDescr_NewWrapper(type, slot->d_base, slot->d_wrapped);
     }
+
+    /* Setting a binary operator's methods leaves a slot that looks them up on every call. */
+    static void copy_number_slots(PyObject *donor, PyObject *cls) {
+        void **from = (void **)((PyTypeObject *)donor)->tp_as_number;
+        void **to = (void **)((PyTypeObject *)cls)->tp_as_number;
+        for (size_t i = 0; from && i < sizeof(PyNumberMethods) / sizeof(void *); i++)
+            if (from[i]) to[i] = from[i];
+    }
     """
+    void copy_number_slots(object donor, object cls)
     object rebuilt_for(object member, object cls)
 
 
@@ -39,5 +48,6 @@ cdef int graft(type donor, type cls) except -1:
             (<dict>(<PyTypeObject*>cls).tp_dict)[name] = rebuilt
         elif rebuilt is not None:
             setattr(cls, name, rebuilt)
+    copy_number_slots(donor, cls)
     seal(donor)  # its own methods would take an instance of it for one of `cls`
     return 0

@@ -1,7 +1,7 @@
 """What an operator is, and the node that records a call of one."""
 
 cimport cython
-from cpython.object cimport PyTypeObject
+from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 
 from pyautograd._C.graph.history cimport tensor_on_edge
@@ -16,6 +16,15 @@ from pyautograd._C.memory.typeslots cimport seal
 
 cdef extern from "Python.h":
     void Py_SET_TYPE(object instance, PyTypeObject* cls)
+
+cdef extern from "pyautograd/_C/graph/collector.h":
+    ctypedef int (*visitproc)(PyObject*, void*)
+    void spare_the_collector(object cls, void* traverse)
+    int visit_tracked(PyObject** fields, int count, visitproc visit, void* argument)
+
+cdef enum:  # how many references lead the fields of Node, and of OpNode
+    NODE_REFERENCES = 6
+    OWN_REFERENCES = 6
 
 REGISTRY = {}
 cdef dict node_types = {}
@@ -210,7 +219,18 @@ cdef class LiveCall(OpNode):
         return None
 
 
+cdef int traverse_op_node(PyObject* self, visitproc visit, void* argument) noexcept:
+    """As Cython's, without a call for each field that is None or an Array. Most are."""
+    cdef PyObject** node_fields = <PyObject**>&(<OpNode>self).sequence_nr - NODE_REFERENCES
+    cdef PyObject** own_fields = <PyObject**>(<OpNode>self).versions - OWN_REFERENCES
+    return (
+        visit_tracked(node_fields, NODE_REFERENCES, visit, argument)
+        or visit_tracked(own_fields, OWN_REFERENCES, visit, argument)
+    )
+
+
 seal(OpNode)
+spare_the_collector(OpNode, <void*>traverse_op_node)
 seal(LiveCall)
 
 

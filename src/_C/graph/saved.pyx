@@ -17,6 +17,10 @@ from pyautograd._C.memory.array cimport INFERENCE, Array, counter_of, version_of
 from pyautograd._C.memory.layout cimport same_type
 
 
+cdef extern from "pyautograd/_C/graph/collector.h":
+    void spare_the_collector(object cls, void* traverse)
+
+
 cdef inline size_t counter_id(Array array) noexcept:
     return (<Array>counter_of(array)).stamp >> 32
 
@@ -114,6 +118,9 @@ cdef class SavedVariable:
     def unpack(self):
         """The saved tensor. A saved output has its history only when its node unpacks it."""
         return self.load(current(), None)
+
+
+spare_the_collector(SavedVariable, NULL)
 
 
 cdef Array unpack_with_hook(SavedVariable saved, ThreadState state, Node owner):

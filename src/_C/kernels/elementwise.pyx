@@ -113,11 +113,11 @@ cdef inline Array apart_from(Array operand, Array out):
 cdef class Elementwise:
     """The loops of one elementwise function.
 
-    They come from `ufunc`, by default NumPy's of that name. For float32 and float64, a loop of
-    ours with that name takes precedence, and libmvec's does for the dtypes in `vectorised`.
+    They come from `ufunc`, by default NumPy's of that name. For float32 and float64, libmvec's
+    loop of that name takes precedence, and then one of ours.
     """
 
-    def __cinit__(self, str name not None, ufunc=None, Elementwise inner=None, vectorised=()):
+    def __cinit__(self, str name not None, ufunc=None, Elementwise inner=None):
         cdef int code
         cdef Loop loop
         self.name, self.inner = name, inner
@@ -129,9 +129,7 @@ cdef class Elementwise:
                 self.loops[code] = ufunc_loop(ufunc, code, &self.result_codes[code])
         encoded = name.encode()
         for code in (FLOAT32, FLOAT64):
-            loop = Loop(NULL, NULL)
-            if dtype_of(code).label in vectorised:
-                loop = vector_loop(encoded, code == FLOAT64)
+            loop = vector_loop(encoded, code == FLOAT64)
             if loop.function == NULL:
                 loop.function = float_loop(encoded, code == FLOAT64)
                 loop.data = NULL if inner is None else &inner.loops[code]
@@ -158,7 +156,7 @@ cdef class Elementwise:
         return out
 
     cdef int compute_into(self, int code, Array first, Array second, Array out, int how) except -1:
-        """Write the results to `out`, which is aligned and to whose shape the operands broadcast."""
+        """Write the results to `out`, which is aligned and has the operands' broadcast shape."""
         if (
             self.loops[code].function == NULL or out.layout.code != self.result_codes[code]
             or out.layout.itemsize != itemsize_of(code)  # predicates mishandle strided outputs

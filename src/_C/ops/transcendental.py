@@ -15,8 +15,8 @@ from pyautograd._C.ops.selection import select
 _REAL: dict[str, Any] = {"accepts": "bif", "integers": "float"}
 _ERF_SCALE = 2 / math.sqrt(math.pi)
 EXP = Elementwise("exp")
-SIN = Elementwise("sin", vectorised=["float64"])
-COS = Elementwise("cos", vectorised=["float64"])
+SIN = Elementwise("sin")
+COS = Elementwise("cos")
 
 
 def _analytic(name: str, doc: str, rule: Any, **how: Any) -> None:
