@@ -7,7 +7,10 @@ static PyObject *pag_refuse_new(PyTypeObject *type, PyObject *args, PyObject *kw
     return PyErr_Format(PyExc_TypeError, "%s objects are made by pyautograd only", type->tp_name);
 }
 
-static inline void pag_seal(PyObject *type) { ((PyTypeObject *)type)->tp_new = pag_refuse_new; }
+static inline void pag_seal(PyObject *type) {
+    ((PyTypeObject *)type)->tp_new = pag_refuse_new;
+    ((PyTypeObject *)type)->tp_vectorcall = NULL; /* Cython's would bypass tp_new */
+}
 
 static inline PyObject *pag_instantiate(PyObject *type) {
     static PyObject *no_arguments;
