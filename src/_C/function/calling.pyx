@@ -1,6 +1,7 @@
 """Applying a Function: run its forward, then give its outputs their history."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.type cimport PyType_IsSubtype
 
 from functools import partial
 from importlib import import_module
@@ -41,7 +42,7 @@ def apply_function(cls, tuple args not None, tuple keywords=None):
             state.level, cls, args, keywords
         )
     ctx_type = cls._backward_cls
-    if not (isinstance(ctx_type, type) and issubclass(ctx_type, _FunctionBase)):
+    if not (isinstance(ctx_type, type) and PyType_IsSubtype(<type>ctx_type, _FunctionBase)):
         raise TypeError(f"the _backward_cls of {cls!r} is not a ctx class")
     cdef _FunctionBase ctx = <_FunctionBase?>instantiate(ctx_type)
     ctx.keywords = keywords
@@ -335,7 +336,7 @@ cdef tuple things_to_save(PyNode ctx):
         return ()
     if not isinstance(ctx.to_save, (tuple, list)):
         raise RuntimeError(f"{ctx.function_name()}: to_save must be a tuple")
-    cdef tuple values = tuple(ctx.to_save)
+    cdef tuple values = <tuple>ctx.to_save if type(ctx.to_save) is tuple else tuple(ctx.to_save)
     cdef Py_ssize_t position
     for position, value in enumerate(values):
         if value is not None and not isinstance(value, Tensor):
@@ -363,14 +364,15 @@ cdef int check_saved(PyNode ctx, tuple args, tuple returned, tuple dirty) except
 cdef int save_for_backward(
     ThreadState state, PyNode ctx, tuple args, tuple outputs, bytes differentiable
 ) except -1:
-    cdef list saved = []
+    cdef tuple tensors = things_to_save(ctx)
+    cdef list saved = [None] * len(tensors)
     cdef Tensor tensor
-    cdef int number, found
+    cdef int position, number, found
     if state.modes & OBSERVED:
         announce(state, ctx)
-    for tensor in things_to_save(ctx):
+    for position, tensor in enumerate(tensors):
         if tensor is None:
-            saved.append(saved_array(None, 0, None, 0))
+            saved[position] = saved_array(None, 0, None, 0)
             continue
         if tensor.flags & WRAPPED:
             tensor = settled(tensor)
@@ -383,7 +385,7 @@ cdef int save_for_backward(
         dual = snapshot_tangent(state, ctx.level, tensor) if state.modes & (DUAL | LEVELS) else None
         if state.modes or state.doomed != NULL:
             tensor = keepable(state, ctx.level, tensor)
-        saved.append(save_tensor(state, ctx.level, tensor, found, dual))
+        saved[position] = save_tensor(state, ctx.level, tensor, found, dual)
     if saved:
         ctx.saved = saved
     return 0

@@ -1,7 +1,7 @@
 """The ctx of a custom Function, which is also its node."""
 
 cimport cython
-from cpython.object cimport PyObject
+from cpython.object cimport Py_TYPE, PyObject
 
 from functools import partial
 from warnings import warn
@@ -76,6 +76,11 @@ cdef class PyNode(Node):
         self.read_intermediate = self.saves_intermediate
         if len(saved) == 1:
             return ((<SavedVariable>saved[0]).load(state, self),)
+        if len(saved) == 2:
+            return (
+                (<SavedVariable>saved[0]).load(state, self),
+                (<SavedVariable>saved[1]).load(state, self),
+            )
         return tuple([(<SavedVariable>each).load(state, self) for each in saved])
 
     def save_for_backward(self, *tensors):
@@ -282,10 +287,23 @@ cdef inline object call_with(object function, object first, tuple rest):
     return PyObject_Vectorcall(function, stack, count + 1, NULL)
 
 
-cdef inline bint overrides(object cls, str name) except -1:
-    if not isinstance(cls, type):
-        raise TypeError(f"a ctx's _forward_cls must be a Function, but got {cls!r}")
-    return class_member(cls, name) != class_member(FunctionDefaults, name)
+cdef inline object function_of(_FunctionBase node):
+    cdef PyObject* cls = class_member(type(node), "_forward_cls")
+    if cls == NULL or not isinstance(<object>cls, type):
+        raise TypeError(f"this {type(node).__name__} is not the ctx of a Function")
+    return <object>cls
+
+
+cdef inline object static_method(object cls, str name):
+    """`getattr(cls, name)`, at half the cost."""
+    cdef PyObject* member = class_member(cls, name)
+    if member != NULL and type(<object>member) is staticmethod:
+        return Py_TYPE(<object>member).tp_descr_get(<object>member, None, cls)
+    return getattr(cls, name)
+
+
+cdef inline bint overrides(object cls, str name, object default) noexcept:
+    return class_member(cls, name) != <PyObject*>default
 
 
 class FunctionDefaults:
@@ -317,25 +335,30 @@ class FunctionDefaults:
         return PyNode.call_jvp(<PyNode?>ctx, grad_inputs)
 
 
+cdef object NO_SETUP = vars(FunctionDefaults)["setup_context"]
+cdef object NO_BACKWARD = vars(FunctionDefaults)["backward"]
+
+
 @cython.trashcan(True)
 cdef class _FunctionBase(PyNode):
     """The ctx of a Function written in Python, which its class names as `_forward_cls`."""
 
     cdef object call_forward(self, tuple args):
-        cls = type(self)._forward_cls
-        self.separate_setup = overrides(cls, "setup_context")
+        cls = function_of(self)
+        forward = static_method(cls, "forward")
+        self.separate_setup = overrides(cls, "setup_context", NO_SETUP)
         if self.keywords is None:
-            return cls.forward(*args) if self.separate_setup else call_with(cls.forward, self, args)
+            return forward(*args) if self.separate_setup else call_with(forward, self, args)
         cdef Py_ssize_t count = len(args) - len(self.keywords)
         front = args[:count] if self.separate_setup else (self, *args[:count])
-        return cls.forward(*front, **dict(zip(self.keywords, args[count:])))
+        return forward(*front, **dict(zip(self.keywords, args[count:])))
 
     cdef int call_setup(self, tuple args, object output) except -1:
-        type(self)._forward_cls.setup_context(self, args, output)
+        static_method(function_of(self), "setup_context")(self, args, output)
         return 0
 
     cdef object call_backward(self, tuple grads):
-        if class_member(type(self), "apply") != class_member(_FunctionBase, "apply"):
+        if overrides(type(self), "apply", OWN_APPLY):
             return self.apply(*grads)
         return user_backward(self, grads)
 
@@ -348,14 +371,17 @@ cdef class _FunctionBase(PyNode):
 
     def apply_jvp(self, *tangents):
         """Call the Function's `jvp`."""
-        return type(self)._forward_cls.jvp(self, *tangents)
+        return function_of(self).jvp(self, *tangents)
+
+
+cdef object OWN_APPLY = vars(_FunctionBase)["apply"]
 
 
 cdef object user_backward(_FunctionBase node, tuple grads):
-    cls = type(node)._forward_cls
-    if not overrides(cls, "vjp"):
-        return call_with(cls.backward, node, grads)
-    if overrides(cls, "backward") and cls.backward is not cls.vjp:
+    cls = function_of(node)
+    if not overrides(cls, "vjp", NO_BACKWARD):
+        return call_with(static_method(cls, "backward"), node, grads)
+    if overrides(cls, "backward", NO_BACKWARD) and cls.backward is not cls.vjp:
         raise RuntimeError(
             f"Implementing both 'backward' and 'vjp' for {node.function_name()} is not allowed: "
             "they are two names for one method, so define only one"
