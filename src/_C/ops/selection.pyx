@@ -70,7 +70,7 @@ cdef class Take(Op):
         )
 
     cdef int add_pulled(self, OpNode call, Array grad, Array total) except -1:
-        cdef list indices = [(<Tensor>index).array for index in saved_indices(call, 1)]
+        cdef list indices = [(<Tensor>saved).array for saved in saved_indices(call, 1)]
         cdef Array index
         indices = [copy_as(index, INT64) if index.flags & UNALIGNED else index for index in indices]
         return put_into(total, grad, tuple(indices), call.params[0], call.params[1], True)
