@@ -1,8 +1,10 @@
 cimport cython
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF
 
 from pyautograd._C.function.schedule cimport Schedule
 from pyautograd._C.graph.state cimport Switches, ThreadState
+from pyautograd._C.graph.tensor cimport Tensor
 
 
 @cython.final
@@ -30,3 +32,33 @@ cdef class GraphTask:
     cdef bint outer_inference
     cdef PyObject* outer_doomed
     cdef object __weakref__
+
+
+cdef int check_not_cancelled(GraphTask task) except -1
+cdef int plant_seeds(GraphTask task, ThreadState state) except -1
+cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
+
+
+cdef inline PyObject** buffer_of(GraphTask task, int index, int number) noexcept:
+    return task.buffers + task.schedule.entries[index].first_buffer + number
+
+
+cdef inline void store(PyObject** buffer, Tensor grad) noexcept:
+    cdef PyObject* old = buffer[0]
+    Py_INCREF(grad)
+    buffer[0] = <PyObject*>grad
+    Py_XDECREF(old)
+
+
+cdef inline Tensor take(PyObject** buffer):
+    if buffer[0] == NULL:
+        return None
+    cdef Tensor grad = <Tensor>buffer[0]
+    buffer[0] = NULL
+    Py_DECREF(grad)
+    return grad
+
+
+cdef inline bint is_quiet(ThreadState state) noexcept:
+    """Whether nothing records or observes, so that kernels may be run directly."""
+    return not (state.modes or state.grad_enabled)

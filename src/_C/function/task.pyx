@@ -4,7 +4,7 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF
+from cpython.ref cimport Py_XDECREF
 
 from pyautograd._C.dispatch.conform cimport zeros_for
 from pyautograd._C.dispatch.op cimport JOINT, SCATTERS, Op, OpNode
@@ -101,13 +101,9 @@ cdef class GraphTask:
         cdef ThreadState state = current()
         cdef Schedule schedule = self.schedule
         cdef Py_ssize_t work = 0
-        cdef GraphTask task = self
         if state is not self.state or self.running or schedule is None:
             raise RuntimeError("this backward pass is not between batches in this thread")
-        while task is not None and self.depth:
-            if task.cancelled:
-                raise KeyboardInterrupt
-            task = task.outer
+        check_not_cancelled(self)
         self.running = True
         try:
             if self.seeds is not None:
@@ -144,6 +140,15 @@ cdef void drop_buffers(GraphTask task) noexcept:
         PyMem_Free(buffers)
 
 
+cdef int check_not_cancelled(GraphTask task) except -1:
+    """Stop a nested pass when Ctrl-C has reached the thread that waits for it."""
+    while task is not None:
+        if task.cancelled:
+            raise KeyboardInterrupt
+        task = task.outer
+    return 0
+
+
 cdef int plant_seeds(GraphTask task, ThreadState state) except -1:
     cdef list seeds = task.seeds
     cdef int index, number
@@ -153,31 +158,6 @@ cdef int plant_seeds(GraphTask task, ThreadState state) except -1:
         if task.schedule.entries[index].role:
             add(state, buffer_of(task, index, number), grad)
     return 0
-
-
-cdef inline PyObject** buffer_of(GraphTask task, int index, int number) noexcept:
-    return task.buffers + task.schedule.entries[index].first_buffer + number
-
-
-cdef inline void store(PyObject** buffer, Tensor grad) noexcept:
-    cdef PyObject* old = buffer[0]
-    Py_INCREF(grad)
-    buffer[0] = <PyObject*>grad
-    Py_XDECREF(old)
-
-
-cdef inline Tensor take(PyObject** buffer):
-    if buffer[0] == NULL:
-        return None
-    cdef Tensor grad = <Tensor>buffer[0]
-    buffer[0] = NULL
-    Py_DECREF(grad)
-    return grad
-
-
-cdef inline bint is_quiet(ThreadState state) noexcept:
-    """Whether nothing records or observes, so that kernels may be run directly."""
-    return not (state.modes or state.grad_enabled)
 
 
 cdef int add(ThreadState state, PyObject** buffer, Tensor grad) except -1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 import pyautograd
@@ -18,10 +19,15 @@ Gradients = Tensor | Sequence[Tensor | None] | None
 # Each nested pass takes several frames of Python's stack, so every so many move to a fresh one.
 _PASSES_PER_THREAD = 40
 _MAX_NESTING = 10_000
+# What runs this thread's passes in place of the loop below; `compiled_autograd` sets it.
+_runner: ContextVar[Callable[[GraphTask], None] | None] = ContextVar("runner", default=None)
 
 
 def _drive(task: GraphTask) -> None:
     with task:
+        runner = _runner.get()
+        if runner is not None:
+            runner(task)
         while task.run_batch():
             pass  # between batches, Python handles signals and switches threads
         for callback in task.callbacks:  # which may queue more
@@ -42,7 +48,8 @@ def _drive_on_fresh_stack(task: GraphTask) -> None:
         finally:
             finished.set()
 
-    threading.Thread(target=work, name="pyautograd-backward", daemon=True).start()
+    run = copy_context().run
+    threading.Thread(target=run, args=(work,), name="pyautograd-backward", daemon=True).start()
     try:
         finished.wait()
     except BaseException:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
@@ -11,6 +12,8 @@ from typing import Any, ClassVar, NoReturn
 from pyautograd._C.function.calling import apply_function
 from pyautograd._C.function.pynode import FunctionDefaults, _FunctionBase
 from pyautograd.autograd.grad_mode import no_grad
+
+_function_ids = itertools.count()
 
 
 class FunctionCtx(_FunctionBase):
@@ -21,6 +24,19 @@ class BackwardCFunction(FunctionCtx):
     """The base of each Function's own ctx class, `<Name>Backward`."""
 
     _forward_cls: ClassVar[type[Function]]
+    _autograd_function_id: ClassVar[int]
+    _compiled_autograd_backward_state: Any = None
+
+    def _compiled_autograd_key(self) -> tuple[int, ...]:
+        return self._forward_cls._compiled_autograd_key(self)
+
+    def _get_compiled_autograd_symints(self) -> list[Any]:
+        """The dynamic sizes: all of the key but its first item."""
+        return list(self._compiled_autograd_key()[1:])
+
+    def _is_compiled_autograd_tracing(self) -> bool:
+        """Whether `backward` is being traced through, rather than called for its results."""
+        return False
 
 
 class FunctionMeta(type):
@@ -28,7 +44,8 @@ class FunctionMeta(type):
 
     def __init__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any], **options: Any):
         super().__init__(name, bases, members, **options)
-        own = {"_forward_cls": cls, "__module__": cls.__module__}
+        own: dict[str, Any] = {"_forward_cls": cls, "__module__": cls.__module__}
+        own["_autograd_function_id"] = next(_function_ids)
         cls._backward_cls = type(f"{name}Backward", (BackwardCFunction,), own)
         cls._complete_count = _complete_count(cls)
 
@@ -75,6 +92,7 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
     _complete_count: ClassVar[float]
     generate_vmap_rule: ClassVar[bool] = False
     is_traceable: ClassVar[bool] = False
+    _compiled_autograd_should_lift: ClassVar[bool] = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         warnings.warn(
@@ -94,6 +112,11 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
     def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
         """Given arguments batched along `in_dims`, return the output and its batch dimensions."""
         raise NotImplementedError("To use a Function with vmap, define vmap or generate_vmap_rule")
+
+    @staticmethod
+    def _compiled_autograd_key(ctx: Any) -> tuple[int, ...]:
+        """The class's identity, then any sizes that may vary within one compiled backward."""
+        return (ctx._autograd_function_id,)
 
     @classmethod
     def apply(cls, /, *args: Any, **kwargs: Any) -> Any:
