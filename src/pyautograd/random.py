@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import pyautograd as pa
+from pyautograd._C.graph.observer import tell_access
 
 __all__ = [
     "Generator",
@@ -53,6 +54,7 @@ class Generator:
         seed = operator.index(seed)
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"A seed must fit in 64 bits, but got {seed}.")
+        tell_access(self, "manual_seed")
         self._seed = seed % 2**64
         vars(self).pop("_stream", None)
         return self
@@ -67,6 +69,7 @@ class Generator:
 
     def get_state(self) -> pa.Tensor:
         """The position in the stream, as a tensor of bytes for `set_state`."""
+        tell_access(self, "get_state")
         state = self._stream.bit_generator.state
         fields = {**state, **state["state"], "seed": self._seed}
         data = b"".join(fields[name].to_bytes(_FIELD_BYTES, "little") for name in _FIELDS)
@@ -85,6 +88,7 @@ class Generator:
         )
         if seed >> 64 or inc % 2 == 0 or has_uint32 > 1 or uinteger >> 32:
             raise refusal
+        tell_access(self, "set_state")
         self._stream.bit_generator.state = {
             "bit_generator": "PCG64",
             "state": {"state": state, "inc": inc},

@@ -16,6 +16,8 @@ from pyautograd._C.graph.state cimport current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.layout cimport Layout, same_shape
 
+from pyautograd._C.graph.observer import tell_access
+
 # The operand that each `_saved_*` name stands for; -1 is the result.
 cdef dict SAVED_NAMES = {
     "self": 0, "other": 1, "mat2": 1, "vec": 1, "tensor": 1, "exponent": 1, "condition": 0,
@@ -93,6 +95,7 @@ cdef class Members:
     def register_hook(self, hook):
         """Call `hook(grad_inputs, grad_outputs)` after this node. It may return new `grad_inputs`."""
         cdef NodeExtras extras = node_extras(this(self))
+        tell_access(self, "grad_fn.register_hook")
         if extras.post_hooks is None:
             extras.post_hooks = HookDict.__new__(HookDict)
         return add_hook(extras.post_hooks, hook)
@@ -100,6 +103,7 @@ cdef class Members:
     def register_prehook(self, hook):
         """Call `hook(grad_outputs)` before this node. It may return new `grad_outputs`."""
         cdef NodeExtras extras = node_extras(this(self))
+        tell_access(self, "grad_fn.register_prehook")
         if extras.pre_hooks is None:
             extras.pre_hooks = HookDict.__new__(HookDict)
         return add_hook(extras.pre_hooks, hook)

@@ -14,7 +14,7 @@ from pyautograd._C.dispatch.writing cimport swap_array
 from pyautograd._C.graph.history cimport base_of, requires_grad, unlink_view
 from pyautograd._C.graph.hooks cimport HookDict, add_hook
 from pyautograd._C.graph.node cimport NodeExtras, node_extras
-from pyautograd._C.graph.state cimport INFERENCE_MODE, current
+from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, current
 from pyautograd._C.graph.tensor cimport (
     LEAF_VIEW, PLAIN_VIEW, REQUIRES_GRAD, RETAINS_GRAD, VIEW_KIND, WRAPPED, Tensor, TensorExtras,
     tensor_extras,
@@ -23,6 +23,8 @@ from pyautograd._C.memory.array cimport INFERENCE, Array, uncounted_alias, versi
 from pyautograd._C.memory.dtypes cimport dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_shape, same_type
 from pyautograd._C.ops.creation cimport as_leaf
+
+from pyautograd._C.graph.observer import tell_access
 
 
 cdef extern from "Python.h":
@@ -39,6 +41,12 @@ cdef class Uncounted(Op):
 
 
 cdef Op DATA = Uncounted().define("data", "", CONSTANT)
+
+
+cdef inline int tell(object tensor, str what, object detail=None) except -1:
+    if current().modes & OBSERVED:
+        tell_access(tensor, what, detail)
+    return 0
 
 
 cdef Tensor layer(object self):
@@ -68,6 +76,7 @@ cdef int set_requires_grad(Tensor tensor, object wanted) except -1:
             "you can only change requires_grad flags of leaf variables. For a computed tensor "
             "that needs no gradient, use tensor.detach()."
         )
+    tell(tensor, "requires_grad", wanted)
     if not wanted:
         tensor.flags &= ~REQUIRES_GRAD
         return 0
@@ -85,6 +94,7 @@ cdef int set_requires_grad(Tensor tensor, object wanted) except -1:
 
 
 cdef int set_grad(Tensor tensor, object value) except -1:
+    tell(tensor, "grad")
     if value is None:
         if tensor.extras is not None:
             tensor.extras.grad = None
@@ -117,6 +127,7 @@ cdef int set_data(Tensor tensor, object value) except -1:
         )
     if tensor.node is not None and not same_shape(layout, tensor.array.layout):
         raise RuntimeError("the data of a tensor with a history must keep its shape; detach it first")
+    tell(tensor, "data")
     cdef Array array = uncounted_alias(source.array)
     array.stamp += version_of(tensor.array)
     unlink_view(tensor)
@@ -156,6 +167,7 @@ cdef class Variable:
     def grad(self):
         """The gradient that `backward` has accumulated here, or None."""
         cdef Tensor tensor = <Tensor><void*>self
+        tell(tensor, "grad")
         if tensor.extras is not None and tensor.extras.grad is not None:
             return tensor.extras.grad
         if tensor.node is not None and not tensor.flags & RETAINS_GRAD:
@@ -226,6 +238,7 @@ cdef class Variable:
     def _backward_hooks(self, hooks):
         if hooks is not None and not isinstance(hooks, dict):
             raise TypeError(f"_backward_hooks must be a dict or None, not {type(hooks).__name__}")
+        tell(self, "_backward_hooks")
         set_hooks(layer(self), hooks)
 
     @property
@@ -249,6 +262,7 @@ cdef class Variable:
             raise RuntimeError("Can't detach views in-place. Use detach() instead.")
         if tensor.inner is not None:
             raise RuntimeError("detach_() is not supported inside a func transform; use detach()")
+        tell(tensor, "detach_")
         if tensor.extras is not None:
             tensor.extras.dual = None
             if tensor.node is not None:
@@ -262,6 +276,7 @@ cdef class Variable:
         cdef Tensor tensor = hookable(self, "retain_grad on")
         cdef NodeExtras extras
         if tensor.node is not None:
+            tell(tensor, "retain_grad")
             tensor_extras(tensor)
             extras = node_extras(tensor.node)
             extras.retained = {**(extras.retained or {}), tensor.output_nr: ref(tensor)}
@@ -271,6 +286,7 @@ cdef class Variable:
         """Call `hook(grad)` when this tensor's gradient is ready. It may return another."""
         cdef Tensor tensor = hookable(self, "register a hook on")
         cdef TensorExtras extras = tensor_extras(tensor)
+        tell(tensor, "register_hook", hook)
         if extras.hooks is None:
             set_hooks(tensor, HookDict.__new__(HookDict))
         return add_hook(extras.hooks, hook)
@@ -281,6 +297,7 @@ cdef class Variable:
         if tensor.node is not None:
             raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
         cdef TensorExtras extras = tensor_extras(tensor)
+        tell(tensor, "register_post_accumulate_grad_hook")
         if extras.post_hooks is None:
             extras.post_hooks = HookDict.__new__(HookDict)
         return add_hook(extras.post_hooks, hook)

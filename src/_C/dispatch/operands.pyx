@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
+from pyautograd._C.graph.state cimport OBSERVED, current
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport number_array
 from pyautograd._C.memory.array cimport BORROWED, NUMBER, Array
@@ -16,6 +17,8 @@ from pyautograd._C.memory.dtypes cimport (
 )
 from pyautograd._C.memory.layout cimport check_ndim
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, shareable
+
+from pyautograd._C.graph.observer import tell_access
 
 cdef list recent_numbers = [None] * 256
 cdef object numpy_scalars = (np.number, np.bool_)
@@ -50,6 +53,10 @@ cdef Tensor operand_or_none(object value):
     """A tensor, number or ndarray as a tensor; None for anything else."""
     if isinstance(value, Tensor):
         return <Tensor>value
+    if type(value) is float or type(value) is int:
+        return number_tensor(value)
+    if current().modes & OBSERVED and isinstance(value, numpy_scalars):
+        tell_access(value, "NumPy scalar")
     if isinstance(value, (float, int, complex)):
         return number_tensor(value)
     if is_ndarray(value):

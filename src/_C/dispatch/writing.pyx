@@ -29,7 +29,7 @@ from pyautograd._C.memory.array cimport (
 from pyautograd._C.memory.dtypes cimport category, dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_shape, same_type
 
-from pyautograd._C.graph.observer import observed
+from pyautograd._C.graph.observer import observed, tell_access
 
 
 cdef int check_writable(ThreadState state, Array array, bint repeats_allowed) except -1:
@@ -286,6 +286,7 @@ cdef Tensor write_out(Tensor out, Tensor result):
                 f"an out= tensor of shape {layout.describe()} was resized to "
                 f"{result.array.layout.describe()}", UserWarning,
             )
+        tell_access(out, "reshape")
         unlink_view(out)
         swap_array(out, new_array(dense_like(result.array.layout, layout.code)))
     overwrite(out, result, False)
@@ -308,6 +309,8 @@ cdef Tensor reshape_in_place(Tensor target, Tensor view):
         raise RuntimeError(
             "the shape of a tensor with a history cannot be changed in-place while nothing records"
         )
+    if state.modes & OBSERVED:
+        tell_access(target, "reshape", view)
     raise_version(state, target)
     swap_array(target, view.array)
     if recorded:

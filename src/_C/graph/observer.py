@@ -64,6 +64,23 @@ class Observer:
     def read(self, tensor: Tensor, how: str) -> None:
         """The values of `tensor` left for Python or NumPy through the method `how`."""
 
+    def accessed(self, subject: Any, what: str, detail: Any) -> None:
+        """State other than values is about to be used or changed.
+
+        | what | subject | detail |
+        | --- | --- | --- |
+        | "register_hook" | the tensor | the hook |
+        | "requires_grad" | the tensor | the new setting |
+        | "reshape" | a tensor that gets another header | the view that it becomes, or None |
+        | "NumPy scalar" | the scalar, which is becoming an operand | None |
+        | the name of a member, such as "grad" | a tensor, a node or a generator | None |
+        """
+
+
+def tell_access(subject: Any, what: str, detail: Any = None) -> None:
+    for observer in thread_state().observers:
+        observer.accessed(subject, what, detail)
+
 
 def observed(
     observers: tuple[Observer, ...], event: tuple[str, Any, Any, Any], run: Callable[[], Any]

@@ -1,0 +1,144 @@
+"""A record of what a piece of Python did to tensors.
+
+A graph is imperative, like the code that it came from: a view's value shares memory with its
+source, and a write changes every value that shares the target's `storage`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.program.access import describe
+
+
+class Value:
+    """A tensor as it was when first seen, or, with no `dtype`, any other object.
+
+    | origin | what it is |
+    | --- | --- |
+    | "input" | one of the graph's inputs |
+    | "result" | an output of `node` |
+    | "number" | a Python number, as the operand `tensor` |
+    | "captured" | `tensor`, which comes from outside and is read anew by each run |
+    """
+
+    __slots__ = (
+        "dtype",
+        "layout",
+        "node",
+        "offset",
+        "origin",
+        "requires_grad",
+        "shape",
+        "storage",
+        "tensor",
+    )
+
+    def __init__(self, example: object, origin: str, node: Node | None = None) -> None:
+        self.origin = origin
+        self.node = node
+        self.tensor: Any = example if origin in ("number", "captured") else None
+        self.shape, self.dtype, self.requires_grad, self.layout, self.storage, self.offset = (
+            describe(example) if isinstance(example, Tensor) else (None, None, False, None, -1, 0)
+        )
+
+    def __repr__(self) -> str:
+        return "object" if self.dtype is None else f"{self.dtype}{list(self.shape)}"
+
+
+class Node:
+    """One step.
+
+    | kind | subject | params | inputs | outputs |
+    | --- | --- | --- | --- | --- |
+    | "op" | the `Op` | its params | operands | results |
+    | "write" | | | target, source | |
+    | "constant" | a tensor, of which each run gets a copy | | | the copy |
+    | "read" | a copy of the values that Python saw | the method, such as "item" | tensor | |
+    | "function" | a `FunctionCall` | | tensor arguments | one for each returned object |
+    | "hook" | the hook | | tensor | |
+    | "requires_grad" | | the new setting | tensor | |
+    | "call" | any callable | | its arguments | its result, or the items of that |
+
+    `doomed` has the positions of the operands that an in-place operator is about to overwrite, and
+    `several` says whether an operator or a call returns a tuple.
+    """
+
+    __slots__ = (
+        "doomed",
+        "grad_enabled",
+        "inputs",
+        "kind",
+        "outputs",
+        "params",
+        "several",
+        "subject",
+    )
+
+    def __init__(
+        self,
+        kind: str,
+        subject: Any,
+        inputs: Sequence[Value],
+        params: Any = None,
+        grad_enabled: bool = True,
+    ) -> None:
+        self.kind = kind
+        self.subject = subject
+        self.inputs = inputs
+        self.params = params
+        self.grad_enabled = grad_enabled
+        self.outputs: Sequence[Value] = ()
+        self.doomed: tuple[int, ...] = ()
+        self.several = False
+
+    def is_view(self) -> bool:
+        """Whether this is an operator whose results share the memory of its first operand."""
+        return (
+            self.kind == "op"
+            and len(self.inputs) == 1
+            and len(self.outputs) > 0
+            and self.outputs[0].storage == self.inputs[0].storage
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.subject.name if self.kind == 'op' else self.kind} node>"
+
+
+@dataclass(eq=False)
+class FunctionCall:
+    """One application of a custom Function."""
+
+    cls: Any  # None for a Function that has no class to apply again, such as a legacy one
+    name: str
+    arguments: tuple[Any, ...]  # with None in place of each tensor
+    tensor_positions: tuple[int, ...]
+    keywords: tuple[str, ...] | None  # the names of the last arguments
+    # What forward did. It uses the outer graph's values directly, and has no inputs of its own.
+    subgraph: Graph
+    dirty: tuple[int, ...] = ()  # the positions among the node's inputs of those marked dirty
+
+
+class Graph:
+    """Nodes in the order in which they ran."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Value] = (),
+        nodes: Sequence[Node] = (),
+        outputs: Sequence[Value] = (),
+    ) -> None:
+        self.inputs = list(inputs)
+        self.nodes = list(nodes)
+        self.outputs = list(outputs)
+        self.omissions: list[str] = []  # what the code did that the nodes do not reproduce
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, followed by those of its subgraph."""
+        for node in self.nodes:
+            yield node
+            if node.kind == "function":
+                yield from node.subject.subgraph.walk()
