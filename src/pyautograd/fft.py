@@ -7,6 +7,7 @@ or "ortho" for its square root in both.
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -52,7 +53,7 @@ class _Axis(NamedTuple):
     norm: str
 
     def opposite(self) -> _Axis:
-        return self._replace(norm=_OPPOSITE_NORM[self.norm])
+        return _Axis(self.n, self.dim, _OPPOSITE_NORM[self.norm])
 
 
 def _run(routine: Any, axis: _Axis, x: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -60,13 +61,14 @@ def _run(routine: Any, axis: _Axis, x: np.ndarray, dtype: np.dtype) -> np.ndarra
     return routine(x, *axis).astype(dtype, copy=False)
 
 
-def _multiplicities(axis: _Axis, spectrum: Tensor) -> Tensor:
+def _multiplicities(axis: _Axis, spectrum: Tensor) -> np.ndarray:
     """How often each term of a half spectrum stands in the whole one."""
-    counts = np.full((axis.n // 2 + 1,) + (1,) * (-1 - axis.dim), 2.0)
+    precision = np.float32 if spectrum.dtype is pyautograd.complex64 else np.float64
+    counts = np.empty((axis.n // 2 + 1,) + (1,) * (-1 - axis.dim), precision)
+    counts.fill(2)
+    counts[-1] = 1 + axis.n % 2
     counts[0] = 1
-    if axis.n % 2 == 0:
-        counts[-1] = 1
-    return pyautograd.tensor(counts, dtype=spectrum.real.dtype)
+    return counts
 
 
 class _Fft(Primitive):
@@ -128,30 +130,39 @@ def _resize(x: Tensor, size: int, dim: int) -> Tensor:
     return pyautograd.cat([x, x.new_zeros(shape)], dim)
 
 
-def _cast(kind: Primitive, x: Tensor) -> Tensor:
-    if x.dtype == pyautograd.float16:
+def _input_dtype(kind: Primitive, dtype: pyautograd.dtype) -> pyautograd.dtype:
+    if dtype is pyautograd.float16:
         raise RuntimeError(f"{kind.name} does not take float16. Convert it with .float().")
-    if not (x.is_floating_point() or x.is_complex()):
-        x = x.to(pyautograd.get_default_dtype())
+    if not (dtype.is_floating_point or dtype.is_complex):
+        dtype = pyautograd.get_default_dtype()
     if kind is not _RFFT:
-        return x.to(pyautograd.promote_types(x.dtype, pyautograd.complex64))
-    if x.is_complex():
-        raise RuntimeError(f"A transform of real input cannot take {x.dtype}. Use fft.fft.")
-    return x
+        return pyautograd.promote_types(dtype, pyautograd.complex64)
+    if dtype.is_complex:
+        raise RuntimeError(f"A transform of real input cannot take {dtype}. Use fft.fft.")
+    return dtype
 
 
-def _transform(kind: Primitive, x: Tensor, n: int | None, dim: int, norm: str | None) -> Tensor:
-    x = _cast(kind, x)
-    if not -x.ndim <= operator.index(dim) < x.ndim:
-        raise IndexError(f"{kind.name}: a {x.ndim}-D tensor has no dimension {dim}")
+@functools.lru_cache(maxsize=256, typed=True)
+def _axis(
+    kind: Primitive, shape: Sequence[int], n: int | None, dim: int, norm: str | None
+) -> _Axis:
+    if not -len(shape) <= operator.index(dim) < len(shape):
+        raise IndexError(f"{kind.name}: a {len(shape)}-D tensor has no dimension {dim}")
     if norm is not None and norm not in _OPPOSITE_NORM:
         raise RuntimeError(f"norm must be 'backward', 'forward' or 'ortho', not {norm!r}")
     if n is None:
-        n = 2 * (x.shape[dim] - 1) if kind is _IRFFT else x.shape[dim]
+        n = 2 * (shape[dim] - 1) if kind is _IRFFT else shape[dim]
     if operator.index(n) < 1:
         raise RuntimeError(f"{kind.name} needs a signal of at least one point, but n is {n}")
-    axis = _Axis(int(n), dim % x.ndim - x.ndim, norm or "backward")
-    return kind(_resize(x, n // 2 + 1 if kind is _IRFFT else n, dim), params=axis)
+    return _Axis(int(n), int(dim) % len(shape) - len(shape), norm or "backward")
+
+
+def _transform(kind: Primitive, x: Tensor, n: int | None, dim: int, norm: str | None) -> Tensor:
+    x = x.to(_input_dtype(kind, x.dtype))
+    axis = _axis(kind, x.shape, n, dim, norm)
+    if n is not None:
+        x = _resize(x, axis.n // 2 + 1 if kind is _IRFFT else axis.n, dim)
+    return kind(x, params=axis)
 
 
 def _lengths_and_dims(x: Tensor, s: _Ints, dim: _Ints) -> list[tuple[int | None, int]]:
@@ -172,7 +183,7 @@ def _transform_many(kind: Primitive, x: Tensor, s: _Ints, dim: _Ints, norm: str 
     if not steps:
         if kind in (_RFFT, _IRFFT):
             raise RuntimeError(f"{kind.name}n needs at least one dimension to transform")
-        return _cast(kind, x).clone()
+        return x.to(_input_dtype(kind, x.dtype), copy=True)
     # Only the last dimension holds a half spectrum, so its transform is the one that meets reals.
     *others, last = steps
     inverse = kind in (_IFFT, _IRFFT)

@@ -21,7 +21,7 @@ from pyautograd._C.memory.layout cimport (
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 
 cdef enum:
-    SMALL = 16  # rows up to which our loops are the faster
+    SMALL = 48  # rows up to which our loops are the faster
 
 
 class LinAlgError(np.linalg.LinAlgError, RuntimeError):
@@ -230,13 +230,18 @@ def determinants(matrices):
 
 
 def regular_cofactors(matrices):
-    """The cofactors from the inverses, or None if a determinant vanishes or they overflow."""
+    """The cofactors of an ndarray of matrices from their inverses, or None if one has none."""
+    cdef Array array = share_ndarray(matrices, 0)
+    inverses = to_ndarray(inverse_array(None, array), False).swapaxes(-2, -1)
+    if not np.isfinite(inverses).all():
+        return None
     scales = determinants(matrices)[..., None, None]
-    inverses = to_ndarray(inverse_array(None, share_ndarray(matrices, 0)), False)
-    cofactors = scales * inverses.swapaxes(-2, -1)
-    if (abs(scales) >= np.finfo(scales.dtype).tiny).all() and np.isfinite(cofactors).all():
-        return cofactors
-    return None
+    if np.isfinite(scales + 1 / scales).all():
+        return scales * inverses
+    # A determinant is out of range, which its cofactors need not be.
+    signs, logs = [to_ndarray(part, False)[..., None, None] for part in slogdet_arrays(array)]
+    sizes = abs(inverses)
+    return signs * np.exp(logs + np.log(sizes)) * (inverses / np.where(sizes, sizes, 1))
 
 
 cdef tuple slogdet_arrays(Array matrices):

@@ -11,6 +11,7 @@ import pyautograd
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops import linalg
+from pyautograd._operators._arguments import require_ndim
 
 
 class LUResult(NamedTuple):
@@ -89,7 +90,7 @@ def lu_unpack(
     """Turn the result of `linalg.lu_factor` into `P`, `L` and `U`. Those left packed are empty."""
     from pyautograd.linalg._lu import permutation_matrix, triangular_factors
 
-    linalg.check_matrices("lu_unpack", LU_data)
+    require_ndim("lu_unpack", LU_data, 2)
     P, L, U = (LU_data.new_empty(0) for _ in range(3))
     if unpack_pivots:
         P = permutation_matrix("lu_unpack", LU_data, LU_pivots)

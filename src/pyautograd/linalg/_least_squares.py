@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ class _Options(NamedTuple):
     hermitian: bool
     # Whether the tolerances can drop singular values that are more than rounding errors.
     truncates: bool
+    # Absolute and relative, unless they are operands with one value for each matrix.
+    tolerances: tuple[float, ...]
 
 
 def _apply_truncation(A: Tensor, rank: Tensor, change: Tensor) -> Tensor:
@@ -67,19 +70,18 @@ def _pinv_change(A: Tensor, P: Tensor, change: Tensor, adjoint: bool) -> Tensor:
 
 
 class _Pinv(Primitive):
-    """Gives the pseudoinverse and the rank. The tolerances have one value for each matrix."""
+    """Gives the pseudoinverse and the rank."""
 
     name = "linalg.pinv"
     node_name = "LinalgPinvBackward0"
     saves = INPUTS | RESULT
 
-    def kernel(
-        self, params: _Options, A: np.ndarray, atol: np.ndarray, rtol: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def kernel(self, params: _Options, A: np.ndarray, *each: np.ndarray) -> tuple[np.ndarray, ...]:
+        atol, rtol = params.tolerances or [tolerance[..., None] for tolerance in each]
         U, S, Vh = decompose(
             self.name, finite_svd, A, full_matrices=False, hermitian=params.hermitian
         )
-        kept = S > np.maximum(atol[..., None], rtol[..., None] * S[..., :1])
+        kept = np.maximum(atol, rtol * S[..., :1]) < S
         scaled = Vh * np.where(kept, 1 / S, 0)[..., None]
         return np.conj((U @ scaled).swapaxes(-2, -1)), np.asarray(kept.sum(-1, dtype=np.int64))
 
@@ -90,9 +92,9 @@ class _Pinv(Primitive):
             change = _apply_truncation(call.input(0), call.result(1), change)
         return change
 
-    def vjp(self, call: Any, grad: Tensor, _: None) -> tuple[Tensor, None, None]:
+    def vjp(self, call: Any, grad: Tensor, _: None) -> tuple[Tensor]:
         grad = _pinv_change(call.input(0), call.result(0), grad, adjoint=True)
-        return self._restrict(call, grad), None, None
+        return (self._restrict(call, grad),)
 
     def jvp(self, call: Any, tangent: Tensor, *_: None) -> tuple[Tensor, None]:
         tangent = self._restrict(call, tangent)
@@ -104,37 +106,41 @@ _PINV = _Pinv()
 
 def _tolerances(
     name: str, A: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Any, Any]:
+    """Each tolerance as a float, or as a constant tensor."""
     (check_square if hermitian else check_matrices)(name, A)
 
-    def convert(value: float | Tensor) -> Tensor:
+    def convert(value: Any) -> Any:
         if isinstance(value, complex) or (isinstance(value, Tensor) and value.is_complex()):
             raise RuntimeError(f"{name}: tolerances must be real")
+        if isinstance(value, (int, float)):
+            return float(value)
         return pyautograd.as_tensor(value, dtype=pyautograd.float64).detach()
 
     absolute = convert(0.0 if atol is None else atol)
     if rtol is None:
-        return absolute, (absolute <= 0).double() * pyautograd.finfo(A.dtype).eps * max(
-            A.shape[-2:]
-        )
+        return absolute, convert(absolute <= 0) * _epsilon(A.dtype) * max(A.shape[-2:])
     return absolute, convert(rtol)
+
+
+@functools.cache
+def _epsilon(dtype: pyautograd.dtype) -> float:
+    return pyautograd.finfo(dtype).eps
 
 
 def _pinv_and_rank(
     name: str, A: Tensor, atol: Tolerance, rtol: Tolerance, hermitian: bool
 ) -> tuple[Tensor, Tensor]:
     absolute, relative = _tolerances(name, A, atol, rtol, hermitian)
-    rounding = pyautograd.finfo(A.dtype).eps ** 0.5
-    truncates = any(
-        isinstance(value, Tensor) or (value is not None and value > limit)
-        for value, limit in ((atol, 0), (rtol, rounding))
-    )
-    batch = np.broadcast_shapes(A.shape[:-2], absolute.shape, relative.shape)
+    if isinstance(absolute, float) and isinstance(relative, float):
+        truncates = absolute > 0 or relative > _epsilon(A.dtype) ** 0.5
+        return _PINV(A, params=_Options(bool(hermitian), truncates, (absolute, relative)))
+    tolerances = [pyautograd.as_tensor(t, dtype=pyautograd.float64) for t in (absolute, relative)]
+    batch = np.broadcast_shapes(A.shape[:-2], *(t.shape for t in tolerances))
     return _PINV(
         A.expand(*batch, *A.shape[-2:]),
-        absolute.expand(batch),
-        relative.expand(batch),
-        params=_Options(bool(hermitian), truncates),
+        *(t.expand(batch) for t in tolerances),
+        params=_Options(bool(hermitian), True, ()),
     )
 
 
@@ -174,8 +180,8 @@ def matrix_rank(
         atol, rtol = tol, 0.0
     absolute, relative = _tolerances("linalg.matrix_rank", A, atol, rtol, hermitian)
     S = eigvalsh(A.detach()).abs().sort(descending=True)[0] if hermitian else svdvals(A.detach())
-    cutoff = pyautograd.maximum(absolute.unsqueeze(-1), relative.unsqueeze(-1) * S[..., :1])
-    return (cutoff < S).sum(-1)
+    absolute, relative = (t if isinstance(t, float) else t[..., None] for t in (absolute, relative))
+    return ((absolute < S) & (relative * S[..., :1] < S)).sum(-1)
 
 
 @export(function=False)
@@ -200,7 +206,7 @@ def lstsq(
             f"linalg.lstsq: B of shape {list(B.shape)} does not fit A of shape {list(A.shape)}"
         )
     if rcond is not None and rcond < 0:
-        rcond = pyautograd.finfo(A.dtype).eps
+        rcond = _epsilon(A.dtype)
     inverse, rank = _pinv_and_rank("linalg.lstsq", A, None, rcond, hermitian=False)
     solution = inverse @ columns
 

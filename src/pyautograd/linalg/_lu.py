@@ -6,6 +6,7 @@ Pad `L` and `U` to squares with blocks of the identity. Then `inv(L) @ P.mT @ dA
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +39,13 @@ class _RowOrder(Primitive):
         if ((pivots < 1) | (pivots > params)).any():
             raise RuntimeError(f"LU pivots must be from 1 to {params}, as from linalg.lu_factor")
         batch = pivots.shape[:-1]
-        order = np.broadcast_to(np.arange(params, dtype=np.int64), (*batch, params)).copy()
-        each = np.indices(batch, sparse=True)
-        for step in range(pivots.shape[-1]):
-            swapped = (*each, pivots[..., step] - 1)
-            order[..., step], order[swapped] = order[swapped], order[..., step].copy()
-        return order
+        orders = []
+        for swaps in pivots.reshape(math.prod(batch), pivots.shape[-1]).tolist():
+            order = list(range(params))
+            for step, row in enumerate(swaps):
+                order[step], order[row - 1] = order[row - 1], order[step]
+            orders.append(order)
+        return np.array(orders, np.int64).reshape(*batch, params)
 
 
 _ROW_ORDER = _RowOrder()
@@ -78,6 +80,8 @@ def triangular_factors(LU: Tensor) -> tuple[Tensor, Tensor]:
 def _square_factors(LU: Tensor) -> list[Tensor]:
     def pad(tall: Tensor) -> Tensor:
         *batch, rows, columns = tall.shape
+        if rows == columns:
+            return tall
         rest = identity(tall, rows)[:, columns:].expand(*batch, rows, rows - columns)
         return pyautograd.cat([tall, rest], -1)
 

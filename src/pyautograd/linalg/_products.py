@@ -138,5 +138,7 @@ _MATRIX_EXP = _MatrixExp()
 @export(function=False)
 def matrix_exp(A: Tensor) -> Tensor:
     """Return the exponential of a square matrix. Needs SciPy."""
+    if A.dtype is pyautograd.float16:
+        return matrix_exp(A.float()).half()
     check_square("linalg.matrix_exp", A)
     return _MATRIX_EXP(A)

@@ -1,0 +1,22 @@
+"""NumPy's functions and ufuncs on tensors, with NumPy's keywords, meaning and promotion.
+
+`Tensor.__array_function__` and `Tensor.__array_ufunc__` load this package on their first call.
+"""
+
+from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
+    creation,
+    elementwise,
+    fft,
+    indexing,
+    joining,
+    linalg,
+    numerics,
+    products,
+    reductions,
+    shapes,
+    sorting,
+)
+from pyautograd._numpy.functions import array_function
+from pyautograd._numpy.ufuncs import array_ufunc
+
+__all__ = ["array_function", "array_ufunc"]

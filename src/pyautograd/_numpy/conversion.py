@@ -1,0 +1,196 @@
+"""Operands on their way from NumPy to the operators, and results on their way back."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd import Tensor
+from pyautograd._C.memory.dtypes import BY_NAME
+from pyautograd._operators._arguments import as_ints
+
+Axes = int | Sequence[int] | None
+Shape = int | Sequence[int]
+
+_DTYPES = {dtype.numpy: dtype for dtype in BY_NAME.values()}
+NUMPY_DTYPES = {ours: theirs for theirs, ours in _DTYPES.items()}
+_DTYPES.update({np.dtype(name): pa.int64 for name in ("uint16", "uint32", "uint64")})
+_NUMBERS = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+
+
+class NotCovered(Exception):
+    """No operator can serve the call. The argument, if any, says which part of it is why."""
+
+
+def require_default(**options: tuple[Any, Any]) -> None:
+    """Refuse each `name=(value, default)` whose value is not its default."""
+    for name, (value, default) in options.items():
+        if value is not default and (default is None or value != default):
+            raise NotCovered(f"{name}={value!r}")
+
+
+def as_dtype(dtype: Any) -> pa.dtype:
+    """Our dtype for anything that names one. Wide unsigned integers become int64."""
+    if isinstance(dtype, pa.dtype):
+        return dtype
+    dtype = np.dtype(dtype)
+    found = _DTYPES.get(dtype if dtype.isnative else dtype.newbyteorder("="))
+    if found is None:
+        raise NotCovered(f"dtype {dtype}")
+    return found
+
+
+def holds_tensor(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(holds_tensor, value))
+    return isinstance(value, Tensor)
+
+
+def as_tensor(value: Any) -> Tensor:
+    """What `np.asarray` would make of `value`, in a copy unless it is a tensor already."""
+    if isinstance(value, Tensor):
+        return value
+    if type(value) is not np.ndarray:
+        if holds_tensor(value):
+            return pa.stack(promoted(*map(as_tensor, value)))
+        if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+            raise NotCovered("a masked array")
+        value = np.asarray(value)
+    return pa.from_numpy(value.astype(NUMPY_DTYPES[as_dtype(value.dtype)], order="C"))
+
+
+@functools.lru_cache(maxsize=256)
+def number_type(cls: type) -> type | None:
+    """The Python type for a class of Python or NumPy scalars, and None for any other class.
+
+    NumPy's scalars promote as weakly as Python's, or `np.sqrt(2) * x` would widen a float32 `x`.
+    """
+    if issubclass(cls, np.generic):
+        return _NUMBERS.get(np.dtype(cls).kind)
+    return next((kind for kind in (bool, int, float, complex) if issubclass(cls, kind)), None)
+
+
+def as_operand(value: Any) -> Any:
+    """A tensor, or a number as it is."""
+    return value if isinstance(value, Tensor) or number_type(type(value)) else as_tensor(value)
+
+
+@functools.lru_cache(maxsize=1024)
+def _common_dtype(*kinds: Any) -> pa.dtype:
+    """The dtype that NumPy gives a mix of our dtypes and of classes of numbers."""
+    examples = (NUMPY_DTYPES[k] if k in NUMPY_DTYPES else number_type(k)() for k in kinds)  # type: ignore[misc]
+    return as_dtype(np.result_type(*examples))
+
+
+def cast(value: Any, dtype: pa.dtype) -> Tensor:
+    if not isinstance(value, Tensor):
+        if number_type(type(value)):
+            return pa.from_numpy(np.array(value, NUMPY_DTYPES[dtype]))
+        value = as_tensor(value)
+    return value if value.dtype is dtype else value.to(dtype)
+
+
+def promoted(*values: Any) -> Sequence[Tensor]:
+    """The values as tensors of their common dtype."""
+    operands = list(map(as_operand, values))
+    kinds = {x.dtype if isinstance(x, Tensor) else type(x) for x in operands}
+    if len(kinds) == 1 and isinstance(operands[0], Tensor):
+        return operands
+    dtype = _common_dtype(*kinds)
+    return [cast(operand, dtype) for operand in operands]
+
+
+def inexact(tensor: Tensor) -> Tensor:
+    """Integers and booleans as float64, and anything else unchanged."""
+    return tensor if tensor.dtype.is_floating_point or tensor.dtype.is_complex else tensor.double()
+
+
+def as_index(value: Any) -> Tensor:
+    index = as_tensor(value)
+    if index.numel() and (index.is_floating_point() or index.is_complex()):
+        raise TypeError(f"Indices must be integers, not {index.dtype}.")
+    return index.long()
+
+
+def wrap_axis(axis: int, ndim: int) -> int:
+    if not -ndim <= axis < ndim:
+        raise np.exceptions.AxisError(axis, ndim)
+    return operator.index(axis) % ndim
+
+
+def wrap_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
+    """Distinct axes counted from the left: all of them for None."""
+    if axis is None:
+        return tuple(range(ndim))
+    if isinstance(axis, int):
+        return (wrap_axis(axis, ndim),)
+    axes = tuple(wrap_axis(each, ndim) for each in as_ints(axis))
+    if len(set(axes)) != len(axes):
+        raise ValueError(f"axis={axis} names an axis more than once.")
+    return axes
+
+
+def along(a: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """The tensor and the axis to work on, for functions that flatten when `axis` is None."""
+    return (a.reshape(-1), 0) if axis is None else (a, wrap_axis(axis, a.ndim))
+
+
+def values_of(tensor: Tensor) -> np.ndarray:
+    """The tensor's values for NumPy to read. Fails if that would lose a derivative."""
+    try:
+        array = np.asarray(tensor).view()
+    except RuntimeError as error:
+        raise NotCovered from error
+    array.flags.writeable = False  # No version counter would see a write.
+    return array
+
+
+def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map_tensors(function, item) for item in value)
+    if type(value) is dict:
+        return {key: map_tensors(function, item) for key, item in value.items()}
+    return function(value) if isinstance(value, Tensor) else value
+
+
+def leave_to_numpy(
+    name: str, routine: Callable[..., Any], args: tuple, kwargs: dict, why: NotCovered
+) -> Any:
+    """Run a call that is not covered on the tensors' values, if no derivative is at stake."""
+    try:
+        args, kwargs = map_tensors(values_of, (args, kwargs))
+    except NotCovered:
+        detail = f" with {why.args[0]}" if why.args else ""
+        raise TypeError(
+            f"{name}{detail} is not supported on tensors that are being differentiated or "
+            "batched. Wrap it in a pyautograd.Function that gives its derivative, or call "
+            ".detach() on the tensors to treat them as constants."
+        ) from None
+    return routine(*args, **kwargs)
+
+
+def values_for_ndarray(source: Tensor) -> np.ndarray:
+    """The values of a tensor that is to be written into an ndarray."""
+    try:
+        return values_of(source)
+    except NotCovered:
+        raise TypeError(
+            "An ndarray cannot hold a derivative, so a tensor that is being differentiated or "
+            "batched cannot be written into one. Write `a = a + x` for `a += x`, or make `a` a "
+            "tensor, as np.zeros_like(x) and np.zeros(shape, like=x) do."
+        ) from None
+
+
+def store(out: Any, result: Tensor, casting: Any = "same_kind") -> Any:
+    """Write `result` into the tensor or ndarray `out`, and return that."""
+    if not isinstance(out, Tensor):
+        np.copyto(out, values_for_ndarray(result), casting)
+        return out
+    if not np.can_cast(NUMPY_DTYPES[result.dtype], NUMPY_DTYPES[out.dtype], casting):
+        raise TypeError(f"Cannot cast {result.dtype} to {out.dtype} under the rule {casting!r}.")
+    return out.copy_(result)

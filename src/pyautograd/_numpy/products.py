@@ -1,0 +1,102 @@
+"""Products and contractions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd import Tensor
+from pyautograd._numpy import reductions
+from pyautograd._numpy.conversion import as_tensor, promoted
+from pyautograd._numpy.functions import implements
+from pyautograd._numpy.ufunc_table import OPERATORS
+from pyautograd._operators._arguments import as_ints
+from pyautograd._operators.products_einsum import split_arguments
+
+_ARRAYS = (Tensor, np.ndarray)
+
+
+@implements("dot")
+def dot(a: Any, b: Any, out: None = None) -> Tensor:
+    if isinstance(a, _ARRAYS) and isinstance(b, _ARRAYS) and a.ndim and 0 < b.ndim <= 2:
+        return as_tensor(np.matmul(a, b))  # The ufunc need not copy an ndarray.
+    a, b = promoted(a, b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
+    return a @ b if b.ndim <= 2 or a.ndim == 1 else tensordot(a, b, (-1, -2))
+
+
+@implements("linalg.matmul")
+def matmul(x1: Tensor, x2: Tensor) -> Tensor:
+    return pa.matmul(*promoted(x1, x2))
+
+
+@implements("vdot")
+def vdot(a: Tensor, b: Tensor) -> Tensor:
+    return pa.vdot(*promoted(a.reshape(-1), b.reshape(-1)))
+
+
+@implements("linalg.vecdot")
+def vecdot(x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor:
+    return OPERATORS["vecdot"](*promoted(x1.movedim(axis, -1), x2.movedim(axis, -1)))
+
+
+@implements("inner")
+def inner(a: Any, b: Any) -> Tensor:
+    return pa.inner(*promoted(a, b))
+
+
+@implements("outer", "linalg.outer")
+def outer(a: Tensor, b: Tensor, out: None = None) -> Tensor:
+    return pa.outer(*promoted(a.reshape(-1), b.reshape(-1)))
+
+
+@implements("kron")
+def kron(a: Tensor, b: Tensor) -> Tensor:
+    return pa.kron(*promoted(a, b))
+
+
+@implements("tensordot", "linalg.tensordot")
+def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
+    dims = [as_ints(each) for each in axes] if isinstance(axes, (list, tuple)) else int(axes)
+    return pa.tensordot(*promoted(a, b), dims)
+
+
+@implements("einsum")
+def einsum(
+    *operands: Any, out: None = None, optimize: Any = False, dtype: pa.dtype | None = None
+) -> Tensor:
+    """The order of contraction is always optimised."""
+    equation, arrays = operands[0], operands[1:]
+    if not isinstance(equation, str):
+        equation, arrays = split_arguments(operands)  # type: ignore[assignment]
+    tensors = promoted(*map(as_tensor, arrays))
+    dtype = dtype or tensors[0].dtype
+    return pa.einsum(equation, *(tensor.to(dtype) for tensor in tensors)).to(dtype)
+
+
+@implements("cross", "linalg.cross")
+def cross(
+    a: Tensor, b: Tensor, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> Tensor:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = promoted(a.movedim(axisa, -1), b.movedim(axisb, -1))
+    if a.shape[-1] == b.shape[-1] == 2:
+        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    a, b = (pa.cat([v, pa.zeros_like(v[..., :1])], -1) if v.shape[-1] == 2 else v for v in (a, b))
+    return pa.cross(*pa.broadcast_tensors(a, b), dim=-1).movedim(-1, axisc)
+
+
+@implements("trace")
+def trace(
+    a: Tensor,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: pa.dtype | None = None,
+    out: None = None,
+) -> Tensor:
+    return reductions.sum(a.diagonal(offset, axis1, axis2), -1, dtype)

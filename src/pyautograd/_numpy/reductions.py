@@ -1,0 +1,291 @@
+"""Reductions and scans."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pyautograd as pa
+from pyautograd import Tensor
+from pyautograd._numpy.conversion import (
+    Axes,
+    along,
+    as_tensor,
+    cast,
+    inexact,
+    promoted,
+    wrap_axes,
+)
+from pyautograd._numpy.functions import implements
+
+
+def _over(reduce: Callable[..., Tensor], a: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    """Apply an operator that takes several dimensions, and would take none to mean all."""
+    if axis is None and not keepdims:
+        return reduce(a)
+    if a.ndim == 0 and axis in (0, -1):
+        axis = None
+    axes = wrap_axes(axis, a.ndim)
+    return reduce(a, axes, bool(keepdims)) if axes else reduce(a.unsqueeze(0), 0)
+
+
+def over_last(reduce: Callable[[Tensor], Tensor], a: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    """Apply a reduction of the last dimension to the axes. It may add leading dimensions."""
+    if axis is None and not keepdims:
+        return reduce(a.reshape(-1))
+    axes = wrap_axes(axis, a.ndim)
+    others = [dim for dim in range(a.ndim) if dim not in axes]
+    merged = math.prod(a.shape[dim] for dim in axes)
+    result = reduce(a.permute([*others, *axes]).reshape([*(a.shape[d] for d in others), merged]))
+    if not keepdims:
+        return result
+    kept = [1 if dim in axes else size for dim, size in enumerate(a.shape)]
+    return result.reshape([*result.shape[: result.ndim - len(others)], *kept])
+
+
+def _selected(a: Tensor, where: Any, otherwise: Any, dtype: pa.dtype | None = None) -> Tensor:
+    a = a if dtype is None else a.to(dtype)
+    if where is True:
+        return a
+    return pa.where(cast(where, pa.bool).expand(a.shape), a, cast(otherwise, a.dtype))
+
+
+def _in_dtype(result: Tensor, dtype: pa.dtype | None) -> Tensor:
+    return result if dtype is None else result.to(dtype)
+
+
+def _count(a: Tensor, where: Any, axis: Axes, keepdims: bool) -> Tensor:
+    return _over(pa.sum, cast(where, pa.bool).expand(a.shape), axis, keepdims)
+
+
+@implements("sum")
+def sum(
+    a: Tensor,
+    axis: Axes = None,
+    dtype: pa.dtype | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    total = _over(pa.sum, _selected(a, where, 0, dtype), axis, keepdims)
+    return _in_dtype(total if initial is None else total + cast(initial, total.dtype), dtype)
+
+
+@implements("prod")
+def prod(
+    a: Tensor,
+    axis: Axes = None,
+    dtype: pa.dtype | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tensor:
+    total = over_last(lambda rows: rows.prod(-1), _selected(a, where, 1, dtype), axis, keepdims)
+    return _in_dtype(total if initial is None else total * cast(initial, total.dtype), dtype)
+
+
+def _extreme(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def routine(
+        a: Tensor,
+        axis: Axes = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Tensor:
+        if initial is None:
+            if where is not True:
+                raise ValueError("The largest or smallest value needs `initial` to use `where`.")
+            return _over(reduce, a, axis, keepdims)
+
+        def with_initial(rows: Tensor) -> Tensor:
+            first = cast(initial, a.dtype).expand(*rows.shape[:-1], 1)
+            return reduce(pa.cat([first, rows], -1), -1)
+
+        return over_last(with_initial, _selected(a, where, initial), axis, keepdims)
+
+    return routine
+
+
+def _truth(reduce: Callable[..., Tensor], identity: bool) -> Callable[..., Tensor]:
+    def routine(
+        a: Tensor, axis: Axes = None, out: None = None, keepdims: bool = False, *, where: Any = True
+    ) -> Tensor:
+        return _over(reduce, _selected(a.bool(), where, identity), axis, keepdims)
+
+    return routine
+
+
+max = implements("max", "amax")(_extreme(pa.amax))
+min = implements("min", "amin")(_extreme(pa.amin))
+all = implements("all")(_truth(pa.all, True))
+any = implements("any")(_truth(pa.any, False))
+
+
+@implements("ptp")
+def ptp(a: Tensor, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
+    return max(a, axis, None, keepdims) - min(a, axis, None, keepdims)
+
+
+def logsumexp(
+    a: Tensor, axis: Axes, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Tensor:
+    a = _selected(inexact(a), where, -math.inf)
+    total = over_last(lambda rows: rows.logsumexp(-1), a, axis, keepdims)
+    return total if initial is None else pa.logaddexp(total, cast(initial, total.dtype))
+
+
+@implements("count_nonzero")
+def count_nonzero(a: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return _over(pa.sum, a != 0, axis, keepdims)
+
+
+@implements("mean")
+def mean(
+    a: Tensor,
+    axis: Axes = None,
+    dtype: pa.dtype | None = None,
+    out: None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> Tensor:
+    a = inexact(_selected(a, where, 0, dtype))
+    if where is True:
+        return _in_dtype(_over(pa.mean, a, axis, keepdims), dtype)
+    count = _count(a, where, axis, keepdims)
+    return _in_dtype(_over(pa.sum, a, axis, keepdims) / count, dtype)
+
+
+def _spread(take_root: bool) -> Callable[..., Tensor]:
+    def routine(
+        a: Tensor,
+        axis: Axes = None,
+        dtype: pa.dtype | None = None,
+        out: None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        correction: float | None = None,
+    ) -> Tensor:
+        if correction is not None and ddof:
+            raise ValueError("Give either ddof or correction, not both.")
+        ddof = ddof if correction is None else correction
+        a = inexact(_selected(a, where, 0, dtype))
+        if where is True:
+            spread = pa.std if take_root else pa.var
+            return over_last(lambda rows: spread(rows, -1, correction=ddof), a, axis, keepdims)
+        offsets = _selected(a - mean(a, axis, keepdims=True, where=where), where, 0)
+        freedom = (_count(a, where, axis, keepdims).to(a.real.dtype) - ddof).clamp_min(0)
+        if take_root:
+            return over_last(lambda rows: rows.norm(2, -1), offsets, axis, keepdims) / freedom**0.5
+        return sum((offsets * offsets.conj()).real, axis, keepdims=keepdims) / freedom
+
+    return routine
+
+
+var = implements("var")(_spread(take_root=False))
+std = implements("std")(_spread(take_root=True))
+
+
+@implements("average")
+def average(
+    a: Tensor,
+    axis: Axes = None,
+    weights: Tensor | None = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Any:
+    a, weights = promoted(inexact(a), a.new_ones(a.shape) if weights is None else weights)
+    if weights.shape != a.shape:
+        axes = wrap_axes(axis, a.ndim)
+        if axis is None or weights.shape != tuple(a.shape[dim] for dim in axes):
+            raise ValueError(
+                f"Weights of shape {tuple(weights.shape)} fit neither the shape "
+                f"{tuple(a.shape)} nor its axis {axis}."
+            )
+        padded = weights.reshape((*weights.shape, *[1] * (a.ndim - len(axes))))
+        weights = padded.movedim(tuple(range(len(axes))), axes).expand(a.shape)
+    total = sum(weights, axis, keepdims=keepdims)
+    result = sum(a * weights, axis, keepdims=keepdims) / total
+    return (result, total) if returned else result
+
+
+def _position(find: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def routine(
+        a: Tensor, axis: int | None = None, out: None = None, *, keepdims: bool = False
+    ) -> Tensor:
+        a = a.long() if a.dtype is pa.bool else a
+        return over_last(lambda rows: find(rows, -1), a, axis, keepdims)
+
+    return routine
+
+
+argmax = implements("argmax")(_position(pa.argmax))
+argmin = implements("argmin")(_position(pa.argmin))
+
+
+def _scan(scan: Callable[..., Tensor], identity: int) -> Callable[..., Tensor]:
+    def routine(
+        a: Tensor,
+        axis: int | None = None,
+        dtype: pa.dtype | None = None,
+        out: None = None,
+        *,
+        include_initial: bool = False,
+    ) -> Tensor:
+        a, axis = along(a, axis)
+        result = scan(a, axis, dtype=dtype)
+        if not include_initial:
+            return result
+        first = result.new_full((*a.shape[:axis], 1, *a.shape[axis + 1 :]), identity)
+        return pa.cat([first, result], axis)
+
+    return routine
+
+
+cumsum = implements("cumsum", "cumulative_sum")(_scan(pa.cumsum, 0))
+cumprod = implements("cumprod", "cumulative_prod")(_scan(pa.cumprod, 1))
+
+
+def _replacing_nan(routine: Callable[..., Tensor], value: float) -> Callable[..., Tensor]:
+    def skipping(a: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        filled = a.masked_fill(a.isnan(), value) if a.is_floating_point() or a.is_complex() else a
+        return routine(filled, *args, **kwargs)
+
+    skipping.__wrapped__ = routine  # type: ignore[attr-defined]
+    return skipping
+
+
+def _masking_nan(routine: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def skipping(a: Tensor, *args: Any, where: Any = True, **kwargs: Any) -> Tensor:
+        return routine(a, *args, where=~a.isnan() & as_tensor(where), **kwargs)
+
+    skipping.__wrapped__ = routine  # type: ignore[attr-defined]
+    return skipping
+
+
+def _nan_extreme(routine: Callable[..., Tensor], worst: float) -> Callable[..., Tensor]:
+    def skipping(a: Tensor, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
+        result = _replacing_nan(routine, worst)(a, axis, None, keepdims)
+        if not a.is_floating_point():
+            return result
+        return result.masked_fill(all(a.isnan(), axis, None, keepdims), math.nan)
+
+    return skipping
+
+
+implements("nansum")(_replacing_nan(sum, 0))
+implements("nanprod")(_replacing_nan(prod, 1))
+implements("nancumsum")(_replacing_nan(cumsum, 0))
+implements("nancumprod")(_replacing_nan(cumprod, 1))
+implements("nanmean")(_masking_nan(mean))
+implements("nanvar")(_masking_nan(var))
+implements("nanstd")(_masking_nan(std))
+implements("nanmax")(_nan_extreme(max, -math.inf))
+implements("nanmin")(_nan_extreme(min, math.inf))

@@ -1,0 +1,131 @@
+"""The operator behind each of NumPy's ufuncs. Operands come in the dtypes of NumPy's loop."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import pyautograd as pa
+from pyautograd import Tensor
+
+
+def _sign(x: Tensor) -> Tensor:
+    return pa.where(x.isnan(), x, x.sgn()) if x.is_floating_point() else x.sgn()
+
+
+def _rint(x: Tensor) -> Tensor:
+    return pa.complex(x.real.round(), x.imag.round()) if x.is_complex() else x.round()
+
+
+def _frexp(x: Tensor) -> tuple[Tensor, Tensor]:
+    size = x.detach().abs().double()
+    exponent = pa.where((size > 0) & size.isfinite(), size.log2().floor(), -1.0)
+    # The logarithm of a value just below a power of two may round up.
+    exponent = exponent + ((size >= exponent.exp2()) | (size == 0) | size.isnan())
+    return _ldexp(x, -exponent), exponent.int()
+
+
+def _ldexp(x: Tensor, exponent: Tensor) -> Tensor:
+    # In two steps, since the power alone may overflow where the result does not.
+    whole = exponent.double().clamp(-2046, 2046)
+    half = (whole / 2).floor()
+    return (x.double() * half.exp2() * (whole - half).exp2()).to(x.dtype)
+
+
+def _modf(x: Tensor) -> tuple[Tensor, Tensor]:
+    return pa.where(x.isinf(), 0.0, x.frac()), x.trunc()
+
+
+def _same_as_input(rounding: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    return lambda x: rounding(x) if x.is_floating_point() else x.clone()
+
+
+# These also take a number or an ndarray in place of either tensor.
+TAKE_ANY_OPERAND: dict[str, Callable[..., Any]] = {
+    "add": pa.add,
+    "subtract": pa.sub,
+    "multiply": pa.mul,
+    "divide": pa.div,
+    "power": pa.pow,
+    "float_power": pa.pow,
+    "matmul": pa.matmul,
+    "maximum": pa.maximum,
+    "minimum": pa.minimum,
+    "equal": pa.eq,
+    "not_equal": pa.ne,
+    "less": pa.lt,
+    "less_equal": pa.le,
+    "greater": pa.gt,
+    "greater_equal": pa.ge,
+}
+
+_SAME_NAME = [
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "copysign",
+    "cos",
+    "cosh",
+    "deg2rad",
+    "exp",
+    "exp2",
+    "expm1",
+    "floor_divide",
+    "fmax",
+    "fmin",
+    "fmod",
+    "heaviside",
+    "hypot",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "logaddexp",
+    "logaddexp2",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "nextafter",
+    "rad2deg",
+    "reciprocal",
+    "remainder",
+    "signbit",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "tan",
+    "tanh",
+]
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **TAKE_ANY_OPERAND,
+    **{name: getattr(pa, name) for name in _SAME_NAME},
+    **{
+        f"arc{name}": getattr(pa, f"a{name}")
+        for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"]
+    },
+    **{name: _same_as_input(getattr(pa, name)) for name in ("ceil", "floor", "trunc")},
+    "absolute": lambda x: x.clone() if x.dtype is pa.bool else x.abs(),
+    "conjugate": lambda x: x.conj() if x.is_complex() else x.clone(),
+    "degrees": pa.rad2deg,
+    "divmod": lambda x, y: (x // y, x % y),
+    "fabs": pa.abs,
+    "frexp": _frexp,
+    "invert": operator.invert,
+    "ldexp": _ldexp,
+    "matvec": lambda A, x: (A @ x.unsqueeze(-1)).squeeze(-1),
+    "modf": _modf,
+    "negative": pa.neg,
+    "positive": pa.clone,
+    "radians": pa.deg2rad,
+    "rint": _rint,
+    "sign": _sign,
+    "vecdot": lambda x, y: (x.conj().unsqueeze(-2) @ y.unsqueeze(-1))[..., 0, 0],
+    "vecmat": lambda x, A: (x.conj().unsqueeze(-2) @ A).squeeze(-2),
+}

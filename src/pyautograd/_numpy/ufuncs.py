@@ -1,0 +1,217 @@
+"""`__array_ufunc__`: calls of ufuncs, their keywords and their methods."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd import Tensor
+from pyautograd._numpy import reductions, special
+from pyautograd._numpy.conversion import (
+    NUMPY_DTYPES,
+    NotCovered,
+    as_dtype,
+    as_operand,
+    as_tensor,
+    cast,
+    leave_to_numpy,
+    number_type,
+    store,
+    values_for_ndarray,
+)
+from pyautograd._numpy.ufunc_table import OPERATORS, TAKE_ANY_OPERAND
+
+Operator = Callable[..., Any]
+
+# For a ufunc and its operands' types and dtypes, what to call with those operands as they come.
+_plans: dict[tuple, Operator] = {}
+
+
+def array_ufunc(tensor: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    """The body of `Tensor.__array_ufunc__`."""
+    try:
+        if kwargs or method != "__call__":
+            if method not in _METHODS:
+                raise NotCovered
+            return _METHODS[method](ufunc, *inputs, **kwargs)
+        if len(inputs) == 1:
+            key: tuple = (ufunc, tensor.dtype)
+        elif len(inputs) == 2:
+            a, b = inputs
+            key = (ufunc, type(a), type(b), getattr(a, "dtype", 0), getattr(b, "dtype", 0))
+        else:
+            return _apply(ufunc, inputs)
+        plan = _plans.get(key)
+        if plan is None:
+            plan = _plans[key] = _plan(ufunc, inputs)
+        return plan(*inputs)
+    except NotCovered as error:
+        why = error
+    name = _full_name(ufunc) + ("" if method == "__call__" else f".{method}")
+    return leave_to_numpy(name, getattr(ufunc, method), inputs, kwargs, why)
+
+
+def _full_name(ufunc: np.ufunc) -> str:
+    name = ufunc.__name__
+    for module in ("numpy", "scipy.special"):
+        if getattr(sys.modules.get(module), name, None) is ufunc:
+            return f"{module}.{name}"
+    return f"The ufunc {name}"
+
+
+@functools.lru_cache(maxsize=512)
+def _operator(ufunc: np.ufunc) -> Operator:
+    module, _, name = _full_name(ufunc).rpartition(".")
+    tables = {"numpy": OPERATORS | special.IN_NUMPY, "scipy.special": special.OPERATORS}
+    if name not in tables.get(module, ()):
+        raise NotCovered
+    return tables[module][name]
+
+
+def _kind(operand: Any) -> Any:
+    """What `resolve_dtypes` takes for a tensor, an ndarray or a number."""
+    if isinstance(operand, Tensor):
+        return NUMPY_DTYPES[operand.dtype]
+    kind = number_type(type(operand))
+    return np.dtype(bool) if kind is bool else kind or operand.dtype
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _loop(ufunc: np.ufunc, dtype: Any, casting: Any, *kinds: Any) -> list[pa.dtype]:
+    """The dtypes of the inputs and the outputs of the loop that NumPy would run."""
+    signature = (None,) * ufunc.nin + (dtype,) * ufunc.nout
+    given = kinds + (None,) * ufunc.nout
+    return list(map(as_dtype, ufunc.resolve_dtypes(given, signature=signature, casting=casting)))
+
+
+def _converter(operand: Any, dtype: pa.dtype, takes_any: bool) -> Operator | None:
+    """What makes operands of this kind fit for an operator, or None if they are."""
+    numpy_dtype = NUMPY_DTYPES[dtype]
+    if isinstance(operand, Tensor):
+        return None if operand.dtype is dtype else lambda x: x.to(dtype)
+    if takes_any and (type(operand) is not np.ndarray or operand.dtype == numpy_dtype):
+        return None
+    return lambda x: pa.from_numpy(np.array(x, numpy_dtype))
+
+
+def _plan(ufunc: np.ufunc, inputs: tuple) -> Operator:
+    """A shortcut for `_apply` on one or two operands of these types and dtypes."""
+    operator = _operator(ufunc)
+    if all(isinstance(x, Tensor) or type(x) is np.ndarray or number_type(type(x)) for x in inputs):
+        dtype, *others = set(_loop(ufunc, None, "same_kind", *map(_kind, inputs))[: len(inputs)])
+        if not others and (dtype.is_floating_point or dtype.is_complex):
+            converters = [_converter(x, dtype, ufunc.__name__ in TAKE_ANY_OPERAND) for x in inputs]
+            if not any(converters):
+                return operator
+            if len(inputs) == 2:
+                first, second = converters
+                return lambda a, b: operator(first(a) if first else a, second(b) if second else b)
+    return lambda *operands: _apply(ufunc, operands)
+
+
+def _apply(
+    ufunc: np.ufunc, inputs: tuple, dtype: Any = None, casting: Any = "same_kind", where: Any = None
+) -> Any:
+    operator = _operator(ufunc)
+    operands = list(map(as_operand, inputs))
+    dtype = None if dtype is None else NUMPY_DTYPES[as_dtype(dtype)]
+    dtypes = _loop(ufunc, dtype, casting, *map(_kind, operands))
+    tensors = list(map(cast, operands, dtypes))
+    if where is not None:
+        # Selecting the inputs too keeps a NaN derivative at a skipped element from spreading.
+        tensors = [pa.where(where, x, x.new_ones(())) for x in tensors]
+    result = operator(*tensors)
+    return result if ufunc.nout > 1 else cast(result, dtypes[-1])
+
+
+def _refuse(options: dict[str, Any]) -> None:
+    if options:
+        raise NotCovered(f"the argument {min(options)!r}")
+
+
+def _call(
+    ufunc: np.ufunc,
+    *inputs: Any,
+    out: tuple | None = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    **options: Any,
+) -> Any:
+    if ufunc.__name__ == "vecdot" and "axis" in options:
+        axis = options.pop("axis")
+        inputs = tuple(as_tensor(x).movedim(axis, -1) for x in inputs)
+    _refuse(options)
+    mask = None if where is True else cast(where, pa.bool)
+    found = _apply(ufunc, inputs, dtype, casting, mask)
+    results = []
+    for result, target in zip(
+        found if ufunc.nout > 1 else [found], out or [None] * ufunc.nout, strict=True
+    ):
+        if mask is not None:
+            kept = result.new_zeros(()) if target is None else as_tensor(target)
+            result = pa.where(mask, result, kept)
+        results.append(result if target is None else store(target, result, casting))
+    return tuple(results) if ufunc.nout > 1 else results[0]
+
+
+def _outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:
+    a, b = as_tensor(a), as_tensor(b)
+    return _call(ufunc, a.reshape((*a.shape, *[1] * b.ndim)), b, **options)
+
+
+def _fold(table: dict[np.ufunc, Operator]) -> Operator:
+    def method(
+        ufunc: np.ufunc, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None, **options: Any
+    ) -> Any:
+        if ufunc not in table:
+            raise NotCovered
+        dtype = None if dtype is None else as_dtype(dtype)
+        result = table[ufunc](as_tensor(a) if dtype is None else cast(a, dtype), axis, **options)
+        result = result if dtype is None else cast(result, dtype)
+        return result if out is None else store(out[0], result)
+
+    return method
+
+
+def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
+    if not isinstance(a, Tensor) and b is not None:
+        ufunc.at(a, indices, values_for_ndarray(as_tensor(b)))  # type: ignore[arg-type]
+        return
+    if ufunc not in SIGNS_AT:
+        raise NotCovered
+    positions = pa.arange(a.numel()).reshape(a.shape)[indices]
+    terms = cast(b, a.dtype).expand(positions.shape).reshape(-1)
+    total = a.reshape(-1).index_add(0, positions.reshape(-1), terms, alpha=SIGNS_AT[ufunc])
+    a.copy_(total.reshape(a.shape))
+
+
+SIGNS_AT: dict[np.ufunc, int] = {np.add: 1, np.subtract: -1}
+REDUCTIONS: dict[np.ufunc, Operator] = {
+    np.add: reductions.sum,
+    np.multiply: reductions.prod,
+    np.maximum: reductions.max,
+    np.minimum: reductions.min,
+    np.logical_and: reductions.all,
+    np.logical_or: reductions.any,
+    np.logaddexp: reductions.logsumexp,
+}
+ACCUMULATIONS: dict[np.ufunc, Operator] = {
+    np.add: pa.cumsum,
+    np.multiply: pa.cumprod,
+    np.maximum: lambda a, axis: a.cummax(axis)[0],
+    np.minimum: lambda a, axis: a.cummin(axis)[0],
+    np.logaddexp: pa.logcumsumexp,
+}
+_METHODS: dict[str, Operator] = {
+    "__call__": _call,
+    "outer": _outer,
+    "reduce": _fold(REDUCTIONS),
+    "accumulate": _fold(ACCUMULATIONS),
+    "at": _at,
+}
