@@ -7,21 +7,15 @@ import warnings
 from collections.abc import Callable
 
 import pyautograd
-from pyautograd import Tensor, where
+from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
-from pyautograd.nn.functional._operands import floating, operand, widened
+from pyautograd.nn.functional import _fused
+from pyautograd.nn.functional._operands import floating, operand, setting, widened
 
 
-def _evaluate(formula: Callable[[Tensor], Tensor], input: Tensor, inplace: bool = False) -> Tensor:
-    if inplace:
-        # The formula saves its argument for backward, so it must not be the one overwritten.
-        return input.copy_(formula(widened(input).clone()))
-    return formula(widened(input)).to(input.dtype)
-
-
-def log1p_exp(input: Tensor) -> Tensor:
-    """Return `log(1 + exp(input))`, exact in both tails and smooth at zero."""
-    return input.logaddexp(pyautograd.zeros((), dtype=input.dtype))
+def _evaluate(op: Callable[..., Tensor], input: Tensor, inplace: bool, *settings: float) -> Tensor:
+    # The operator saves its argument for backward, so that must not be the one overwritten.
+    return input.copy_(op(input.clone(), *settings)) if inplace else op(input, *settings)
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -46,8 +40,8 @@ def tanh(input: Tensor) -> Tensor:
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """Return `input` where it is positive, and `negative_slope * input` elsewhere."""
-    input = floating("leaky_relu", input)
-    return _evaluate(lambda x: where(x > 0, x, x * negative_slope), input, inplace)
+    slope = setting("leaky_relu", "negative_slope", negative_slope)
+    return _evaluate(_fused.LEAKY_RELU, floating("leaky_relu", input), inplace, slope)
 
 
 def leaky_relu_(input: Tensor, negative_slope: float = 0.01) -> Tensor:
@@ -57,21 +51,12 @@ def leaky_relu_(input: Tensor, negative_slope: float = 0.01) -> Tensor:
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """Return `input` where it is positive, and `alpha * (exp(input) - 1)` elsewhere."""
-
-    def formula(x: Tensor) -> Tensor:
-        positive = x > 0
-        return where(positive, x, where(positive, 0.0, x).expm1() * alpha)
-
-    return _evaluate(formula, floating("elu", input), inplace)
+    return _evaluate(_fused.ELU, floating("elu", input), inplace, setting("elu", "alpha", alpha))
 
 
 def elu_(input: Tensor, alpha: float = 1.0) -> Tensor:
     """Apply `elu` in place."""
     return elu(input, alpha, inplace=True)
-
-
-def _exact_gelu(x: Tensor) -> Tensor:
-    return x * ((x * -math.sqrt(0.5)).erfc() * 0.5)
 
 
 def _tanh_gelu(x: Tensor) -> Tensor:
@@ -84,30 +69,31 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """Return `input` times the normal distribution function, or its "tanh" approximation."""
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu takes approximate='none' or 'tanh', not {approximate!r}.")
-    return _evaluate(_tanh_gelu if approximate == "tanh" else _exact_gelu, floating("gelu", input))
+    input = floating("gelu", input)
+    return (
+        _fused.GELU(input) if approximate == "none" else _tanh_gelu(widened(input)).to(input.dtype)
+    )
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """Return `input * sigmoid(input)`."""
     input = operand("silu", input)
-    if not input.is_complex():
-        floating("silu", input)
-    return _evaluate(lambda x: x * x.sigmoid(), input, inplace)
+    op = (lambda z: z * z.sigmoid()) if input.is_complex() else _fused.SILU
+    return _evaluate(op, input, inplace)
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """Return `log(1 + exp(beta * input)) / beta`, or `input` where `beta * input > threshold`."""
-
-    def formula(x: Tensor) -> Tensor:
-        scaled = x * beta
-        return where(scaled > threshold, x, log1p_exp(scaled) / beta)
-
-    return _evaluate(formula, floating("softplus", input))
+    input = floating("softplus", input)
+    beta, threshold = setting("softplus", "beta", beta), setting("softplus", "threshold", threshold)
+    if beta == 1:
+        return _fused.SOFTPLUS(input, threshold)
+    return (_fused.SOFTPLUS(widened(input) * beta, threshold) / beta).to(input.dtype)
 
 
 def logsigmoid(input: Tensor) -> Tensor:
     """Return `log(sigmoid(input))` without underflow."""
-    return _evaluate(lambda x: -log1p_exp(-x), floating("logsigmoid", input))
+    return _fused.LOG_SIGMOID(operand("logsigmoid", input))
 
 
 def _softmax_dim(function: str, input: Tensor, dim: int | None, stacklevel: int) -> int:

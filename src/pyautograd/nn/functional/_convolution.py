@@ -95,10 +95,7 @@ def _convolve(
     batch = input.shape[: -dims - 1]
     counts = [len(slide.starts) for slide in slides]
     depth = group_inputs * math.prod(taps)
-    first = len(batch) + 1
-    taps_first = [*range(first), *range(-dims, 0), *range(first, first + dims)]
-    columns = windows(input, slides).permute(taps_first)
-    columns = columns.reshape(*batch, groups, depth, math.prod(counts))
+    columns = windows(input, slides).reshape(*batch, groups, depth, math.prod(counts))
     result = weight.reshape(groups, outputs // groups, depth) @ columns
     result = result.reshape(*batch, outputs, *counts)
     return result if bias is None else result + bias.reshape(outputs, *[1] * dims)

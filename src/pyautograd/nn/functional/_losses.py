@@ -15,8 +15,15 @@ from numpy.typing import NDArray
 import pyautograd
 from pyautograd import Tensor, where
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd.nn.functional._activations import log1p_exp
-from pyautograd.nn.functional._operands import floating, in_range, matching, operand, widened
+from pyautograd.nn.functional import _fused
+from pyautograd.nn.functional._operands import (
+    floating,
+    in_range,
+    matching,
+    operand,
+    setting,
+    widened,
+)
 
 _REDUCTIONS = ("none", "mean", "sum")
 
@@ -135,8 +142,7 @@ def huber_loss(
     if not delta > 0:
         raise RuntimeError(f"huber_loss needs a positive delta, but got {delta}.")
     residual = floating("huber_loss", _residual("huber_loss", input, target))
-    slope = residual.clamp(-delta, delta)
-    terms = slope * (residual - slope * 0.5)
+    terms = _fused.HUBER(residual, setting("huber_loss", "delta", delta))
     if weight is not None:
         terms = terms * _same_shape("huber_loss", weight, "weight", terms)
     return _reduce(terms, reduction)
@@ -367,5 +373,9 @@ def binary_cross_entropy_with_logits(
     reduction = _reduction(reduction, size_average, reduce)
     input = floating(name, input)
     target = floating(name, _same_shape(name, target, "target", input), "target")
-    positive = _weighted(name, target * log1p_exp(-input), pos_weight, "pos_weight")
-    return _reduce(_weighted(name, positive + (1 - target) * log1p_exp(input), weight), reduction)
+    if pos_weight is None:
+        terms = _fused.CROSS_ENTROPY_OF_LOGIT(input, target)
+    else:
+        positive = _weighted(name, target * _fused.LOG_SIGMOID(input), pos_weight, "pos_weight")
+        terms = (target - 1) * _fused.LOG_SIGMOID(-input) - positive
+    return _reduce(_weighted(name, terms, weight), reduction)

@@ -11,15 +11,21 @@ from numpy.typing import NDArray
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._operators._arguments import as_number, as_operand
 
 
 def operand(function: str, value: object, role: str = "input") -> Tensor:
     """Return `value` as a tensor. An ndarray is copied, since backward may read it."""
-    if isinstance(value, Tensor):
+    return value if isinstance(value, Tensor) else as_operand(value, f"{function}, for {role},")
+
+
+def setting(function: str, role: str, value: Any) -> float:
+    """Return a real number that has no derivative."""
+    if type(value) is float:
         return value
-    if isinstance(value, np.ndarray):
-        return pyautograd.tensor(value)
-    raise TypeError(f"{function} needs a tensor for {role}, but got {type(value).__name__}.")
+    if isinstance(value, Tensor) and value.requires_grad:
+        raise TypeError(f"{function} has no gradient for {role}, so it needs a plain number.")
+    return float(as_number(value, f"{function}, for {role},"))
 
 
 def floating(function: str, value: object, role: str = "input") -> Tensor:

@@ -133,6 +133,6 @@ def avg_pool2d(
         divisor = pyautograd.tensor(np.outer(heights, widths))
     elif not (divisor := operator.index(divisor_override)):
         raise RuntimeError("avg_pool2d cannot divide by a divisor_override of zero.")
-    sums = windows(widened(input), slides).sum((-2, -1))
+    sums = windows(widened(input), slides).sum((-4, -3))
     rounding = None if input.is_floating_point() else "trunc"
     return sums.div(divisor, rounding_mode=rounding).to(input.dtype)

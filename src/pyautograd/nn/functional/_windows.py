@@ -14,6 +14,8 @@ Sizes = int | Sequence[int]
 
 def per_dim(function: str, role: str, value: Sizes, dims: int, least: int = 1) -> tuple[int, ...]:
     """Return one int for each sliding dimension, from one for all or one for each."""
+    if type(value) is int and value >= least:
+        return (value,) * dims
     try:
         sizes = tuple(map(operator.index, value if isinstance(value, Sequence) else [value]))
     except TypeError:
@@ -61,11 +63,19 @@ def check_fit(function: str, slides: Sequence[Slide]) -> None:
 
 
 def windows(input: Tensor, slides: Sequence[Slide]) -> Tensor:
-    """Return the zero-padded windows, with shape (..., *window counts, *taps)."""
+    """Return the zero-padded windows, with shape (..., *taps, *window counts).
+
+    In this order, and built from the last dimension back, every copy and gradient runs along rows.
+    """
     sides = [(s.before, max(s.starts[-1] + s.span - s.size, 0)) for s in reversed(slides)]
     result = pad_constant(input, sides)
-    for slide in slides:
-        result = result.unfold(-len(slides), slide.span, slide.stride)
-        if slide.dilation > 1:
-            result = result[..., :: slide.dilation]
+    for done, slide in enumerate(reversed(slides)):
+        dim, reach = -1 - 2 * done, slide.starts[-1] + slide.before + 1
+        result = result.unfold(dim, reach, slide.dilation)
+        if result.shape[dim - 1] > slide.taps:
+            result = result.narrow(dim - 1, 0, slide.taps)
+        if slide.stride > 1:
+            result = result[..., :: slide.stride]
+        if done:
+            result = result.movedim(-1, -1 - done)
     return result

@@ -1,0 +1,3 @@
+from pyautograd._C.kernels.elementwise import Elementwise
+
+def activation_loops(name: str) -> Elementwise: ...

@@ -1,0 +1,47 @@
+"""The pointwise operators behind the activations and losses, each with its rules."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from pyautograd import Tensor, where
+from pyautograd._C.kernels.activations import activation_loops
+from pyautograd._C.ops.forms import flat
+from pyautograd._C.ops.pointwise import Pointwise, Rule
+
+
+def _operator(name: str, *rules: Any) -> Pointwise:
+    return Pointwise(name, len(rules), rules, loops=activation_loops(name), accepts="f")
+
+
+def _plain(name: str, rule: Any) -> Pointwise:
+    return _operator(name, Rule(rule, activation_loops(f"{name}_backward")))
+
+
+def _with_setting(name: str, rule_of_slope: Any) -> Pointwise:
+    """Define a function of a tensor and a number, whose derivative is a second such operator."""
+    slope = _operator(f"{name}_slope", rule_of_slope, flat)
+    return _operator(name, lambda v, x, y: v * slope(x, y), flat)
+
+
+def _silu_rule(v: Tensor, x: Tensor) -> Tensor:
+    gate = x.sigmoid()
+    return v * (gate * (1 + x * (1 - gate)))
+
+
+def _gelu_rule(v: Tensor, x: Tensor) -> Tensor:
+    density = (x * x * -0.5).exp() / math.sqrt(2 * math.pi)
+    return v * ((x * -math.sqrt(0.5)).erfc() * 0.5 + x * density)
+
+
+SILU = _plain("silu", _silu_rule)
+GELU = _plain("gelu", _gelu_rule)
+LOG_SIGMOID = _plain("log_sigmoid", lambda v, x: v * (-x).sigmoid())
+SOFTPLUS = _with_setting("softplus", lambda v, out: v * (out * (1 - out)))
+ELU = _with_setting("elu", lambda v, x, out: v * where(x > 0, 0, out))
+LEAKY_RELU = _with_setting("leaky_relu", flat)
+HUBER = _with_setting("huber_loss", lambda v, x, y: where(x.abs() < y, v, 0))
+CROSS_ENTROPY_OF_LOGIT = _operator(
+    "binary_cross_entropy_with_logits", lambda v, x, y: v * (x.sigmoid() - y), lambda v, x: v * -x
+)
