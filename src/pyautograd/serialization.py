@@ -23,6 +23,7 @@ from typing import IO, Any
 import numpy as np
 
 from pyautograd import Tensor, device, from_numpy
+from pyautograd._C.memory.dtypes import BY_NAME
 
 __all__ = ["load", "rebuild_tensor", "save"]
 
@@ -34,6 +35,7 @@ _HARMLESS = {
     ("pyautograd.nn.parameter", "Parameter"),
     ("collections", "OrderedDict"),
     ("builtins", "complex"),
+    *(("pyautograd", name) for name in ("Size", "device", *BY_NAME)),
 }
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -91,8 +93,9 @@ def save(obj: Any, f: File) -> None:
             archive.writestr(zipfile.ZipInfo(_MEMBER), contents)
 
     if not isinstance(f, str | os.PathLike):
-        return write(f)
+        return write(_binary(f, "save"))
     path = Path(f).resolve()
+    path.parent.resolve(strict=True)  # So that the error names the missing folder.
     if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
         return write(path)
     draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.part")
@@ -126,10 +129,15 @@ def load(f: File, map_location: device | str | None = None, *, weights_only: boo
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
             return load(file, weights_only=weights_only)
-    if not isinstance(f, io.TextIOBase) and hasattr(f, "read"):
-        contents = io.BytesIO(_read_member(f))
-        return (_WeightsUnpickler if weights_only else pickle.Unpickler)(contents).load()
-    raise TypeError(f"load needs a path or a binary file, but got {type(f).__name__}.")
+    contents = io.BytesIO(_read_member(_binary(f, "load")))
+    return (_WeightsUnpickler if weights_only else pickle.Unpickler)(contents).load()
+
+
+def _binary(file: IO[bytes], function: str) -> IO[bytes]:
+    method = "write" if function == "save" else "read"
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise TypeError(f"{function} needs a path or a binary file, not {type(file).__name__}.")
+    return file
 
 
 def _read_member(file: IO[bytes]) -> bytes:
