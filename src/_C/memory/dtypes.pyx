@@ -24,6 +24,11 @@ cdef class dtype:
     def is_signed(self):
         return self.code > UINT8
 
+    @property
+    def __numpy_dtype__(self):
+        """Lets NumPy 2.4 and later take this as a dtype, as in `np.zeros(3, x.dtype)`."""
+        return self.numpy
+
     def to_real(self):
         """The dtype of this one's real part."""
         return dtype_of(real_code(self.code))

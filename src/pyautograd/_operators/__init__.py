@@ -7,6 +7,7 @@ from pyautograd._operators import (  # noqa: F401
     creation,
     indexing,
     matrices,
+    ndarray_methods,
     products,
     products_einsum,
     products_linalg,
