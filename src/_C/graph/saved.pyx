@@ -84,9 +84,9 @@ cdef class SavedVariable:
 
     cdef int release(self) except -1:
         self.released = self.layout is not None
-        self.array = self.original = self.node = None
-        if not self.inner is self.dual is self.unpack_hook is self.note:  # that is, all None
-            self.inner = self.dual = self.packed = self.unpack_hook = self.note = None
+        self.array = self.original = self.node = self.note = None
+        if not (self.inner is None and self.dual is None and self.unpack_hook is None):
+            self.inner = self.dual = self.packed = self.unpack_hook = None
         return 0
 
     @property
