@@ -9,7 +9,7 @@ PIP := $(PY) -m pip install --quiet
 CORE_SOURCES := setup.py $(shell find src/_C -type f ! -name '*.pyc')
 
 .DEFAULT_GOAL := help
-.PHONY: help core demo test test-gc parity fuzz sanitize lint bench bench-all \
+.PHONY: help core demo test test-gc parity fuzz sanitize lint stubs bench bench-all \
 	dist dist-check dist-check-all matrix clean
 
 help:  ## List the targets
@@ -50,6 +50,11 @@ lint: core $(VENV)/.group-lint  ## Check style and types
 	$(PY) -m ruff format --check
 	$(VENV)/bin/cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
 	$(PY) -m mypy
+	$(PY) tools/make_stubs.py --check
+	$(PY) -m mypy.stubtest --mypy-config-file pyproject.toml pyautograd
+
+stubs: core $(VENV)/.group-lint  ## Rewrite the generated stubs after changing an operator
+	$(PY) tools/make_stubs.py
 
 bench: core $(VENV)/.group-demo  ## Time the workloads beside whichever peers are installed
 	$(PY) -m benchmarks $(ARGS)

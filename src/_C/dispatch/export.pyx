@@ -3,6 +3,7 @@
 cimport cython
 from cpython.object cimport PyObject
 
+from operator import attrgetter
 from types import MethodType
 
 from pyautograd._C.dispatch.apply cimport apply2
@@ -18,12 +19,28 @@ cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 FUNCTIONS = {}  # what the package publishes at its top level
+cdef dict ALIASES = {"axis": "dim", "keepdims": "keepdim"}
+cdef frozenset COMMON_KEYWORDS = frozenset(["out", *ALIASES])
 
 
 @cython.final
 cdef class Operator:
     def __get__(self, instance, owner):
         return self if instance is None else MethodType(self, instance)
+
+    @property
+    def __signature__(self):
+        import inspect  # only tools need it
+
+        signature = inspect.signature(self.function)
+        given = list(signature.parameters.values())
+        names = [alias for alias, name in ALIASES.items() if name in signature.parameters]
+        names += ["out"] if self.takes_out and not self.in_place else []
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+            for name in names if name not in signature.parameters
+        ]
+        return signature.replace(parameters=sorted(given + added, key=attrgetter("kind")))
 
     def __repr__(self):
         return f"<function pyautograd.{self.label}>"
@@ -48,9 +65,6 @@ cdef bint has_common_keyword(PyObject* keywords) except -1:
             if name in COMMON_KEYWORDS:
                 return True
     return False
-
-
-cdef frozenset COMMON_KEYWORDS = frozenset(["out", "axis", "keepdims"])
 
 
 cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, PyObject* keywords):
@@ -82,8 +96,9 @@ cdef int rename(Operator self, dict named, str alias, str name) except -1:
 
 cdef object call_in_general(Operator self, list args, dict named):
     cdef Py_ssize_t position
-    rename(self, named, "axis", "dim")
-    rename(self, named, "keepdims", "keepdim")
+    if named:
+        for alias, name in ALIASES.items():
+            rename(self, named, alias, name)
     if self.in_place and not (args and isinstance(args[0], Tensor)):
         raise TypeError(f"{self.label}() changes its first argument, which must be a tensor")
     for position, name in self.tensors:
@@ -148,6 +163,7 @@ def export(
         raise ValueError("a direct operator takes one or two operands")
 
     def publish(definition):
+        cdef Operator form
         cdef tuple checked
         if tensors is None and hasattr(definition, "__code__"):
             checked = annotated_tensors(definition)
@@ -159,6 +175,7 @@ def export(
                 FUNCTIONS[label] = form
             elif method:
                 form.__qualname__ = f"Tensor.{label}"
+                form.takes_out = False
             else:
                 form.__module__ = definition.__module__
             if method:

@@ -1,4 +1,4 @@
-"""Where and how tensors are stored. There is one answer, the CPU with strides; others are refused."""
+"""Where and how tensors are stored. The one answer is the CPU, with strides."""
 
 from __future__ import annotations
 

@@ -1,5 +1,7 @@
 """Copies and changes of dtype."""
 
+cimport cython
+
 from warnings import warn
 
 from pyautograd._C.dispatch.conform cimport cast, clone as clone_tensor
@@ -78,6 +80,7 @@ def type_method(Tensor input not None, dtype=None, non_blocking=False):
 def export_conversion(str name, str label):
     cdef int code = code_of(BY_NAME[label], -1)
 
+    @cython.binding(True)  # for a signature
     def convert(Tensor input not None, *, memory_format=None):
         """This tensor in the dtype that the method is named for."""
         if memory_format is not None:

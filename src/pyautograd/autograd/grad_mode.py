@@ -88,13 +88,13 @@ class _BareDecorator(_Mode):
 class no_grad(_BareDecorator):
     """Record no history."""
 
-    _settings = {"grad_enabled": False}  # noqa: RUF012
+    _settings = {"grad_enabled": False}
 
 
 class enable_grad(_BareDecorator):
     """Record history, even inside `no_grad`."""
 
-    _settings = {"grad_enabled": True}  # noqa: RUF012
+    _settings = {"grad_enabled": True}
 
 
 def _checked(mode: bool, user: str) -> bool:

@@ -1,0 +1,13 @@
+# The rest of this file is written by tools/make_stubs.py.
+from typing import final
+
+from pyautograd._C.dispatch.op import Op
+
+@final
+class Cast(Op): ...
+@final
+class Detach(Op): ...
+@final
+class Copy(Op): ...
+@final
+class Sum(Op): ...

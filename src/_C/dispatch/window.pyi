@@ -1,0 +1,13 @@
+# The rest of this file is written by tools/make_stubs.py.
+from typing import final
+
+from pyautograd._C.dispatch.op import Op
+
+@final
+class Window(Op): ...
+@final
+class Unwindow(Op): ...
+@final
+class IsolatedWindow(Op): ...
+@final
+class WindowWrite(Op): ...
