@@ -12,7 +12,9 @@ from pyautograd._C.api.graft cimport graft
 from pyautograd._C.dispatch.apply cimport settled
 from pyautograd._C.dispatch.levels cimport bare, is_differentiated
 from pyautograd._C.dispatch.operands cimport wrap_dim
-from pyautograd._C.dispatch.restride cimport swap_dims
+from pyautograd._C.dispatch.restride cimport (
+    PERMUTE, ViewMap, keep_axes, restride, start_map, swap_dims,
+)
 from pyautograd._C.graph.state cimport OBSERVED, ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.copy cimport read_element
@@ -144,7 +146,12 @@ cdef class Data:
     @property
     def T(self):
         """A view with the dimensions reversed."""
-        return (<object>self).permute(tuple(reversed(range(layout_of(self).ndim))))
+        cdef ViewMap view
+        cdef int dim
+        start_map(&view, layout_of(self))
+        for dim in reversed(range(view.source_ndim)):
+            keep_axes(&view, dim, dim + 1)
+        return restride(PERMUTE, this(self), &view)
 
     @property
     def H(self):

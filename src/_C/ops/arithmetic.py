@@ -15,6 +15,7 @@ from pyautograd._C.ops.pointwise import Pointwise, Rule
 from pyautograd._C.ops.selection import select
 
 Operand = Tensor | complex
+_NUMBERS = (float, int, complex, np.number, Tensor)
 MULTIPLY, DIVIDE, NEGATIVE = map(Elementwise, ("multiply", "divide", "negative"))
 NEGATED = Rule(lambda v: -v, NEGATIVE)
 
@@ -131,20 +132,12 @@ binary(
 binary("nextafter", "The next float from `input` toward `other`.", Rule(), flat, accepts="f")
 
 
-def _scaled(other: Operand, alpha: Any) -> Any:
-    if (
-        isinstance(alpha, Tensor)
-        and alpha.ndim
-        or not isinstance(alpha, (Tensor, complex, float, int, np.number))
-    ):
+def _scaled(other: Any, alpha: Any) -> Any:
+    if type(alpha) is int and alpha == 1:
+        return other
+    if not isinstance(alpha, _NUMBERS) or getattr(alpha, "ndim", 0):
         raise TypeError(f"alpha must be a number, but got {type(alpha).__name__}")
-    return (
-        other
-        if type(alpha) is int and alpha == 1
-        else MUL(other, alpha)
-        if isinstance(other, (Tensor, np.ndarray))
-        else other * alpha
-    )
+    return MUL(other, alpha) if isinstance(other, np.ndarray) else other * alpha
 
 
 @export(method=True, inplace=True, direct=ADD, arity=2)

@@ -17,7 +17,7 @@ from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, read_element
 from pyautograd._C.memory.array cimport NUMBER, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, INT64, category, code_of, code_of_numpy, default_float, dtype_of,
+    BOOL, FLOAT64, INT64, category, code_of, code_of_numpy, default_float, dtype_of,
     is_complex, is_inexact, promote,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_layout
@@ -293,10 +293,25 @@ cdef object plain_data(object data, int depth, int* code):
     return data
 
 
+cdef Array floats_as_array(object data):
+    """A Python float, or a list of them, as float64; None for anything else."""
+    if type(data) is float:
+        return number_tensor(data).array
+    if type(data) is not list:
+        return None
+    cdef Py_ssize_t count = len(<list>data), i
+    cdef Array array = new_array(dense_layout(FLOAT64, 1, &count))
+    for i in range(count):
+        if type((<list>data)[i]) is not float:
+            return None
+        (<double*>array.data)[i] = (<list>data)[i]
+    return array
+
+
 cdef Tensor from_data(object data, int code):
     """A new tensor with a copy of `data`, of the given dtype or, for -1, of its own."""
     cdef int inferred = -1
-    cdef Array array
+    cdef Array array = None
     if isinstance(data, Tensor):
         if is_differentiated(<Tensor>data):
             warn(
@@ -305,8 +320,14 @@ cdef Tensor from_data(object data, int code):
             )
         data = detach(data)
         return clone(data) if code < 0 or code == (<Tensor>data).array.layout.code else cast(data, code)
-    if type(data) is float and (code < 0 or is_inexact(code)):
-        return created(copy_as(number_tensor(data).array, default_float() if code < 0 else code), data)
+    if type(data) is np.ndarray and code_of_numpy(data.dtype) >= 0:
+        array = share_ndarray(data, 0)
+        if code < 0 or is_complex(array.layout.code) <= is_complex(code):
+            return created(copy_as(array, array.layout.code if code < 0 else code), data)
+    elif code < 0 or is_inexact(code):
+        array = floats_as_array(data)
+        if array is not None:
+            return created(copy_as(array, default_float() if code < 0 else code), data)
     values = plain_data(data, 0, &inferred)
     if code < 0:
         code = default_float() if inferred < 0 else inferred
