@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy as copying
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from pyautograd import Tensor
 from pyautograd._C.api.internals import split_tangent
 from pyautograd.serialization import _record, rebuild_tensor
 
+_T = TypeVar("_T", bound=Tensor)
 _DLPACK_CPU = (1, 0)  # device type and number
 
 
@@ -20,7 +21,7 @@ def _attributes(tensor: Tensor) -> dict[str, Any]:
     return getattr(tensor, "__dict__", {})
 
 
-def _leaf_like(tensor: Tensor, values: Tensor) -> Tensor:
+def _leaf_like(tensor: _T, values: Tensor) -> _T:
     return Tensor._make_subclass(type(tensor), values, tensor.requires_grad)
 
 
@@ -29,16 +30,16 @@ def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     return rebuild_tensor, _record(tensor, protocol), _attributes(tensor) or None
 
 
-def copy_tensor(tensor: Tensor) -> Tensor:
+def copy_tensor(tensor: _T) -> _T:
     """Return a new leaf over the same memory."""
     result = _leaf_like(tensor, tensor.detach())
     vars(result).update(_attributes(tensor))
     return result
 
 
-def deepcopy_tensor(tensor: Tensor, memo: dict[int, Any], with_grad: bool = True) -> Tensor:
+def deepcopy_tensor(tensor: _T, memo: dict[int, Any], with_grad: bool = True) -> _T:
     """Return a new leaf with its own memory, gradient and attributes."""
-    if not tensor.is_leaf:
+    if tensor.grad_fn is not None:
         raise RuntimeError(
             "deepcopy copies only leaf tensors, and this one is the result of "
             f"{tensor.grad_fn.name()}. Use .clone() to stay in the graph, or .detach() to leave it."

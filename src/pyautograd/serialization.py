@@ -49,7 +49,7 @@ def _record(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     """Return the arguments from which `rebuild_tensor` makes an equal tensor."""
     array = tensor.detach().numpy()
     elements = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-    data = pickle.PickleBuffer(elements) if protocol >= 5 else elements.tobytes()
+    data = pickle.PickleBuffer(elements.data) if protocol >= 5 else elements.tobytes()
     subclass = None if type(tensor) is Tensor else type(tensor)
     fields = (array.dtype.name, array.shape, tensor.requires_grad, data)
     return (_VERSION, subclass, *fields, _checksum(*fields))

@@ -45,7 +45,7 @@ def graph(
     The result is a `graphviz.Digraph`. It shows in Jupyter, and
     `.render(outfile="graph.svg", cleanup=True)` writes it to a file.
     """
-    outputs = list(tensor) if isinstance(tensor, list | tuple) else [tensor]
+    outputs: list[Any] = list(tensor) if isinstance(tensor, list | tuple) else [tensor]
     for value in [*outputs, *(names or {}).values()]:
         if not isinstance(value, Tensor):
             raise TypeError(f"viz.graph draws and names tensors, but got {type(value).__name__}.")
@@ -61,7 +61,7 @@ def graph(
         node_attr=_FONT | _BOX,
         edge_attr=_FONT | {"color": "#57606a", "arrowsize": "0.7"},
     )
-    roots = [gradient_edge(output) for output in outputs]
+    roots: list[Any] = [gradient_edge(output) for output in outputs]
     nodes = nearest_first(node for node, _ in roots)
     keys = {node: f"node{number}" for number, node in enumerate(nodes[:max_nodes])}
 
@@ -79,10 +79,10 @@ def graph(
         # One arrow from the note is enough, however many inputs it stands for.
         for source, output_nr in dict.fromkeys(e if e[0] in keys else (None, 0) for e in edges):
             connect(source, output_nr, key)
-    for number, (output, root) in enumerate(zip(outputs, roots, strict=True)):
+    for number, (output, (node, output_nr)) in enumerate(zip(outputs, roots, strict=True)):
         label = _label(labels.get(id(output), "output"), [_type_of(output)])
         picture.node(f"output{number}", label, **_OUTPUT)
-        connect(*root, f"output{number}")
+        connect(node, output_nr, f"output{number}")
     if hidden := len(nodes) - len(keys):
         count = f"{hidden:,} more node{'s' * (hidden > 1)}"
         picture.node("cut", _label(count, ["raise max_nodes to see more"]), **_NOTE)

@@ -237,6 +237,7 @@ ERRORS = [
     Refused(RuntimeError, "conv2d", T(3, 3), T(1, 1, 2, 2)),
     Refused(RuntimeError, "max_pool2d", T(1, 4, 4), 2, padding=2),
     Refused(RuntimeError, "max_pool2d", T(1, 2, 2), 3),
+    Refused(RuntimeError, "max_pool2d", T(1, 2, 2), 2, 1, 1, 3).but(differs=("values",)),
     Refused(RuntimeError, "avg_pool2d", T(1, 4, 4), 2, divisor_override=0),
     Refused(ValueError, "mse_loss", T(2), T(2), reduction="average"),
     Refused(RuntimeError, "huber_loss", T(2), T(2), delta=0.0),

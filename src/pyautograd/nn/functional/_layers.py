@@ -13,7 +13,8 @@ import pyautograd
 from pyautograd import Tensor, no_grad, where
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd.nn.functional._operands import floating, in_range, matching, operand, widened
+from pyautograd._C.ops.positions import in_range
+from pyautograd.nn.functional._operands import floating, matching, operand, widened
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._operators._arguments import as_number, as_operand
 
 
@@ -56,25 +52,3 @@ def matching(
 def widened(tensor: Tensor) -> Tensor:
     """Return float16 as float32, in which the steps of a formula neither overflow nor drift."""
     return tensor.float() if tensor.dtype == pyautograd.float16 else tensor
-
-
-class _CheckIndex(Primitive):
-    """Passes indices through, so that the check also runs when batched or compiled."""
-
-    name = "check_index"
-    differentiable = False
-
-    def kernel(self, params: tuple[str, int, type[Exception]], index: NDArray[Any]) -> NDArray[Any]:
-        what, count, error = params
-        outside = (index < 0) | (index >= count)
-        if outside.any():
-            raise error(f"{what} {index[outside][0]} is outside the range [0, {count}).")
-        return index.astype(np.int64)
-
-
-_CHECK_INDEX = _CheckIndex()
-
-
-def in_range(what: str, index: Tensor, count: int, error: type[Exception] = IndexError) -> Tensor:
-    """Return `index` as int64. Unlike in indexing, a negative value is an error."""
-    return _CHECK_INDEX(index, params=(what, count, error))

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._C.ops.positions import window_argmax
 from pyautograd.nn.functional._operands import operand, widened
 from pyautograd.nn.functional._windows import Sizes, Slide, check_fit, per_dim, windows
 
@@ -46,46 +43,6 @@ def _pooling_slides(
     return slides
 
 
-def _tap_positions(slide: Slide) -> NDArray[np.int64]:
-    """Return the position of each tap (rows) of each window (columns).
-
-    A tap in the padding repeats the nearest one that is not, which cannot change a maximum.
-    """
-    positions = np.add.outer(np.arange(slide.taps) * slide.dilation, slide.starts)
-    inside = (positions >= 0) & (positions < slide.size)
-    if not inside.any(axis=0).all():
-        raise RuntimeError("max_pool2d has a window that covers only padding; lower the dilation.")
-    first = np.where(inside, positions, slide.size).min(axis=0)
-    last = np.where(inside, positions, 0).max(axis=0)
-    return np.asarray(np.clip(positions, first, last), dtype=np.int64)
-
-
-class _WindowArgmax(Primitive):
-    """The position in its flattened image of each window's first maximum, or last NaN."""
-
-    name = "max_pool2d_indices"
-    differentiable = False
-
-    def kernel(self, slides: tuple[Slide, Slide], images: NDArray[Any]) -> NDArray[Any]:
-        height, width = images.shape[-2:]
-        flat = images.reshape(*images.shape[:-2], height * width)
-        taps = (
-            np.add.outer(rows * width, columns)
-            for rows, columns in itertools.product(*map(_tap_positions, slides))
-        )
-        first = next(taps)
-        best = flat.take(first, axis=-1)
-        winners = np.broadcast_to(first, best.shape).copy()
-        for positions in taps:
-            values = flat.take(positions, axis=-1)
-            winners = np.where((values > best) | np.isnan(values), positions, winners)
-            np.maximum(best, values, out=best)
-        return winners
-
-
-_WINDOW_ARGMAX = _WindowArgmax()
-
-
 def max_pool2d(
     input: Tensor,
     kernel_size: Sizes,
@@ -101,7 +58,8 @@ def max_pool2d(
     """
     input = operand("max_pool2d", input)
     slides = _pooling_slides("max_pool2d", input, kernel_size, stride, padding, dilation, ceil_mode)
-    indices = _WINDOW_ARGMAX(input, params=slides)
+    rows, columns = ((-s.before, s.stride, len(s.starts), s.span, s.dilation) for s in slides)
+    indices = window_argmax(input, rows, columns)
     maxima = input.flatten(-2).gather(-1, indices.flatten(-2)).reshape(indices.shape)
     return (maxima, indices) if return_indices else maxima
 
@@ -128,11 +86,14 @@ def avg_pool2d(
     input = operand("avg_pool2d", input)
     slides = _pooling_slides("avg_pool2d", input, kernel_size, stride, padding, 1, ceil_mode)
     divisor: Tensor | int
-    if divisor_override is None:
+    if divisor_override is not None:
+        if not (divisor := operator.index(divisor_override)):
+            raise RuntimeError("avg_pool2d cannot divide by a divisor_override of zero.")
+    elif ceil_mode or not count_include_pad:
         heights, widths = (_covered(slide, count_include_pad) for slide in slides)
         divisor = pyautograd.tensor(np.outer(heights, widths))
-    elif not (divisor := operator.index(divisor_override)):
-        raise RuntimeError("avg_pool2d cannot divide by a divisor_override of zero.")
+    else:
+        divisor = slides[0].taps * slides[1].taps
     sums = windows(widened(input), slides).sum((-4, -3))
     rounding = None if input.is_floating_point() else "trunc"
     return sums.div(divisor, rounding_mode=rounding).to(input.dtype)
