@@ -207,6 +207,11 @@ cdef class BatchLevel(Transform):
         """A tensor that stands for each slice of `tensor` along its first dimension."""
         return batched(self, settled(tensor))
 
+    def stacked(self, Tensor tensor not None):
+        """The value of `tensor` for each example, along a new first dimension."""
+        cdef Tensor layer = own_layer(self, tensor)
+        return insert_dims(tensor, 0, 1, self.size) if layer is None else layer.inner
+
     cdef object apply(self, ThreadState state, object op, tuple operands, object params):
         cdef Tensor tensor
         cdef Op primitive = <Op>op

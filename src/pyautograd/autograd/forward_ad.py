@@ -73,10 +73,6 @@ class dual_level(ContextDecorator):
         exit_dual_level()
 
 
-def _batch_in_front(level: BatchLevel, tensor: Tensor) -> Tensor:
-    return level.unwrap(tensor) if level.owns(tensor) else tensor.expand(level.size, *tensor.shape)
-
-
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
     """A view of `tensor` whose tangent is `tangent`."""
     _check_level(level)
@@ -89,7 +85,7 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
             "level; make the dual outside the transform, or open the level inside it"
         )
     with top.peeled():
-        dual = make_dual(_batch_in_front(top, tensor), _batch_in_front(top, tangent))
+        dual = make_dual(top.stacked(tensor), top.stacked(tangent))
     return top.wrap(dual)
 
 

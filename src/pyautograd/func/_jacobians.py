@@ -15,7 +15,7 @@ from pyautograd._pytree import Structure, map_leaves, unflatten
 from pyautograd.func._arguments import ArgNums, Call, standing_for
 from pyautograd.func._forward import push
 from pyautograd.func._reverse import Recording
-from pyautograd.func._vmap import check_chunk_size, check_randomness, stacked
+from pyautograd.func._vmap import check_chunk_size, check_randomness
 
 
 def jacrev(
@@ -64,7 +64,7 @@ def _rows(recording: Recording, start: int, stop: int) -> list[Tensor]:
     if stop - start == 1:
         return [row.unsqueeze(0) for row in recording.pull([unit[0] for unit in units])]
     with BatchLevel(stop - start, "error") as level:
-        return [stacked(level, row) for row in recording.pull([level.wrap(u) for u in units])]
+        return [level.stacked(row) for row in recording.pull([level.wrap(u) for u in units])]
 
 
 def jacfwd(
@@ -88,7 +88,7 @@ def jacfwd(
         with BatchLevel(sum(primal.numel() for primal in call.primals), randomness) as level:
             outputs, tangents, structure, aux = push(call, [level.wrap(u) for u in units], has_aux)
             _require_real(call, "output", outputs)
-            stacks = [stacked(level, tangent) for tangent in tangents]
+            stacks = [level.stacked(tangent) for tangent in tangents]
             if has_aux:
                 # Only "different" randomness can make it vary between the columns.
                 aux = map_leaves(lambda x: level.unwrap(x)[0] if level.owns(x) else x, aux)

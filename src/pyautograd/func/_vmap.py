@@ -77,13 +77,6 @@ def check_chunk_size(chunk_size: int | None) -> None:
         raise ValueError(f"chunk_size must be None or an int greater than 0, not {chunk_size!r}.")
 
 
-def stacked(level: BatchLevel, tensor: Tensor) -> Tensor:
-    """Return a tensor's value for each example, along a new first dimension."""
-    if level.owns(tensor):
-        return level.unwrap(tensor)
-    return tensor.expand(level.size, *tensor.shape)
-
-
 def batch_size(sizes: list[int]) -> int:
     if not sizes:
         raise ValueError("vmap needs at least one tensor argument to map over.")
@@ -147,7 +140,7 @@ def _unwrap_outputs(level: BatchLevel, outputs: list[Any], dims: list[Any]) -> l
                     "mapped argument. Give it a dimension."
                 )
         elif isinstance(output, Tensor):
-            outputs[position] = stacked(level, output)
+            outputs[position] = level.stacked(output)
         else:
             raise ValueError(
                 f"vmap: result {position} is of type {type(output).__name__}, not a tensor. Give "
