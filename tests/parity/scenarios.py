@@ -18,7 +18,9 @@ class Scenarios(list):
 
 
 def values(library, *shape, seed=0):
-    return library.tensor(np.asarray(np.random.default_rng([seed, *shape]).uniform(0.5, 1.5, shape)))
+    return library.tensor(
+        np.asarray(np.random.default_rng([seed, *shape]).uniform(0.5, 1.5, shape))
+    )
 
 
 def plain(tree):

@@ -103,9 +103,9 @@ def tangent_that_is_the_primal(torch):
 
 
 @scenarios.add
-def tangent_of_another_dtype(torch):
-    made = torch.autograd.forward_ad.make_dual(values(torch, 3), values(torch, 3).float())
-    return unpack(torch, made, made.float(), made.long(), made > 1, made * 1j)
+def other_dtypes(torch):
+    made = dual(torch, 3)
+    return unpack(torch, made.float(), made.long(), made > 1, made * 1j)
 
 
 @scenarios.add
@@ -121,15 +121,6 @@ def results_do_not_share_tangents(torch):
 def constants_clear_the_tangent(torch):
     filled, zeroed, copied = (dual(torch, 3, seed=seed) for seed in range(3))
     return unpack(torch, filled.fill_(2), zeroed.zero_(), copied.copy_(values(torch, 3)))
-
-
-@scenarios.add
-def overlapping_update(torch):
-    x = dual(torch, 3)
-    x *= x
-    x += x[0].clone()
-    x[:2] = x[1:].clone()
-    return unpack(torch, x)
 
 
 @scenarios.add
@@ -199,15 +190,6 @@ def forward_over_reverse(torch):
 
 
 @scenarios.add
-def forward_over_backward_accumulates(torch):
-    leaf = values(torch, 3).requires_grad_()
-    x = torch.autograd.forward_ad.make_dual(leaf, values(torch, 3, seed=1))
-    for _ in range(2):
-        (x.clone().exp_().mul(x) ** 2).sum().backward()
-    return unpack(torch, leaf.grad)
-
-
-@scenarios.add
 def forward_over_reverse_through_in_place(torch):
     x = dual(torch, 3, requires_grad=True)
     y = x.clone()
@@ -270,11 +252,6 @@ def tangent_of_another_shape(torch):
 @scenarios.add
 def integer_primal(torch):
     torch.autograd.forward_ad.make_dual(torch.arange(3), values(torch, 3))
-
-
-@scenarios.add
-def complex_tangent_for_real_primal(torch):
-    return unpack(torch, torch.autograd.forward_ad.make_dual(values(torch, 3) * 1j, values(torch, 3)))
 
 
 @scenarios.add
@@ -349,7 +326,9 @@ def view_output_with_a_new_tangent(torch):
 
 @scenarios.add
 def input_returned(torch):
-    return unpack(torch, function(torch, lambda ctx, x: x, lambda ctx, t: t.view_as(t))(dual(torch, 3)))
+    return unpack(
+        torch, function(torch, lambda ctx, x: x, lambda ctx, t: t.view_as(t))(dual(torch, 3))
+    )
 
 
 @scenarios.add

@@ -108,7 +108,9 @@ CASES = {
     "grad-changes-its-input": lambda k: k.grad(lambda x: x.mul_(2).sum())(k.x),
     "grad-changes-other-argument": lambda k: k.grad(lambda x, y: y.mul_(x).sum())(k.x, k.y),
     "grad-writes-to-closure": lambda k: k.grad(lambda x: k.y.add_(x).sum())(k.x),
-    "grad-reshapes-in-place": lambda k: k.grad(lambda x: total((x * 2).t_().unsqueeze_(0)[0, 1]))(k.m),
+    "grad-reshapes-in-place": lambda k: k.grad(lambda x: total((x * 2).t_().unsqueeze_(0)[0, 1]))(
+        k.m
+    ),
     "grad-around-autograd": lambda k: k.grad(lambda x: inner_autograd(k, x))(k.x),
     "grad-with-hook": lambda k: k.grad(hooked)(k.x),
     "grad-branches": lambda k: k.grad(lambda x: total(x) * x[0].item() if x[0] > 0 else x)(k.x),
@@ -152,6 +154,8 @@ CASES = {
     "jvp-number-primal": lambda k: k.jvp(total, (1.0,), (1.0,)),
     "jvp-integer-primal": lambda k: k.jvp(total, (k.x.long(),), (k.x,)),
     "jvp-number-result": lambda k: k.jvp(lambda x: 1.0, (k.x,), (k.x,)),
+    "linearize": lambda k: k.linearize(pair, k.x, k.y)[1](k.y, k.x),
+    "linearize-dtype": lambda k: k.linearize(total, k.x)[1](k.x.float()),
     "jacrev": lambda k: k.jacrev(pair, (0, 1))(k.m, k.x),
     "jacrev-chunks": lambda k: [k.jacrev(pair, 1, chunk_size=n)(k.m, k.x) for n in (1, 4, 9)],
     "jacrev-aux": lambda k: k.jacrev(pair, has_aux=True)(k.m, k.x),
@@ -176,7 +180,7 @@ CASES = {
     ),
     "vmap-number-argument": lambda k: k.vmap(lambda x, n: x * n, (0, None))(k.m, 2),
     "vmap-keywords": lambda k: k.vmap(product)(k.m, b=k.x),
-    "vmap-unmapped-result": lambda k: k.vmap(lambda x: (k.y, k.y), out_dims=(1, None))(k.m),
+    "vmap-unmapped-result": lambda k: k.vmap(lambda x: (k.y, k.y), out_dims=(0, None))(k.m),
     "vmap-chunks": lambda k: k.vmap(pair, 2, chunk_size=3)(k.cube, k.cube),
     "vmap-nested": lambda k: k.vmap(lambda a: k.vmap(lambda b: a * b)(k.x))(k.m),
     "vmap-empty-batch": lambda k: k.vmap(k.torch.sin)(k.m[:0]),
@@ -213,7 +217,10 @@ CASES = {
     "vmap-randomness-name": lambda k: k.vmap(total, randomness="some")(k.m),
     **{
         f"vmap-{name}-{randomness}-{chunk}": lambda k, draw=draw, r=randomness, chunk=chunk: seeded(
-            k, lambda: k.vmap(lambda x: draw(k.torch, x), 0, 0, r, chunk_size=chunk)(k.torch.ones(2, 40))
+            k,
+            lambda: k.vmap(lambda x: draw(k.torch, x), 0, 0, r, chunk_size=chunk)(
+                k.torch.ones(2, 40)
+            ),
         )
         for randomness in ("same", "different", "error")
         for chunk in (None, 1)
@@ -240,7 +247,7 @@ CASES = {
     "functional-hessian-of-vector": lambda k: k.functional.hessian(k.torch.sin, k.x),
     **{
         f"functional-{name}-{vectorize}-{strategy}": lambda k, name=name, f=f, v=vectorize, s=strategy: (
-            getattr(k.functional, name)(f, (k.m, k.x), False, False, v, s)
+            [[*row] for row in getattr(k.functional, name)(f, (k.m, k.x), False, False, v, s)]
         )
         for name, f in (("jacobian", pair), ("hessian", product))
         for vectorize in (False, True)

@@ -139,7 +139,14 @@ def contract_right(jacobian, vector):
 DERIVATIVES = {
     "grad": (by_grad, lambda J, x, y: contract_left(weights(y), J)),
     "vjp": (by_vjp, lambda J, x, y: contract_left(y.cos(), J)),
-    "jvp": (lambda f, x: func.jvp(f, (x,), (x.cos(),))[1], lambda J, x, y: contract_right(J, x.cos())),
+    "jvp": (
+        lambda f, x: func.jvp(f, (x,), (x.cos(),))[1],
+        lambda J, x, y: contract_right(J, x.cos()),
+    ),
+    "linearize": (
+        lambda f, x: func.linearize(f, x)[1](x.cos()),
+        lambda J, x, y: contract_right(J, x.cos()),
+    ),
     "jacrev": (lambda f, x: func.jacrev(f)(x), lambda J, x, y: J),
     "jacfwd": (lambda f, x: func.jacfwd(f)(x), lambda J, x, y: J),
 }
@@ -166,12 +173,19 @@ def differentiated(rng, inner, shapes, ways):
 
 def mapped(rng, inner, shapes):
     batched = rng.choice([(True, True), (True, False), (False, True)])
-    dims = tuple(rng.randint(0, len(s)) if b else None for s, b in zip(shapes, batched, strict=True))
+    dims = tuple(
+        rng.randint(0, len(s)) if b else None for s, b in zip(shapes, batched, strict=True)
+    )
     out_dim = rng.choice([0, 1, -1])
 
     def reference(*args):
         rows = [
-            inner(*[x if dim is None else x.select(dim, row) for x, dim in zip(args, dims, strict=True)])
+            inner(
+                *[
+                    x if dim is None else x.select(dim, row)
+                    for x, dim in zip(args, dims, strict=True)
+                ]
+            )
             for row in range(2)
         ]
         return pyautograd.stack(rows, out_dim)
@@ -196,7 +210,9 @@ def check_nesting(seed):
         originals = [arg.clone() for arg in args]
         result, expected = function(*args), reference(*args)
         scale = max(1, np.abs(expected.numpy()).max())
-        assert_close(result, expected, rtol=0, atol=1e-6 * scale, msg=f"{names[:depth]}: {{}}".format)
+        assert_close(
+            result, expected, rtol=0, atol=1e-6 * scale, msg=f"{names[:depth]}: {{}}".format
+        )
         assert_close(args, originals, rtol=0, atol=0)
 
 

@@ -296,12 +296,12 @@ cdef Tensor write_out(Tensor out, Tensor result):
 cdef Tensor reshape_in_place(Tensor target, Tensor view):
     """Make `target` its own `view`, which has the same elements."""
     cdef ThreadState state = current()
-    if target.flags & WRAPPED or state.level is not None:
+    if view.level is not target.level:
         raise RuntimeError(
-            "a tensor's shape cannot be changed in-place inside a func transform; use the "
-            "out-of-place operator"
+            "the shape of a tensor that has outlived its func transform cannot be changed "
+            "in-place; use the out-of-place operator"
         )
-    cdef bint recorded = recording(state) and requires_grad(target)
+    cdef bint recorded = recording(state) and requires_grad(target) and view.node is not None
     cdef Tensor tangent = tangent_of(state, view)
     if recorded:
         check_rewritable(target)
@@ -313,6 +313,7 @@ cdef Tensor reshape_in_place(Tensor target, Tensor view):
         tell_access(target, "reshape", view)
     raise_version(state, target)
     swap_array(target, view.array)
+    target.inner = view.inner
     if recorded:
         replace_history(target, view.node, view.output_nr)
     if tangent is not None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-import pyautograd
 from pyautograd._C.function.task import GraphTask
 from pyautograd._C.graph.edge import GradientEdge
 from pyautograd._C.graph.state import thread_state
@@ -182,6 +181,8 @@ def grad(
 
 def _batched(pull: Callable[..., list[Tensor | None]], seeds: tuple[Any, ...]) -> list[Any]:
     """`pull` for each row of the seeds, vectorised. A gradient that is None stays None."""
+    from pyautograd.func._implicit import map_rows  # func is built on this module
+
     present: list[bool] = []
 
     def pull_present(*rows: Tensor | None) -> list[Tensor]:
@@ -189,6 +190,5 @@ def _batched(pull: Callable[..., list[Tensor | None]], seeds: tuple[Any, ...]) -
         present.extend(each is not None for each in found)
         return [each for each in found if each is not None]
 
-    in_dims = tuple(None if seed is None else 0 for seed in seeds)
-    stacked = iter(pyautograd.func.vmap(pull_present, in_dims)(*seeds))
+    stacked = iter(map_rows(pull_present, seeds))
     return [next(stacked) if is_present else None for is_present in present]

@@ -78,7 +78,9 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
     _check_level(level)
     top = thread_state().level
     if top is _open.inside_transform:
-        return with_tangent(tensor, tangent)
+        # Whatever view the tensor allows, its tangent must allow too.
+        fits = not isinstance(tensor, Tensor) or not tensor.is_contiguous()
+        return with_tangent(tensor, tangent if fits else Tensor.contiguous(tangent))
     if not isinstance(top, BatchLevel):
         raise RuntimeError(
             "make_dual cannot be used in a differentiating transform that began inside the dual "

@@ -2,6 +2,7 @@
 
 from pyautograd.func._forward import jvp
 from pyautograd.func._jacobians import hessian, jacfwd, jacrev
+from pyautograd.func._linearize import linearize
 from pyautograd.func._modules import functional_call, stack_module_state
 from pyautograd.func._reverse import grad, grad_and_value, vjp
 from pyautograd.func._vmap import vmap
@@ -14,6 +15,7 @@ __all__ = [
     "jacfwd",
     "jacrev",
     "jvp",
+    "linearize",
     "stack_module_state",
     "vjp",
     "vmap",

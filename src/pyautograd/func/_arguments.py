@@ -35,6 +35,7 @@ class Call:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         argnums: ArgNums,
+        refusal: type[Exception] = ValueError,
     ) -> None:
         self.name = name
         self.func = func
@@ -51,7 +52,7 @@ class Call:
         self.primals, self.structure = flatten(chosen)
         for primal in self.primals:
             if not isinstance(primal, Tensor):
-                raise ValueError(
+                raise refusal(
                     f"{name} differentiates with respect to tensors, but was given a value of "
                     f"type {type(primal).__name__}. Convert it with pyautograd.tensor."
                 )

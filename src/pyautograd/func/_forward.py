@@ -9,7 +9,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, unflatten
-from pyautograd.func._arguments import Call, describe_value, matching_tensors
+from pyautograd.func._arguments import Call, describe_value, is_differentiable, matching_tensors
 
 
 def jvp(
@@ -34,7 +34,7 @@ def jvp(
             f"jvp takes its primals in a tuple, as in jvp(f, (x,), (t,)), but got "
             f"{describe_value(primals)}."
         )
-    call = Call("jvp", func, primals, {}, tuple(range(len(primals))))
+    call = Call("jvp", func, primals, {}, tuple(range(len(primals))), refusal=RuntimeError)
     leaves = matching_tensors("jvp", "tangent", tangents, call.primals, call.structure)
     outputs, pushed, structure, aux = push(call, leaves, has_aux, strict)
     results = unflatten(structure, outputs), unflatten(structure, pushed)
@@ -47,6 +47,12 @@ def push(
     """Make the call in forward mode. Return the outputs, their tangents and structure, and aux."""
     if not call.primals:
         raise RuntimeError(f"{call.name} needs at least one tensor to differentiate by.")
+    for position, primal in enumerate(call.primals):
+        if not is_differentiable(primal):
+            raise ValueError(
+                f"{call.name}: primal {position} must be floating point or complex, but has dtype "
+                f"{primal.dtype}."
+            )
     with DiffLevel(reverse=False) as level:
         duals = [
             level.wrap(primal, tangent=tangent.to(primal.dtype))
