@@ -9,7 +9,7 @@ import numpy as np
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._C.api.internals import split_tangent
+from pyautograd._C.api.internals import split_tangent, wrapper_of
 from pyautograd.serialization import _record, rebuild_tensor
 
 _T = TypeVar("_T", bound=Tensor)
@@ -21,17 +21,29 @@ def _attributes(tensor: Tensor) -> dict[str, Any]:
     return getattr(tensor, "__dict__", {})
 
 
+def _require_plain(tensor: Tensor, action: str) -> None:
+    """Refuse a tensor whose copy would silently lose a derivative that is being computed."""
+    primal, tangent = split_tangent(tensor)
+    if tangent is not None or wrapper_of(primal) is not None:
+        raise RuntimeError(
+            f"{action} makes a new leaf, so it cannot take a tensor that has a tangent or belongs "
+            "to a func transform. Use .clone(), which derivatives pass through."
+        )
+
+
 def _leaf_like(tensor: _T, values: Tensor) -> _T:
     return Tensor._make_subclass(type(tensor), values, tensor.requires_grad)
 
 
 def reduce_tensor(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
     """Tell pickle how to make a leaf with this tensor's values, flag, class and attributes."""
+    _require_plain(tensor, "pickle")
     return rebuild_tensor, _record(tensor, protocol), _attributes(tensor) or None
 
 
 def copy_tensor(tensor: _T) -> _T:
     """Return a new leaf over the same memory."""
+    _require_plain(tensor, "copy")
     result = _leaf_like(tensor, tensor.detach())
     vars(result).update(_attributes(tensor))
     return result
@@ -39,6 +51,7 @@ def copy_tensor(tensor: _T) -> _T:
 
 def deepcopy_tensor(tensor: _T, memo: dict[int, Any], with_grad: bool = True) -> _T:
     """Return a new leaf with its own memory, gradient and attributes."""
+    _require_plain(tensor, "deepcopy")
     if tensor.grad_fn is not None:
         raise RuntimeError(
             "deepcopy copies only leaf tensors, and this one is the result of "

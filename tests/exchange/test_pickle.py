@@ -87,6 +87,17 @@ def test_copy_shares_memory_and_version_while_deepcopy_takes_the_gradient_along(
     assert (deep.tolist(), deep.grad.tolist()) == ([1, 1], [3, 3])
 
 
+@duplicators
+def test_a_derivative_in_progress_is_never_dropped(duplicate):
+    x, forward_ad = torch.ones(()), torch.autograd.forward_ad
+    for transform in (torch.func.grad, torch.func.jacfwd):
+        with pytest.raises(RuntimeError, match="clone"):
+            transform(duplicate)(x)
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="tangent"):
+        duplicate(forward_ad.make_dual(x, x))
+    assert torch.func.grad(lambda y: y * duplicate(x))(torch.zeros(())).item() == 1
+
+
 def test_history_is_not_copied():
     y = torch.ones(2, requires_grad=True) * 2
     assert through_pickle(y).is_leaf
