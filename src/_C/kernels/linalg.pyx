@@ -22,6 +22,7 @@ from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 
 cdef enum:
     SMALL = 48  # rows up to which our loops are the faster
+    SHARED = 4096  # multiplications
 
 
 class LinAlgError(np.linalg.LinAlgError, RuntimeError):
@@ -143,8 +144,17 @@ cdef Array solve_large(object solver, Array matrices, Array sides, int side_dims
     return adopt(X[..., 0] if side_dims == 1 else X)
 
 
+cdef inline bint is_large(Array matrices, Array sides, int side_dims) noexcept:
+    """Whether the matrices are, or one is shared by too many systems to be copied for each."""
+    cdef Py_ssize_t n = rows_of(matrices)
+    return n > SMALL or (
+        matrices.layout.size == n * n and sides.layout.ndim > side_dims
+        and sides.layout.size * n > SHARED
+    )
+
+
 cdef Array solve_arrays(str name, Array matrices, Array sides, int side_dims):
-    if rows_of(matrices) > SMALL:
+    if is_large(matrices, sides, side_dims):
         try:
             return solve_large(np.linalg.solve, matrices, sides, side_dims)
         except np.linalg.LinAlgError:
@@ -185,7 +195,7 @@ cdef class Substitution:
 
 cdef Array solve_triangular_arrays(Array matrices, Array sides, bint upper, bint unit_diagonal):
     cdef Routine routine = SOLVE_UPPER if upper else SOLVE_LOWER
-    if rows_of(matrices) <= SMALL:
+    if not is_large(matrices, sides, 2):
         return solve_small(None, routine, matrices, sides, 2, unit_diagonal)
     cdef Substitution solver = Substitution()
     solver.routine, solver.unit_diagonal = routine, unit_diagonal

@@ -270,17 +270,18 @@ def solve(Tensor A not None, Tensor B not None, *, bint left=True):
 
 @export(function=False, tensors=2)
 def solve_triangular(
-    Tensor A not None, Tensor B not None, *, bint upper, bint left=True, bint unitriangular=False
+    Tensor input not None, Tensor B not None, *, bint upper, bint left=True,
+    bint unitriangular=False,
 ):
-    """Solve `A @ X = B`, or `X @ A = B` if not `left`, reading only one triangle of `A`.
+    """Solve `input @ X = B`, or `X @ input = B` if not `left`, from one triangle of `input`.
 
     With `unitriangular`, the diagonal is not read either, and counts as ones.
     """
-    require_system("linalg.solve_triangular", A.array.layout, B.array.layout, 2, 2 if left else 1)
+    require_system(SOLVE_TRIANGULAR.name, input.array.layout, B.array.layout, 2, 2 if left else 1)
     if left:
-        return apply2(SOLVE_TRIANGULAR, A, B, (upper, unitriangular))
+        return apply2(SOLVE_TRIANGULAR, input, B, (upper, unitriangular))
     return swap_last(
-        apply2(SOLVE_TRIANGULAR, swap_last(A), swap_last(B), (not upper, unitriangular))
+        apply2(SOLVE_TRIANGULAR, swap_last(input), swap_last(B), (not upper, unitriangular))
     )
 
 
@@ -297,15 +298,15 @@ def inverse_or_inf(Tensor A not None):
 
 
 @export(function=False, tensors=1)
-def cholesky(Tensor A not None, *, bint upper=False):
-    """Return the lower triangular `L` with `L @ L.mH == A`, or `L.mH` if `upper`.
+def cholesky(Tensor input not None, *, bint upper=False):
+    """Return the lower triangular `L` with `L @ L.mH == input`, or `L.mH` if `upper`.
 
-    Only that triangle of `A` is read, and derivatives are taken among Hermitian matrices.
+    Only that triangle of `input` is read, and derivatives are taken among Hermitian matrices.
     """
-    require_matrices("linalg.cholesky", A.array.layout, True)
+    require_matrices("linalg.cholesky", input.array.layout, True)
     if upper:
-        return swap_last(apply2(CHOLESKY, swap_last(A), None, None))
-    return apply2(CHOLESKY, A, None, None)
+        return swap_last(apply2(CHOLESKY, swap_last(input), None, None))
+    return apply2(CHOLESKY, input, None, None)
 
 
 @export(function=False, tensors=1)

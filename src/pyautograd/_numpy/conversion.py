@@ -61,11 +61,11 @@ def as_tensor(value: Any) -> Tensor:
         if isinstance(value, np.ndarray) and hasattr(value, "mask"):
             raise NotCovered("a masked array")
         value = np.asarray(value)
-    return pa.from_numpy(value.astype(NUMPY_DTYPES[as_dtype(value.dtype)], order="C"))
+    # An operator makes the copy, so that a captured program reads the ndarray on every run.
+    return pa.clone(value.astype(NUMPY_DTYPES[as_dtype(value.dtype)], copy=False))
 
 
-@functools.lru_cache(maxsize=256)
-def number_type(cls: type) -> type | None:
+def _number_type(cls: type) -> type | None:
     """The Python type for a class of Python or NumPy scalars, and None for any other class.
 
     NumPy's scalars promote as weakly as Python's, or `np.sqrt(2) * x` would widen a float32 `x`.
@@ -73,6 +73,9 @@ def number_type(cls: type) -> type | None:
     if issubclass(cls, np.generic):
         return _NUMBERS.get(np.dtype(cls).kind)
     return next((kind for kind in (bool, int, float, complex) if issubclass(cls, kind)), None)
+
+
+number_type: Callable[[type], type | None] = functools.lru_cache(maxsize=256)(_number_type)
 
 
 def as_operand(value: Any) -> Any:
@@ -98,7 +101,7 @@ def cast(value: Any, dtype: pa.dtype) -> Tensor:
 def promoted(*values: Any) -> Sequence[Tensor]:
     """The values as tensors of their common dtype."""
     operands = list(map(as_operand, values))
-    kinds = {x.dtype if isinstance(x, Tensor) else type(x) for x in operands}
+    kinds: set[Any] = {x.dtype if isinstance(x, Tensor) else type(x) for x in operands}
     if len(kinds) == 1 and isinstance(operands[0], Tensor):
         return operands
     dtype = _common_dtype(*kinds)

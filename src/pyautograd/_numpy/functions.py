@@ -7,7 +7,6 @@ its place: the result is stored here. A call with other arguments than those is 
 
 from __future__ import annotations
 
-import functools
 import inspect
 import sys
 from collections.abc import Callable
@@ -27,6 +26,8 @@ from pyautograd._numpy.conversion import (
 
 _Routine = TypeVar("_Routine", bound=Callable[..., Any])
 
+# NumPy's own default for many keywords, which its functions pass on to each other.
+_NO_VALUE = vars(np).get("_NoValue", object())
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "Tensor": as_tensor,
     "Tensor | None": lambda value: None if value is None else as_tensor(value),
@@ -67,7 +68,7 @@ class _Implementation:
             raise NotCovered(f"{count} positional arguments")
         out = args[self.out_position] if self.out_position < count else None
         if keywords:
-            keywords = {k: v for k, v in keywords.items() if v is not np._NoValue}  # type: ignore[attr-defined]
+            keywords = {name: value for name, value in keywords.items() if value is not _NO_VALUE}
             if self.keywords is not None and not keywords.keys() <= self.keywords:
                 raise NotCovered(f"the argument {min(keywords.keys() - self.keywords)!r}")
             out = keywords.pop("out", out)
@@ -92,7 +93,10 @@ _IMPLEMENTATIONS: dict[Any, _Implementation] = {}
 
 def find(path: str) -> Any:
     """The object at a dotted path below `numpy`, or None."""
-    return functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), np)
+    found: Any = np
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
 def implements(*paths: str) -> Callable[[_Routine], _Routine]:

@@ -120,7 +120,8 @@ def matrix_rank(A: Tensor, tol: Any = None, hermitian: bool = False, *, rtol: An
 
 @implements("linalg.lstsq")
 def lstsq(a: Tensor, b: Tensor, rcond: float | None = None) -> tuple[Tensor, ...]:
-    return tuple(pa.linalg.lstsq(*_floating(a, b), rcond, driver="gelsd"))
+    a, b = _floating(a, b)
+    return tuple(pa.linalg.lstsq(a, b, rcond, driver="gelsd"))
 
 
 @implements("linalg.matrix_power")

@@ -120,7 +120,7 @@ def interp(
         width = xp[upper] - xp[upper - 1]
         # Clamped, so that the unused values beyond the ends stay finite.
         offset = x.clamp(xp[0].detach(), xp[-1].detach()) - xp[upper - 1]
-        fraction = pa.where(width == 0, 1.0, offset / pa.where(width == 0, 1.0, width))
+        fraction = (offset / width.masked_fill(width == 0, 1)).masked_fill(width == 0, 1)
         inside = pa.lerp(fp[upper - 1], fp[upper], fraction.to(fp.dtype))
     inside = pa.where(x < xp[0], fp[0] if left is None else cast(left, fp.dtype), inside)
     return pa.where(x > xp[-1], fp[-1] if right is None else cast(right, fp.dtype), inside)

@@ -61,7 +61,8 @@ def kron(a: Tensor, b: Tensor) -> Tensor:
 @implements("tensordot", "linalg.tensordot")
 def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
     dims = [as_ints(each) for each in axes] if isinstance(axes, (list, tuple)) else int(axes)
-    return pa.tensordot(*promoted(a, b), dims)
+    a, b = promoted(a, b)
+    return pa.tensordot(a, b, dims)
 
 
 @implements("einsum")
@@ -87,7 +88,8 @@ def cross(
     if a.shape[-1] == b.shape[-1] == 2:
         return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
     a, b = (pa.cat([v, pa.zeros_like(v[..., :1])], -1) if v.shape[-1] == 2 else v for v in (a, b))
-    return pa.cross(*pa.broadcast_tensors(a, b), dim=-1).movedim(-1, axisc)
+    a, b = pa.broadcast_tensors(a, b)
+    return pa.cross(a, b, -1).movedim(-1, axisc)
 
 
 @implements("trace")

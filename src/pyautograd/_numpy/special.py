@@ -80,7 +80,7 @@ def _call(name: str, *inputs: Tensor) -> Tensor:
 
 def _ratio(x: Tensor, y: Tensor) -> Tensor:
     """`x / y`, and zero where both are."""
-    return x / pa.where((x == 0) & (y == 0), 1.0, y)
+    return x / pa.where((x != 0) | (y != 0), y, 1.0)
 
 
 def _normal_hazard(x: Tensor) -> Tensor:
@@ -113,38 +113,36 @@ def _neighbours(name: str, below: float, above: float) -> Partial:
 def _huber(delta: Tensor, r: Tensor) -> Tensor:
     size = r.abs()
     loss = pa.where(size <= delta, 0.5 * r * r, delta * (size - 0.5 * delta))
-    return pa.where(delta < 0, math.inf, loss)
+    return loss.masked_fill(delta < 0, math.inf)
 
 
 def _boxcox_of_log(log: Tensor, power: Tensor) -> Tensor:
     small = (power * log).abs() < 1e-3
     z = pa.where(small, power * log, 0.0)
     series = log * (1 + z / 2 * (1 + z / 3 * (1 + z / 4 * (1 + z / 5))))
-    return pa.where(small, series, (power * log).expm1() / pa.where(small, 1.0, power))
+    return pa.where(small, series, (power * log).expm1() / pa.where(~small, power, 1.0))
 
 
-OPERATORS: dict[str, Callable[..., Tensor]] = {
-    name: _real_only(operator)
-    for name, operator in {
-        "boxcox": lambda x, power: _boxcox_of_log(x.log(), power),
-        "boxcox1p": lambda x, power: _boxcox_of_log(x.log1p(), power),
-        "cosm1": lambda x: -2 * (x / 2).sin().square(),
-        "erf": pa.erf,
-        "erfc": pa.erfc,
-        "erfinv": lambda x: x.erfinv(),
-        "exp10": lambda x: 10**x,
-        "exp2": pa.exp2,
-        "expit": pa.sigmoid,
-        "expm1": pa.expm1,
-        "exprel": lambda x: _boxcox_of_log(pa.ones_like(x), x),
-        "gammaln": pa.lgamma,
-        "huber": _huber,
-        "log1p": pa.log1p,
-        "logit": pa.logit,
-        "psi": lambda x: x.digamma(),
-        "xlogy": pa.xlogy,
-    }.items()
+_COMPOSED: dict[str, Callable[..., Tensor]] = {
+    "boxcox": lambda x, power: _boxcox_of_log(x.log(), power),
+    "boxcox1p": lambda x, power: _boxcox_of_log(x.log1p(), power),
+    "cosm1": lambda x: -2 * (x / 2).sin().square(),
+    "erf": pa.erf,
+    "erfc": pa.erfc,
+    "erfinv": lambda x: x.erfinv(),
+    "exp10": lambda x: 10**x,
+    "exp2": pa.exp2,
+    "expit": pa.sigmoid,
+    "expm1": pa.expm1,
+    "exprel": lambda x: _boxcox_of_log(pa.ones_like(x), x),
+    "gammaln": pa.lgamma,
+    "huber": _huber,
+    "log1p": pa.log1p,
+    "logit": pa.logit,
+    "psi": lambda x: x.digamma(),
+    "xlogy": pa.xlogy,
 }
+OPERATORS = {name: _real_only(operator) for name, operator in _COMPOSED.items()}
 
 _wrap("cbrt", lambda y, x: 1 / (3 * y * y))
 _wrap("log_expit", lambda y, x: (-x).sigmoid())

@@ -33,8 +33,12 @@ def _ldexp(x: Tensor, exponent: Tensor) -> Tensor:
     return (x.double() * half.exp2() * (whole - half).exp2()).to(x.dtype)
 
 
+def _matmul(a: Any, b: Any) -> Tensor:
+    return pa.matmul(a.long(), b.long()) if a.dtype is pa.bool else pa.matmul(a, b)
+
+
 def _modf(x: Tensor) -> tuple[Tensor, Tensor]:
-    return pa.where(x.isinf(), 0.0, x.frac()), x.trunc()
+    return x.frac().masked_fill(x.isinf(), 0), x.trunc()
 
 
 def _same_as_input(rounding: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -49,7 +53,7 @@ TAKE_ANY_OPERAND: dict[str, Callable[..., Any]] = {
     "divide": pa.div,
     "power": pa.pow,
     "float_power": pa.pow,
-    "matmul": pa.matmul,
+    "matmul": _matmul,
     "maximum": pa.maximum,
     "minimum": pa.minimum,
     "equal": pa.eq,
@@ -120,6 +124,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "invert": operator.invert,
     "ldexp": _ldexp,
     "matvec": lambda A, x: (A @ x.unsqueeze(-1)).squeeze(-1),
+    "left_shift": operator.lshift,
+    "right_shift": operator.rshift,
     "modf": _modf,
     "negative": pa.neg,
     "positive": pa.clone,

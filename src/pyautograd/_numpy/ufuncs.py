@@ -91,12 +91,11 @@ def _loop(ufunc: np.ufunc, dtype: Any, casting: Any, *kinds: Any) -> list[pa.dty
 
 def _converter(operand: Any, dtype: pa.dtype, takes_any: bool) -> Operator | None:
     """What makes operands of this kind fit for an operator, or None if they are."""
-    numpy_dtype = NUMPY_DTYPES[dtype]
     if isinstance(operand, Tensor):
         return None if operand.dtype is dtype else lambda x: x.to(dtype)
-    if takes_any and (type(operand) is not np.ndarray or operand.dtype == numpy_dtype):
+    if takes_any and (type(operand) is not np.ndarray or operand.dtype == NUMPY_DTYPES[dtype]):
         return None
-    return lambda x: pa.from_numpy(np.array(x, numpy_dtype))
+    return lambda x: cast(x, dtype)
 
 
 def _plan(ufunc: np.ufunc, inputs: tuple) -> Operator:
@@ -181,7 +180,7 @@ def _fold(table: dict[np.ufunc, Operator]) -> Operator:
 
 def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     if not isinstance(a, Tensor) and b is not None:
-        ufunc.at(a, indices, values_for_ndarray(as_tensor(b)))  # type: ignore[arg-type]
+        ufunc.at(a, indices, values_for_ndarray(as_tensor(b)))
         return
     if ufunc not in SIGNS_AT:
         raise NotCovered

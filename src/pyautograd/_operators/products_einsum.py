@@ -11,6 +11,7 @@ from typing import Any
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._operators._arguments import as_operands
 
 # A dimension's label is a letter. Those under an ellipsis are negative ints, counted from its end.
 Label = str | int
@@ -27,11 +28,7 @@ def einsum(*args: Any) -> Tensor:
     contracted two at a time, smallest result first.
     """
     equation, operands = split_arguments(args)
-    for position, operand in enumerate(operands):
-        if not isinstance(operand, Tensor):
-            raise TypeError(
-                f"einsum: operand {position} must be a Tensor, not {type(operand).__name__}"
-            )
+    operands = as_operands(operands, "einsum")
     return _compile(equation, *[operand.shape for operand in operands])(operands)
 
 

@@ -24,7 +24,7 @@ from pyautograd.linalg._common import add_present
 def _products_without(values: np.ndarray, count: int) -> np.ndarray:
     """At `[..., i, j, ...]`, the product of all values but those; zero if an index repeats."""
     n = values.shape[-1]
-    indices = np.indices((n,) * count, sparse=True)
+    indices: Any = np.indices((n,) * count, sparse=True)
     products = np.ones(values.shape[:-1] + (n,) * count, values.dtype)
     for first, second in itertools.combinations(indices, 2):
         products *= first != second
@@ -43,7 +43,7 @@ def _at_diagonal(values: np.ndarray, directions: list[np.ndarray]) -> np.ndarray
     eye = np.eye(values.shape[-1], dtype=values.dtype)
     total = 0
     for order in itertools.permutations(range(count)):
-        operands = [products, [..., *range(count)], eye, [order[0], count]]
+        operands: list[Any] = [products, [..., *range(count)], eye, [order[0], count]]
         for row, direction in enumerate(directions, 1):
             operands += [direction, [..., row, order[row]]]
         inversions = sum(a > b for a, b in itertools.combinations(order, 2))

@@ -117,32 +117,32 @@ def _triangle(name: str, A: Tensor, UPLO: str) -> str:
 
 
 @export(function=False)
-def eigh(A: Tensor, UPLO: str = "L") -> EigenResult:
+def eigh(input: Tensor, UPLO: str = "L") -> EigenResult:
     """Return the ascending eigenvalues and the eigenvectors of a Hermitian matrix.
 
     Only the triangle `UPLO` is read, and derivatives are taken among Hermitian matrices. The
     eigenvectors have no derivative where eigenvalues repeat: it is then inf or NaN.
     """
-    return EigenResult(*_EIGH(A, params=_triangle("linalg.eigh", A, UPLO)))
+    return EigenResult(*_EIGH(input, params=_triangle("linalg.eigh", input, UPLO)))
 
 
 @export(function=False)
-def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """Return the ascending eigenvalues of a Hermitian matrix. See `eigh`."""
-    triangle = _triangle("linalg.eigvalsh", A, UPLO)
-    if A.requires_grad and pyautograd.is_grad_enabled():
-        return _EIGH(A, params=triangle)[0]
-    return _EIGVALSH(A, params=triangle)
+    triangle = _triangle("linalg.eigvalsh", input, UPLO)
+    if input.requires_grad and pyautograd.is_grad_enabled():
+        return _EIGH(input, params=triangle)[0]
+    return _EIGVALSH(input, params=triangle)
 
 
 @export(function=False)
-def eig(A: Tensor) -> EigenResult:
+def eig(input: Tensor) -> EigenResult:
     """Return the complex eigenvalues and eigenvectors of a square matrix, in no set order."""
-    check_square("linalg.eig", A)
-    return EigenResult(*_EIG(A, params=A.is_complex()))
+    check_square("linalg.eig", input)
+    return EigenResult(*_EIG(input, params=input.is_complex()))
 
 
 @export(function=False)
-def eigvals(A: Tensor) -> Tensor:
+def eigvals(input: Tensor) -> Tensor:
     """Return the complex eigenvalues of a square matrix, in no set order."""
-    return eig(A).eigenvalues
+    return eig(input).eigenvalues

@@ -146,7 +146,7 @@ def _pinv_and_rank(
 
 @export(function=False)
 def pinv(
-    A: Tensor,
+    input: Tensor,
     rcond: Tolerance = None,
     hermitian: bool = False,
     *,
@@ -161,12 +161,14 @@ def pinv(
     """
     if rcond is not None and (atol is not None or rtol is not None):
         raise TypeError("linalg.pinv takes either rcond, or atol and rtol")
-    return _pinv_and_rank("linalg.pinv", A, atol, rtol if rcond is None else rcond, hermitian)[0]
+    return _pinv_and_rank("linalg.pinv", input, atol, rtol if rcond is None else rcond, hermitian)[
+        0
+    ]
 
 
 @export(function=False)
 def matrix_rank(
-    A: Tensor,
+    input: Tensor,
     tol: Tolerance = None,
     hermitian: bool = False,
     *,
@@ -178,45 +180,49 @@ def matrix_rank(
         if atol is not None or rtol is not None:
             raise TypeError("linalg.matrix_rank takes either tol, or atol and rtol")
         atol, rtol = tol, 0.0
-    absolute, relative = _tolerances("linalg.matrix_rank", A, atol, rtol, hermitian)
-    S = eigvalsh(A.detach()).abs().sort(descending=True)[0] if hermitian else svdvals(A.detach())
+    absolute, relative = _tolerances("linalg.matrix_rank", input, atol, rtol, hermitian)
+    S = (
+        eigvalsh(input.detach()).abs().sort(descending=True)[0]
+        if hermitian
+        else svdvals(input.detach())
+    )
     absolute, relative = (t if isinstance(t, float) else t[..., None] for t in (absolute, relative))
     return ((absolute < S) & (relative * S[..., :1] < S)).sum(-1)
 
 
 @export(function=False)
 def lstsq(
-    A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
 ) -> LstsqResult:
-    """Return the `X` of least norm that minimises the norm of `A @ X - B`.
+    """Return the `X` of least norm that minimises the norm of `input @ X - b`.
 
     Every driver computes it from the SVD. The default, "gelsy", also gives the rank; "gels"
     the squared residuals; "gelsd" and "gelss" both, and the singular values. Residuals are given
     only for tall matrices of full rank.
     """
-    check_matrices("linalg.lstsq", A)
-    require_same_dtype("linalg.lstsq", A, B)
+    check_matrices("linalg.lstsq", input)
+    require_same_dtype("linalg.lstsq", input, b)
     driver = "gelsy" if driver is None else driver.lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
         raise RuntimeError(f"linalg.lstsq: {driver!r} is not 'gels', 'gelsy', 'gelsd' or 'gelss'")
-    is_vector = B.ndim == 1 or B.shape == A.shape[:-1]
-    columns = B.unsqueeze(-1) if is_vector else B
-    if columns.ndim != A.ndim or columns.shape[-2] != A.shape[-2]:
+    is_vector = b.ndim == 1 or b.shape == input.shape[:-1]
+    columns = b.unsqueeze(-1) if is_vector else b
+    if columns.ndim != input.ndim or columns.shape[-2] != input.shape[-2]:
         raise RuntimeError(
-            f"linalg.lstsq: B of shape {list(B.shape)} does not fit A of shape {list(A.shape)}"
+            f"linalg.lstsq: b of shape {list(b.shape)} does not fit matrices {list(input.shape)}"
         )
     if rcond is not None and rcond < 0:
-        rcond = _epsilon(A.dtype)
-    inverse, rank = _pinv_and_rank("linalg.lstsq", A, None, rcond, hermitian=False)
+        rcond = _epsilon(input.dtype)
+    inverse, rank = _pinv_and_rank("linalg.lstsq", input, None, rcond, hermitian=False)
     solution = inverse @ columns
 
-    m, n = A.shape[-2:]
-    residuals, singular_values = A.real.new_empty(0), A.real.new_empty(0)
+    m, n = input.shape[-2:]
+    residuals, singular_values = input.real.new_empty(0), input.real.new_empty(0)
     if m > n and (driver == "gels" or (driver != "gelsy" and bool((rank == n).all()))):
-        misfit = A @ solution - columns
+        misfit = input @ solution - columns
         residuals = (misfit * misfit.conj()).real.sum(-2)
     if driver in ("gelsd", "gelss"):
-        singular_values = svdvals(A)
+        singular_values = svdvals(input)
     return LstsqResult(
         solution.squeeze(-1) if is_vector else solution,
         residuals,

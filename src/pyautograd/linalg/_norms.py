@@ -44,7 +44,7 @@ def vector_norm(
 
 @export(function=False)
 def matrix_norm(
-    A: Tensor,
+    input: Tensor,
     ord: float | str = "fro",
     dim: Sequence[int] = (-2, -1),
     keepdim: bool = False,
@@ -56,17 +56,17 @@ def matrix_norm(
     `ord` is "fro", "nuc", 1 (the largest column sum), `inf` (the largest row sum), or 2 (the
     largest singular value). Their negatives take the smallest.
     """
-    A = _cast("linalg.matrix_norm", A, dtype)
-    if A.ndim < 2 or isinstance(dim, int) or len(dim) != 2:
+    input = _cast("linalg.matrix_norm", input, dtype)
+    if input.ndim < 2 or isinstance(dim, int) or len(dim) != 2:
         raise RuntimeError(
-            f"linalg.matrix_norm needs two dimensions, but got dim={dim} of a {A.ndim}-D tensor"
+            f"linalg.matrix_norm needs two dimensions, but got dim={dim} of a {input.ndim}-D tensor"
         )
     if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise RuntimeError(f"linalg.matrix_norm: ord={ord!r} is no matrix norm")
-    dims = wrap_dims(dim, A.ndim, "linalg.matrix_norm")
+    dims = wrap_dims(dim, input.ndim, "linalg.matrix_norm")
     if ord == "fro":
-        return pyautograd.norm(A, 2, dims, keepdim)
-    matrices = A.movedim(dims, (-2, -1))
+        return pyautograd.norm(input, 2, dims, keepdim)
+    matrices = input.movedim(dims, (-2, -1))
     if ord in ("nuc", 2, -2):
         values = svdvals(matrices)
     else:
@@ -80,7 +80,7 @@ def matrix_norm(
 
 @export(function=False)
 def norm(
-    A: Tensor,
+    input: Tensor,
     ord: float | str | None = None,
     dim: int | Sequence[int] | None = None,
     keepdim: bool = False,
@@ -92,23 +92,23 @@ def norm(
     With neither `ord` nor `dim`, it is the 2-norm of all the values.
     """
     if ord is None and dim is None:
-        return pyautograd.norm(_cast("linalg.norm", A, dtype), 2, None, keepdim)
-    dims = range(A.ndim) if dim is None else dim if isinstance(dim, (tuple, list)) else (dim,)
+        return pyautograd.norm(_cast("linalg.norm", input, dtype), 2, None, keepdim)
+    dims = range(input.ndim) if dim is None else dim if isinstance(dim, (tuple, list)) else (dim,)
     if len(dims) == 2:
-        return matrix_norm(A, "fro" if ord is None else ord, tuple(dims), keepdim, dtype=dtype)
+        return matrix_norm(input, "fro" if ord is None else ord, tuple(dims), keepdim, dtype=dtype)
     if len(dims) != 1 or isinstance(ord, str):
         raise RuntimeError(f"linalg.norm: ord={ord!r} is no norm over {len(dims)} dimensions")
-    return vector_norm(A, 2 if ord is None else ord, dims[0], keepdim, dtype=dtype)
+    return vector_norm(input, 2 if ord is None else ord, dims[0], keepdim, dtype=dtype)
 
 
 @export(function=False)
-def cond(A: Tensor, p: float | str | None = None) -> Tensor:
+def cond(input: Tensor, p: float | str | None = None) -> Tensor:
     """Return the condition number in the matrix norm `p`, by default 2. It is inf if singular."""
     if p in (None, 2, -2):
-        check_matrices("linalg.cond", A)
-        values = svdvals(A)
+        check_matrices("linalg.cond", input)
+        values = svdvals(input)
         return values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
-    check_square("linalg.cond", A)
-    size = matrix_norm(A, p)
-    result = size * matrix_norm(inverse_or_inf(A), p)
+    check_square("linalg.cond", input)
+    size = matrix_norm(input, p)
+    result = size * matrix_norm(inverse_or_inf(input), p)
     return result.masked_fill(result.isnan() & ~size.isnan(), math.inf)

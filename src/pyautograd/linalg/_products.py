@@ -15,7 +15,7 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.linalg import check_square, inv
 from pyautograd._extras import require
-from pyautograd._operators._arguments import require_same_dtype
+from pyautograd._operators._arguments import as_operands, require_same_dtype
 from pyautograd.linalg._common import identity
 
 
@@ -65,6 +65,7 @@ def _cheapest_splits(sizes: tuple[int, ...]) -> dict[tuple[int, int], int]:
 @export(function=False)
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """Multiply two or more matrices in the cheapest order. The first and last may be vectors."""
+    tensors = as_operands(tensors, "linalg.multi_dot")
     ndims = [tensor.ndim for tensor in tensors]
     if len(ndims) < 2 or not set(ndims) <= {1, 2} or 1 in ndims[1:-1]:
         raise RuntimeError(
@@ -84,17 +85,17 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
 
 
 @export(function=False)
-def matrix_power(A: Tensor, n: int) -> Tensor:
+def matrix_power(input: Tensor, n: int) -> Tensor:
     """Raise a square matrix to the integer power `n`, which inverts it if negative."""
     n = operator.index(n)
-    if A.ndim < 2 or A.shape[-1] != A.shape[-2]:
-        raise RuntimeError(f"linalg.matrix_power needs square matrices, not {list(A.shape)}")
+    if input.ndim < 2 or input.shape[-1] != input.shape[-2]:
+        raise RuntimeError(f"linalg.matrix_power needs square matrices, not {list(input.shape)}")
     if n == 0:
-        # Selecting from A keeps the result in its graph, with a zero gradient.
-        return pyautograd.where(pyautograd.tensor(False), A, identity(A, A.shape[-1]))
+        # Selecting from input keeps the result in its graph, with a zero gradient.
+        return pyautograd.where(pyautograd.tensor(False), input, identity(input, input.shape[-1]))
     if n == 1:
-        return A.clone()
-    base = inv(A) if n < 0 else A
+        return input.clone()
+    base = inv(input) if n < 0 else input
     power = base
     for bit in f"{abs(n):b}"[1:]:
         power = power @ power
@@ -136,9 +137,9 @@ _MATRIX_EXP = _MatrixExp()
 
 
 @export(function=False)
-def matrix_exp(A: Tensor) -> Tensor:
+def matrix_exp(input: Tensor) -> Tensor:
     """Return the exponential of a square matrix. Needs SciPy."""
-    if A.dtype is pyautograd.float16:
-        return matrix_exp(A.float()).half()
-    check_square("linalg.matrix_exp", A)
-    return _MATRIX_EXP(A)
+    if input.dtype is pyautograd.float16:
+        return matrix_exp(input.float()).half()
+    check_square("linalg.matrix_exp", input)
+    return _MATRIX_EXP(input)

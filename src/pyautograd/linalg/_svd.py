@@ -93,7 +93,7 @@ class _Svd(Primitive):
         left, S, right = _factors(call)
         U, Vh = left.main, right.main.mH
         from_values = None if grad_S is None else U * grad_S.unsqueeze(-2)
-        if grad_U is None and grad_Vh is None:
+        if from_values is not None and grad_U is None and grad_Vh is None:
             return (from_values @ Vh,)
         turn_U, image_U = left.pull_back(grad_U)
         turn_V, image_V = right.pull_back(None if grad_Vh is None else grad_Vh.mH)

@@ -1,0 +1,47 @@
+"""Write the manual's table of the NumPy and SciPy functions that take tensors.
+
+Run `python -m tools.numpy_table` after adding one.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pyautograd._numpy import functions, special, ufunc_table, ufuncs
+
+PAGE = Path(__file__).parents[1] / "docs" / "numpy-coverage.md"
+HEADING = """\
+# NumPy and SciPy functions that take tensors
+
+[NumPy code](numpy.md) explains how they behave. `python -m tools.numpy_table` writes this page.
+
+| Group | Names |
+| --- | --- |
+"""
+
+
+def row(group: str, names: Iterable[str]) -> str:
+    return f"| {group} | {', '.join(f'`{name}`' for name in sorted(names))} |\n"
+
+
+def functions_in(module: str) -> list[str]:
+    split = (path.rpartition(".") for path in functions.PATHS)
+    return [name for parent, _, name in split if parent == module]
+
+
+def render() -> str:
+    modules = sorted({path.rpartition(".")[0] for path in functions.PATHS})
+    return "".join(
+        [
+            HEADING,
+            row("`numpy` ufuncs", [*ufunc_table.OPERATORS, *special.IN_NUMPY]),
+            row("`ufunc.reduce`", (ufunc.__name__ for ufunc in ufuncs.REDUCTIONS)),
+            row("`ufunc.accumulate`", (ufunc.__name__ for ufunc in ufuncs.ACCUMULATIONS)),
+            row("`ufunc.at`", (ufunc.__name__ for ufunc in ufuncs.SIGNS_AT)),
+            *(row(f"`{f'numpy.{name}'.rstrip('.')}`", functions_in(name)) for name in modules),
+            row("`scipy.special`", special.OPERATORS),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")
