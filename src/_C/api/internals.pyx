@@ -8,7 +8,7 @@ from pyautograd._C.dispatch.writing cimport raise_version
 from pyautograd._C.graph.history cimport gradient_node, requires_grad
 from pyautograd._C.graph.state cimport Switches, ThreadState, current, pushing, switch, switch_back
 from pyautograd._C.graph.tensor cimport NO_TANGENT, Tensor
-from pyautograd._C.memory.array cimport Array, counter_of
+from pyautograd._C.memory.array cimport Array, counter_of, version_of
 from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.layout cimport same_shape
 from pyautograd._C.memory.ndarrays cimport to_ndarray
@@ -97,3 +97,23 @@ def split_tangent(Tensor tensor not None):
     primal = alias_without_tangent(state, tensor)
     primal.flags |= NO_TANGENT
     return primal, tangent
+
+
+def version(Tensor tensor not None):
+    """The count of in-place changes, which unlike `_version` an inference tensor also gives."""
+    return version_of(tensor.array)
+
+
+def call_outside_levels(function):
+    """`function()`, as if no transform, dual level or inference mode were in progress."""
+    cdef ThreadState state = current()
+    outside = state.level, state.dual, state.inference, state.forward_enabled, state.hooks_refusal
+    state.level = state.dual = state.hooks_refusal = None
+    state.inference, state.forward_enabled = False, True
+    state.update_modes()
+    try:
+        return function()
+    finally:
+        state.level, state.dual, state.inference, state.forward_enabled = outside[:4]
+        state.hooks_refusal = outside[4]
+        state.update_modes()

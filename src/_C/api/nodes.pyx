@@ -128,6 +128,15 @@ cdef class BuiltIn:
         return results[0] if len(results) == 1 else results
 
 
+def run_backward(Node node not None, tuple grads not None, bint retain):
+    """What a Function's backward gives for `grads`, with no hooks and no further nodes."""
+    check_alive(node)
+    results = node.backward(current(), checked_arguments(node, grads, None), b"\x01" * node.edge_count)
+    if not retain:
+        node.release()
+    return results
+
+
 cdef SavedVariable saved_by(OpNode node, int index):
     if index >= node.edge_count:
         return None

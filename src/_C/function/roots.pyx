@@ -107,6 +107,14 @@ cdef list differentiated_layers(ThreadState state, Tensor output, set levels, bi
     return layers or ([] if first is None else [first])
 
 
+cdef Tensor root_for(Tensor tensor):
+    """A legacy sample, of any shape and dtype, starts backward from a scalar of the same node."""
+    anchor = (<dict>tensor.attributes).get("_stochastic_anchor")
+    if isinstance(anchor, Tensor) and tensor.node in (None, (<Tensor>anchor).node):
+        return <Tensor>anchor
+    return tensor
+
+
 cdef list seeded_roots(ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph):
     """The third item is the gradient."""
     cdef list roots = [], layers
@@ -121,6 +129,8 @@ cdef list seeded_roots(ThreadState state, tuple outputs, tuple grads, list input
             roots.append((node, number, seed_for(output_layout(node, number), grads[position], position)))
             continue
         tensor = <Tensor>output
+        if tensor.attributes != NULL and grads[position] is None:
+            tensor = root_for(tensor)
         if tensor.inner is None:
             layers = [tensor] if requires_grad(tensor) else []
         else:

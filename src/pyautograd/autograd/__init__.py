@@ -16,6 +16,10 @@ from pyautograd.autograd.variable import Variable
 
 _SUBMODULES = ("anomaly_mode", "forward_ad", "functional", "graph", "profiler", "profiler_util")
 _MEMBERS = {
+    "SavedTensor": "._introspection",
+    "_get_sequence_nr": "._introspection",
+    "_is_checkpoint_valid": "._introspection",
+    "_profiler_enabled": ".profiler",
     "detect_anomaly": ".anomaly_mode",
     "kineto_available": ".profiler",
     "set_detect_anomaly": ".anomaly_mode",

@@ -126,6 +126,14 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
         return apply_function(cls, args)
 
 
+class InplaceFunction(Function):
+    """A `Function`, under the name that older code gives to one that may change its input."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+
 def _refuse_second_derivative(name: str) -> NoReturn:
     raise RuntimeError(
         f"trying to differentiate twice a function that was marked with @once_differentiable: "

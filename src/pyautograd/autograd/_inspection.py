@@ -1,0 +1,23 @@
+"""What the debugging tools need to know about values and callers."""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from types import FrameType
+
+from pyautograd._C.api.internals import raw_ndarray
+from pyautograd._C.graph.tensor import Tensor
+
+
+def checksum(tensor: Tensor) -> int:
+    """A digest of the values, computed without any operator."""
+    return zlib.crc32(raw_ndarray(tensor).tobytes())
+
+
+def user_frame() -> FrameType:
+    """The innermost frame of this thread that is not pyautograd's own."""
+    frame = sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).split(".")[0] == "pyautograd":
+        frame = frame.f_back
+    return frame

@@ -1,0 +1,5 @@
+"""Utilities: `checkpoint` trades time for memory."""
+
+from pyautograd._lazy import lazy_names as _lazy_names
+
+__getattr__, __dir__ = _lazy_names(__name__, ("checkpoint", "hooks"), {})
