@@ -19,6 +19,14 @@ from pyautograd._C.memory.layout cimport Layout, broadcast_layout, dense_like, s
 cnp.import_array()
 
 
+# Declared here because NumPy's own declaration of these public fields differs between releases.
+cdef extern from "numpy/ufuncobject.h":
+    ctypedef struct PyUFuncObject:
+        int nin, nargs, ntypes
+        const char* types
+        void** functions
+        void** data
+
 cdef extern from "pyautograd/_C/kernels/float_loops.h":
     LoopFunction float_loop(const char* name, bint is_double)
 
@@ -28,7 +36,9 @@ cdef extern from "pyautograd/_C/kernels/vector_math.h":
 
 cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
     """The first loop of `ufunc` whose inputs all have this dtype. Later ones may be far slower."""
-    cdef cnp.ufunc table = ufunc
+    if not isinstance(ufunc, np.ufunc):
+        raise TypeError(f"expected a ufunc, but got {type(ufunc).__name__}")
+    cdef PyUFuncObject* table = <PyUFuncObject*><void*>ufunc
     cdef int wanted = dtype_of(code).numpy.num, row, operand
     cdef const char* types
     cdef Loop loop
