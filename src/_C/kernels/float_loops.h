@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 #include "pyautograd/_C/kernels/loop.h"
+#include "pyautograd/_C/kernels/special.h"
 
 #define EACH(type, load, value) \
     INDEPENDENT for (Py_ssize_t i = 0; i < n; i++) { type load; out[i] = value; }
@@ -59,6 +60,9 @@ UNARY(relu, x < 0 ? 0 : x)
 UNARY(erf, erf(x))
 UNARY(erfc, erfc(x))
 UNARY(lgamma, lgamma(x))
+UNARY(digamma, digamma(x))
+BINARY(polygamma, polygamma(y, x))
+UNARY(erfinv, inverse_erf(x))
 BINARY(xlogy, x == 0 && y == y ? 0 : x * log(y))
 UNARY(logistic_tail, 1 / (1 + x))
 
@@ -103,7 +107,8 @@ static const struct { const char *name; LoopFunction functions[2]; } FLOAT_LOOPS
     NAMED(reciprocal), NAMED(sqrt), NAMED(rsqrt), NAMED(sign), NAMED(relu), NAMED(erf), NAMED(erfc),
     NAMED(lgamma), NAMED(xlogy), NAMED(sigmoid), NAMED(tanh_backward), NAMED(sigmoid_backward),
     NAMED(relu_backward), NAMED(sqrt_backward), NAMED(square_backward), NAMED(times_inner),
-    NAMED(minus_times_inner), NAMED(cube), NAMED(cube_backward)};
+    NAMED(minus_times_inner), NAMED(cube), NAMED(cube_backward), NAMED(digamma),
+    NAMED(polygamma), NAMED(erfinv)};
 
 static LoopFunction float_loop(const char *name, int is_double) {
     for (size_t i = 0; i < sizeof FLOAT_LOOPS / sizeof *FLOAT_LOOPS; i++)

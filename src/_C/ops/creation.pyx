@@ -38,7 +38,7 @@ cdef Tensor as_leaf(Tensor tensor, object requires_grad):
     return tensor
 
 
-cdef inline int check_options(device, layout, pin_memory, memory_format) except -1:
+cdef int check_options(device, layout, pin_memory, memory_format) except -1:
     if not (device is None and layout is None and pin_memory is False and memory_format is None):
         check_placement(device, layout, pin_memory, memory_format)
     return 0

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
+from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.elementwise import Elementwise
 from pyautograd._C.ops.arithmetic import DIVIDE, MULTIPLY
-from pyautograd._C.ops.forms import binary, unary
-from pyautograd._C.ops.pointwise import Rule
+from pyautograd._C.ops.forms import binary, flat, unary
+from pyautograd._C.ops.pointwise import Pointwise, Rule
 from pyautograd._C.ops.selection import select
 
 _REAL: dict[str, Any] = {"accepts": "bif", "integers": "float"}
@@ -72,6 +74,25 @@ _analytic(
 unary("erf", "The error function.", lambda v, x: v * (_ERF_SCALE * (-x * x).exp()), **_REAL)
 unary("erfc", "`1 - erf(input)`.", lambda v, x: v * (-_ERF_SCALE * (-x * x).exp()), **_REAL)
 unary("lgamma", "The logarithm of |gamma(input)|.", lambda v, x: v * x.digamma(), **_REAL)
+unary("digamma", "The derivative of `lgamma`.", lambda v, x: v * POLYGAMMA(x, 1), **_REAL)
+unary(
+    "erfinv", "The inverse of `erf`.", lambda v, out: v * ((out * out).exp() / _ERF_SCALE), **_REAL
+)
+POLYGAMMA = Pointwise("polygamma", 2, [lambda v, x, y: v * POLYGAMMA(x, y + 1), flat], **_REAL)
+
+
+@export("polygamma", function=False, method=True, inplace=True)
+def polygamma_method(input: Tensor, n: int) -> Tensor:
+    """The `n`-th derivative of `digamma`."""
+    if operator.index(n) < 0:
+        raise RuntimeError(f"polygamma needs an order that is not negative, but got {n}")
+    return POLYGAMMA(input, n)
+
+
+@export()
+def polygamma(n: int, input: Tensor) -> Tensor:
+    """The `n`-th derivative of `digamma`."""
+    return polygamma_method(input, n)
 
 
 def _over_squared_radius(top: Tensor, x: Tensor, y: Tensor) -> Tensor:

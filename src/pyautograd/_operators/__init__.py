@@ -12,7 +12,6 @@ from pyautograd._operators import (  # noqa: F401
     products_einsum,
     products_linalg,
     rearranging,
-    reductions,
     sampling,
     searching,
     sorting,

@@ -9,7 +9,6 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import (
     as_inexact,
-    is_inexact,
     require_real,
     require_same_dtype,
 )

@@ -9,7 +9,6 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import (
-    Number,
     is_inexact,
     require_ndim,
     require_same_dtype,
@@ -65,58 +64,6 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     # Counting from 1 needs a spare element in front, which is never chosen.
     supply = pa.cat([source.new_zeros(1), source.flatten()])
     return pa.where(mask, supply.gather(0, mask.flatten().cumsum(0)).view(mask.shape), input)
-
-
-def _slice_positions(name: str, input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """The index that makes `scatter` write whole slices along `dim`."""
-    dim = wrap_dim(dim, input.ndim, name)
-    if index.ndim > 1:
-        raise IndexError(f"{name} needs a vector as index, but got shape {tuple(index.shape)}.")
-    spaced = index.reshape(index.numel(), *[1] * (input.ndim - 1 - dim))
-    return spaced.expand(*input.shape[:dim], -1, *input.shape[dim + 1 :])
-
-
-def _fit_source(name: str, positions: Tensor, source: Tensor) -> Tensor:
-    source = pa.atleast_1d(source)
-    if source.shape != positions.shape:
-        raise RuntimeError(
-            f"{name} needs a source with a slice for each index, of shape "
-            f"{tuple(positions.shape)}, but got {tuple(source.shape)}."
-        )
-    return source
-
-
-@export(method=True, inplace=True)
-def index_add(
-    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
-) -> Tensor:
-    """`input`, with `alpha` times each slice of `source` added to the slice that `index` names."""
-    positions = _slice_positions("index_add", input, dim, index)
-    source = _fit_source("index_add", positions, source)
-    if alpha != 1:
-        source = (source * alpha).to(source.dtype)
-    return input.scatter_add(dim, positions, source)
-
-
-@export(method=True, inplace=True)
-def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    """`input`, with each slice of `source` in place of the slice that `index` names."""
-    positions = _slice_positions("index_copy", input, dim, index)
-    return input.scatter(dim, positions, _fit_source("index_copy", positions, source))
-
-
-@export(method=True, inplace=True)
-def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
-    """`input`, with `value` throughout the slices that `index` names."""
-    dim = wrap_dim(dim, input.ndim, "index_fill")
-    require_ndim("index_fill", index, 0, 1)
-    if index.dtype is not pa.int64:
-        raise IndexError(f"index_fill needs an int64 index, but got {index.dtype}.")
-    size = input.shape[dim] if input.ndim else 1
-    positions = _wrap_negative("index_fill", index, size).flatten()
-    is_named = pa.zeros(size, dtype=pa.bool).scatter(0, positions, True)
-    shape = [size if other == dim else 1 for other in range(input.ndim)]
-    return input.masked_fill(is_named.view(shape), value)
 
 
 def _combine_at(

@@ -2,65 +2,10 @@
 
 from __future__ import annotations
 
-import operator
-
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._operators._arguments import Number, as_operands, require_ndim, wrap_dims
-
-
-def _is_above(name: str, input: Tensor, diagonal: int) -> Tensor:
-    """The mask of the elements above a diagonal."""
-    require_ndim(name, input, 2)
-    rows, columns = input.shape[-2:]
-    diagonal = max(-rows, min(diagonal, columns))
-    return pa.arange(diagonal, rows + diagonal).unsqueeze(1) < pa.arange(columns)
-
-
-@export(method=True, inplace=True)
-def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Each matrix with zeros above the given diagonal."""
-    return input.masked_fill(_is_above("tril", input, operator.index(diagonal)), 0)
-
-
-@export(method=True, inplace=True)
-def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Each matrix with zeros below the given diagonal."""
-    return input.masked_fill(~_is_above("triu", input, operator.index(diagonal) - 1), 0)
-
-
-@export(method=True)
-def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    """Matrices in `dim1` and `dim2` whose given diagonal is the last dimension of `input`."""
-    size = input.size(-1) + abs(operator.index(offset))
-    plane = wrap_dims((dim1, dim2), input.ndim + 1, "diag_embed")
-    shape = list(input.shape[:-1])
-    for dim in sorted(plane):
-        shape.insert(dim, size)
-    result = input.new_zeros(shape)
-    result.diagonal(offset, *plane).copy_(input)
-    return result
-
-
-@export(method=True)
-def diag(input: Tensor, diagonal: int = 0) -> Tensor:
-    """The matrix with a vector on the given diagonal, or a copy of a matrix's diagonal."""
-    require_ndim("diag", input, 1, 2)
-    return diag_embed(input, diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
-
-
-@export(method=True)
-def diagflat(input: Tensor, offset: int = 0) -> Tensor:
-    """The matrix with all the elements of `input` on the given diagonal."""
-    return diag_embed(input.flatten(), offset)
-
-
-@export(method=True)
-def trace(input: Tensor) -> Tensor:
-    """The sum of a matrix's diagonal."""
-    require_ndim("trace", input, 2, 2)
-    return input.diagonal().sum()
+from pyautograd._operators._arguments import Number, as_operands, require_ndim
 
 
 @export(function=False, method=True)

@@ -12,7 +12,6 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import (
-    Dims,
     as_operand,
     require_ndim,
     require_real,
@@ -76,12 +75,6 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
 def argwhere(input: Tensor) -> Tensor:
     """A row of indices for each nonzero element."""
     return nonzero(input)
-
-
-@export(method=True)
-def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
-    """The number of nonzero elements."""
-    return (input != 0).sum(dim)
 
 
 def _with_number(tensor: Tensor, other: Any, name: str) -> tuple[Tensor, Tensor]:

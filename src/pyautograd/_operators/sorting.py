@@ -1,4 +1,4 @@
-"""Sorting, and the statistics of rank.
+"""The statistics of rank.
 
 Each finds positions and then gathers, so `gather` supplies all the derivatives.
 """
@@ -23,36 +23,6 @@ from pyautograd._operators._arguments import (
     require_same_dtype,
 )
 
-# From this length on it pays to partition, and sort only the part that is wanted.
-_PARTITION_FROM = 256
-
-
-class _Argsort(Primitive):
-    """The first `count` positions of the sorted order, in which NaN is the largest value."""
-
-    name = "argsort"
-    differentiable = False
-
-    def kernel(self, params: tuple[int, bool, int], values: np.ndarray) -> np.ndarray:
-        dim, descending, count = params
-        values = values.swapaxes(dim, -1)
-        size = values.shape[-1]
-        if size < _PARTITION_FROM or not 0 < count < size // 2:
-            order = self._order(values, descending)[..., :count]
-        else:
-            part = slice(size - count, size) if descending else slice(count)
-            chosen = np.sort(values.argpartition(part.start or count - 1)[..., part])
-            ranks = self._order(np.take_along_axis(values, chosen, -1), descending)
-            order = np.take_along_axis(chosen, ranks, -1)
-        return np.ascontiguousarray(order.swapaxes(dim, -1), np.int64)
-
-    @staticmethod
-    def _order(values: np.ndarray, descending: bool) -> np.ndarray:
-        if not descending:
-            return values.argsort(kind="stable")
-        # Reversing before and after keeps equal values in their order.
-        return values.shape[-1] - 1 - values[..., ::-1].argsort(kind="stable")[..., ::-1]
-
 
 class _RunningExtreme(Primitive):
     """The last position, up to each one, of the largest or the smallest value."""
@@ -68,52 +38,13 @@ class _RunningExtreme(Primitive):
         return np.maximum.accumulate(positions * is_record, dim)
 
 
-ARGSORT, RUNNING_EXTREME = _Argsort(), _RunningExtreme()
-
-
-def _order(name: str, input: Tensor, dim: int, descending: bool, count: int | None) -> Tensor:
-    if input.is_complex():
-        raise ValueError(f"{name} cannot order complex values; sort by abs() or by real.")
-    dim = from_right(dim, input.ndim, name)
-    size = input.shape[dim] if input.ndim else 1
-    if count is not None and not 0 <= count <= size:
-        raise RuntimeError(f"{name} cannot take {count} of {size} values.")
-    if not input.ndim:
-        return pa.zeros_like(input, dtype=pa.int64)
-    return ARGSORT(input, params=(dim, bool(descending), size if count is None else count))
-
-
-@export(method=True)
-def argsort(
-    input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
-) -> Tensor:
-    """The positions that sort along `dim`. The order is always stable, and NaN is largest."""
-    return _order("argsort", input, dim, descending, None)
-
-
-@export(method=True)
-def sort(
-    input: Tensor, dim: int = -1, descending: bool = False, stable: bool | None = False
-) -> return_types.sort:
-    """The values sorted along `dim` as by `argsort`, and their positions."""
-    indices = _order("sort", input, dim, descending, None)
-    return return_types.sort(input.gather(dim, indices), indices)
+RUNNING_EXTREME = _RunningExtreme()
 
 
 @export(method=True)
 def msort(input: Tensor) -> Tensor:
     """The values sorted along the first dimension."""
-    return sort(input, 0).values
-
-
-@export(method=True)
-def topk(
-    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
-) -> return_types.topk:
-    """The `k` largest or smallest values along `dim`, always in order, and their positions."""
-    require_real("topk", input)
-    indices = _order("topk", input, dim, largest, operator.index(k))
-    return return_types.topk(input.gather(dim, indices), indices)
+    return input.sort(0).values
 
 
 def _require_values(name: str, input: Tensor, dim: int) -> int:
@@ -138,7 +69,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ret
     _require_values("kthvalue", input, dim)
     if operator.index(k) < 1:
         raise RuntimeError(f"kthvalue counts from 1, but got k={k}.")
-    order = _order("kthvalue", input, dim, False, k)
+    order = input.topk(k, dim, largest=False).indices
     indices = order.narrow(dim, k - 1, 1).clone() if input.ndim else order
     return return_types.kthvalue(*_picked(input, dim, indices, keepdim))
 
@@ -159,7 +90,7 @@ def _median(name: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
     rank = (numbers - 1).clamp(min=0) // 2
     if name == "median":
         rank = pa.where(numbers < size, numbers, rank)  # The first NaN, if there is one.
-    indices = argsort(input, dim).gather(dim, rank)
+    indices = input.argsort(dim).gather(dim, rank)
     return getattr(return_types, name)(*_picked(input, dim, indices, keepdim))
 
 
@@ -186,9 +117,11 @@ def _quantile(
     if not ((levels >= 0) & (levels <= 1)).all():
         raise RuntimeError(f"{name} needs q between 0 and 1.")
     reduced = range(input.ndim) if dim is None else [from_right(dim, input.ndim, name) + input.ndim]
-    shape = [1 if d in reduced else n for d, n in enumerate(input.shape) if keepdim or d not in reduced]
+    shape = [
+        1 if d in reduced else n for d, n in enumerate(input.shape) if keepdim or d not in reduced
+    ]
     rows = input.flatten() if dim is None or not input.ndim else input.movedim(dim, -1)
-    ordered = sort(rows).values
+    ordered = rows.sort().values
     last, numbers = rows.shape[-1] - 1, (~rows.isnan()).sum(-1, keepdim=True)
     rank = levels.flatten() * (numbers - 1).clamp(min=0)
     if name == "quantile":

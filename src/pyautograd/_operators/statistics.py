@@ -48,39 +48,6 @@ def aminmax(
     return return_types.aminmax(input.amin(dims, keepdim), input.amax(dims, keepdim))
 
 
-def _with_mean(
-    spread: Any, input: Tensor, dim: Any, unbiased: Any, keepdim: bool, correction: Any
-) -> tuple[Tensor, Tensor]:
-    result = spread(input, dim, unbiased, keepdim, correction=correction)
-    return result, input.mean(None if isinstance(dim, bool) else dim, keepdim)
-
-
-@export()
-def var_mean(
-    input: Tensor,
-    dim: Dims | None = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """`var` and `mean` over the same dimensions."""
-    return _with_mean(pa.var, input, dim, unbiased, keepdim, correction)
-
-
-@export()
-def std_mean(
-    input: Tensor,
-    dim: Dims | None = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """`std` and `mean` over the same dimensions."""
-    return _with_mean(pa.std, input, dim, unbiased, keepdim, correction)
-
-
 @export(method=True)
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """The running `logsumexp` along `dim`."""
@@ -143,7 +110,7 @@ def _trapezoids(y: Tensor, x: Tensor | None, dx: float | None, dim: int) -> Tens
     return (earlier + later) * widths / 2
 
 
-@export()
+@export(aliases=["trapz"])
 def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
 ) -> Tensor:

@@ -1,10 +1,10 @@
-"""Views that are composed from the core's."""
+"""Ways to split a tensor into views, and the shape to which others broadcast."""
 
 from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyautograd as pa
@@ -13,43 +13,9 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import (
     Dims,
     as_ints,
-    as_operands,
     require_ndim,
-    unpacked,
     wrap_dim,
-    wrap_dims,
 )
-
-
-@export(method=True)
-def ravel(input: Tensor) -> Tensor:
-    """The elements as a contiguous vector: a view if possible, or else a copy."""
-    return input.contiguous().view(-1)
-
-
-@export(method=True)
-def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
-    """A view with `dim` divided into `sizes`, one of which may be -1."""
-    dim = wrap_dim(dim, input.ndim, "unflatten")
-    require_ndim("unflatten", input, 1)
-    if not sizes:
-        raise RuntimeError("unflatten needs at least one size.")
-    # Resolve a -1 from this dimension alone, since the others may be empty.
-    parts = input.new_zeros(()).expand(input.shape[dim]).view(sizes).shape
-    return input.view(*input.shape[:dim], *parts, *input.shape[dim + 1 :])
-
-
-@export(method=True)
-def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
-    """A view with the `source` dimensions moved to `destination`, and the rest in their order."""
-    sources = wrap_dims(source, input.ndim, "movedim")
-    destinations = wrap_dims(destination, input.ndim, "movedim")
-    if len(sources) != len(destinations):
-        raise RuntimeError(f"movedim cannot move dimensions {source} to {destination}.")
-    order = [dim for dim in range(input.ndim) if dim not in sources]
-    for place, dim in sorted(zip(destinations, sources, strict=True)):
-        order.insert(place, dim)
-    return input.permute(order[: input.ndim])
 
 
 @export()
@@ -63,39 +29,6 @@ def broadcast_shapes(*shapes: Dims) -> pa.Size:
             raise RuntimeError(f"Shapes {[as_ints(shape) for shape in shapes]} do not broadcast.")
         result.append(sizes.pop() if sizes else 1)
     return pa.Size(result[::-1])
-
-
-@export()
-def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
-    """The tensors, expanded to their common shape."""
-    operands = as_operands(tensors, "broadcast_tensors")
-    shape = broadcast_shapes(*(tensor.shape for tensor in operands))
-    return tuple(tensor if tensor.shape == shape else tensor.expand(shape) for tensor in operands)
-
-
-def _each(name: str, tensors: tuple[Any, ...], function: Callable[[Tensor], Tensor]) -> Any:
-    """A tensor for one tensor, and a tuple for a sequence or for several."""
-    given = unpacked(tensors)
-    results = tuple(map(function, as_operands(given, name)))
-    return results[0] if given is tensors and len(results) == 1 else results
-
-
-@export()
-def atleast_1d(*tensors: Any) -> Any:
-    """Each tensor with at least one dimension."""
-    return _each("atleast_1d", tensors, lambda x: x if x.ndim else x[None])
-
-
-@export()
-def atleast_2d(*tensors: Any) -> Any:
-    """Each tensor with at least two dimensions. A vector becomes a row."""
-    return _each("atleast_2d", tensors, lambda x: x if x.ndim > 1 else atleast_1d(x)[None])
-
-
-@export()
-def atleast_3d(*tensors: Any) -> Any:
-    """Each tensor with at least three dimensions. A matrix gains a last one."""
-    return _each("atleast_3d", tensors, lambda x: x if x.ndim > 2 else atleast_2d(x)[..., None])
 
 
 @export(method=True)
@@ -145,21 +78,3 @@ def hsplit(input: Tensor, indices_or_sections: Dims) -> tuple[Tensor, ...]:
 def dsplit(input: Tensor, indices_or_sections: Dims) -> tuple[Tensor, ...]:
     """Split along the third dimension."""
     return _split_evenly("dsplit", input, indices_or_sections, 2)
-
-
-@export()
-def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
-    """The coordinates of the grid that the vectors span. "xy" swaps the first two dimensions."""
-    axes = as_operands(unpacked(tensors), "meshgrid")
-    if indexing not in (None, "ij", "xy"):
-        raise RuntimeError(f'meshgrid needs indexing "ij" or "xy", but got {indexing!r}.')
-    if not axes or any(axis.ndim > 1 or axis.dtype is not axes[0].dtype for axis in axes):
-        raise RuntimeError("meshgrid needs one or more vectors or scalars of the same dtype.")
-    places = list(range(len(axes)))
-    if indexing == "xy":
-        places[:2] = places[1::-1]
-    shape = [axes[place].numel() for place in places]
-    return tuple(
-        axis.view(axis.numel(), *[1] * (len(axes) - 1 - place)).expand(shape)
-        for axis, place in zip(axes, places, strict=True)
-    )

@@ -56,7 +56,9 @@ CASES = [
     ),
     made("linspace", 0, 5, steps=4, dtype=INT64),
     Case("linspace", T(), T(), 4, dtype=FLOAT64).but(
-        differs=("gradients",), dtypes=("float64",), reference=lambda a, b, n, dtype: np.linspace(a, b, n)
+        differs=("gradients",),
+        dtypes=("float64",),
+        reference=lambda a, b, n, dtype: np.linspace(a, b, n),
     ),
     made("logspace", 0, 2, 3, reference=np.logspace),
     made("logspace", -1, 2, 4, base=2.0, dtype=FLOAT64),

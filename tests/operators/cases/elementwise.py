@@ -146,7 +146,10 @@ CASES = [
     *(kink(name, Values(SPECIAL)).but(differs=("gradients",)) for name in UNARY),
     *(binary(name, *row) for name, row in BINARY.items()),
     *(binary(alias, *BINARY[name]) for alias, name in BINARY_ALIASES.items()),
-    *(Case(name, T(2, 1, **a), T(2, **b)).but(dtypes=REAL) for name, (_, a, b, _) in BINARY.items()),
+    *(
+        Case(name, T(2, 1, **a), T(2, **b)).but(dtypes=REAL)
+        for name, (_, a, b, _) in BINARY.items()
+    ),
     *(Case(name, T(3, **row[1]), n) for name, row in BINARY.items() if row[3] for n in (2, 0.7)),
     *(Case(name, T(0, 2)).but(dtypes=REAL) for name in ("exp", "abs", "sinc", "logit")),
     *(Case(name, T(0, 2), T(2)).but(dtypes=REAL) for name in ("mul", "maximum", "pow", "lt")),

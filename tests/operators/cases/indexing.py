@@ -130,7 +130,15 @@ CASES = [
     ),
     Case("scatter_add", T(3), 0, NOTHING, T(0)).but(dtypes=REAL),
     *(
-        Case("scatter_reduce", T(2, 3), 1, Const([[2, 0, 2, 2], [0, 1, 1, 0]]), T(2, 4), reduce, include_self=own)
+        Case(
+            "scatter_reduce",
+            T(2, 3),
+            1,
+            Const([[2, 0, 2, 2], [0, 1, 1, 0]]),
+            T(2, 4),
+            reduce,
+            include_self=own,
+        )
         for reduce in ("sum", "prod", "mean", "amax", "amin")
         for own in (True, False)
     ),

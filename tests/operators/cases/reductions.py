@@ -19,7 +19,10 @@ def reducing(function):
 
 
 def selecting(function, arg_function):
-    return lambda *args, **kw: (reducing(function)(*args, **kw), reducing(arg_function)(*args, **kw))
+    return lambda *args, **kw: (
+        reducing(function)(*args, **kw),
+        reducing(arg_function)(*args, **kw),
+    )
 
 
 def kink(name, *args, **kwargs):
@@ -87,8 +90,10 @@ CASES = [
     *(Case(name, T(2, 3)).but(reference=getattr(np, name), out=False) for name in ("max", "min")),
     *(Case(name, T()).but(dtypes=REAL, out=False) for name in ("sum", "prod", "max", "argmax")),
     *(Case(name, T(2, 3), axis=1, keepdims=True) for name in ("sum", "max", "var", "logsumexp")),
-    *(Case(name, T(2, 3), dtype=FLOAT64).but(dtypes=("float32", "int8"), smooth=False, out=False)
-      for name in ("sum", "mean", "prod")),
+    *(
+        Case(name, T(2, 3), dtype=FLOAT64).but(dtypes=("float32", "int8"), smooth=False, out=False)
+        for name in ("sum", "mean", "prod")
+    ),
     *(Case(name, T(2, 3), ()).but(dtypes=REAL) for name in ("sum", "amax", "all", "var")),
     *(Case(name, T(2, 0), 1) for name in ("sum", "prod", "all", "any")),
     *(kink(name, T(2, 0), 1) for name in ("mean", "logsumexp", "var")),
@@ -257,7 +262,19 @@ ERRORS = [
     *(
         Error(IndexError, name, T(2, 3), dim=2)
         for name in (
-            *("sum", "mean", "prod", "max", "min", "amax", "amin", "argmax", "argmin", "var", "std"),
+            *(
+                "sum",
+                "mean",
+                "prod",
+                "max",
+                "min",
+                "amax",
+                "amin",
+                "argmax",
+                "argmin",
+                "var",
+                "std",
+            ),
             *("logsumexp", "all", "any", "cumsum", "cumprod", "norm", "median", "sort", "argsort"),
             *("diff", "count_nonzero", "unique", "softmax", "log_softmax", "cummax"),
         )

@@ -133,7 +133,9 @@ CASES = [
     Case("repeat_interleave", T(2, 3), 2).but(reference=np.repeat),
     moved("repeat_interleave", T(2, 3), 1, 0, reference=np.repeat),
     moved("repeat_interleave", T(), 2),
-    moved("repeat_interleave", T(2, 3), Const([2, 0, 1]), 1, reference=np.repeat).but(batches=False),
+    moved("repeat_interleave", T(2, 3), Const([2, 0, 1]), 1, reference=np.repeat).but(
+        batches=False
+    ),
     moved("repeat_interleave", T(2, 3), Const([2]), dim=0, output_size=4),
     moved("repeat_interleave", Const([2, 0, 1])).but(batches=False, methods=False),
     Case("flip", T(2, 3), (0, -1)).but(reference=np.flip),

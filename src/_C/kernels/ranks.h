@@ -1,0 +1,44 @@
+/* Loops over a whole lane, (values, positions), that compare its elements. NaN counts as the most
+ * extreme, or in a sort as the largest; of equal values, the first comes first. */
+#include "pyautograd/_C/kernels/loop.h"
+
+#define SHORT_LANE 32
+
+#define POSITION_OF(name, type, beats)                                                      \
+    LOOP(name) {                                                                            \
+        Py_ssize_t found = 0, n = *count;                                                   \
+        type best = AT(type, 0, 0);                                                         \
+        for (Py_ssize_t i = 1; i < n && best == best; i++) {                                \
+            type x = AT(type, 0, i);                                                        \
+            if (!(best beats x)) best = x, found = i;                                       \
+        }                                                                                   \
+        *(int64_t *)args[1] = found;                                                        \
+    }
+
+#define BELOW(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
+#define ABOVE(a, b) BELOW(b, a)
+
+/* An insertion sort of at most SHORT_LANE values. `data` points to how many positions to keep. */
+#define ORDER(name, type, precedes)                                                         \
+    LOOP(name) {                                                                            \
+        type values[SHORT_LANE];                                                            \
+        int64_t order[SHORT_LANE];                                                          \
+        for (Py_ssize_t i = 0, j; i < *count; i++) {                                        \
+            type x = AT(type, 0, i);                                                        \
+            for (j = i; j > 0 && precedes(x, values[j - 1]); j--)                           \
+                values[j] = values[j - 1], order[j] = order[j - 1];                         \
+            values[j] = x, order[j] = i;                                                    \
+        }                                                                                   \
+        for (Py_ssize_t i = 0; i < *(Py_ssize_t *)data; i++) AT(int64_t, 1, i) = order[i];  \
+    }
+
+#define RANKS(suffix, type)                                                                 \
+    POSITION_OF(least_##suffix, type, <=) POSITION_OF(greatest_##suffix, type, >=)          \
+    ORDER(rising_##suffix, type, BELOW) ORDER(falling_##suffix, type, ABOVE)
+RANKS(i64, int64_t)
+RANKS(f32, float)
+RANKS(f64, double)
+
+#define BY_KIND(name) {name##_i64, name##_f32, name##_f64}
+static const LoopFunction POSITION_LOOPS[2][3] = {BY_KIND(least), BY_KIND(greatest)},
+                          ORDER_LOOPS[2][3] = {BY_KIND(rising), BY_KIND(falling)};

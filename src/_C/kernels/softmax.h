@@ -1,0 +1,79 @@
+/* The steps of softmax and its relatives, each over one whole lane. The exponential between them
+ * runs over the whole array, where it is fast however short the lanes are. */
+#include <math.h>
+#include "pyautograd/_C/kernels/sums.h"
+
+/* Runs `body` for each i, with constant steps where all the operands are dense. */
+#define ALONG(type, dense, body)                                                            \
+    if (dense) {                                                                            \
+        const Py_ssize_t steps[3] = {sizeof(type), sizeof(type), sizeof(type)};             \
+        INDEPENDENT for (Py_ssize_t i = 0; i < n; i++) body;                                \
+    } else {                                                                                \
+        for (Py_ssize_t i = 0; i < n; i++) body;                                            \
+    }
+#define DENSE(type, operand) (steps[operand] == sizeof(type))
+#define LANE_LOOP(name) PER_CPU static void name( \
+    char **lanes, const Py_ssize_t *count, const Py_ssize_t *steps, void *data)
+#define OPERANDS(last) Py_ssize_t n = *count; char *const args[3] = {lanes[0], lanes[last > 0], lanes[last]}
+
+#define SOFTMAX(suffix, type)                                                               \
+    /* (x, x - top[, top]). If `data` is set, top is kept, and is zero in place of an infinity. */ \
+    LANE_LOOP(centre_##suffix) {                                                            \
+        OPERANDS(1);                                                                        \
+        type top = -INFINITY;                                                               \
+        Py_ssize_t at = 0;                                                                  \
+        if (DENSE(type, 0) && n >= LANES) {                                                 \
+            type tops[LANES];                                                               \
+            const type *x = (const type *)args[0];                                          \
+            for (int k = 0; k < LANES; k++) tops[k] = top;                                  \
+            for (; at + LANES <= n; at += LANES)                                            \
+                for (int k = 0; k < LANES; k++) tops[k] = x[at + k] > tops[k] ? x[at + k] : tops[k]; \
+            for (int k = 0; k < LANES; k++) top = tops[k] > top ? tops[k] : top;            \
+        }                                                                                   \
+        for (; at < n; at++) top = AT(type, 0, at) > top ? AT(type, 0, at) : top;           \
+        if (data) *(type *)lanes[2] = top = isinf(top) ? 0 : top;                           \
+        ALONG(type, DENSE(type, 0) && DENSE(type, 1), AT(type, 1, i) = AT(type, 0, i) - top) \
+    }                                                                                       \
+    LANE_LOOP(normalise_##suffix) {                                                         \
+        OPERANDS(0);                                                                        \
+        type total = run_sum_##suffix(args[0], n, steps[0]);                                \
+        ALONG(type, DENSE(type, 0), AT(type, 0, i) /= total)                                \
+    }                                                                                       \
+    /* The largest term is 1, and adding much smaller ones to it would round them away. */  \
+    static double log_total_##suffix(char *const *args, Py_ssize_t n, const Py_ssize_t *steps) { \
+        double total = run_sum_##suffix(args[0], n, steps[0]), rest = 0;                    \
+        if (!(1 <= total && total < 1.001)) return log(total);                              \
+        for (Py_ssize_t i = 0; i < n; i++) rest += AT(type, 0, i) < 0.5 ? AT(type, 0, i) : 0; \
+        return log1p(rest);                                                                 \
+    }                                                                                       \
+    /* (exponentials, centred values) */                                                    \
+    LANE_LOOP(subtract_log_total_##suffix) {                                                \
+        OPERANDS(1);                                                                        \
+        type shift = log_total_##suffix(args, n, steps);                                    \
+        ALONG(type, DENSE(type, 1), AT(type, 1, i) -= shift)                                \
+    }                                                                                       \
+    /* (exponentials, top) */                                                               \
+    LOOP(add_log_total_##suffix) { *(type *)args[1] += log_total_##suffix(args, *count, steps); } \
+    /* (gradient, softmax, result) */                                                       \
+    LANE_LOOP(softmax_backward_##suffix) {                                                  \
+        OPERANDS(2);                                                                        \
+        int dense = DENSE(type, 0) && DENSE(type, 1) && DENSE(type, 2);                     \
+        ALONG(type, dense, AT(type, 2, i) = AT(type, 0, i) * AT(type, 1, i))                \
+        type mean = run_sum_##suffix(args[2], n, steps[2]);                                 \
+        ALONG(type, dense, AT(type, 2, i) = AT(type, 1, i) * (AT(type, 0, i) - mean))       \
+    }                                                                                       \
+    /* (gradient, softmax and then the result) */                                           \
+    LANE_LOOP(log_softmax_backward_##suffix) {                                              \
+        OPERANDS(1);                                                                        \
+        type total = run_sum_##suffix(args[0], n, steps[0]);                                \
+        ALONG(type, DENSE(type, 0) && DENSE(type, 1),                                       \
+              AT(type, 1, i) = AT(type, 0, i) - AT(type, 1, i) * total)                     \
+    }
+SOFTMAX(f32, float)
+SOFTMAX(f64, double)
+
+#define BY_WIDTH(name) {name##_f32, name##_f64}
+static const LoopFunction CENTRE[2] = BY_WIDTH(centre), NORMALISE[2] = BY_WIDTH(normalise),
+    SUBTRACT_LOG_TOTAL[2] = BY_WIDTH(subtract_log_total), ADD_LOG_TOTAL[2] = BY_WIDTH(add_log_total),
+    SOFTMAX_BACKWARD[2] = BY_WIDTH(softmax_backward),
+    LOG_SOFTMAX_BACKWARD[2] = BY_WIDTH(log_softmax_backward);

@@ -1,0 +1,64 @@
+/* Special functions that the C library lacks, in double precision. */
+#include <math.h>
+
+#define PI 3.14159265358979323846
+
+/* The Bernoulli numbers of even index from 2. */
+static const double BERNOULLI[] = {1. / 6, -1. / 30, 1. / 42, -1. / 30, 5. / 66, -691. / 2730, 7. / 6,
+                                   -3617. / 510, 43867. / 798, -174611. / 330};
+#define BERNOULLI_COUNT 10
+
+static double digamma(double x) {
+    if (x == 0) return copysign(INFINITY, -x);
+    if (x < 0) return x == floor(x) ? NAN : digamma(1 - x) - PI / tan(PI * (x - round(x)));
+    double skipped = 0, series = 0;
+    for (; x < 8; x++) skipped += 1 / x;
+    double inverse_square = 1 / (x * x);
+    for (int k = BERNOULLI_COUNT; k > 0; k--)
+        series = (series + BERNOULLI[k - 1] / (2 * k)) * inverse_square;
+    return log(x) - 0.5 / x - series - skipped;
+}
+
+/* The sum over k >= 0 of (x + k) ** -s, for a whole s >= 2, by the Euler-Maclaurin formula. */
+static double hurwitz_zeta(double s, double x) {
+    if (x <= 0) {
+        double part = x - floor(x);
+        if (!(part > 0)) return x == -INFINITY ? NAN : INFINITY;
+        double negatives = hurwitz_zeta(s, 1 - part) - hurwitz_zeta(s, 1 - x);
+        return hurwitz_zeta(s, part) + (fmod(s, 2) ? -negatives : negatives);
+    }
+    if (x == INFINITY) return 0;
+    double total = 0;
+    for (; x < 8 + s; x++) total += s == 2 ? 1 / (x * x) : pow(x, -s);
+    double leading = pow(x, 1 - s), term = leading * s / (2 * x * x);
+    total += leading * (1 / (s - 1) + 0.5 / x);
+    for (int k = 1; k <= BERNOULLI_COUNT; k++) {
+        total += BERNOULLI[k - 1] * term;
+        term *= (s + 2 * k - 1) * (s + 2 * k) / ((2 * k + 1) * (2 * k + 2) * x * x);
+    }
+    return total;
+}
+
+static double polygamma(double order, double x) {
+    if (order == 0) return digamma(x);
+    if (!(order > 0 && order <= 170)) return NAN; /* the factorial would overflow */
+    return (fmod(order, 2) ? 1 : -1) * tgamma(order + 1) * hurwitz_zeta(order + 1, x);
+}
+
+/* Winitzki's approximation, refined by Halley's method. Near 1, erfc keeps the digits. */
+static double inverse_erf(double y) {
+    double size = fabs(y);
+    if (!(size < 1)) return size == 1 ? copysign(INFINITY, y) : NAN;
+    double x = size * (sqrt(PI) / 2);
+    if (size > 0.01) {
+        double log_rest = log((1 - size) * (1 + size)), middle = 2 / (PI * 0.147) + log_rest / 2;
+        x = sqrt(sqrt(middle * middle - log_rest / 0.147) - middle);
+    }
+    for (int turn = 0; turn < 4; turn++) {
+        double excess = size < 0.5 ? erf(x) - size : (1 - size) - erfc(x);
+        double step = excess * (sqrt(PI) / 2) * exp(x * x);
+        x -= step / (1 + x * step);
+        if (fabs(step) * (1 + x) <= 1e-6 * x) break;
+    }
+    return copysign(x, y);
+}

@@ -1,0 +1,269 @@
+"""The operators that draw from a generator. Every other random operator transforms their noise."""
+
+cimport cython
+from libc.math cimport INFINITY, M_SQRT1_2
+
+from operator import index
+
+import numpy as np
+
+from pyautograd._C.dispatch.apply cimport apply_many
+from pyautograd._C.dispatch.op cimport CONSTANT, RANDOM, Op
+from pyautograd._C.dispatch.operands cimport as_size, read_sizes
+from pyautograd._C.dispatch.writing cimport overwrite
+from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.kernels.copy cimport cast_array, copy_as
+from pyautograd._C.memory.array cimport Array, new_array, view_array
+from pyautograd._C.memory.dtypes cimport (
+    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, INT64, code_of, default_float, dtype_of, is_complex,
+    is_inexact, real_code,
+)
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, as_tuple, dense_layout, dense_like
+from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
+from pyautograd._C.ops.creation cimport as_leaf, check_options, one_size
+
+from pyautograd._C.dispatch.export import export
+from pyautograd.random import Generator, default_generator
+
+
+cdef class Draw(Op):
+    """Takes no operands. Params: the shape, the dtype, the generator, and any bounds."""
+
+    cdef Array sample(self, object stream, Layout layout, tuple params):
+        raise NotImplementedError
+
+    cdef object run_many(self, tuple arrays, object params):
+        cdef Py_ssize_t shape[MAX_DIMS]
+        cdef int ndim = read_sizes(params[0], shape)
+        cdef Layout layout = dense_layout(code_of(params[1], -1), ndim, shape)
+        return cast_array(self.sample(params[2]._stream, layout, params), layout.code)
+
+
+cdef object real_parts(Array array):
+    """A flat ndarray over the real numbers that a dense array is made of."""
+    cdef Py_ssize_t count = array.layout.size << is_complex(array.layout.code)
+    cdef Layout layout = dense_layout(real_code(array.layout.code), 1, &count)
+    return to_ndarray(view_array(array, array.data, layout), True)
+
+
+cdef inline Array at_least_single(Layout layout):
+    return new_array(dense_like(layout, max(layout.code, FLOAT32)))
+
+
+@cython.final
+cdef class Uniform(Draw):
+    cdef Array sample(self, object stream, Layout layout, tuple params):
+        cdef Array out = at_least_single(layout)
+        parts = real_parts(out)
+        stream.random(None, parts.dtype, parts)
+        if layout.code == FLOAT16:  # rounding to the nearest could give 1
+            parts[:] = np.floor(parts * 2048) / 2048
+        return out
+
+
+@cython.final
+cdef class Normal(Draw):
+    cdef Array sample(self, object stream, Layout layout, tuple params):
+        cdef Array out = at_least_single(layout)
+        parts = real_parts(out)
+        stream.standard_normal(None, parts.dtype, parts)
+        if is_complex(layout.code):
+            parts *= M_SQRT1_2
+        return out
+
+
+@cython.final
+cdef class Integers(Draw):
+    cdef Array sample(self, object stream, Layout layout, tuple params):
+        values = stream.integers(params[3], params[4], layout.size).reshape(layout.sizes())
+        return copy_as(share_ndarray(values, 0), layout.code)
+
+
+@cython.final
+cdef class Permutation(Draw):
+    cdef Array sample(self, object stream, Layout layout, tuple params):
+        cdef Array out = new_array(dense_like(layout, INT64))
+        rows = to_ndarray(out, True)
+        rows[...] = np.arange(rows.shape[-1])
+        if layout.ndim == 1:
+            stream.shuffle(rows)
+        else:
+            stream.permuted(rows, axis=-1, out=rows)
+        return out
+
+
+cdef Op UNIFORM = Uniform().define("rand", "", RANDOM | CONSTANT)
+cdef Op NORMAL = Normal().define("randn", "", RANDOM | CONSTANT)
+cdef Op INTEGERS = Integers().define("randint", "", RANDOM | CONSTANT)
+cdef Op PERMUTATION = Permutation().define("randperm", "", RANDOM | CONSTANT)
+
+
+cdef Tensor draw(Op op, object size, int code, object generator, tuple bounds):
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int ndim = read_sizes(size, shape)
+    if generator is None:
+        generator = default_generator
+    elif not isinstance(generator, Generator):
+        raise TypeError(f"{op.name} expected a Generator, but got {type(generator).__name__}")
+    return apply_many(op, (), (as_tuple(ndim, shape), dtype_of(code), generator) + bounds)
+
+
+cdef Tensor draw_inexact(Op op, object size, int code, object generator):
+    if not is_inexact(code):
+        raise NotImplementedError(f"{op.name} needs a floating or complex dtype, not {dtype_of(code)}")
+    return draw(op, size, code, generator, ())
+
+
+@export()
+def rand(
+    *sizes, size=None, generator=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
+    """Values drawn uniformly from [0, 1)."""
+    check_options(device, layout, pin_memory, None)
+    cdef int code = code_of(dtype, default_float())
+    return as_leaf(draw_inexact(UNIFORM, one_size(sizes, size), code, generator), requires_grad)
+
+
+@export()
+def randn(
+    *sizes, size=None, generator=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
+    """Values drawn from the normal distribution with mean 0 and variance 1."""
+    check_options(device, layout, pin_memory, None)
+    cdef int code = code_of(dtype, default_float())
+    return as_leaf(draw_inexact(NORMAL, one_size(sizes, size), code, generator), requires_grad)
+
+
+@export(tensors=1)
+def rand_like(
+    Tensor input not None, *, generator=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False, memory_format=None,
+):
+    """`rand` with the shape and dtype of `input`."""
+    check_options(device, layout, pin_memory, memory_format)
+    cdef int code = code_of(dtype, input.array.layout.code)
+    return as_leaf(draw_inexact(UNIFORM, input.array.layout.sizes(), code, generator), requires_grad)
+
+
+@export(tensors=1)
+def randn_like(
+    Tensor input not None, *, generator=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False, memory_format=None,
+):
+    """`randn` with the shape and dtype of `input`."""
+    check_options(device, layout, pin_memory, memory_format)
+    cdef int code = code_of(dtype, input.array.layout.code)
+    return as_leaf(draw_inexact(NORMAL, input.array.layout.sizes(), code, generator), requires_grad)
+
+
+cdef tuple exact_range(int code):
+    """The least integer, and one more than the greatest, of the run that a dtype holds exactly."""
+    numpy_dtype = dtype_of(code).numpy
+    if is_inexact(code):
+        limit = 2 ** (np.finfo(numpy_dtype).nmant + 1)
+        return -limit, limit + 1
+    return (0, 2) if code == BOOL else (np.iinfo(numpy_dtype).min, np.iinfo(numpy_dtype).max + 1)
+
+
+cdef list EXACT_RANGES = [exact_range(code) for code in range(DTYPE_COUNT)]
+
+
+cdef int check_range(object low, object high, int code, str user) except -1:
+    if is_complex(code):
+        raise NotImplementedError(f"{user} is not defined for {dtype_of(code)}")
+    if low < EXACT_RANGES[code][0] or high > EXACT_RANGES[code][1]:
+        raise RuntimeError(f"{user}: {dtype_of(code)} cannot hold every integer in [{low}, {high})")
+    return 0
+
+
+cdef Tensor integers(object low, object high, object size, int code, object generator):
+    """Without `high`, `low` stands for it."""
+    if low is None or high is None:
+        low, high = 0, low if high is None else high
+    low, high = index(low), index(high)
+    if low >= high:
+        raise RuntimeError(f"random integers need low < high, but got {low} and {high}")
+    check_range(low, high, code, "randint")
+    return draw(INTEGERS, size, code, generator, (low, high))
+
+
+@export()
+def randint(
+    low=None, high=None, size=None, *, generator=None, dtype=None, layout=None, device=None,
+    requires_grad=False, pin_memory=False,
+):
+    """`randint([low,] high, size)`: integers drawn uniformly from [low, high)."""
+    check_options(device, layout, pin_memory, None)
+    if size is None:
+        high, size = None, high
+    if not isinstance(size, (list, tuple)):
+        raise TypeError("randint takes ([low,] high, size), where size is a sequence")
+    return as_leaf(integers(low, high, size, code_of(dtype, INT64), generator), requires_grad)
+
+
+@export(tensors=1)
+def randint_like(
+    Tensor input not None, low=None, high=None, *, generator=None, dtype=None, layout=None,
+    device=None, requires_grad=False, pin_memory=False, memory_format=None,
+):
+    """`randint_like(input, [low,] high)`: `randint` with the shape and dtype of `input`."""
+    check_options(device, layout, pin_memory, memory_format)
+    cdef int code = code_of(dtype, input.array.layout.code)
+    return as_leaf(integers(low, high, input.array.layout.sizes(), code, generator), requires_grad)
+
+
+@export()
+def randperm(
+    n, *, generator=None, dtype=None, layout=None, device=None, requires_grad=False,
+    pin_memory=False,
+):
+    """The integers from 0 to `n - 1` in a random order."""
+    check_options(device, layout, pin_memory, None)
+    cdef int code = code_of(dtype, INT64)
+    check_range(0, as_size(n), code, "randperm")
+    return as_leaf(draw(PERMUTATION, n, code, generator, ()), requires_grad)
+
+
+cdef object lower_end(object low, dict keywords, str user):
+    """PyTorch calls the ends `from` and `to`, and `from` cannot be a parameter's name."""
+    low = keywords.pop("from", low)
+    if keywords:
+        raise TypeError(f"{user} got an unexpected keyword argument {next(iter(keywords))!r}")
+    return low
+
+
+@export(function=False, method=True)
+def random_(Tensor input not None, low=None, to=None, *, generator=None, **keywords):
+    """`random_([from,] [to])`: fill with integers drawn uniformly from [from, to)."""
+    cdef Layout layout = input.array.layout
+    if to is None and (low is None or keywords):
+        to = EXACT_RANGES[layout.code][1]
+    low = lower_end(low, keywords, "random_")
+    overwrite(input, integers(low, to, layout.sizes(), layout.code, generator), False)
+    return input
+
+
+@export(function=False, method=True)
+def uniform_(Tensor input not None, low=0.0, double to=1.0, *, generator=None, **keywords):
+    """Fill with values drawn uniformly from [from, to)."""
+    cdef Layout layout = input.array.layout
+    cdef double start = lower_end(low, keywords, "uniform_")
+    if not 0 <= to - start < INFINITY:
+        raise RuntimeError(f"uniform_ needs a finite interval, but got [{start}, {to})")
+    cdef Tensor noise = draw_inexact(UNIFORM, layout.sizes(), layout.code, generator)
+    shift = complex(start, start) if is_complex(layout.code) else <object>start
+    overwrite(input, noise * (to - start) + shift, False)
+    return input
+
+
+@export(function=False, method=True)
+def normal_(Tensor input not None, double mean=0.0, double std=1.0, *, generator=None):
+    """Fill with values drawn from the normal distribution."""
+    cdef Layout layout = input.array.layout
+    if not std >= 0:
+        raise RuntimeError(f"normal needs a std that is not negative, but got {std}")
+    cdef Tensor noise = draw_inexact(NORMAL, layout.sizes(), layout.code, generator)
+    overwrite(input, noise * std + mean, False)
+    return input

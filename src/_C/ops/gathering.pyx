@@ -1,0 +1,347 @@
+"""Reading and writing at the positions that an index gives along one dimension."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from pyautograd._C.dispatch.apply cimport apply2, apply_many
+from pyautograd._C.dispatch.conform cimport cast, clone, zeros_for
+from pyautograd._C.dispatch.op cimport LINEAR, SCATTERS, SECOND, Op, OpNode
+from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor, wrap_dim
+from pyautograd._C.dispatch.restride cimport (
+    EXPAND, ViewMap, add_axis, expand_to, insert_dims, restride, slice_along, start_map,
+)
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as
+from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.iterate cimport (
+    ANY_ORDER, IN_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
+)
+from pyautograd._C.kernels.lanes cimport lane_dim
+from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array, overlaps
+from pyautograd._C.memory.dtypes cimport BOOL, INT32, INT64, dtype_of, is_inexact
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout, dense_like, same_shape
+from pyautograd._C.ops.creation cimport fill_value
+from pyautograd._C.ops.folding cimport from_right
+from pyautograd._C.ops.reshaping cimport reshape_to
+from pyautograd._C.ops.selection cimport choose, put
+
+from pyautograd._C.dispatch.export import export
+
+
+cdef extern from "pyautograd/_C/kernels/selection.h" nogil:
+    const LoopFunction TAKE_LOOPS[17]
+    const LoopFunction PUT_LOOPS[17]
+    void put_add(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+
+cdef Elementwise ADD = Elementwise("add")
+cdef Tensor ZERO = number_tensor(0)
+
+
+class BadIndexError(IndexError, RuntimeError):
+    """An index does not fit. PyTorch raises one type or the other, depending on the shapes."""
+
+
+cdef Array byte_offsets(Layout indexed, Array index, int along, Py_ssize_t* strides):
+    """Where `index` points along one dimension. Fills in the strides of the others."""
+    cdef Layout layout = index.layout
+    cdef int lacking = indexed.ndim - layout.ndim, dim, own
+    cdef Py_ssize_t shape[MAX_DIMS]
+    if not 0 <= lacking <= 1:
+        raise BadIndexError(f"an index of shape {layout.describe()} has too few or many dimensions")
+    for dim in range(layout.ndim):
+        own = dim + (lacking and dim >= along)
+        strides[dim] = 0 if own == along else indexed.strides[own]
+        if own != along and layout.shape[dim] > indexed.shape[own] and layout.size:
+            raise BadIndexError(
+                f"an index of shape {layout.describe()} must be no larger than the tensor, "
+                f"{indexed.describe()}, apart from dimension {along}"
+            )
+        shape[dim] = min(layout.shape[dim], 1) if layout.strides[dim] == 0 else layout.shape[dim]
+
+    # What an expanded index repeats is converted only once.
+    cdef Array offsets = new_array(dense_layout(INT64, layout.ndim, shape))
+    cdef Walk walk
+    start_walk(&walk, offsets.layout)
+    add_operand(&walk, index)
+    add_operand(&walk, offsets)
+    run_walk(&walk, cast_loop(layout.code, INT64), ANY_ORDER)
+    cdef int64_t* values = <int64_t*>offsets.data
+    cdef Py_ssize_t size = indexed.shape[along], stride = indexed.strides[along], i
+    for i in range(offsets.layout.size):
+        if not 0 <= values[i] < size:
+            raise BadIndexError(
+                f"index {values[i]} is out of bounds for dimension {along} with size {size}"
+            )
+        values[i] *= stride
+    return offsets
+
+
+cdef inline void add_indexed(Walk* walk, Array array, const Py_ssize_t* strides) noexcept:
+    cdef int dim
+    for dim in range(walk.ndim):
+        walk.strides[dim][walk.count] = strides[dim]
+    walk.data[walk.count] = array.data
+    walk.count += 1
+
+
+cdef int scatter_into(Array target, Array index, Array values, int dim, bint accumulate) except -1:
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef Layout layout = target.layout
+    cdef Array offsets = byte_offsets(layout, index, lane_dim(layout, dim), strides)
+    if not same_shape(values.layout, index.layout):
+        raise RuntimeError("scatter needs one value for each index")
+    values = (copy_as if overlaps(values, target) else cast_array)(values, layout.code)
+    cdef Walk walk
+    start_walk(&walk, index.layout)
+    add_operand(&walk, values)
+    add_operand(&walk, offsets)
+    add_indexed(&walk, target, strides)
+    if accumulate:
+        run_walk(&walk, Loop(put_add, &ADD.loops[layout.code]), IN_ORDER)
+    else:
+        run_walk(&walk, Loop(PUT_LOOPS[layout.itemsize], NULL), IN_ORDER)
+    return 0
+
+
+@cython.final
+cdef class Gather(Op):
+    """Operands: the source and the index. Params: the dimension, as a negative number."""
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef Py_ssize_t strides[MAX_DIMS]
+        cdef Array offsets = byte_offsets(
+            first.layout, <Array?>second, lane_dim(first.layout, params), strides
+        )
+        cdef Array out = new_array(dense_like(second.layout, first.layout.code))
+        cdef Walk walk
+        start_walk(&walk, out.layout)
+        add_indexed(&walk, first, strides)
+        add_operand(&walk, offsets)
+        add_operand(&walk, out)
+        run_walk(&walk, Loop(TAKE_LOOPS[out.layout.itemsize], NULL), ANY_ORDER)
+        return out
+
+    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+        cdef Tensor zeros = zeros_for(call.input_layout(0))
+        return apply_many(SCATTER_ADD, (zeros, call.input(1), grad), call.params)
+
+    cdef int add_pulled(self, OpNode call, Array grad, Array total) except -1:
+        cdef Array index = call.input(1).array
+        if index.flags & UNALIGNED:
+            index = copy_as(index, INT64)
+        return scatter_into(total, index, grad, call.params, True)
+
+
+@cython.final
+cdef class Scatter(Op):
+    """Operands: the target, the index and the values. Params: the dimension, as for `Gather`."""
+
+    cdef bint accumulate
+
+    def __cinit__(self, bint accumulate):
+        self.accumulate = accumulate
+
+    cdef object run_many(self, tuple arrays, object params):
+        cdef Array result = copy_as(arrays[0], (<Array>arrays[0]).layout.code)
+        scatter_into(result, arrays[1], arrays[2], params, self.accumulate)
+        return result
+
+    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+        if self.accumulate and index == 0:
+            return grad
+        cdef Tensor places = call.input(1)
+        cdef Layout layout = places.array.layout
+        if index == 0:
+            return apply_many(self, (grad, places, zeros_for(call.input_layout(2))), call.params)
+        cdef Tensor taken = apply2(GATHER, grad, places, call.params)
+        if self.accumulate or layout.shape[lane_dim(layout, call.params)] < 2:
+            return taken
+        # Of the values written to one position, only the last counts.
+        cdef Tensor tickets = positions_along(places, call.params)
+        board = zeros_for(dense_like(grad.array.layout, INT64))
+        board = apply_many(self, (board, places, tickets), call.params)
+        return choose(apply2(GATHER, board, places, call.params) == tickets, taken, ZERO)
+
+
+cdef Op gather_op(str node_name):
+    cdef Op op = Gather().define("gather", node_name, LINEAR | SCATTERS)
+    op.saves[0] = SECOND
+    return op
+
+
+cdef Op GATHER = gather_op("GatherBackward0"), INDEX_SELECT = gather_op("IndexSelectBackward0")
+cdef Op SCATTER = Scatter(False).define("scatter", "ScatterBackward0", LINEAR)
+cdef Op SCATTER_ADD = Scatter(True).define("scatter_add", "ScatterAddBackward0", LINEAR)
+SCATTER.saves[0] = SCATTER.saves[2] = SCATTER_ADD.saves[2] = SECOND
+
+
+cdef Tensor spread_vector(Tensor vector, Layout model, int along):
+    """A view with `vector` along one dimension, repeated to the other sizes of `model`."""
+    cdef ViewMap view
+    cdef int dim
+    if model.ndim == 1:
+        return vector
+    start_map(&view, vector.array.layout)
+    for dim in range(model.ndim):
+        if dim == along:
+            add_axis(&view, view.shape[0], 0, 1)
+        else:
+            add_axis(&view, model.shape[dim], -1, 0)
+    return restride(EXPAND, vector, &view)
+
+
+cdef Tensor positions_along(Tensor tensor, int dim):
+    """Each element's own position along `dim`, which is negative."""
+    cdef Layout layout = tensor.array.layout
+    cdef int along = lane_dim(layout, dim)
+    cdef Array positions = new_array(dense_layout(INT64, 1, &layout.shape[along]))
+    cdef Py_ssize_t i
+    for i in range(layout.shape[along]):
+        (<int64_t*>positions.data)[i] = i
+    return spread_vector(new_tensor(positions), layout, along)
+
+
+cdef inline Tensor not_scalar(Tensor tensor):
+    return tensor if tensor.array.layout.ndim else insert_dims(tensor, 0, 1, 1)
+
+
+cdef inline Tensor shaped_like(Tensor result, Tensor model):
+    """Undo `not_scalar`, without making a view."""
+    return result if model.array.layout.ndim else clone(reshape_to(result, 0, NULL))
+
+
+cdef Tensor checked_index(object index, int ndim, str user):
+    cdef Tensor places = not_scalar(as_tensor_operand(index, user))
+    cdef Layout layout = places.array.layout
+    if layout.code != INT64 and layout.code != INT32 and layout.size:
+        raise BadIndexError(f"{user} needs an int32 or int64 index, not {dtype_of(layout.code)}")
+    if layout.ndim != max(ndim, 1):
+        raise BadIndexError(
+            f"{user} needs an index of {max(ndim, 1)} dimensions, but got shape {layout.describe()}"
+        )
+    return cast(places, INT64) if is_inexact(layout.code) else places
+
+
+cdef Tensor slice_index(Tensor input, int dim, object index, str user):
+    """The index for `gather` or `scatter` that stands for whole slices along `dim`."""
+    cdef Layout layout = input.array.layout
+    cdef Tensor places = checked_index(index, 1, user)
+    return spread_vector(places, layout, layout.ndim + dim) if layout.ndim else places
+
+
+@export(method=True)
+def gather(Tensor input not None, dim, index, *, bint sparse_grad=False):
+    """For each element of `index`, the element of `input` at that position along `dim`."""
+    cdef Layout layout = input.array.layout
+    cdef int along = from_right(layout, dim)
+    if sparse_grad:
+        raise RuntimeError("gather cannot give a sparse gradient: every tensor is strided")
+    index = as_tensor_operand(index, "gather")
+    cdef Tensor places = checked_index(index, layout.ndim, "gather")
+    return shaped_like(apply2(GATHER, not_scalar(input), places, along), index)
+
+
+@export(method=True)
+def index_select(Tensor input not None, dim, index):
+    """The slices along `dim` at the positions in the vector `index`."""
+    cdef int along = from_right(input.array.layout, dim)
+    cdef Tensor places = slice_index(input, along, index, "index_select")
+    return shaped_like(apply2(INDEX_SELECT, not_scalar(input), places, along), input)
+
+
+cdef Tensor values_for(Tensor input, Tensor places, object src, str user):
+    """A number, or the part of the tensor `src` that the index covers, in the index's shape."""
+    cdef Layout wanted = places.array.layout
+    cdef int code = input.array.layout.code, dim
+    if not (isinstance(src, Tensor) or getattr(src, "ndim", 0)):
+        return expand_to(cast(fill_value(src, code), code), wanted.ndim, wanted.shape)
+    cdef Tensor values = not_scalar(as_tensor_operand(src, user))
+    cdef Layout given = values.array.layout
+    if given.code != code:
+        raise RuntimeError(
+            f"{user} needs values of the tensor's dtype, {dtype_of(code)}, not "
+            f"{dtype_of(given.code)}"
+        )
+    for dim in range(max(wanted.ndim, given.ndim)):
+        if given.ndim != wanted.ndim or given.shape[dim] < wanted.shape[dim]:
+            raise RuntimeError(
+                f"{user} needs a value for each index, but got shape {given.describe()} for an "
+                f"index of shape {wanted.describe()}"
+            )
+        if given.shape[dim] > wanted.shape[dim]:
+            values = slice_along(values, dim, 0, wanted.shape[dim])
+    return values
+
+
+cdef Tensor scattered(Op op, Tensor input, int dim, Tensor places, object src, str user):
+    cdef Tensor values = values_for(input, places, src, user)
+    return shaped_like(apply_many(op, (not_scalar(input), places, values), dim), input)
+
+
+@export(method=True, inplace=True)
+def scatter(Tensor input not None, dim, index, src=None, *, value=None, reduce=None):
+    """`input`, with each element of `src`, or one `value`, at the position that `index` gives.
+
+    Of the writes to one position the last wins, unless `reduce` is "add" or "multiply".
+    """
+    if (src is None) == (value is None):
+        raise TypeError("scatter needs either src or value")
+    cdef int along = from_right(input.array.layout, dim)
+    cdef Tensor places = checked_index(index, input.array.layout.ndim, "scatter")
+    src = value if src is None else src
+    if reduce is None or reduce == "add":
+        return scattered(SCATTER_ADD if reduce else SCATTER, input, along, places, src, "scatter")
+    if reduce != "multiply":
+        raise RuntimeError(f'scatter needs "add" or "multiply" as reduce, but got {reduce!r}')
+    return input.scatter_reduce(dim, places, values_for(input, places, src, "scatter"), "prod")
+
+
+@export(method=True, inplace=True)
+def scatter_add(Tensor input not None, dim, index, src):
+    """`input`, with each element of `src` added at the position along `dim` that `index` gives."""
+    cdef int along = from_right(input.array.layout, dim)
+    cdef Tensor places = checked_index(index, input.array.layout.ndim, "scatter_add")
+    src = as_tensor_operand(src, "scatter_add")
+    return scattered(SCATTER_ADD, input, along, places, src, "scatter_add")
+
+
+cdef Tensor with_slices(Op op, Tensor input, object dim, object index, Tensor source, str user):
+    cdef int along = from_right(input.array.layout, dim)
+    cdef Tensor places = slice_index(input, along, index, user)
+    if not same_shape(not_scalar(source).array.layout, places.array.layout):
+        raise BadIndexError(
+            f"{user} needs a source with a slice for each index, of shape "
+            f"{places.array.layout.describe()}, but got {source.array.layout.describe()}"
+        )
+    return scattered(op, input, along, places, source, user)
+
+
+@export(method=True, inplace=True)
+def index_add(Tensor input not None, dim, index, source, *, alpha=None):
+    """`input`, with `alpha` times each slice of `source` added to the slice that `index` names."""
+    cdef Tensor values = as_tensor_operand(source, "index_add")
+    cdef int code = values.array.layout.code
+    if alpha is not None:
+        values = values * cast(fill_value(alpha, code), code)
+    return with_slices(SCATTER_ADD, input, dim, index, values, "index_add")
+
+
+@export(method=True, inplace=True)
+def index_copy(Tensor input not None, dim, index, source):
+    """`input`, with each slice of `source` in place of the slice that `index` names."""
+    return with_slices(
+        SCATTER, input, dim, index, as_tensor_operand(source, "index_copy"), "index_copy"
+    )
+
+
+@export(method=True, inplace=True)
+def index_fill(Tensor input not None, dim, index, value):
+    """`input`, with `value` throughout the slices that `index` names."""
+    cdef Layout layout = input.array.layout
+    cdef int along = wrap_dim(dim, layout.ndim), code = layout.code
+    cdef Py_ssize_t size = layout.shape[along] if layout.ndim else 1
+    cdef Tensor places = checked_index(index, 1, "index_fill")
+    cdef Tensor named = zeros_for(dense_layout(BOOL, 1, &size))
+    named = put(named, number_tensor(True), (places,), 0, 0, False)
+    named = spread_vector(named, layout, along) if layout.ndim else reshape_to(named, 0, NULL)
+    return choose(named, cast(fill_value(value, code), code), input)

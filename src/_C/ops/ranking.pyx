@@ -1,0 +1,265 @@
+"""Extremes and sorting. Those that give positions gather with them, which supplies their rules."""
+
+cimport cython
+from libc.stdint cimport uint32_t
+
+import numpy as np
+
+from pyautograd import return_types
+from pyautograd._C.dispatch.apply cimport apply2
+from pyautograd._C.dispatch.conform cimport clone, sum_over
+from pyautograd._C.dispatch.op cimport CONSTANT, FIRST, RESULT, Op, OpNode
+from pyautograd._C.dispatch.operands cimport as_size, number_tensor
+from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.kernels.copy cimport cast_array, copy_as
+from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.iterate cimport Loop, LoopFunction
+from pyautograd._C.kernels.lanes cimport lane_dim, run_lanes
+from pyautograd._C.kernels.reduce cimport reduced_layout
+from pyautograd._C.memory.array cimport Array, new_array
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, INT64, dtype_of, is_complex, is_inexact
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout
+from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
+from pyautograd._C.ops.folding cimport (
+    Reduction, flattened, fold, from_right, kept_result, mask_of, masks_for,
+)
+from pyautograd._C.ops.gathering cimport gather_op
+from pyautograd._C.ops.reduction cimport reduced_mask
+from pyautograd._C.ops.reshaping cimport reshape_to
+from pyautograd._C.ops.selection cimport choose
+
+from pyautograd._C.dispatch.export import export
+
+
+cdef extern from "pyautograd/_C/kernels/ranks.h":
+    enum: SHORT_LANE
+    const LoopFunction POSITION_LOOPS[2][3]
+    const LoopFunction ORDER_LOOPS[2][3]
+
+cdef enum:
+    PARTITION_FROM = 256  # the length from which it pays to sort only the part that is wanted
+
+cdef Tensor ZERO = number_tensor(0)
+cdef object new_tuple = tuple.__new__
+
+
+cdef int require_real(Layout layout, str user) except -1:
+    if is_complex(layout.code):
+        raise NotImplementedError(f"{user} cannot order {dtype_of(layout.code)} values")
+    return 0
+
+
+cdef int compare_lanes(
+    const LoopFunction* loops, void* data, int dim, Array values, Array out
+) except -1:
+    cdef int code = values.layout.code, kind = 2 if code == FLOAT64 else is_inexact(code)
+    values = cast_array(values, FLOAT64 if kind == 2 else FLOAT32 if kind else INT64)
+    return run_lanes(Loop(loops[kind], data), dim, (values, out))
+
+
+@cython.final
+cdef class Extreme(Reduction):
+    """Equal extremes share the gradient evenly, and so do NaNs."""
+
+    cdef Elementwise ufunc
+
+    def __cinit__(self, str ufunc):
+        self.ufunc = Elementwise(ufunc)
+
+    cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
+        require_real(source.layout, self.name)
+        return fold(self.ufunc, source, reduced, dropped, None)
+
+    cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
+        cdef Tensor values = call.input(0)
+        cdef Tensor ties = (values == kept_result(call)) | (values != values)
+        return choose(ties, vector / sum_over(ties, reduced, 0, False), ZERO)
+
+
+@cython.final
+cdef class Position(Op):
+    """Params: the dimension, as a negative number, and whether to keep it."""
+
+    cdef bint greatest
+
+    def __cinit__(self, bint greatest):
+        self.greatest = greatest
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef int dim = params[0]
+        cdef Layout layout = first.layout
+        require_real(layout, self.name)
+        if layout.shape[lane_dim(layout, dim)] == 0:
+            raise IndexError(
+                f"{self.name} needs its dimension to have non-zero size, but got shape "
+                f"{layout.describe()}"
+            )
+        cdef uint32_t mask = mask_of(dim)
+        cdef Array out = new_array(reduced_layout(layout, INT64, mask, 0 if params[1] else mask))
+        compare_lanes(POSITION_LOOPS[self.greatest], NULL, dim, first, out)
+        return out
+
+
+cdef object stable_order(values, bint descending):
+    if not descending:
+        return values.argsort(kind="stable")
+    # Reversing before and after keeps equal values in their order.
+    return values.shape[-1] - 1 - values[..., ::-1].argsort(kind="stable")[..., ::-1]
+
+
+cdef object long_order(values, bint descending, Py_ssize_t count):
+    cdef Py_ssize_t size = values.shape[-1]
+    if size < PARTITION_FROM or not 0 < count < size // 2:
+        return stable_order(values, descending)[..., :count]
+    if descending:
+        chosen = np.sort(values.argpartition(size - count)[..., size - count:])
+    else:
+        chosen = np.sort(values.argpartition(count - 1)[..., :count])
+    ranks = stable_order(np.take_along_axis(values, chosen, -1), descending)
+    return np.take_along_axis(chosen, ranks, -1)
+
+
+@cython.final
+cdef class Argsort(Op):
+    """Params: the dimension, as a negative number, whether to descend, and how many to keep."""
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef Layout layout = first.layout
+        cdef int dim = params[0], along = lane_dim(layout, dim), each
+        cdef bint descending = params[1]
+        cdef Py_ssize_t count = params[2]
+        cdef Py_ssize_t shape[MAX_DIMS]
+        if not 0 <= count <= layout.shape[along]:
+            raise RuntimeError(f"k is out of range: cannot take {count} of {layout.shape[along]}")
+        if layout.shape[along] > SHORT_LANE:
+            order = long_order(to_ndarray(first, False).swapaxes(dim, -1), descending, count)
+            return copy_as(share_ndarray(order.swapaxes(dim, -1), 0), INT64)
+        for each in range(layout.ndim):
+            shape[each] = count if each == along else layout.shape[each]
+        cdef Array out = new_array(dense_layout(INT64, layout.ndim, shape))
+        compare_lanes(ORDER_LOOPS[descending], &count, dim, first, out)
+        return out
+
+
+cdef Op extreme_op(str name, str ufunc, str node_name):
+    cdef Op op = Extreme(ufunc).define(name, node_name, 0)
+    op.saves[0] = FIRST | RESULT
+    return op
+
+
+cdef Op AMAX = extreme_op("amax", "maximum", "AmaxBackward0")
+cdef Op AMIN = extreme_op("amin", "minimum", "AminBackward0")
+cdef Op MAX_ALL = extreme_op("amax", "maximum", "MaxBackward1")
+cdef Op MIN_ALL = extreme_op("amin", "minimum", "MinBackward1")
+cdef Op ARGMAX = Position(True).define("argmax", "", CONSTANT)
+cdef Op ARGMIN = Position(False).define("argmin", "", CONSTANT)
+cdef Op ARGSORT = Argsort().define("argsort", "", CONSTANT)
+cdef Op MAX = gather_op("MaxBackward0"), MIN = gather_op("MinBackward0")
+cdef Op SORT = gather_op("SortBackward0"), TOPK = gather_op("TopkBackward0")
+
+
+cdef Tensor extreme(Op op, Tensor input, object dim, bint keepdim):
+    cdef Layout layout = input.array.layout
+    cdef uint32_t mask = reduced_mask(dim, layout.ndim)
+    if layout.size == 0 and (dim is None or dim == () or dim == []):
+        raise RuntimeError("a tensor with no elements has no extreme; give a dim of non-zero size")
+    return apply2(op, input, None, masks_for(mask, keepdim))
+
+
+cdef Tensor position(Op op, Tensor input, object dim, bint keepdim):
+    cdef Layout layout = input.array.layout
+    cdef int along = -1 if dim is None else from_right(layout, dim)
+    if dim is not None and layout.ndim:
+        return apply2(op, input, None, (along, keepdim))
+    cdef Tensor found = apply2(op, flattened(input), None, (-1, False))
+    return found.reshape((1,) * layout.ndim) if keepdim else found
+
+
+cdef object with_values(kind, Op picker, Tensor input, object dim, Tensor indices):
+    cdef Layout layout = input.array.layout
+    values = apply2(picker, input, indices, from_right(layout, dim)) if layout.ndim else clone(input)
+    return new_tuple(kind, (values, indices))
+
+
+cdef Tensor without_dim(Op whole, str pairwise, Tensor input, object other, object keepdim):
+    if keepdim is not None:
+        raise TypeError("keepdim needs a dim")
+    return extreme(whole, input, None, False) if other is None else getattr(input, pairwise)(other)
+
+
+cdef inline bint is_dim(object dim, object other) except -1:
+    if dim is not None and other is not None:
+        raise TypeError("expected a dim or another tensor, but not both")
+    return not (dim is None or isinstance(dim, Tensor) or is_ndarray(dim))
+
+
+@export(method=True)
+def amax(Tensor input not None, dim=None, bint keepdim=False):
+    """The greatest value over the given dimensions, by default all. Ties share the gradient."""
+    return extreme(AMAX, input, dim, keepdim)
+
+
+@export(method=True)
+def amin(Tensor input not None, dim=None, bint keepdim=False):
+    """The least value over the given dimensions, by default all. Ties share the gradient."""
+    return extreme(AMIN, input, dim, keepdim)
+
+
+@export(method=True)
+def argmax(Tensor input not None, dim=None, bint keepdim=False):
+    """The position of the first greatest value along `dim`, or in the flattened tensor."""
+    return position(ARGMAX, input, dim, keepdim)
+
+
+@export(method=True)
+def argmin(Tensor input not None, dim=None, bint keepdim=False):
+    """The position of the first least value along `dim`, or in the flattened tensor."""
+    return position(ARGMIN, input, dim, keepdim)
+
+
+@export("max", method=True)
+def greatest(Tensor input not None, dim=None, keepdim=None, *, other=None):
+    """The greatest value; along `dim`, with its position; or with another tensor, `maximum`."""
+    if not is_dim(dim, other):
+        return without_dim(MAX_ALL, "maximum", input, other if dim is None else dim, keepdim)
+    return with_values(return_types.max, MAX, input, dim, position(ARGMAX, input, dim, keepdim))
+
+
+@export("min", method=True)
+def least(Tensor input not None, dim=None, keepdim=None, *, other=None):
+    """The least value; along `dim`, with its position; or with another tensor, `minimum`."""
+    if not is_dim(dim, other):
+        return without_dim(MIN_ALL, "minimum", input, other if dim is None else dim, keepdim)
+    return with_values(return_types.min, MIN, input, dim, position(ARGMIN, input, dim, keepdim))
+
+
+cdef Tensor order(Tensor input, object dim, bint descending, object count):
+    cdef Layout layout = input.array.layout
+    cdef int along = from_right(layout, dim)
+    if is_complex(layout.code):
+        raise ValueError("complex values have no order; sort by abs() or by real")
+    if layout.ndim == 0:
+        count = 1 if count is None or count == 0 else count
+        return reshape_to(apply2(ARGSORT, flattened(input), None, (-1, False, count)), 0, NULL)
+    if count is None:
+        count = layout.shape[layout.ndim + along]
+    return apply2(ARGSORT, input, None, (along, descending, count))
+
+
+@export(method=True)
+def argsort(Tensor input not None, dim=-1, bint descending=False, stable=False):
+    """The positions that sort along `dim`. The order is always stable, and NaN is largest."""
+    return order(input, dim, descending, None)
+
+
+@export(method=True)
+def sort(Tensor input not None, dim=-1, bint descending=False, *, stable=False):
+    """The values sorted along `dim` as by `argsort`, and their positions."""
+    return with_values(return_types.sort, SORT, input, dim, order(input, dim, descending, None))
+
+
+@export(method=True)
+def topk(Tensor input not None, k, dim=-1, bint largest=True, bint sorted=True):
+    """The `k` largest or smallest values along `dim`, always in order, and their positions."""
+    require_real(input.array.layout, "topk")
+    return with_values(return_types.topk, TOPK, input, dim, order(input, dim, largest, as_size(k)))

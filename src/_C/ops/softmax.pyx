@@ -1,0 +1,185 @@
+"""`softmax`, `log_softmax` and `logsumexp`, which neither overflow nor lose small values."""
+
+cimport cython
+from libc.stdint cimport uint32_t
+
+from pyautograd._C.dispatch.apply cimport apply2
+from pyautograd._C.dispatch.conform cimport cast, clone, detach, sum_over
+from pyautograd._C.dispatch.op cimport FIRST, RESULT, Op, OpNode
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport cast_array, copy_as
+from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.iterate cimport ANY_ORDER, Loop, LoopFunction
+from pyautograd._C.kernels.lanes cimport run_lanes
+from pyautograd._C.kernels.reduce cimport reduced_layout
+from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
+from pyautograd._C.memory.dtypes cimport (
+    FLOAT32, FLOAT64, category, code_of, default_float, dtype_of, is_complex, is_inexact,
+)
+from pyautograd._C.memory.layout cimport Layout, dense_like, same_type
+from pyautograd._C.ops.folding cimport (
+    Reduction, flattened, from_right, kept_result, mask_of, masks_for,
+)
+from pyautograd._C.ops.reduction cimport reduced_mask
+from pyautograd._C.ops.reshaping cimport reshape_to
+
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops import transcendental
+
+
+cdef extern from "pyautograd/_C/kernels/softmax.h":
+    const LoopFunction CENTRE[2]
+    const LoopFunction NORMALISE[2]
+    const LoopFunction SUBTRACT_LOG_TOTAL[2]
+    const LoopFunction ADD_LOG_TOTAL[2]
+    const LoopFunction SOFTMAX_BACKWARD[2]
+    const LoopFunction LOG_SOFTMAX_BACKWARD[2]
+
+cdef Elementwise EXP = transcendental.EXP
+
+
+cdef inline int run_step(const LoopFunction* loops, int dim, tuple arrays) except -1:
+    return run_lanes(Loop(loops[(<Array>arrays[0]).layout.code == FLOAT64], NULL), dim, arrays)
+
+
+cdef inline Array widened(Array source):
+    return source if source.layout.code == FLOAT64 else cast_array(source, FLOAT32)
+
+
+cdef Array centred(Array source, int dim, Array tops):
+    """`source` less the greatest of each lane, which is written to `tops` if that is given."""
+    cdef Array out = new_array(dense_like(source.layout, source.layout.code))
+    if tops is None:
+        run_step(CENTRE, dim, (source, out))
+    else:
+        run_lanes(Loop(CENTRE[out.layout.code == FLOAT64], tops.data), dim, (source, out, tops))
+    return out
+
+
+cdef inline Array exponentiate(Array array):
+    EXP.compute_into(array.layout.code, array, None, array, ANY_ORDER)
+    return array
+
+
+cdef Array fusable_result(OpNode call, Array grad):
+    """The saved result, if a fused loop can take it with `grad`."""
+    cdef Array out = call.plain(RESULT)
+    if out is None or (grad.flags | out.flags) & UNALIGNED or grad.layout.code < FLOAT32:
+        return None
+    return out if same_type(grad.layout, out.layout) else None
+
+
+cdef inline Tensor lane_sum(Tensor tensor, OpNode call):
+    return sum_over(tensor, mask_of(call.params), 0, False)
+
+
+@cython.final
+cdef class Softmax(Op):
+    """Params: the dimension, as a negative number."""
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef Array out = exponentiate(centred(widened(first), params, None))
+        run_step(NORMALISE, params, (out,))
+        return cast_array(out, first.layout.code)
+
+    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+        cdef Tensor out = call.result(0)
+        return out * (grad - lane_sum(grad * out, call))
+
+    cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
+        cdef Array out = fusable_result(call, grad.array)
+        if out is None:
+            return self.pull(call, grad, index)
+        cdef Array pulled = new_array(dense_like(out.layout, out.layout.code))
+        run_step(SOFTMAX_BACKWARD, call.params, (grad.array, out, pulled))
+        return new_tensor(pulled)
+
+    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+        return self.pull(call, tangent, index)  # the Jacobian is symmetric
+
+
+@cython.final
+cdef class LogSoftmax(Op):
+    """Params: the dimension, as a negative number."""
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef Array out = centred(widened(first), params, None)
+        run_step(SUBTRACT_LOG_TOTAL, params, (EXP.compute(out.layout.code, out, None), out))
+        return cast_array(out, first.layout.code)
+
+    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+        return grad - call.result(0).exp() * lane_sum(grad, call)
+
+    cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
+        cdef Array out = fusable_result(call, grad.array)
+        if out is None:
+            return self.pull(call, grad, index)
+        cdef Array pulled = EXP.compute(out.layout.code, out, None)
+        run_step(LOG_SOFTMAX_BACKWARD, call.params, (grad.array, pulled))
+        return new_tensor(pulled)
+
+    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+        return tangent - lane_sum(call.result(0).exp() * tangent, call)
+
+
+@cython.final
+cdef class LogSumExp(Reduction):
+    cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
+        cdef Array values = widened(source), totals
+        cdef Layout layout
+        cdef int bit
+        for bit in reversed(range(source.layout.ndim)):
+            if reduced >> bit & 1:
+                layout = values.layout
+                totals = new_array(reduced_layout(layout, layout.code, 1U << bit, dropped & 1U << bit))
+                values = exponentiate(centred(values, -1 - bit, totals))
+                run_step(ADD_LOG_TOTAL, -1 - bit, (values, totals))
+                values = totals
+        return (copy_as if values is source else cast_array)(values, source.layout.code)
+
+    cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
+        # A large result is rounded coarsely, so the shares need to be normalised again.
+        cdef Tensor shares = (call.input(0) - kept_result(call)).exp()
+        return vector / sum_over(shares, reduced, 0, False) * shares
+
+
+cdef Op SOFTMAX = Softmax().define("softmax", "SoftmaxBackward0", 0)
+cdef Op LOG_SOFTMAX = LogSoftmax().define("log_softmax", "LogSoftmaxBackward0", 0)
+cdef Op LOGSUMEXP = LogSumExp().define("logsumexp", "LogsumexpBackward0", 0)
+SOFTMAX.saves[0] = LOG_SOFTMAX.saves[0] = RESULT
+LOGSUMEXP.saves[0] = FIRST | RESULT
+
+
+cdef Tensor normalised(Op op, Tensor input, object dim, object dtype):
+    cdef Layout layout = input.array.layout
+    cdef int along = from_right(layout, dim), code = code_of(dtype, layout.code)
+    if category(code) != 2:
+        raise NotImplementedError(f"{op.name} needs a real floating dtype, not {dtype_of(code)}")
+    if layout.ndim:
+        return apply2(op, cast(input, code), None, along)
+    return clone(reshape_to(apply2(op, cast(flattened(input), code), None, along), 0, NULL))
+
+
+@export(method=True)
+def softmax(Tensor input not None, dim, dtype=None):
+    """The exponentials, scaled to sum to one along `dim`."""
+    return normalised(SOFTMAX, input, dim, dtype)
+
+
+@export(method=True)
+def log_softmax(Tensor input not None, dim, dtype=None):
+    """The logarithm of `softmax`, accurate where that rounds to zero or one."""
+    return normalised(LOG_SOFTMAX, input, dim, dtype)
+
+
+@export(method=True)
+def logsumexp(Tensor input not None, dim, bint keepdim=False):
+    """`log(sum(exp(input)))` over the given dimensions, without overflow."""
+    cdef int code = input.array.layout.code
+    cdef uint32_t mask = reduced_mask(dim, input.array.layout.ndim)
+    if is_complex(code):
+        shift = logsumexp(detach(input).real, dim, True).nan_to_num(0, 0, 0)
+        return ((input - shift).exp().sum(dim, True).log() + shift).sum(dim, keepdim)
+    if not is_inexact(code):
+        input = cast(input, default_float())
+    return apply2(LOGSUMEXP, input, None, masks_for(mask, keepdim))
