@@ -55,11 +55,11 @@ cdef class DiagEmbed(Op):
     cdef Array run(self, Array first, Array second, object params):
         cdef Layout layout = first.layout
         cdef int last = lane_dim(layout, -1), dim
-        cdef Py_ssize_t offset = params
+        cdef Py_ssize_t distance = min(abs(params), 1LL << 61)
         cdef Py_ssize_t shape[MAX_DIMS + 1]
         for dim in range(last):
             shape[dim] = layout.shape[dim]
-        shape[last] = shape[last + 1] = layout.shape[last] + min(abs(params), 1LL << 61)
+        shape[last] = shape[last + 1] = layout.shape[last] + distance
         cdef Array out = zero_array(dense_layout(layout.code, last + 2, shape))
         cdef Py_ssize_t* strides = out.layout.strides
         cdef Walk walk
@@ -67,7 +67,7 @@ cdef class DiagEmbed(Op):
         add_operand(&walk, first)
         for dim in range(last + 1):
             walk.strides[dim][1] = strides[dim] + (strides[last + 1] if dim == last else 0)
-        walk.data[1], walk.count = out.data + abs(offset) * strides[last + (offset > 0)], 2
+        walk.data[1], walk.count = out.data + distance * strides[last + 1 if params > 0 else last], 2
         run_walk(&walk, cast_loop(layout.code, layout.code), ANY_ORDER)
         return out
 
