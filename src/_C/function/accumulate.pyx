@@ -3,6 +3,7 @@
 from pyautograd._C.dispatch.apply cimport settled
 from pyautograd._C.dispatch.conform cimport cast, clone
 from pyautograd._C.dispatch.levels cimport has_derivative
+from pyautograd._C.dispatch.writing cimport overwrite
 from pyautograd._C.graph.state cimport Level, ThreadState, set_level
 from pyautograd._C.graph.tensor cimport (
     REQUIRES_GRAD, Tensor, TensorExtras, new_tensor, tensor_extras,
@@ -42,6 +43,12 @@ cdef inline bint is_within(Level level, Level outer) noexcept:
     return level is not None
 
 
+cdef inline bint is_updatable(Tensor grad) noexcept:
+    return is_plain(grad) and not (
+        grad.flags & REQUIRES_GRAD or grad.array.flags & READ_ONLY or grad.array.layout.may_overlap
+    )
+
+
 cdef int accumulate(ThreadState state, Tensor tensor, Tensor grad, bint spare) except -1:
     cdef TensorExtras extras = tensor_extras(tensor)
     cdef Layout layout = tensor.array.layout
@@ -53,7 +60,7 @@ cdef int accumulate(ThreadState state, Tensor tensor, Tensor grad, bint spare) e
             f"{grad.array.layout.describe()}: its shape has changed since the graph was recorded"
         )
     if state.modes or state.grad_enabled or not is_plain(grad) or grad.array.layout.code != layout.code:
-        return accumulate_with_operators(state, tensor, grad)
+        return accumulate_with_operators(state, tensor, grad, True)
     if extras.grad is None:
         if spare and layout.contiguous:
             extras.grad = grad
@@ -65,17 +72,25 @@ cdef int accumulate(ThreadState state, Tensor tensor, Tensor grad, bint spare) e
             extras.grad = old
             return 0
     old = extras.grad
-    if (
-        not is_plain(old) or old.flags & REQUIRES_GRAD or old.array.flags & READ_ONLY
-        or old.array.layout.may_overlap or not same_type(old.array.layout, grad.array.layout)
-    ):
-        return accumulate_with_operators(state, tensor, grad)
+    if not (is_updatable(old) and same_type(old.array.layout, grad.array.layout)):
+        return accumulate_with_operators(state, tensor, grad, True)
     add_into(old.array, grad.array, HOLD_GIL)
     bump_version(old.array)
     return 0
 
 
-cdef int accumulate_with_operators(ThreadState state, Tensor tensor, Tensor grad) except -1:
+cdef int move_back(TensorExtras extras, Tensor old, Tensor total) except -1:
+    """Make `old` the `.grad` again, with the values of `total`, unless that has changed since."""
+    cdef unsigned int version = version_of(total.array)
+    overwrite(old, total, False)
+    if extras.grad is total and version_of(total.array) == version:
+        extras.grad = old
+    return 0
+
+
+cdef int accumulate_with_operators(
+    ThreadState state, Tensor tensor, Tensor grad, bint in_place
+) except -1:
     cdef TensorExtras extras = tensor_extras(tensor)
     cdef Level top = state.level
     cdef Tensor old, total
@@ -99,6 +114,9 @@ cdef int accumulate_with_operators(ThreadState state, Tensor tensor, Tensor grad
                 total = old + grad
             if extras.grad is old and (old is None or version_of(old.array) == version):
                 extras.grad = total
-                return 0
+                break
+        if in_place and not state.grad_enabled and old is not None and is_updatable(old):
+            move_back(extras, old, total)
+        return 0
     finally:
         set_level(state, top)

@@ -3,14 +3,14 @@
 from functools import partial
 
 from pyautograd._C.dispatch.conform cimport reduce_to
-from pyautograd._C.function.accumulate cimport accumulate
+from pyautograd._C.function.accumulate cimport accumulate, accumulate_with_operators
 from pyautograd._C.graph.history cimport AccumulateGrad
 from pyautograd._C.graph.hooks cimport run_leaf_hooks, run_node_hooks, run_tensor_hooks
 from pyautograd._C.graph.node cimport (
     Node, NodeExtras, check_alive, edge_at, number_at, output_layout,
 )
 from pyautograd._C.graph.state cimport OBSERVED, ThreadState
-from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, Tensor
+from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, RETAINS_GRAD, Tensor
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, same_type
 
 from pyautograd._C.graph.observer import observed
@@ -38,17 +38,10 @@ cdef tuple run_arrival_hooks(ThreadState state, Node node, tuple grads):
     if extras.retained is not None:
         for number, reference in list(extras.retained.items()):
             tensor = reference()
-            if tensor is not None and grads[number] is not None:
-                retain(state, tensor, grads[number])
+            if tensor is not None and tensor.flags & RETAINS_GRAD and grads[number] is not None:
+                # A new tensor each time, since the last may have been handed on as a gradient.
+                accumulate_with_operators(state, tensor, grads[number], False)
     return grads
-
-
-cdef inline int retain(ThreadState state, Tensor tensor, Tensor grad) except -1:
-    # A new tensor each time, since the last may have been handed on as a gradient.
-    if tensor.extras is not None and tensor.extras.grad is not None:
-        grad = tensor.extras.grad + grad
-        tensor.extras.grad = None
-    return accumulate(state, tensor, grad, False)
 
 
 cdef int accumulate_leaf(ThreadState state, Tensor leaf, Tensor grad, bint spare) except -1:

@@ -55,7 +55,7 @@ cdef Tensor checked_tangent(PyNode ctx, int number, object output, object value,
     if value is None:
         return None
     if not isinstance(value, Tensor):
-        raise TypeError(f"{where} {type(value).__name__}, but expected a tensor or None")
+        raise RuntimeError(f"{where} {type(value).__name__}, but expected a tensor or None")
     if not wanted:
         raise RuntimeError(
             f"{where} a tangent for an output that is not a tensor or is non-differentiable; "

@@ -60,6 +60,7 @@ cdef int link_view(ThreadState state, Tensor view, Tensor source, unsigned int k
     if kind != FUNCTION_VIEW:
         if state.modes & INFERENCE_MODE:
             kind = INFERENCE_VIEW
+            view.flags |= source.flags & REQUIRES_GRAD
         elif not state.grad_enabled:
             kind = NO_GRAD_VIEW
         elif inherited > PLAIN_VIEW:
@@ -121,7 +122,7 @@ cdef int replace_history(Tensor tensor, Node node, int output_nr) except -1:
 cdef int check_rewritable(Tensor tensor) except -1:
     """Refuse a recorded in-place change that the graph could not represent."""
     cdef Tensor base = base_of(tensor)
-    if requires_grad(tensor) and tensor.node is None:
+    if requires_grad(tensor) and tensor.node is None and tensor.flags & VIEW_KIND != INFERENCE_VIEW:
         raise RuntimeError(
             "a leaf Variable that requires grad is being used in an in-place operation. Change "
             "it under no_grad(), or change a clone."

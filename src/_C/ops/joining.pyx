@@ -174,7 +174,10 @@ cdef Op UNBIND = Unbind().define("unbind", "UnbindBackward0", VIEW | LINEAR | JO
 cdef tuple promoted(object tensors, str user):
     if not isinstance(tensors, (list, tuple)):
         raise TypeError(f"{user} expected a list of tensors, but got {type(tensors).__name__}")
-    cdef tuple parts = tuple([as_tensor_operand(each, user) for each in tensors])
+    cdef tuple parts = tuple([
+        each if isinstance(each, Tensor) else as_tensor_operand(each, f"{user}, at position {i},")
+        for i, each in enumerate(tensors)
+    ])
     cdef Tensor part
     if not parts:
         raise (ValueError if user == "cat" else RuntimeError)(
