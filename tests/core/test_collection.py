@@ -209,7 +209,9 @@ def test_retain_grad_does_not_keep_its_tensor_alive():
 
 
 def test_a_million_nodes_run_backward_and_are_freed(run_python):
-    output = run_script(run_python, """
+    output = run_script(
+        run_python,
+        """
         import weakref
         x = pa.ones((), dtype=pa.float64, requires_grad=True)
         y = x
@@ -220,12 +222,15 @@ def test_a_million_nodes_run_backward_and_are_freed(run_python):
         ref = weakref.ref(x)
         del x, y
         print(ref())
-    """)
+    """,
+    )
     assert output.split() == ["500001.0", "None"]
 
 
 def test_no_kind_of_chain_uses_the_c_stack(run_python):
-    output = run_script(run_python, """
+    output = run_script(
+        run_python,
+        """
         import gc, threading
 
         class Step(pa.autograd.Function):
@@ -278,5 +283,6 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
         thread = threading.Thread(target=run)
         thread.start()
         thread.join()
-    """)
+    """,
+    )
     assert output == "done"

@@ -106,7 +106,8 @@ def test_overwriting_with_a_constant_zeroes_the_tangent(level):
 
 
 @pytest.mark.parametrize(
-    "make_tangent", [lambda: grid(2, 2).T, lambda: const(0, 2).expand(2, 2), lambda: grid(4, 2)[::2]]
+    "make_tangent",
+    [lambda: grid(2, 2).T, lambda: const(0, 2).expand(2, 2), lambda: grid(4, 2)[::2]],
 )
 def test_a_tangent_may_be_laid_out_unlike_its_primal(level, make_tangent):
     expected = make_tangent().reshape(4).tolist()

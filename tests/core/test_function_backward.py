@@ -80,7 +80,13 @@ def test_a_gradient_for_a_constant_tensor_is_ignored():
 
 @pytest.mark.parametrize(
     ("input_shape", "grad_shape", "total"),
-    [((), (2, 3), 6), ((3,), (2, 3), 2), ((2, 1), (2, 3), 3), ((1, 3), (4, 2, 3), 8), ((1,), (0,), 0)],
+    [
+        ((), (2, 3), 6),
+        ((3,), (2, 3), 2),
+        ((2, 1), (2, 3), 3),
+        ((1, 3), (4, 2, 3), 8),
+        ((1,), (0,), 0),
+    ],
 )
 def test_a_gradient_is_summed_down_to_its_input(input_shape, grad_shape, total):
     x = pa.ones(input_shape, requires_grad=True)

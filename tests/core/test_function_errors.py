@@ -136,7 +136,12 @@ FAULTS = {
     ),
     "too-few-gradients": (backward_returns(lambda g: g), RuntimeError, r"\b1\b", r"\b3\b"),
     "too-many-gradients": (backward_returns(lambda g: (g,) * 4), RuntimeError, r"\b4\b", r"\b3\b"),
-    "gradient-is-a-float": (backward_returns(lambda g: (g, g, 1.0)), RuntimeError, POSITION, "float"),
+    "gradient-is-a-float": (
+        backward_returns(lambda g: (g, g, 1.0)),
+        RuntimeError,
+        POSITION,
+        "float",
+    ),
     "gradient-is-an-ndarray": (
         backward_returns(lambda g: (g, g, g.numpy())),
         RuntimeError,

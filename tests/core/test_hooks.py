@@ -330,7 +330,9 @@ def test_a_bad_result_is_refused_and_the_hook_is_named(place, result, kind, make
         y.sum().backward()
 
 
-@pytest.mark.parametrize("change", [lambda y: y.mul_(2), DoubleInPlace.apply, lambda y: y[:].mul_(2)])
+@pytest.mark.parametrize(
+    "change", [lambda y: y.mul_(2), DoubleInPlace.apply, lambda y: y[:].mul_(2)]
+)
 def test_a_hook_belongs_to_the_value_at_registration(change):
     x, seen = leaf(1), []
     y = x.clone()

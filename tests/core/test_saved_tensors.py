@@ -211,7 +211,7 @@ def test_freeing_goes_node_by_node():
     def between(_):
         visited.append(len(first.grad_fn.saved_tensors))
         with pytest.raises(RuntimeError, match="a second time"):
-            second.grad_fn.saved_tensors  # noqa: B018
+            second.grad_fn.saved_tensors
 
     first.register_hook(between)
     second.backward()

@@ -312,3 +312,17 @@ def test_the_protocols_export_without_a_copy(export):
 def test_dlpack_imports_without_a_copy():
     array = matrix()
     assert pa.from_dlpack(array).data_ptr() == array.ctypes.data
+
+
+def test_a_function_that_saves_a_view_of_an_ndarray_operand_copies_it():
+    x, weights = leaf(1, 2), np.array([3.0, 4.0])
+
+    def forward(ctx, x, w):
+        ctx.save_for_backward(w)
+        return x * w
+
+    scale = function(forward=forward, backward=lambda ctx, g: (g * ctx.saved_tensors[0], None))
+    y = scale.apply(x, pa.reshape(weights, (2,)))
+    weights[:] = 0
+    y.sum().backward()
+    assert_values(x.grad, [3, 4])

@@ -23,7 +23,7 @@ def test_size_is_a_tuple_that_counts_elements():
     size = grid(2, 3, 4).shape
     assert isinstance(size, pa.Size) and isinstance(size, tuple)
     assert size.numel() == 24 and pa.Size().numel() == 1
-    assert size[1:].numel() == 12 and (size + (2,)).numel() == 48  # noqa: RUF005
+    assert size[1:].numel() == 12 and (size + (2,)).numel() == 48
     assert repr(size).endswith("Size([2, 3, 4])")
     assert {size: 1}[2, 3, 4] == 1
 

@@ -173,7 +173,9 @@ def test_retain_grad_keeps_and_accumulates_an_interior_gradient():
         const().retain_grad()
 
 
-@pytest.mark.parametrize("change", [lambda y: y.mul_(2), DoubleInPlace.apply, lambda y: y[:].mul_(2)])
+@pytest.mark.parametrize(
+    "change", [lambda y: y.mul_(2), DoubleInPlace.apply, lambda y: y[:].mul_(2)]
+)
 def test_retain_grad_follows_a_tensor_through_a_change(change):
     y = interior(1)
     y.retain_grad()
@@ -234,3 +236,39 @@ def test_tensor_copies_a_tensor_and_as_tensor_keeps_its_history():
     assert_values(grad(pa.as_tensor(x, dtype=pa.float32), x)[0], [1])
     with pytest.warns(UserWarning, match="detach"):
         assert not pa.tensor(x).requires_grad
+
+
+def test_stepping_through_data_leaves_aliases_under_one_version():
+    x = leaf()
+    alias = x.detach()
+    x.data -= 1
+    loss = (x * x).sum()
+    alias.zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize(
+    "mode",
+    [
+        pa.autograd.forward_ad.dual_level,
+        pa.autograd.graph.save_on_cpu,
+        pa.autograd.profiler.profile,
+    ],
+)
+def test_grad_accumulates_in_place_whatever_mode_is_on(mode):
+    x, buffer = leaf(1, 2), const(10, 20, 30)
+    x.grad = part = buffer[1:]
+    with mode():
+        (x * x).sum().backward()
+    assert x.grad is part
+    assert_values(buffer, [10, 22, 34])
+
+
+def test_a_detached_tensor_no_longer_retains_its_gradient():
+    y = leaf(1) * 2
+    y.retain_grad()
+    z = y + 1
+    y.detach_()
+    z.backward()
+    assert y.grad is None

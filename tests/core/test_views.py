@@ -58,7 +58,7 @@ def test_a_write_through_any_view_reaches_every_alias(write, make_base):
             base = make_base(x)
             sibling, view = base[1:, 1:], take_view(base)
             write(view, x[12])
-            return (base * grid(3, 4)).sin().sum() + (sibling**2).sum() + x[0]**2 * view.sum()
+            return (base * grid(3, 4)).sin().sum() + (sibling**2).sum() + x[0] ** 2 * view.sum()
 
         def gradient(point, loss=loss):
             x = leaf(*point)

@@ -29,7 +29,7 @@ def test_programs_agree_with_pytorch(program):
             expected.append((what, [to_array(t) for t in tensors]))
     except RuntimeError as error:
         # We save less, and copy an operand that a write would destroy, so we may well succeed.
-        if CHANGED not in str(error):
+        if CHANGED not in str(error) and "has been modified inplace" not in str(error):
             raise
         event("PyTorch refused: a saved tensor was overwritten")
     for what, arrays in expected:

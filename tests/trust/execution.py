@@ -21,10 +21,12 @@ class Execution:
         self.inputs = [torch.tensor(value, requires_grad=True) for value in model.INPUTS]
         self.retained = []
         self.kept = []  # gradients that hooks held on to, with their values at the time
-        variables = list(self.inputs)
+        variables = self.variables = list(self.inputs)
         if dual:
             make_dual = torch.autograd.forward_ad.make_dual
-            variables = [make_dual(x, d) for x, d in zip(variables, self.directions(), strict=True)]
+            variables[:] = [
+                make_dual(x, d) for x, d in zip(variables, self.directions(), strict=True)
+            ]
         helpers = self.add_hook, self.add_node_hooks, self.retain, self.accumulate, self.slope
         names = {
             "torch": torch,
@@ -36,6 +38,8 @@ class Execution:
         for step, a, b in program.lines:
             gives_result = step.kind in (Kind.NEW, Kind.VIEW, Kind.DETACH)
             operands = {"a": variables[a], "b": variables[b]}
+            if torch.__name__ == "torch":  # or it takes a view whose base has changed for a leaf
+                variables[a].grad_fn
             result = eval(model.compiled(step.source, gives_result), names, operands)
             if gives_result:
                 variables.append(result)
@@ -52,8 +56,11 @@ class Execution:
         self.kept += [(g, g.tolist()) for g in gradients if g is not None]
 
     def add_hook(self, a):
-        # PyTorch takes a view's hooks off it at any write, even one that changes no history.
-        scale = 1 if a._is_view() and self.program.hides_writes() else self.hook_scale
+        # After a write to its memory, PyTorch leads some of a view's gradient around its hooks.
+        overwritten = any(
+            self.variables[i] is a for i in self.program.overwritten if i < len(self.variables)
+        )
+        scale = 1 if overwritten and a._is_view() else self.hook_scale
 
         def hook(gradient):
             self.keep(gradient)
@@ -69,7 +76,9 @@ class Execution:
             a.grad_fn.register_hook(lambda results, _: self.keep(*results) or results)
 
     def retain(self, a):
-        if a.grad_fn is not None:
+        # PyTorch can crash when a Function marks dirty a tensor that retains its gradient.
+        marks_dirty = any("InPlace" in step.source for step, _, _ in self.program.lines)
+        if a.grad_fn is not None and not (marks_dirty and self.hook_scale != 1):
             a.retain_grad()
             self.retained.append(a)
 

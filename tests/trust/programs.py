@@ -22,6 +22,7 @@ FUZZ = settings(
     derandomize=EXAMPLES is None,
     database=None,
     deadline=None,
+    report_multiple_bugs=False,
     suppress_health_check=list(HealthCheck),
 )
 LARGEST_VALUE = 30  # Beyond it, finite differences lose too many digits.
@@ -33,11 +34,8 @@ class Program:
     lines: list = field(default_factory=list)  # (step, number of a, number of b)
     usable: list = field(default_factory=list)  # the variables that can be read at the end
     scored: list = field(default_factory=list)  # those that the loss is made of
+    overwritten: set = field(default_factory=set)  # those whose memory changed after they were made
     overwrites_saved: bool = False  # whether backward may fairly find a saved tensor changed
-
-    def hides_writes(self):
-        """Whether memory may change without the history of every tensor over it changing."""
-        return any(step.kind is Kind.DETACH or not step.recorded for step, _, _ in self.lines)
 
     def __repr__(self):
         count, text = len(model.INPUTS), []
@@ -64,6 +62,7 @@ class Variable:
     shadow: model.Shadow
     memory: Memory
     of_input: bool = False
+    is_view: bool = False
     overlapping: bool = False
     sealed_at: int | None = None  # the memory's write count when it was sealed
 
@@ -118,6 +117,8 @@ class Builder:
         overlap = step.kind is Kind.WRITE and a is not b and a.memory is b.memory
         if self.oracle == "torch" and (overlap or (a is b and "] " in step.source)):
             return False  # PyTorch refuses some overlapping operands and misreads others.
+        if self.oracle == "torch" and step.kind is Kind.WRITE and a.is_view and "r" in step.saves:
+            return False  # Only PyTorch leads a second derivative from here past the view's hooks.
         try:
             result = model.evaluate(step, a.shadow.value, b.shadow.value)
         except (IndexError, ValueError):
@@ -132,7 +133,7 @@ class Builder:
             result = Variable(shadow, Memory(modelled and a.contiguous() and b.contiguous()))
         elif shadow is not None:
             result = copy.copy(a)
-            result.shadow = shadow
+            result.shadow, result.is_view = shadow, step.kind is Kind.VIEW
             result.overlapping |= step.overlapping
             if step.sealed:
                 result.sealed_at = a.memory.writes
@@ -142,6 +143,8 @@ class Builder:
             variable.memory.saved |= name in step.saves
         if step.kind is Kind.WRITE:
             a.memory.writes += 1
+            aliases = (i for i, v in enumerate(self.variables) if v.memory is a.memory)
+            self.program.overwritten.update(aliases)
             self.program.overwrites_saved |= a.memory.saved
         result.memory.saved |= "r" in step.saves
 

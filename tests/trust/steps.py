@@ -66,7 +66,8 @@ COPIES = [
     ),
     *steps(Kind.NEW, "a * b", "a @ b", "a / (2 + b * b)", saves="ab"),
     *steps(Kind.NEW, "a**2", ("a.cos()", "np.cos(a)"), ("Square.apply(a)", "a * a"), saves="a"),
-    *steps(Kind.NEW, ("a.tanh()", "np.tanh(a)"), ("Exp.apply(a / 4)", "np.exp(a / 4)"), saves="r"),
+    Step(Kind.NEW, "a.tanh()", "np.tanh(a)", saves="ar"),  # its tangent's history saves that of a
+    Step(Kind.NEW, "Exp.apply(a / 4)", "np.exp(a / 4)", saves="r"),
     Step(Kind.NEW, "torch.no_grad()(torch.add)(a, b)", "a + b", recorded=False),
     Step(Kind.NEW, "slope(a)", "np.ones((2, 3))", oracles=("torch",)),
 ]

@@ -19,9 +19,11 @@ from pyautograd._C.graph.tensor cimport (
     LEAF_VIEW, PLAIN_VIEW, REQUIRES_GRAD, RETAINS_GRAD, VIEW_KIND, WRAPPED, Tensor, TensorExtras,
     tensor_extras,
 )
-from pyautograd._C.memory.array cimport INFERENCE, Array, uncounted_alias, version_of
+from pyautograd._C.memory.array cimport (
+    INFERENCE, INHERITED, Array, storage_of, uncounted_alias, version_of,
+)
 from pyautograd._C.memory.dtypes cimport dtype_of, is_inexact
-from pyautograd._C.memory.layout cimport Layout, same_shape, same_type
+from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
 from pyautograd._C.ops.creation cimport as_leaf
 
 from pyautograd._C.graph.observer import tell_access
@@ -113,6 +115,13 @@ cdef int set_grad(Tensor tensor, object value) except -1:
     return 0
 
 
+cdef inline bint is_alias(Array first, Array second) noexcept:
+    return (
+        first.data == second.data and same_layout(first.layout, second.layout)
+        and storage_of(first) is storage_of(second) and not (first.flags ^ second.flags) & INHERITED
+    )
+
+
 cdef int set_data(Tensor tensor, object value) except -1:
     if not isinstance(value, Tensor):
         raise TypeError(f"a tensor's data has to be a tensor, but got {type(value).__name__}")
@@ -128,6 +137,8 @@ cdef int set_data(Tensor tensor, object value) except -1:
     if tensor.node is not None and not same_shape(layout, tensor.array.layout):
         raise RuntimeError("the data of a tensor with a history must keep its shape; detach it first")
     tell(tensor, "data")
+    if is_alias(source.array, tensor.array):  # as in `x.data -= step`: aliases keep one counter
+        return 0
     cdef Array array = uncounted_alias(source.array)
     array.stamp += version_of(tensor.array)
     unlink_view(tensor)

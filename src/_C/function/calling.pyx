@@ -27,7 +27,7 @@ from pyautograd._C.graph.state cimport (
 from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, REQUIRES_GRAD, VIEW_KIND, WRAPPED, Tensor, new_tensor, new_wrapper,
 )
-from pyautograd._C.memory.array cimport counter_of, view_array
+from pyautograd._C.memory.array cimport BORROWED, counter_of, view_array
 from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.typeslots cimport instantiate
 
@@ -383,7 +383,7 @@ cdef int save_for_backward(
         if found < 0 and not (among(tensor, args) or among(tensor, outputs) or requires_grad(tensor)):
             ctx.saves_intermediate |= is_inexact(tensor.array.layout.code)
         dual = snapshot_tangent(state, ctx.level, tensor) if state.modes & (DUAL | LEVELS) else None
-        if state.modes or state.doomed != NULL:
+        if state.modes or state.doomed != NULL or tensor.array.flags & BORROWED:
             tensor = keepable(state, ctx.level, tensor)
         saved[position] = save_tensor(state, ctx.level, tensor, found, dual)
     if saved:

@@ -229,7 +229,7 @@ cdef tuple checked_gradients(PyNode node, object returned):
             continue
         target = <Node>edge_at(node, edge)
         if value is not None and not isinstance(value, Tensor):
-            raise TypeError(
+            raise RuntimeError(
                 f"{node.function_name()}.backward returned {type(value).__name__} at position "
                 f"{position}, but expected a tensor or None. Wrap an ndarray with from_numpy()."
             )
@@ -335,6 +335,7 @@ class FunctionDefaults:
         return PyNode.call_jvp(<PyNode?>ctx, grad_inputs)
 
 
+cdef object NO_FORWARD = FunctionDefaults.forward
 cdef object NO_SETUP = vars(FunctionDefaults)["setup_context"]
 cdef object NO_BACKWARD = vars(FunctionDefaults)["backward"]
 
@@ -347,6 +348,8 @@ cdef class _FunctionBase(PyNode):
         cls = function_of(self)
         forward = static_method(cls, "forward")
         self.separate_setup = overrides(cls, "setup_context", NO_SETUP)
+        if forward is NO_FORWARD:
+            raise NotImplementedError(f"You must implement the forward function for {cls.__name__}")
         if self.keywords is None:
             return forward(*args) if self.separate_setup else call_with(forward, self, args)
         cdef Py_ssize_t count = len(args) - len(self.keywords)
