@@ -76,9 +76,9 @@ class Execution:
             a.grad_fn.register_hook(lambda results, _: self.keep(*results) or results)
 
     def retain(self, a):
-        # PyTorch can crash when a Function marks dirty a tensor that retains its gradient.
-        marks_dirty = any("InPlace" in step.source for step, _, _ in self.program.lines)
-        if a.grad_fn is not None and not (marks_dirty and self.hook_scale != 1):
+        # PyTorch crashes if such a tensor is a later output and changes, or is marked dirty.
+        fragile = a.output_nr or any("InPlace" in step.source for step, _, _ in self.program.lines)
+        if a.grad_fn is not None and not (fragile and self.program.oracle == "torch"):
             a.retain_grad()
             self.retained.append(a)
 

@@ -31,6 +31,7 @@ MOST_ELEMENTS = 40
 
 @dataclass
 class Program:
+    oracle: str
     lines: list = field(default_factory=list)  # (step, number of a, number of b)
     usable: list = field(default_factory=list)  # the variables that can be read at the end
     scored: list = field(default_factory=list)  # those that the loss is made of
@@ -85,7 +86,7 @@ class Variable:
 class Builder:
     def __init__(self, oracle):
         self.oracle = oracle
-        self.program = Program()
+        self.program = Program(oracle)
         self.variables = [
             Variable(model.Shadow.fixed(value.copy()), Memory(row_major=True), of_input=True)
             for value in model.INPUTS
