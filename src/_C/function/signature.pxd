@@ -1,5 +1,6 @@
 from pyautograd._C.function.task cimport GraphTask
 from pyautograd._C.graph.node cimport Node
+from pyautograd._C.graph.saved cimport SavedVariable
 
 
 # How a node can take part in a compiled backward program.
@@ -12,6 +13,7 @@ cpdef enum Part:
 
 cdef int held_count(Node node) noexcept
 cdef object held_at(Node node, int slot)
+cdef bint shows_history(Node node, SavedVariable saved) noexcept
 cdef bint is_unobserved(Node node) except -1
 cdef bint holds_bare_values(Node node) except -1
 # Fills `parts`, a byte for each node in `order`.

@@ -13,7 +13,7 @@ from pyautograd._C.function.task cimport GraphTask
 from pyautograd._C.graph.history cimport AccumulateGrad
 from pyautograd._C.graph.node cimport Node, NodeExtras, number_at, output_count, output_layout
 from pyautograd._C.graph.saved cimport SavedVariable
-from pyautograd._C.graph.tensor cimport TensorExtras
+from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, TensorExtras
 from pyautograd._C.memory.array cimport Array, version_of
 from pyautograd._C.memory.layout cimport Layout
 
@@ -106,6 +106,15 @@ cdef object held_at(Node node, int slot):
     return call.saved_result
 
 
+cdef bint shows_history(Node node, SavedVariable saved) noexcept:
+    """Whether a Function's backward would see that this saved tensor requires grad."""
+    if not isinstance(node, PyNode):
+        return False
+    if saved.original is not None:
+        return saved.original.flags & REQUIRES_GRAD != 0
+    return saved.is_output or saved.node is not None
+
+
 cdef bint holds_bare_values(Node node) except -1:
     """Whether unpacking would give each saved array as it is, with no hook and no error."""
     cdef SavedVariable saved
@@ -183,7 +192,7 @@ cdef int write_held(Writer writer, Node node) except -1:
             writer.word(1)
             writer.layout((<Array>held).layout)
         elif type(held) is SavedVariable:
-            writer.word(1)
+            writer.word(1 + shows_history(node, <SavedVariable>held))
             writer.layout((<SavedVariable>held).layout)
         else:
             writer.word(0)

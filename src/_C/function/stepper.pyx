@@ -1,7 +1,6 @@
 """A backward pass with its order fixed in advance, for a compiled program to drive."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
 
 from pyautograd._C.dispatch.op cimport OpNode, new_op_node
@@ -10,7 +9,7 @@ from pyautograd._C.function.evaluate cimport call_node
 from pyautograd._C.function.pynode cimport PyNode, _FunctionBase
 from pyautograd._C.function.schedule cimport RUNS, Entry, Schedule, arrive
 from pyautograd._C.function.signature cimport (
-    OPERATOR, held_at, held_count, holds_bare_values, is_unobserved, signature,
+    OPERATOR, held_at, held_count, holds_bare_values, is_unobserved, shows_history, signature,
 )
 from pyautograd._C.function.task cimport (
     GraphTask, check_not_cancelled, evaluate, is_quiet, plant_seeds, store, take,
@@ -20,7 +19,7 @@ from pyautograd._C.graph.node cimport (
 )
 from pyautograd._C.graph.saved cimport SavedVariable, saved_array
 from pyautograd._C.graph.state cimport ThreadState, current
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, Tensor, new_tensor
 from pyautograd._C.memory.array cimport Array, version_of, view_array
 from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.typeslots cimport instantiate
@@ -151,20 +150,6 @@ cdef class Stepper:
             add_edge(copy, <Node>edge_at(node, edge), number_at(node, edge))
         return copy
 
-    def pull(self, Py_ssize_t position, Node stand_in not None, tuple grads not None):
-        """What the stand-in for a node gives for `grads`: a gradient or None for each edge."""
-        cdef ThreadState state = self.idle_state()
-        cdef int* targets = self.task.schedule.targets + self.entry_at(position).first_edge
-        cdef int count = self.node_at(position).edge_count, edge
-        if stand_in.edge_count != count or len(grads) != output_count(stand_in) or not all(
-            [grad is None or isinstance(grad, Tensor) for grad in grads]
-        ):
-            raise TypeError(f"these are not the gradients of {stand_in.label()}")
-        cdef bytes needed = PyBytes_FromStringAndSize(NULL, count)
-        for edge in range(count):
-            (<char*>needed)[edge] = targets[edge] >= 0
-        return call_node(state, stand_in, grads, needed)
-
     def fetch(self, tuple traced not None, tuple sinks not None, tuple buffers not None):
         """Hand over the gradients, then the saved values, for the `traced` nodes, which are done.
 
@@ -237,12 +222,16 @@ cdef class Stepper:
 cdef list saved_values(Node node, list into):
     """Append a new tensor for each saved array, so that a number is a tensor like any other."""
     cdef Array array
+    cdef Tensor tensor
     cdef int slot
     for slot in range(held_count(node)):
         held = held_at(node, slot)
         if type(held) is Array or type(held) is SavedVariable:
             array = <Array>held if type(held) is Array else (<SavedVariable>held).array
-            into.append(new_tensor(view_array(array, array.data, array.layout)))
+            tensor = new_tensor(view_array(array, array.data, array.layout))
+            if type(held) is SavedVariable and shows_history(node, <SavedVariable>held):
+                tensor.flags |= REQUIRES_GRAD
+            into.append(tensor)
     return into
 
 
@@ -274,3 +263,12 @@ cdef PyNode copy_of_ctx(PyNode ctx, list held, object ctx_type):
     copy.skips_non_differentiable_zeros = ctx.skips_non_differentiable_zeros
     copy.saved = [saved_array(None, 0, None, 0) if each is None else each for each in held]
     return copy
+
+
+def call_backward(Node node not None, tuple grads not None, bytes needed not None):
+    """Run one node alone, without its hooks: a gradient or None for each edge."""
+    if len(needed) != node.edge_count or len(grads) != output_count(node) or not all(
+        [grad is None or isinstance(grad, Tensor) for grad in grads]
+    ):
+        raise TypeError(f"these are not the gradients of {node.label()}")
+    return call_node(current(), node, grads, needed)
