@@ -4,25 +4,19 @@ cimport cython
 
 from pyautograd._C.api.graft cimport graft
 from pyautograd._C.dispatch.conform cimport cast
-from pyautograd._C.dispatch.op cimport RESULT, OpNode
+from pyautograd._C.dispatch.op cimport OpNode
 from pyautograd._C.function.evaluate cimport call_node
 from pyautograd._C.graph.history cimport AccumulateGrad
 from pyautograd._C.graph.hooks cimport HookDict, add_hook
 from pyautograd._C.graph.node cimport (
     Node, NodeExtras, check_alive, edge_at, node_extras, number_at, output_count, output_layout,
 )
-from pyautograd._C.graph.saved cimport SavedVariable, refuse_released
 from pyautograd._C.graph.state cimport current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.layout cimport Layout, same_shape
 
+from pyautograd._C.api.saved_values import attribute_names, saved_attribute
 from pyautograd._C.graph.observer import tell_access
-
-# The operand that each `_saved_*` name stands for; -1 is the result.
-cdef dict SAVED_NAMES = {
-    "self": 0, "other": 1, "mat2": 1, "vec": 1, "tensor": 1, "exponent": 1, "condition": 0,
-    "result": -1,
-}
 
 
 cdef inline Node this(object self):
@@ -131,53 +125,15 @@ cdef class BuiltIn:
 def run_backward(Node node not None, tuple grads not None, bint retain):
     """What a Function's backward gives for `grads`, with no hooks and no further nodes."""
     check_alive(node)
-    results = node.backward(current(), checked_arguments(node, grads, None), b"\x01" * node.edge_count)
+    needed = b"\x01" * node.edge_count
+    results = node.backward(current(), checked_arguments(node, grads, None), needed)
     if not retain:
         node.release()
     return results
 
 
-cdef SavedVariable saved_by(OpNode node, int index):
-    if index >= node.edge_count:
-        return None
-    cdef SavedVariable saved = node.saved_variable(index)
-    if node.released and (saved is None or saved.released) and declares(node, index):
-        refuse_released(node)
-    return saved
-
-
-cdef bint declares(OpNode node, int index) noexcept:
-    """Whether any rule of the operator reads this operand, or for -1 the result."""
-    cdef int bit = RESULT if index < 0 else 1 << min(index, 2)
-    return node.op is not None and (node.op.saves[0] | node.op.saves[1] | node.op.saves[2]) & bit
-
-
-def saved_property(str name, int index, bint raw):
-    def get(OpNode node not None):
-        if not declares(node, index):
-            raise AttributeError(f"{node.label()} has no attribute '_saved_{name}'")
-        cdef SavedVariable saved = saved_by(node, index)
-        if saved is None or raw:
-            return saved
-        return saved.load(current(), node)
-
-    return property(get)
-
-
-def saved_layouts(Node node not None):
-    """What a built-in node holds for backward, as {name: Layout}, without unpacking it."""
-    cdef dict found = {}
-    cdef SavedVariable saved
-    for index in range(-1, node.edge_count if isinstance(node, OpNode) else -1):
-        saved = (<OpNode>node).saved_variable(index)
-        if saved is not None and not saved.released:
-            found[{-1: "result", 0: "self", 1: "other"}.get(index, f"input{index}")] = saved.layout
-    return found
-
-
 graft(Members, Node)
 graft(BuiltIn, OpNode)
 graft(BuiltIn, AccumulateGrad)
-for name, index in SAVED_NAMES.items():
-    setattr(OpNode, f"_saved_{name}", saved_property(name, index, False))
-    setattr(OpNode, f"_raw_saved_{name}", saved_property(name, index, True))
+setattr(OpNode, "__getattr__", saved_attribute)
+setattr(OpNode, "__dir__", attribute_names)
