@@ -129,7 +129,7 @@ _COMPOSED: dict[str, Callable[..., Tensor]] = {
     "cosm1": lambda x: -2 * (x / 2).sin().square(),
     "erf": pa.erf,
     "erfc": pa.erfc,
-    "erfinv": lambda x: x.erfinv(),
+    "erfinv": pa.erfinv,
     "exp10": lambda x: 10**x,
     "exp2": pa.exp2,
     "expit": pa.sigmoid,
@@ -139,7 +139,7 @@ _COMPOSED: dict[str, Callable[..., Tensor]] = {
     "huber": _huber,
     "log1p": pa.log1p,
     "logit": pa.logit,
-    "psi": lambda x: x.digamma(),
+    "psi": pa.digamma,
     "xlogy": pa.xlogy,
 }
 OPERATORS = {name: _real_only(operator) for name, operator in _COMPOSED.items()}
