@@ -30,6 +30,8 @@ class _Torch(ModuleType):
         self.__version__ = _FOLLOWED_RELEASE
         self.__spec__ = ModuleSpec("torch", loader=None, is_package=True)
         self.__path__ = []
+        # Entered now, since `from torch import *` does not go through `__getattr__`.
+        vars(self).update(item for item in vars(pyautograd).items() if item[0][0] != "_")
 
     def __getattr__(self, name: str) -> Any:
         try:
