@@ -52,3 +52,10 @@ def test_mapping_copies_only_a_tree_that_changes():
     tree = {"a": [1, -2]}
     assert map_leaves(abs, tree) == {"a": [1, 2]}
     assert map_leaves(lambda leaf: leaf, tree) is tree
+
+
+def test_a_container_that_holds_itself_is_refused():
+    tree = []
+    tree.append(tree)
+    with pytest.raises(RecursionError, match="contain itself"):
+        flatten(tree)

@@ -5,7 +5,7 @@ cimport cython
 from pyautograd._C.dispatch.apply cimport (
     apply2, apply_many, as_results, record, run_kernel, save_values,
 )
-from pyautograd._C.dispatch.conform cimport broadcast_to, clone, zeros_for
+from pyautograd._C.dispatch.conform cimport broadcast_to, cast, clone, zeros_for
 from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode, live_call
 from pyautograd._C.dispatch.window cimport window_array, window_op, window_params, window_write_op
 from pyautograd._C.graph.history cimport base_of, requires_grad
@@ -17,8 +17,8 @@ from pyautograd._C.graph.tensor cimport (
 )
 from pyautograd._C.kernels.copy cimport copy_into
 from pyautograd._C.memory.array cimport READ_ONLY, Array, bump_version, counter_of
-from pyautograd._C.memory.dtypes cimport is_inexact
-from pyautograd._C.memory.layout cimport same_layout, same_type
+from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
+from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
 
 cdef size_t last_serial = 0
 
@@ -53,6 +53,24 @@ cdef class DualLevel(Level):
         results = run_kernel(state, <Op>op, operands, params)
         differentiate(state, None, <Op>op, operands, params, results)
         return results
+
+
+def fitted_tangent(Tensor primal not None, Tensor tangent not None):
+    """A tangent that the user gave for `primal`, checked and in the primal's dtype."""
+    cdef Layout wanted = primal.array.layout, given = tangent.array.layout
+    if not is_inexact(wanted.code) or not is_inexact(given.code):
+        raise ValueError(
+            "a primal and its tangent must be floating point or complex, but got "
+            f"{wanted!r} and {given!r}"
+        )
+    if not same_shape(wanted, given):
+        raise RuntimeError(
+            f"a tangent must have the size of its primal, {wanted.describe()}, but got "
+            f"{given.describe()}"
+        )
+    if is_complex(given.code) and not is_complex(wanted.code):
+        raise RuntimeError("a real primal cannot have a complex tangent; give its real part")
+    return cast(tangent, wanted.code)
 
 
 cdef inline Dual live_dual(ThreadState state, Tensor tensor):

@@ -7,7 +7,7 @@ from contextlib import ContextDecorator
 from typing import NamedTuple
 
 from pyautograd._C.api.internals import split_tangent, with_tangent
-from pyautograd._C.dispatch.forward import DualLevel
+from pyautograd._C.dispatch.forward import DualLevel, fitted_tangent
 from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
@@ -21,8 +21,18 @@ class UnpackedDualTensor(NamedTuple):
 
 
 class _Open(threading.local):
-    # Inside a func transform, a dual level is one more level of that stack.
-    inside_transform: DiffLevel | None = None
+    """Inside a func transform, a dual level is one more level of that stack."""
+
+    def __init__(self) -> None:
+        self.levels: list[DiffLevel] = []
+
+    @property
+    def inside_transform(self) -> DiffLevel | None:
+        # One that was left open has ended with its transform.
+        for level in self.levels:
+            if level.active:
+                return level
+        return None
 
 
 _open = _Open()
@@ -48,16 +58,16 @@ def enter_dual_level() -> int:
     if thread_state().level is None:
         DualLevel().open()
     else:
-        _open.inside_transform = DiffLevel(reverse=False).__enter__()
+        _open.levels.append(DiffLevel(reverse=False).__enter__())
     return 0
 
 
 def exit_dual_level(*, level: int | None = None) -> None:
     """Stop tracking tangents, and drop them all."""
     _check_level(level)
-    inside, _open.inside_transform = _open.inside_transform, None
-    dual = thread_state().dual
+    inside, dual = _open.inside_transform, thread_state().dual
     if inside is not None:
+        _open.levels.remove(inside)
         inside.__exit__(None, None, None)
     elif dual is not None:
         dual.close()
@@ -76,11 +86,11 @@ class dual_level(ContextDecorator):
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
     """A view of `tensor` whose tangent is `tangent`."""
     _check_level(level)
+    tangent = fitted_tangent(tensor, tangent)
     top = thread_state().level
     if top is _open.inside_transform:
         # Whatever view the tensor allows, its tangent must allow too.
-        fits = not isinstance(tensor, Tensor) or not tensor.is_contiguous()
-        return with_tangent(tensor, tangent if fits else Tensor.contiguous(tangent))
+        return with_tangent(tensor, tangent.contiguous() if tensor.is_contiguous() else tangent)
     if not isinstance(top, BatchLevel):
         raise RuntimeError(
             "make_dual cannot be used in a differentiating transform that began inside the dual "

@@ -11,6 +11,7 @@ from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, align, describe, flatten, map_leaves, unflatten
 
 ArgNums = int | tuple[int, ...]
+ALL: Any = object()  # as argnums: every argument
 _Transformed = TypeVar("_Transformed", bound=Callable[..., Any])
 
 
@@ -43,7 +44,11 @@ class Call:
         self.kwargs = kwargs
         self.argnums = argnums
         chosen: Any
-        if isinstance(argnums, tuple):
+        if argnums is ALL:
+            chosen = args
+        elif isinstance(argnums, tuple):
+            if not argnums:
+                raise RuntimeError(f"{name}: argnums must name at least one argument.")
             if len({self._position(number) for number in argnums}) < len(argnums):
                 raise RuntimeError(f"{name}: argnums={argnums} names an argument twice.")
             chosen = tuple(args[number] for number in argnums)
@@ -73,15 +78,20 @@ class Call:
     def run(self, level: DiffLevel, inputs: list[Tensor], has_aux: bool) -> tuple[Any, Any]:
         """Call the function with ``inputs`` for the primals. Return its result and the aux."""
         chosen = unflatten(self.structure, inputs)
-        count = len(self.args)
-        if isinstance(self.argnums, tuple):
-            given = {number % count: x for number, x in zip(self.argnums, chosen, strict=True)}
+        if self.argnums is ALL:
+            result = self.func(*chosen)
+        elif len(self.args) == 1 and not self.kwargs and isinstance(self.argnums, int):
+            result = self.func(chosen)
         else:
-            given = {self.argnums % count: chosen}
-        # The other tensors join the level too, so that the function can write into them.
-        lift = partial(_lift, level)
-        args = [given[i] if i in given else map_leaves(lift, x) for i, x in enumerate(self.args)]
-        result = self.func(*args, **(map_leaves(lift, self.kwargs) if self.kwargs else {}))
+            # The other tensors join the level too, so that the function can write into them.
+            lift = partial(_lift, level)
+            args = [map_leaves(lift, arg) for arg in self.args]
+            if isinstance(self.argnums, int):
+                args[self.argnums] = chosen
+            else:
+                for number, value in zip(self.argnums, chosen, strict=True):
+                    args[number] = value
+            result = self.func(*args, **map_leaves(lift, self.kwargs))
         if not has_aux:
             return result, None
         if not (isinstance(result, tuple) and len(result) == 2):

@@ -7,9 +7,10 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.dispatch.forward import fitted_tangent
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, unflatten
-from pyautograd.func._arguments import Call, describe_value, is_differentiable, matching_tensors
+from pyautograd.func._arguments import ALL, Call, describe_value, matching_tensors
 
 
 def jvp(
@@ -34,7 +35,7 @@ def jvp(
             f"jvp takes its primals in a tuple, as in jvp(f, (x,), (t,)), but got "
             f"{describe_value(primals)}."
         )
-    call = Call("jvp", func, primals, {}, tuple(range(len(primals))), refusal=RuntimeError)
+    call = Call("jvp", func, primals, {}, ALL, refusal=RuntimeError)
     leaves = matching_tensors("jvp", "tangent", tangents, call.primals, call.structure)
     outputs, pushed, structure, aux = push(call, leaves, has_aux, strict)
     results = unflatten(structure, outputs), unflatten(structure, pushed)
@@ -47,17 +48,9 @@ def push(
     """Make the call in forward mode. Return the outputs, their tangents and structure, and aux."""
     if not call.primals:
         raise RuntimeError(f"{call.name} needs at least one tensor to differentiate by.")
-    for position, primal in enumerate(call.primals):
-        if not is_differentiable(primal):
-            raise ValueError(
-                f"{call.name}: primal {position} must be floating point or complex, but has dtype "
-                f"{primal.dtype}."
-            )
+    pairs = [(x, fitted_tangent(x, v)) for x, v in zip(call.primals, tangents, strict=True)]
     with DiffLevel(reverse=False) as level:
-        duals = [
-            level.wrap(primal, tangent=tangent.to(primal.dtype))
-            for primal, tangent in zip(call.primals, tangents, strict=True)
-        ]
+        duals = [level.wrap(primal, tangent=tangent) for primal, tangent in pairs]
         result, aux = call.run(level, duals, has_aux)
         leaves, structure = call.tensors_of(result, "output")
         found = [level.tangent(leaf) for leaf in leaves]

@@ -12,7 +12,7 @@ from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program.access import is_number
 from pyautograd._capture import Graph, Node, Replay, Value
 from pyautograd._pytree import unflatten
-from pyautograd.func._arguments import Call, matching_tensors
+from pyautograd.func._arguments import ALL, Call, matching_tensors
 from pyautograd.func._forward import push
 
 
@@ -23,8 +23,7 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
     It calls ``func`` again instead if ``linearize`` ran inside a transform, a dual level or a
     tracer, or if a custom ``jvp`` reads or changes a tangent's memory or gives it to a Function.
     """
-    argnums = tuple(range(len(primals)))
-    call = Call("linearize", func, primals, {}, argnums)
+    call = Call("linearize", func, primals, {}, ALL)
     point = [primal.clone() for primal in call.primals]
     seeds = [primal.new_zeros(primal.shape) for primal in point]
     tape = _Tape(seeds)
@@ -46,7 +45,7 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
         if replay is not None:
             return unflatten(structure, replay(*[leaf.contiguous() for leaf in leaves]))
         args = unflatten(layout, [primal.clone() for primal in point])
-        again = Call("linearize", func, args, {}, argnums)
+        again = Call("linearize", func, args, {}, ALL)
         return unflatten(structure, push(again, leaves, has_aux=False)[1])
 
     return unflatten(structure, outputs), multiply

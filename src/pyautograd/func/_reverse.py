@@ -10,6 +10,7 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import unflatten
 from pyautograd.func._arguments import (
+    ALL,
     ArgNums,
     Call,
     describe_value,
@@ -71,7 +72,7 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
 
     With ``has_aux``, ``func`` returns ``(output, aux)`` and ``aux`` comes back as a third item.
     """
-    call = Call("vjp", func, primals, {}, tuple(range(len(primals))))
+    call = Call("vjp", func, primals, {}, ALL)
     recording = Recording(call, has_aux)
     recording.require_differentiable_outputs()
 
@@ -97,8 +98,6 @@ class Recording:
     __slots__ = ("_ends", "_sources", "aux", "call", "outputs", "structure")
 
     def __init__(self, call: Call, has_aux: bool) -> None:
-        if call.argnums == () and call.args:
-            raise RuntimeError(f"{call.name}: argnums must name at least one argument.")
         self.call = call
         with DiffLevel() as level:
             self._sources = [level.wrap(primal, requires_grad=True) for primal in call.primals]
