@@ -41,6 +41,13 @@ def test_aux_comes_back_beside_each_result():
     assert_close(func.vjp(f, X, has_aux=True)[::2], (dot(X, Y), aux))
 
 
+def test_jvp_casts_tangents_and_does_not_return_them():
+    assert_close(func.jvp(pyautograd.sin, (X,), (Y.float(),))[1], X.cos() * Y.float())
+    tangent = Y.clone()
+    func.jvp(lambda x: x + 1, (X,), (tangent,))[1].zero_()
+    assert_close(tangent, Y)
+
+
 def test_a_pullback_can_be_called_until_it_frees_its_graph():
     _, pull = func.vjp(pyautograd.sin, X)
     assert_close(pull(Y), (Y * X.cos(),))
@@ -69,7 +76,10 @@ def test_vmap_follows_in_dims_and_out_dims(chunk_size):
 
 
 def test_vmap_runs_each_operator_once():
-    assert operators_run(lambda: func.vmap(lambda x: x.sin().cos())(sample(50, 3))) == ["sin", "cos"]
+    assert operators_run(lambda: func.vmap(lambda x: x.sin().cos())(sample(50, 3))) == [
+        "sin",
+        "cos",
+    ]
 
 
 @pytest.mark.parametrize("chunk_size", [None, 1])

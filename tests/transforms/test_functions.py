@@ -157,6 +157,13 @@ def test_a_dirty_input_comes_back_as_itself():
     assert_close(func.vmap(func.hessian(f))(x), 6 + 0 * x)
 
 
+@pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
+def test_a_dirty_input_from_outside_is_refused(mode):
+    outside = scalar(1.0)
+    with pytest.raises(RuntimeError, match="outside the func transform"):
+        mode(lambda x: ScaleInPlace.apply(outside, x))(scalar(2.0))
+
+
 @pytest.mark.parametrize("outer", MODES.values(), ids=MODES)
 @pytest.mark.parametrize("mapped", [False, True], ids=["alone", "mapped"])
 def test_once_differentiable_refuses_a_second_derivative(outer, mapped):

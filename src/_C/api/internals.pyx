@@ -1,7 +1,6 @@
 """What the Python layer needs to know about tensors beyond their public members."""
 
 from pyautograd._C.dispatch.apply cimport settled
-from pyautograd._C.dispatch.conform cimport cast
 from pyautograd._C.dispatch.forward cimport attach_tangent, tangent_of
 from pyautograd._C.dispatch.restride cimport ALIAS, ViewMap, keep_axes, restride, start_map
 from pyautograd._C.dispatch.writing cimport raise_version
@@ -9,8 +8,7 @@ from pyautograd._C.graph.history cimport gradient_node, requires_grad
 from pyautograd._C.graph.state cimport Switches, ThreadState, current, pushing, switch, switch_back
 from pyautograd._C.graph.tensor cimport NO_TANGENT, Tensor
 from pyautograd._C.memory.array cimport Array, counter_of, version_of
-from pyautograd._C.memory.dtypes cimport is_inexact
-from pyautograd._C.memory.layout cimport same_shape
+from pyautograd._C.memory.layout cimport same_type
 from pyautograd._C.memory.ndarrays cimport to_ndarray
 
 
@@ -63,17 +61,11 @@ def with_tangent(Tensor primal not None, Tensor tangent not None):
     """A view of `primal` with this tangent, at the innermost level."""
     cdef ThreadState state = current()
     primal, tangent = settled(primal), settled(tangent)
-    if not is_inexact(primal.array.layout.code) or not is_inexact(tangent.array.layout.code):
-        raise ValueError("a primal and its tangent must be floating point or complex")
-    if not same_shape(primal.array.layout, tangent.array.layout):
-        raise RuntimeError(
-            f"a tangent must have the size of its primal, {primal.array.layout.describe()}, but "
-            f"got {tangent.array.layout.describe()}"
-        )
+    if not same_type(primal.array.layout, tangent.array.layout):
+        raise RuntimeError("with_tangent needs a tangent from fitted_tangent")
     for name, tensor in (("primal", primal), ("tangent", tangent)):
         if (<Tensor>tensor).level is state.level and tangent_of(state, tensor) is not None:
             raise RuntimeError(f"the {name} given to make_dual has a forward gradient at the same level")
-    tangent = cast(tangent, primal.array.layout.code)
     if state.level is not None:
         tangent = state.level.unwrap(tangent)
         if primal.level is not state.level:

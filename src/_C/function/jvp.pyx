@@ -132,6 +132,12 @@ cdef int push_tangents(
     cdef Level level = ctx.level
     cdef Tensor tangent, output
     cdef int number, viewed
+    for output in dirty:
+        if output.level is not level and is_inexact(output.array.layout.code):
+            raise RuntimeError(
+                f"{ctx.function_name()} changes in-place a tensor that comes from outside the func "
+                "transform, which cannot take a tangent; clone it inside"
+            )
     versions = [None if each is None else version_of((<Tensor>each).array) for each in tangents]
     cdef Switches before = go_below(state, level)
     if level is not None:

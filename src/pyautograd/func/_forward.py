@@ -7,6 +7,7 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.api.internals import counter_key
 from pyautograd._C.dispatch.forward import fitted_tangent
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, unflatten
@@ -38,6 +39,9 @@ def jvp(
     call = Call("jvp", func, primals, {}, ALL, refusal=RuntimeError)
     leaves = matching_tensors("jvp", "tangent", tangents, call.primals, call.structure)
     outputs, pushed, structure, aux = push(call, leaves, has_aux, strict)
+    # Inside, tangents are never changed in place, so a rule may hand on the one that it was given.
+    given = set(map(counter_key, leaves))
+    pushed = [tangent.clone() if counter_key(tangent) in given else tangent for tangent in pushed]
     results = unflatten(structure, outputs), unflatten(structure, pushed)
     return (*results, aux) if has_aux else results
 
