@@ -8,4 +8,3 @@ cdef Array solve_triangular_arrays(Array matrices, Array sides, bint upper, bint
 cdef Array inverse_array(str name, Array matrices)
 cdef Array cholesky_array(str name, Array matrices)
 cdef tuple slogdet_arrays(Array matrices)
-cdef Array triangle_array(Array matrices, bint upper, double diagonal)

@@ -4,8 +4,6 @@ Small matrices go through our own loops, and large ones through NumPy's LAPACK. 
 which matrix of a batch it failed on, so after a failure our loops run to find out.
 """
 
-from libc.string cimport memset
-
 import numpy as np
 
 from pyautograd._C.kernels.copy cimport copy_as, copy_into
@@ -14,7 +12,7 @@ from pyautograd._C.kernels.factorize cimport (
     run_problems,
 )
 from pyautograd._C.memory.array cimport Array, new_array
-from pyautograd._C.memory.dtypes cimport FLOAT32, is_complex, real_code
+from pyautograd._C.memory.dtypes cimport real_code
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, broadcast_layout, check_ndim, dense_layout, dense_like,
 )
@@ -265,27 +263,6 @@ cdef tuple slogdet_arrays(Array matrices):
     problems.logs = logs.data
     run(None, SLOGDET, dense_copy(matrices), signs, 0, &problems)
     return signs, logs
-
-
-cdef Array triangle_array(Array matrices, bint upper, double diagonal):
-    """One triangle, with zeros in the other and its diagonal multiplied by `diagonal`."""
-    cdef Array result = dense_copy(matrices)
-    cdef Py_ssize_t n = rows_of(result), size = result.layout.itemsize, row, i
-    cdef int code = result.layout.code, part
-    cdef char* start
-    cdef char* middle
-    for row in range(result.layout.size // max(n, 1)):
-        i, start = row % n, result.data + row * n * size
-        middle = start + i * size
-        memset(start if upper else middle + size, 0, (i if upper else n - i - 1) * size)
-        if diagonal == 0:
-            memset(middle, 0, size)
-        for part in range(1 + is_complex(code)):
-            if real_code(code) == FLOAT32:
-                (<float*>middle)[part] *= <float>diagonal
-            else:
-                (<double*>middle)[part] *= diagonal
-    return result
 
 
 cdef object numpy_inv = np.linalg.inv, numpy_cholesky = np.linalg.cholesky

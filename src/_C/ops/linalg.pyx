@@ -9,12 +9,11 @@ cimport cython
 from collections import namedtuple
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
-from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, LINEAR, RESULT, Op, OpNode
+from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, RESULT, Op, OpNode
 from pyautograd._C.dispatch.restride cimport insert_dims, swap_dims
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.linalg cimport (
     cholesky_array, inverse_array, slogdet_arrays, solve_arrays, solve_triangular_arrays,
-    triangle_array,
 )
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.dtypes cimport FLOAT32, dtype_of, is_complex
@@ -23,6 +22,7 @@ from pyautograd._C.ops.matmul cimport adjoint, outer_product, product
 from pyautograd._C.ops.pointwise cimport conjugate
 
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.triangles import tril, triu
 
 SlogdetResult = namedtuple("SlogdetResult", ["sign", "logabsdet"], module=__name__)
 SlogdetResult.__doc__ = "A determinant as `sign * exp(logabsdet)`."
@@ -79,20 +79,9 @@ cdef inline Tensor swap_last(Tensor matrices):
     return swap_dims(matrices, ndim - 2, ndim - 1)
 
 
-@cython.final
-cdef class Triangle(Op):
-    """The params are whether the upper triangle is kept, and a factor for the diagonal."""
-
-    cdef Array run(self, Array first, Array second, object params):
-        require_matrices(self.name, first.layout, True)
-        return triangle_array(first, params[0], params[1])
-
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
-        return apply2(self, grad, None, call.params)
-
-
-cdef inline Tensor lower_triangle(Tensor matrices, object diagonal):
-    return apply2(TRIANGLE, matrices, None, (False, diagonal))
+cpdef Tensor lower_half(Tensor matrices):
+    """The lower triangle, with its diagonal halved."""
+    return (tril(matrices) + tril(matrices, -1)) * 0.5
 
 
 cdef class Solve(Op):
@@ -151,7 +140,8 @@ cdef class SolveTriangular(Solve):
         return (not params[0], params[1]) if transposed else params
 
     cdef Tensor part_read(self, Tensor matrices, object params):
-        return apply2(TRIANGLE, matrices, None, (params[0], 0.0 if params[1] else 1.0))
+        cdef int skipped = 1 if params[1] else 0
+        return triu(matrices, skipped) if params[0] else tril(matrices, -skipped)
 
 
 @cython.final
@@ -186,12 +176,12 @@ cdef class Cholesky(Op):
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
         cdef Tensor upper = adjoint(call.result(0))
-        grad = product(upper, 2, lower_triangle(grad, 1.0), 2)
-        return sandwich(upper, True, lower_triangle(grad, 0.5))
+        grad = product(upper, 2, tril(grad), 2)
+        return sandwich(upper, True, lower_half(grad))
 
     cdef Tensor push(self, OpNode call, Tensor tangent, int index):
         cdef Tensor lower = call.result(0)
-        return product(lower, 2, lower_triangle(sandwich(lower, False, tangent), 0.5), 2)
+        return product(lower, 2, lower_half(sandwich(lower, False, tangent)), 2)
 
 
 @cython.final
@@ -234,7 +224,6 @@ cdef Op SOLVE_VECTOR = system(Solve(), "linalg.solve_vector", "LinalgSolveExBack
 cdef Op SOLVE_TRIANGULAR = system(
     SolveTriangular(), "linalg.solve_triangular", "LinalgSolveTriangularBackward0", 2
 )
-cdef Op TRIANGLE = of_matrix(Triangle(), "triangle", "TriangleBackward0", 0, LINEAR)
 cdef Op INVERSE = of_matrix(Inverse(), "linalg.inv", "LinalgInvExBackward0", RESULT, 0)
 cdef Op CHOLESKY = of_matrix(Cholesky(), "linalg.cholesky", "LinalgCholeskyExBackward0", RESULT, 0)
 cdef Op SLOGDET = of_matrix(Slogdet(), "linalg.slogdet", "LinalgSlogdetBackward0", FIRST, JOINT)

@@ -141,7 +141,7 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
     dims = list(range(len(xi)))
     if indexing == "xy":
         dims[:2] = dims[1::-1]
-    grids: Sequence[Tensor] = [
+    grids: Any = [
         as_tensor(x).reshape([-1 if each == dim else 1 for each in range(len(xi))])
         for x, dim in zip(xi, dims, strict=True)
     ]

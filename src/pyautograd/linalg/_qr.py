@@ -14,8 +14,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import RESULT, Primitive
-from pyautograd._C.ops.linalg import check_matrices, solve_triangular
-from pyautograd.linalg._common import identity
+from pyautograd._C.ops.linalg import check_matrices, lower_half, solve_triangular
 
 
 class QRResult(NamedTuple):
@@ -23,11 +22,6 @@ class QRResult(NamedTuple):
 
     Q: Tensor
     R: Tensor
-
-
-def _lower_half(matrices: Tensor) -> Tensor:
-    """The lower triangle, with its diagonal halved."""
-    return matrices.tril() * (1 - 0.5 * identity(matrices, matrices.shape[-1]))
 
 
 def _factors(call: Any) -> tuple[Tensor, Tensor, int]:
@@ -54,7 +48,7 @@ class _Qr(Primitive):
         grad_R = pyautograd.zeros_like(R) if grad_R is None else grad_R
         inside = Q.mH @ grad_Q
         turn = inside - grad_R @ R.mH
-        grad_Y = grad_Q + Q @ (_lower_half(turn - turn.mH) - inside)
+        grad_Y = grad_Q + Q @ (lower_half(turn - turn.mH) - inside)
         leading = solve_triangular(R[..., :rank].mH, grad_Y, upper=False, left=False)
         rest = leading.new_zeros(*leading.shape[:-1], R.shape[-1] - rank)
         return (Q @ grad_R + pyautograd.cat([leading, rest], -1),)
@@ -63,7 +57,7 @@ class _Qr(Primitive):
         Q, R, rank = _factors(call)
         Y = solve_triangular(R[..., :rank], tangent[..., :rank], upper=True, left=False)
         inside = Q.mH @ Y
-        lower = _lower_half(inside)
+        lower = lower_half(inside)
         turn = lower - lower.mH
         return Y + Q @ (turn - inside), (Q.mH @ tangent - turn @ R).triu()
 
