@@ -34,7 +34,9 @@ def small_suite(settings: Settings) -> Iterator[Table]:
 
 def functions_suite(settings: Settings) -> Iterator[Table]:
     """Custom Functions in both Python styles, and in Cython."""
-    workloads = settings.select([functions.CTX_STYLE, functions.SETUP_CONTEXT_STYLE])
+    workloads = settings.select(
+        [functions.CTX_STYLE, functions.SETUP_CONTEXT_STYLE, functions.IN_CYTHON]
+    )
     yield speed_ups("Custom Functions", race(settings, workloads, TORCH_API), _OVER_TORCH)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from benchmarks import cython_example
 from benchmarks.contenders import TAPES, TORCH_API, Array, Library, Step
 from benchmarks.workloads import Workload
 from benchmarks.workloads.small import chain_inputs
@@ -48,7 +49,14 @@ def setup_context_style(lib: Library, calls: int) -> Step:
     return _chain_of(lib, Product.apply, calls)
 
 
+def in_cython(lib: Library, calls: int) -> Step:
+    if lib.name != "pyautograd":
+        return ctx_style(lib, calls)
+    return _chain_of(lib, cython_example.build().Product.apply, calls)
+
+
 CTX_STYLE = Workload("function", "Chain of {size} Python Functions", ctx_style, 300, TAPES)
 SETUP_CONTEXT_STYLE = Workload(
     "setup_context", "The same with `setup_context`", setup_context_style, 300, TORCH_API
 )
+IN_CYTHON = Workload("cython", "The same in Cython (PyTorch's in Python)", in_cython, 300, TORCH_API)

@@ -47,7 +47,7 @@ CASES = [
     ("frozen.detach()", False, {"inference"}),
     ("frozen.data", False, {"inference"}),
     ("frozen_leaf.view(2)", False, {"inference"}),
-    ("frozen_leaf + 1", False, set()),
+    ("frozen_leaf + 1", False, {"requires_grad", "history"}),
     ("frozen_leaf * frozen_leaf", False, set()),
     ("frozen + leaf", False, {"requires_grad", "history"}),
     ("frozen * leaf", False, SAVED),

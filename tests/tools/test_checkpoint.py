@@ -441,3 +441,71 @@ def test_sequential_recomputes_every_segment_but_the_last(use_reentrant):
     for step in steps:
         expected = step(expected)
     assert_allclose(x.grad.tolist(), torch.autograd.grad(expected.sum(), x)[0].tolist())
+
+
+def test_batched_gradients_pass_through_random_draws():
+    x = leaf(1.0, 1.0)
+    y = recorded(lambda x: x * torch.rand_like(x), x)
+    (jacobian,) = torch.autograd.grad(y, x, torch.eye(2).double(), is_grads_batched=True)
+    assert jacobian.tolist() == y.diag().tolist()
+
+
+def test_transforms_work_inside_and_around_a_checkpoint():
+    def slopes(call):
+        x = leaf()
+        step = lambda x: x.sin().exp()
+        around = torch.func.vmap(torch.func.grad(partial(call, step)))(x)
+        inside = call(torch.func.vmap(torch.func.grad(step)), x)
+        pushed = call(lambda x: torch.func.jvp(step, (x,), (x,))[1], x)
+        return torch.autograd.grad((around * inside * pushed).sum(), x)[0].tolist()
+
+    assert_allclose(slopes(recorded), slopes(directly))
+
+
+def test_backward_may_run_in_a_dual_level_that_forward_did_not():
+    x = leaf()
+    y = recorded(torch.sin, x)
+    with forward_ad.dual_level():
+        seed = forward_ad.make_dual(torch.ones_like(x), torch.full_like(x, 2))
+        tangent = forward_ad.unpack_dual(torch.autograd.grad(y, x, seed)[0]).tangent
+        assert_allclose(tangent.tolist(), (2 * x.cos()).tolist())
+
+
+def test_a_retained_graph_holds_one_checkpoints_values_at_a_time():
+    arrays, most_alive = [], []
+
+    class Tracked(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            result = x.numpy(force=True) + 1
+            arrays.append(weakref.ref(result))
+            ctx.save_for_backward(x)
+            return torch.from_numpy(result)
+
+        @staticmethod
+        def backward(ctx, grad):
+            ctx.saved_tensors
+            most_alive.append(sum(array() is not None for array in arrays[20:]))
+            return grad
+
+    y = leaf(1.0)
+    for _ in range(10):
+        y = recorded(lambda y: Tracked.apply(Tracked.apply(y)), y)
+    y.backward(retain_graph=True)
+    assert (len(arrays), max(most_alive)) == (40, 1)
+
+
+def test_an_inference_tensor_may_be_an_argument():
+    with torch.inference_mode():
+        offset = torch.ones(1)
+    x = leaf(-1.0)
+    recorded(lambda x, offset: (x + offset).sin(), x, offset).backward()
+    assert x.grad.item() == 1.0
+
+
+def test_a_reentrant_result_that_is_its_input_or_unused_is_fine():
+    x = leaf(1.0)
+    same, _ = reentrant(lambda x: (x, x.sin()), x)
+    (same * 3).backward()
+    torch._C._functions.UndefinedGrad()(reentrant(torch.sin, x)).backward()
+    assert x.grad.item() == 3.0

@@ -1,4 +1,4 @@
-"""The example package is built with its own setup.py, with delegate.pyx appended to it."""
+"""The example package is built with its own setup.py, with delegate.pyx and the manual's code."""
 
 import gc
 import sys
@@ -16,13 +16,16 @@ from pyautograd.utils.checkpoint import checkpoint
 from tests.tools.helpers import collector_off, leaf
 
 STALE = "modified by an inplace operation"
+DELEGATE = Path(__file__).with_name("delegate.pyx")
+MANUAL = (Path(__file__).parents[2] / "docs/cython.md").read_text(encoding="utf-8")
+IN_MANUAL = MANUAL.split("```cython")[1].split("```")[0]
 
 
 @pytest.fixture(scope="module")
 def built():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CFLAGS", "-O0")
-        return cython_example.build(Path(__file__).with_name("delegate.pyx").read_text())
+        return cython_example.build(DELEGATE.read_text() + IN_MANUAL)
 
 
 @pytest.fixture
@@ -38,6 +41,7 @@ def test_get_include_leads_to_the_declarations():
 
 
 def test_the_examples_pass_gradcheck(built):
+    assert gradcheck(built.Square.apply, leaf())
     assert gradcheck(built.Product.apply, (leaf(), leaf(3.0, 4.0, 5.0)))
     assert gradcheck(lambda x, w: built.Product.apply(x[::-1], w.expand(3)), (leaf(), leaf(3.0)))
     assert gradcheck(lambda x: built.FloorInPlace.apply(x * 1, 0.0)[0], leaf())
@@ -179,6 +183,15 @@ def test_a_backward_in_c_loops_drops_no_derivative_in_silence(built):
 def test_transforms_are_refused(built, transform):
     with pytest.raises(RuntimeError, match="Cube.*setup_context"):
         getattr(torch.func, transform)(built.Cube.apply)(torch.ones(1))
+
+
+def test_a_python_function_carries_it_into_transforms(built):
+    class Square(torch.autograd.Function):
+        forward = staticmethod(lambda x: built.Product.apply(x, x))
+        setup_context = staticmethod(lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+        backward = staticmethod(lambda ctx, grad: 2 * ctx.saved_tensors[0] * grad)
+
+    assert torch.func.grad(Square.apply)(leaf(3.0).detach()[0]).item() == 6.0
 
 
 def test_elements_are_reached_only_where_that_is_safe(built):

@@ -435,3 +435,90 @@ def test_only_samples_can_be_reinforced():
     for tensor in (leaf(), Scale(2.0)(leaf()), Coin()(leaf(0.8)) * 2, volatile):
         with pytest.raises(RuntimeError, match="StochasticFunction"):
             tensor.reinforce(1.0)
+
+
+def test_several_samples_start_one_pass_without_gradients():
+    probability = leaf(0.8, 0.2)
+    samples = [Coin()(probability), Coin(np.int64)(probability)]
+    for sample in samples:
+        sample.reinforce(1.0)
+    torch.autograd.backward(samples, [None, None])
+    assert_allclose(probability.grad.tolist(), [-2.5, 2.5])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_a_stochastic_function_hides_its_anchor_and_dies_with_its_sample(dtype):
+    with collector_off():
+        function = Coin(dtype)
+        sample = function(legacy.Variable(np.ones(2)))
+        assert (function.num_inputs, function.num_outputs) == (1, 1)
+        assert function.needs_input_grad == (False,)
+        gone = weakref.ref(function)
+        del function, sample
+        assert gone() is None
+
+
+def test_a_stochastic_function_has_one_output_and_a_gradient_per_input():
+    class Drawn(legacy.StochasticFunction, Custom):
+        pass
+
+    with pytest.raises(RuntimeError, match="Drawn.*single"):
+        Drawn(lambda self, x: (x + 1, x + 2))(leaf())
+    for returned in [(), (None, np.ones(3))]:
+        sample = Drawn(lambda self, x: x + 1, lambda self, reward, r=returned: r)(leaf())
+        sample.reinforce(1.0)
+        with pytest.raises(RuntimeError, match=f"Drawn.*expected 1, got {len(returned)}"):
+            sample.backward()
+
+
+def test_clearing_requires_grad_stops_gradients_at_the_node():
+    x, function = leaf(1.0), Scale(2.0)
+    y = function(x) + x
+    function.requires_grad = False
+    y.backward()
+    assert x.grad.item() == 1.0
+
+
+def test_forward_and_backward_may_reuse_a_buffer():
+    buffer = np.zeros(1)
+    double = lambda self, x: np.multiply(x, 2, out=buffer)
+    a, b = leaf(1.0), leaf(2.0)
+    first, second = Custom(double, double)(a), Custom(double, double)(b)
+    assert (first.item(), second.item()) == (2.0, 4.0)
+    assert [grad.item() for grad in torch.autograd.grad(first + 3 * second, [a, b])] == [2.0, 6.0]
+
+
+def test_two_outputs_can_share_storage():
+    def forward(self, x):
+        whole = x * 2
+        part = whole[1:]
+        self.mark_shared_storage((part, whole))
+        return part, whole
+
+    part, whole = Custom(forward)(torch.ones(2))
+    part.add_(1)
+    assert (whole.tolist(), whole._version) == ([2.0, 3.0], 1)
+
+
+def test_storage_that_is_not_shared_cannot_be_marked_so():
+    def forward(self, x):
+        y = x.copy()
+        self.mark_shared_storage((x, y))
+        return y
+
+    with pytest.raises(RuntimeError, match="Custom: pair 0.*does not share"):
+        Custom(forward)(leaf())
+
+
+def test_marks_are_for_forward_only():
+    with pytest.raises(RuntimeError, match="Scale: mark_dirty.*inside forward"):
+        Scale(2.0).mark_dirty(np.ones(1))
+
+
+def test_batched_and_dual_gradients_are_refused():
+    x = leaf(1.0)
+    y, seed = Scale(2.0)(x), torch.ones_like(x)
+    with pytest.raises(RuntimeError, match="Scale.*batched"):
+        torch.autograd.grad(y, x, seed[None], retain_graph=True, is_grads_batched=True)
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(RuntimeError, match="tangent"):
+        torch.autograd.grad(y, x, torch.autograd.forward_ad.make_dual(seed, seed))

@@ -15,10 +15,13 @@ cdef dict OPERAND_NAMES = {
     "clamp_max": ("self", "max"),
     "clamp_min": ("self", "min"),
     "dot": ("self", "tensor"),
+    "gather": ("self", "index"),
     "linalg.solve": ("A", "B"),
     "mm": ("self", "mat2"),
     "mv": ("self", "vec"),
     "pow": ("self", "exponent"),
+    "scatter": ("self", "index", "src"),
+    "scatter_add": ("self", "index", "src"),
     "where": ("condition", "self", "other"),
 }
 # Where the operands that are indices start. They show together, as one tuple.

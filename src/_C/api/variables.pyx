@@ -71,6 +71,11 @@ cdef Tensor hookable(object self, str action):
 cdef int set_requires_grad(Tensor tensor, object wanted) except -1:
     if type(wanted) is not bool:
         raise RuntimeError(f"requires_grad must be a bool, but got {type(wanted).__name__}")
+    if wanted and tensor.array.flags & INFERENCE and not current().modes & INFERENCE_MODE:
+        raise RuntimeError(
+            "Setting requires_grad=True on inference tensor outside InferenceMode is not allowed; "
+            "use a clone"
+        )
     if requires_grad(tensor) == wanted:
         return 0
     if tensor.node is not None:
@@ -82,11 +87,6 @@ cdef int set_requires_grad(Tensor tensor, object wanted) except -1:
     if not wanted:
         tensor.flags &= ~REQUIRES_GRAD
         return 0
-    if tensor.array.flags & INFERENCE and not current().modes & INFERENCE_MODE:
-        raise RuntimeError(
-            "Setting requires_grad=True on inference tensor outside InferenceMode is not allowed; "
-            "use a clone"
-        )
     if tensor.level is not None and tensor.level.batches:
         raise RuntimeError("requires_grad cannot be set inside vmap; use func.grad to differentiate")
     as_leaf(tensor, True)

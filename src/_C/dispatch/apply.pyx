@@ -143,6 +143,13 @@ cdef object run_kernel(ThreadState state, Op op, tuple operands, object params):
     return as_result(state, op, operands, arrays)
 
 
+cdef inline bint all_inference(tuple operands) noexcept:
+    for operand in operands:
+        if not (<Tensor>operand).array.flags & INFERENCE:
+            return False
+    return True
+
+
 cdef OpNode record(
     ThreadState state, Level level, Op op, tuple operands, object params, object results
 ):
@@ -162,7 +169,7 @@ cdef OpNode record(
     for operand in operands:
         if operand.level is level and requires_grad(operand):
             wanted = True
-    if not wanted:
+    if not wanted or level is None and all_inference(operands):
         return None
     cdef list layouts = [
         result.array.layout if is_inexact(result.array.layout.code) else None for result in outputs

@@ -32,16 +32,21 @@ from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same
 from pyautograd._C.graph.observer import observed, tell_access
 
 
-cdef int check_writable(ThreadState state, Array array, bint repeats_allowed) except -1:
-    if array.flags & READ_ONLY:
-        raise RuntimeError(
-            "this tensor's memory is read-only, so it cannot be changed in-place; clone it first"
-        )
+cdef inline int check_not_frozen(ThreadState state, Array array) except -1:
     if array.flags & INFERENCE and not state.modes & INFERENCE_MODE:
         raise RuntimeError(
             "Inplace update to inference tensor outside InferenceMode is not allowed; change a "
             "clone instead"
         )
+    return 0
+
+
+cdef int check_writable(ThreadState state, Array array, bint repeats_allowed) except -1:
+    if array.flags & READ_ONLY:
+        raise RuntimeError(
+            "this tensor's memory is read-only, so it cannot be changed in-place; clone it first"
+        )
+    check_not_frozen(state, array)
     if array.layout.may_overlap and not repeats_allowed:
         raise RuntimeError(
             "an in-place change is refused because more than one element of the written-to "
@@ -301,6 +306,7 @@ cdef Tensor reshape_in_place(Tensor target, Tensor view):
             "the shape of a tensor that has outlived its func transform cannot be changed "
             "in-place; use the out-of-place operator"
         )
+    check_not_frozen(state, target.array)
     cdef bint recorded = recording(state) and requires_grad(target) and view.node is not None
     cdef Tensor tangent = tangent_of(state, view)
     if recorded:
