@@ -14,7 +14,6 @@ from __future__ import annotations
 import io
 import os
 import pickle
-import uuid
 import zipfile
 import zlib
 from pathlib import Path
@@ -24,6 +23,7 @@ import numpy as np
 
 from pyautograd import Tensor, device, from_numpy
 from pyautograd._C.memory.dtypes import BY_NAME
+from pyautograd._files import write_whole
 
 __all__ = ["load", "rebuild_tensor", "save"]
 
@@ -94,18 +94,7 @@ def save(obj: Any, f: File) -> None:
 
     if not isinstance(f, str | os.PathLike):
         return write(_binary(f, "save"))
-    path = Path(f).resolve()
-    path.parent.resolve(strict=True)  # So that the error names the missing folder.
-    if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
-        return write(path)
-    draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        write(draft)
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(f, write)
 
 
 class _WeightsUnpickler(pickle.Unpickler):
