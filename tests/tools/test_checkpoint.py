@@ -509,3 +509,14 @@ def test_a_reentrant_result_that_is_its_input_or_unused_is_fine():
     (same * 3).backward()
     torch._C._functions.UndefinedGrad()(reentrant(torch.sin, x)).backward()
     assert x.grad.item() == 3.0
+
+
+def test_nodes_that_run_out_of_order_get_their_values_again():
+    def function(x):
+        first, second = x.sin(), x.exp()
+        second.grad_fn._set_sequence_nr(0)
+        return first + second
+
+    x = leaf()
+    recorded(function, x).sum().backward()
+    assert_allclose(x.grad.tolist(), (x.cos() + x.exp()).tolist())

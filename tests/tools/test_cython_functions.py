@@ -53,7 +53,7 @@ def test_the_examples_pass_gradcheck(built):
 
 def test_forward_and_backward_run_with_no_python_frame(built):
     x, frames = leaf(), []
-    built.Product.apply(x, x)
+    built.Product.apply(*[leaf()] * 2).sum().backward()  # loads what is imported on first use
     sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code))
     try:
         y = built.Product.apply(built.Product.apply(x, x), x).sum()

@@ -35,7 +35,8 @@ cdef tuple checked_arguments(Node node, tuple grads, dict keywords):
             continue
         if not isinstance(grad, Tensor):
             raise TypeError(
-                f"argument {number} of {node.label()} is {type(grad).__name__}, not a tensor or None"
+                f"argument {number} of {node.label()} is {type(grad).__name__}, not a tensor or "
+                "None"
             )
         layout = output_layout(node, number)
         if layout is None or not same_shape(layout, (<Tensor>grad).array.layout):
@@ -77,8 +78,9 @@ cdef class Members:
 
     @property
     def _input_metadata(self):
-        check_alive(this(self))
-        return tuple([output_layout(this(self), number) for number in range(output_count(this(self)))])
+        cdef Node node = this(self)
+        check_alive(node)
+        return tuple([output_layout(node, number) for number in range(output_count(node))])
 
     def _sequence_nr(self):
         return this(self).sequence_nr
@@ -87,7 +89,7 @@ cdef class Members:
         this(self).sequence_nr = number
 
     def register_hook(self, hook):
-        """Call `hook(grad_inputs, grad_outputs)` after this node. It may return new `grad_inputs`."""
+        """Call `hook(grad_inputs, grad_outputs)` after this node. It may return `grad_inputs`."""
         cdef NodeExtras extras = node_extras(this(self))
         tell_access(self, "grad_fn.register_hook")
         if extras.post_hooks is None:

@@ -23,12 +23,14 @@ class TensorExtras: ...
 class Tensor:
     __array_priority__: builtins.int
     requires_grad: builtins.bool
+    volatile: builtins.bool
     grad: Tensor | None
     data: Tensor
     real: Tensor
     imag: Tensor
     _backward_hooks: dict[builtins.int, Callable[..., Any]] | None
     def __new__(cls, *args: Any, **kwargs: Any) -> Self: ...
+    def reinforce(self, reward: Any) -> None: ...
     @staticmethod
     def _make_subclass(
         cls: builtins.type[Any], data: Tensor, require_grad: builtins.bool = False

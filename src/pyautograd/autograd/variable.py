@@ -41,5 +41,5 @@ def reinforce(self: Tensor, reward: Any) -> None:
 
 
 # The members that `pyautograd.legacy` gives meaning to.
-for _name, _member in {"reinforce": reinforce, "volatile": False}.items():
-    setattr(Tensor, _name, _member)
+Tensor.reinforce = reinforce  # type: ignore[method-assign]
+Tensor.volatile = False

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from operator import attrgetter
 from typing import Any
-from weakref import WeakKeyDictionary, ref
+from weakref import WeakKeyDictionary
 
 from pyautograd._C.api.internals import call_outside_levels
 from pyautograd._C.function.task import GraphTask, current_node, current_task
@@ -19,43 +20,49 @@ from pyautograd.autograd.grad_mode import enable_grad
 from pyautograd.autograd.graph import saved_tensors_hooks
 from pyautograd.utils._replay import CheckpointError, RandomState, Unchanged, watch_tensors_in
 
-DETERMINISM_CHECKS = ("default", "values", "none")
+# What each check compares between the tensors that the two calls save.
+DETERMINISM_CHECKS: dict[str, Callable[[Tensor], tuple[Any, ...]]] = {
+    "default": attrgetter("shape", "dtype"),
+    "values": lambda tensor: (tensor.shape, tensor.dtype, checksum(tensor)),
+    "none": lambda tensor: (),
+}
 
 
-class _Slot:
-    """Stands in the graph for a saved tensor, and holds what must match when it comes again."""
-
-    __slots__ = ("__weakref__", "number", "traits")
-
-    def __init__(self, number: int, traits: tuple[Any, ...]) -> None:
-        self.number, self.traits = number, traits
-
-
-class _Recomputed:
+class _Pass:
     """The values that one backward pass has recomputed and may still need."""
 
     def __init__(self) -> None:
-        self.values: WeakKeyDictionary[_Slot, Unchanged] = WeakKeyDictionary()
-        self._reader = 0
-        self._read: set[ref[_Slot]] = set()
+        self._values: dict[Region, list[Unchanged]] = {}
+        self._reader: object = None
+        self._read: list[tuple[Region, int]] = []
 
-    def note_reading(self, slot: _Slot) -> None:
-        """Drop what earlier nodes read, since a retained graph never releases its slots."""
+    def read(self, region: Region, number: int) -> Tensor:
         node = current_node()
-        if id(node) != self._reader:
-            self._reader = id(node)
-            while self._read:
-                if (earlier := self._read.pop()()) is not None:
-                    self.values.pop(earlier, None)
-        elif isinstance(node, FunctionCtx) and ref(slot) in self._read:
+        if node is not self._reader:
+            self._reader = node
+            self._drop_what_was_read()
+        elif isinstance(node, FunctionCtx) and (region, number) in self._read:
             raise CheckpointError(
                 f"{node.name()} read a recomputed tensor that is already unpacked once; inside a "
                 "checkpoint, backward may read ctx.saved_tensors only once"
             )
-        self._read.add(ref(slot))
+        if number >= len(self._values.get(region, ())):
+            self._values[region] = call_outside_levels(region.recompute)
+        self._read.append((region, number))
+        return self._values[region][number].get()
+
+    def _drop_what_was_read(self) -> None:
+        # And all that was saved later, since the latest nodes run first. Should one not have run
+        # yet, its region is computed again.
+        while self._read:
+            region, number = self._read.pop()
+            if number == 0:
+                self._values.pop(region, None)
+            elif region in self._values:
+                del self._values[region][number:]
 
 
-_passes: WeakKeyDictionary[GraphTask, _Recomputed] = WeakKeyDictionary()
+_passes: WeakKeyDictionary[GraphTask, _Pass] = WeakKeyDictionary()
 
 
 class _EnoughRecomputed(BaseException):
@@ -108,9 +115,9 @@ class Region:
         self._random_state = RandomState(preserve_rng_state)
         self._context, self._early_stop = recompute_context, early_stop
         thorough = determinism_check == "default" and is_anomaly_enabled()
-        self._check = "values" if thorough else determinism_check
+        self._traits_of = DETERMINISM_CHECKS["values" if thorough else determinism_check]
         self._logs = (_OperatorLog(), _OperatorLog()) if debug else None
-        self._slots: list[ref[_Slot]] = []
+        self._traits: list[tuple[Any, ...]] = []  # the graph keeps positions in this list
         self._complete = False  # until then, the function may run backward over its own graph
 
     @contextmanager
@@ -123,45 +130,30 @@ class Region:
     def _logging(self, call: int) -> AbstractContextManager[None]:
         return nullcontext() if self._logs is None else self._logs[call].listening()
 
-    def _traits(self, tensor: Tensor) -> tuple[Any, ...]:
-        if self._check == "none":
-            return ()
-        if self._check == "default":
-            return tensor.shape, tensor.dtype
-        return tensor.shape, tensor.dtype, checksum(tensor)
+    def _pack(self, tensor: Tensor) -> int:
+        self._traits.append(self._traits_of(tensor))
+        return len(self._traits) - 1
 
-    def _pack(self, tensor: Tensor) -> _Slot:
-        slot = _Slot(len(self._slots), self._traits(tensor))
-        self._slots.append(ref(slot))
-        return slot
-
-    def _unpack(self, slot: _Slot) -> Tensor:
+    def _unpack(self, number: int) -> Tensor:
         task = current_task()
-        if task is not None and task not in _passes:
-            _passes[task] = _Recomputed()
-        recomputed = _Recomputed() if task is None else _passes[task]
-        recomputed.note_reading(slot)
-        if slot not in recomputed.values:
-            recomputed.values.update(call_outside_levels(self._recompute))
-        return recomputed.values[slot].get()
+        if task is None:
+            return _Pass().read(self, number)
+        return (_passes.get(task) or _passes.setdefault(task, _Pass())).read(self, number)
 
-    def _recompute(self) -> dict[_Slot, Unchanged]:
-        values: dict[_Slot, Unchanged] = {}
-        count, expected = 0, len(self._slots)
+    def recompute(self) -> list[Unchanged]:
+        """Call the function again, and give what it saves."""
+        values: list[Unchanged] = []
+        traits: list[tuple[Any, ...]] = []
+        expected = len(self._traits)
 
         def keep(tensor: Tensor) -> Tensor:
-            nonlocal count
-            slot = self._slots[count]() if count < expected else None
-            count += 1
             alias = tensor.detach()
-            if slot is not None:
-                values[slot] = Unchanged(alias, "a tensor that a checkpointed function saved")
-                traits[slot] = self._traits(tensor)
-            if count == expected and self._early_stop:
+            values.append(Unchanged(alias, "a tensor that a checkpointed function saved"))
+            traits.append(self._traits_of(tensor))
+            if len(values) == expected and self._early_stop:
                 raise _EnoughRecomputed
             return alias
 
-        traits: dict[_Slot, tuple[Any, ...]] = {}
         for watched in self._watched:
             watched.get()
         args = self._args.copy()
@@ -176,22 +168,27 @@ class Region:
             suppress(_EnoughRecomputed),
         ):
             self._function(*args, **self._kwargs)
-        if count < expected or (count > expected and self._complete):
+        self._compare(traits if self._complete else traits[:expected])
+        return values
+
+    def _compare(self, traits: list[tuple[Any, ...]]) -> None:
+        if traits == self._traits:
+            return
+        if len(traits) != len(self._traits):
             raise self._mismatch(
                 "A different number of tensors was saved by the two calls of a checkpointed "
-                f"function: the first saved {expected} tensors, and the second saved {count}."
+                f"function: the first saved {len(self._traits)} tensors, and the second saved "
+                f"{len(traits)}."
             )
         differences = [
-            f"\n  saved tensor {slot.number}: {_describe(slot.traits)}, then {_describe(found)}"
-            for slot, found in traits.items()
-            if found != slot.traits
+            f"\n  saved tensor {number}: {_describe(first)}, then {_describe(second)}"
+            for number, (first, second) in enumerate(zip(self._traits, traits, strict=True))
+            if first != second
         ]
-        if differences:
-            raise self._mismatch(
-                "Recomputed values for the following tensors have different metadata than in the "
-                f"first call of the checkpointed function:{''.join(differences)}"
-            )
-        return values
+        raise self._mismatch(
+            "Recomputed values for the following tensors have different metadata than in the "
+            f"first call of the checkpointed function:{''.join(differences)}"
+        )
 
     def _mismatch(self, problem: str) -> CheckpointError:
         advice = "Pass debug=True to list the operators of both calls."

@@ -40,6 +40,8 @@ class RandomState:
 class Unchanged:
     """A tensor that must keep its present values. `role` describes it in the error."""
 
+    __slots__ = ("_role", "_tensor", "_version")
+
     def __init__(self, tensor: Tensor, role: str) -> None:
         self._tensor, self._role, self._version = tensor, role, version(tensor)
 

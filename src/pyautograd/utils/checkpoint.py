@@ -79,7 +79,8 @@ def checkpoint(
 
     if determinism_check not in DETERMINISM_CHECKS:
         raise ValueError(
-            f"determinism_check must be one of {DETERMINISM_CHECKS}, not {determinism_check!r}."
+            f"determinism_check must be one of {list(DETERMINISM_CHECKS)}, not "
+            f"{determinism_check!r}."
         )
     forward_context, recompute_context = context_fn()
     state = thread_state()
