@@ -1,6 +1,7 @@
 """The transforms, gradcheck and autograd.functional give PyTorch's results and kinds of error."""
 
 from collections import namedtuple
+from functools import partial
 
 import pytest
 
@@ -76,6 +77,12 @@ def seeded(k, run):
     k.torch.manual_seed(0)
     result = run()
     return result.shape, bool((result[0] == result[1]).all())
+
+
+def blocks(name, f, vectorize, strategy, k):
+    # In forward mode, PyTorch returns lists, and Hessians with a history that nobody asked for.
+    rows = getattr(k.functional, name)(f, (k.m, k.x), False, False, vectorize, strategy)
+    return [[block.detach() for block in row] for row in rows]
 
 
 CASES = {
@@ -246,9 +253,7 @@ CASES = {
     "functional-list-input": lambda k: k.functional.jacobian(pair, [k.x, k.y]),
     "functional-hessian-of-vector": lambda k: k.functional.hessian(k.torch.sin, k.x),
     **{
-        f"functional-{name}-{vectorize}-{strategy}": lambda k, name=name, f=f, v=vectorize, s=strategy: (
-            [[*row] for row in getattr(k.functional, name)(f, (k.m, k.x), False, False, v, s)]
-        )
+        f"functional-{name}-{vectorize}-{strategy}": partial(blocks, name, f, vectorize, strategy)
         for name, f in (("jacobian", pair), ("hessian", product))
         for vectorize in (False, True)
         for strategy in ("reverse-mode", "forward-mode", "other")

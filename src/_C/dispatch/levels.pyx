@@ -7,7 +7,7 @@ from pyautograd._C.dispatch.conform cimport cast
 from pyautograd._C.dispatch.forward cimport attach_tangent, differentiate, tangent_of, unwrapped
 from pyautograd._C.dispatch.op cimport BROADCASTS, DYNAMIC, RANDOM, VIEW, Op
 from pyautograd._C.dispatch.restride cimport insert_dims
-from pyautograd._C.graph.history cimport requires_grad
+from pyautograd._C.graph.history cimport requires_grad as needs_grad
 from pyautograd._C.graph.state cimport (
     INFERENCE_MODE, Level, Switches, ThreadState, current, peel, pushing, recording, set_level,
     switch, switch_back, unpeel,
@@ -55,7 +55,7 @@ cdef class Transform(Level):
         return isinstance(value, Tensor) and own_layer(self, value) is not None
 
     def unwrap(self, Tensor tensor not None):
-        """What a wrapper of this level wraps, with any batch in front; other tensors as they are."""
+        """What this level's wrapper wraps, with any batch in front; other tensors as they are."""
         cdef Tensor layer = own_layer(self, tensor)
         return settled(tensor) if layer is None else layer.inner
 
@@ -152,7 +152,9 @@ cdef class DiffLevel(Transform):
         if (<Op>op).traits & VIEW and (<Tensor>operands[0]).level is not self:
             # A view of an outside tensor stays outside, so that a write to it cannot go unseen.
             source = operands[0]
-            if type(results) is tuple or counter_of((<Tensor>results).array) == counter_of(source.array):
+            if type(results) is tuple:
+                return results
+            if counter_of((<Tensor>results).array) == counter_of(source.array):
                 return results
         if type(results) is tuple:
             results = tuple([new_wrapper(self, tensor, tensor.array) for tensor in <tuple>results])
@@ -230,8 +232,8 @@ cdef class BatchLevel(Transform):
             return apply_peeled(state, self, primitive, operands, params)
         if primitive.traits & DYNAMIC:
             raise RuntimeError(
-                f"vmap cannot batch {primitive.name}, whose result has a dynamic shape that depends "
-                "on the values; use where() or multiply by the mask instead"
+                f"vmap cannot batch {primitive.name}, whose result has a dynamic shape that "
+                "depends on the values; use where() or multiply by the mask instead"
             )
         cdef Switches before = peel(state, self)
         try:
@@ -252,7 +254,7 @@ cdef class BatchLevel(Transform):
 
 cdef bint has_derivative(ThreadState state, Tensor tensor) except -1:
     """Whether the outermost layer of `tensor` is being differentiated."""
-    return recording(state) and requires_grad(tensor) or (
+    return recording(state) and needs_grad(tensor) or (
         pushing(state) and tangent_of(state, tensor) is not None
     )
 
@@ -279,7 +281,7 @@ cdef bint is_differentiated(Tensor tensor) except -1:
         while level is not None and level is not tensor.level:
             grad, forward = grad and level.outer_grad, forward and level.outer_forward
             level = level.parent
-        if grad and requires_grad(tensor) or forward and tangent_of(state, tensor) is not None:
+        if grad and needs_grad(tensor) or forward and tangent_of(state, tensor) is not None:
             return True
         tensor = tensor.inner
     return False

@@ -102,7 +102,9 @@ cdef int check_aliasing(
 ) except -1:
     """Plain tangents share memory exactly as their tensors do."""
     where = f"{ctx.function_name()}.jvp, for output {number}:"
-    cdef int position = position_of(output, args) if is_dirty else viewed_input(output, args, tangents)
+    cdef int position = (
+        position_of(output, args) if is_dirty else viewed_input(output, args, tangents)
+    )
     cdef Tensor own = None if position < 0 else tangents[position]
     if own is None:
         return 0
@@ -120,7 +122,9 @@ cdef int check_aliasing(
 
 cdef bint is_shared(Tensor tangent, tuple others) noexcept:
     for other in others:
-        if isinstance(other, Tensor) and counter_of((<Tensor>other).array) == counter_of(tangent.array):
+        if isinstance(other, Tensor) and (
+            counter_of((<Tensor>other).array) == counter_of(tangent.array)
+        ):
             return True
     return False
 

@@ -123,10 +123,7 @@ def jacobian(
     forward = _is_forward(strategy, vectorize, strict)
     with pyautograd.enable_grad():
         call = _Call("jacobian", func, inputs, create_graph, strict, run=not forward)
-        if forward:
-            blocks = call.columns(call.run)
-        else:
-            blocks = call.rows(call.outputs, "output", vectorize)
+        blocks = call.columns(call.run) if forward else call.rows(call.outputs, "output", vectorize)
     rows = tuple(call.like_inputs(row) for row in blocks)
     return rows if call.outputs_are_tuple else rows[0]
 
@@ -205,7 +202,7 @@ class _Call:
         self.outputs = self._as_list(result, "result of func")
         return self.outputs
 
-    def _as_list(self, value: object, what: str) -> list[Tensor]:
+    def _as_list(self, value: Any, what: str) -> list[Tensor]:
         items = list(value) if isinstance(value, tuple) else [value]
         for position, item in enumerate(items):
             if not isinstance(item, Tensor):
@@ -251,9 +248,9 @@ class _Call:
     def gradient(self) -> list[Tensor]:
         """Return the gradient of the function's one element, with history."""
         if self.outputs_are_tuple or self.outputs[0].numel() != 1:
-            found = "a tuple" if self.outputs_are_tuple else f"shape {tuple(self.outputs[0].shape)}"
+            got = "a tuple" if self.outputs_are_tuple else f"shape {tuple(self.outputs[0].shape)}"
             raise RuntimeError(
-                f"{self.name}: func must return one tensor with one element, but returned {found}."
+                f"{self.name}: func must return one tensor with one element, but returned {got}."
             )
         self._require_history(self.outputs, "output")
         found = _backward(self.outputs, self.inputs, [None], create_graph=True)

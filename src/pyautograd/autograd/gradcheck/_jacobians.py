@@ -87,7 +87,7 @@ def _check_projections(problem: Problem) -> None:
             if settings.forward:
                 found["forward"] = left @ pushed[out]
             for mode, analytical in found.items():
-                error = abs(analytical - numerical)
+                error = float(abs(analytical - numerical))
                 if np.isfinite(error) and error <= settings.atol + settings.rtol * scale:
                     continue
                 if not _elements_excuse(problem, out, at, left, right, error):
@@ -138,8 +138,8 @@ def _compare(
 
 def _heading(problem: Problem, mode: str, out: int, at: int) -> str:
     return (
-        f"Jacobian mismatch for {problem.output_name(out)} and {problem.input_name(at)} "
-        f"in {mode} mode"
+        f"Jacobian mismatch for {problem.output_name(out)} with respect to "
+        f"{problem.input_name(at)} in {mode} mode"
     )
 
 
