@@ -122,6 +122,8 @@ def test_what_stops_a_tangent(level):
     assert [tangent(y) for y in (inferred, x.detach(), x.data, x.long())] == [None] * 4
     with pytest.raises(RuntimeError, match="detach"):
         x.numpy()
+    with pytest.raises(NotImplementedError, match="out="):
+        pyautograd.sin(x, out=X.clone())
 
 
 def test_forward_over_reverse_accumulates(level):
@@ -200,7 +202,7 @@ double = lambda ctx, x: 2 * x
 BAD_RULES = {
     "missing": (double, Function.jvp, NotImplementedError, "jvp function for Custom"),
     "count": (double, lambda ctx, t: (t, t), RuntimeError, "Custom.jvp .*expected 1, got 2"),
-    "type": (double, lambda ctx, t: 2.0, TypeError, "Custom.jvp .*position 0, float"),
+    "type": (double, lambda ctx, t: 2.0, RuntimeError, "Custom.jvp .*position 0, float"),
     "shape": (double, lambda ctx, t: t[1:], RuntimeError, "Custom.jvp .*position 0"),
     "complex": (double, lambda ctx, t: 1j * t, RuntimeError, "Custom.jvp .*position 0"),
     "non-tensor": (lambda ctx, x: (2 * x, 2), lambda ctx, t: (t, t), RuntimeError, "position 1"),

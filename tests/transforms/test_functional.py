@@ -227,3 +227,9 @@ def test_batched_gradients_must_fit_their_outputs(shapes):
     b = B.clone().requires_grad_()
     with pytest.raises((RuntimeError, ValueError), match=r"shape|size"):
         grad(pair(A, b), b, [sample(*shape) for shape in shapes], is_grads_batched=True)
+
+
+@pytest.mark.parametrize("vectorize", [False, True])
+def test_the_imaginary_part_of_a_jacobian_is_not_dropped(vectorize):
+    with pytest.raises(RuntimeError, match="view_as_real"):
+        functional.jacobian(lambda x: 1j * x, sample(3), vectorize=vectorize)

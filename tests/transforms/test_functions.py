@@ -234,11 +234,13 @@ def test_vectorizing_in_autograd_asks_nothing_of_a_function(strategy):
 
 
 def test_a_mapped_function_makes_no_cycle():
+    func.vmap(Cube.apply)(sample(2, 3))
+    gc.collect()
     gc.disable()
     try:
         y = func.vmap(Cube.apply)(sample(2, 3, requires_grad=True))
         node = weakref.ref(y.grad_fn)
         del y
-        assert node() is None
+        assert node() is None and gc.collect() == 0
     finally:
         gc.enable()

@@ -225,7 +225,7 @@ def test_gradgradcheck_rejects_a_backward_that_is_right_only_once(rule, culprit,
 
     inputs = leaf(2), leaf(3)
     assert gradcheck(func, inputs)
-    with pytest.raises(GradcheckError, match=f"the gradient of input 0 and {culprit}"):
+    with pytest.raises(GradcheckError, match=f"the gradient of input 0 with respect to {culprit}"):
         gradgradcheck(
             func, inputs, check_fwd_over_rev=forward, check_rev_over_rev=not forward, fast_mode=fast
         )

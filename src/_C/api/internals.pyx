@@ -65,7 +65,9 @@ def with_tangent(Tensor primal not None, Tensor tangent not None):
         raise RuntimeError("with_tangent needs a tangent from fitted_tangent")
     for name, tensor in (("primal", primal), ("tangent", tangent)):
         if (<Tensor>tensor).level is state.level and tangent_of(state, tensor) is not None:
-            raise RuntimeError(f"the {name} given to make_dual has a forward gradient at the same level")
+            raise RuntimeError(
+                f"the {name} given to make_dual has a forward gradient at the same level"
+            )
     if state.level is not None:
         tangent = state.level.unwrap(tangent)
         if primal.level is not state.level:

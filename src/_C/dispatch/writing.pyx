@@ -281,6 +281,10 @@ cdef Tensor write_out(Tensor out, Tensor result):
             "functions with out=... arguments don't support automatic differentiation, but one "
             "of the arguments requires grad"
         )
+    if has_derivative(state, result) or has_derivative(state, out):
+        raise NotImplementedError(
+            "an out= function does not support forward AD, but one of the arguments has a tangent"
+        )
     check_castable(result.array.layout, layout)
     if not same_shape(layout, result.array.layout):
         if out.flags & (WRAPPED | REQUIRES_GRAD):

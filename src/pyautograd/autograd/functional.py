@@ -281,6 +281,14 @@ class _Call:
     def rows(self, ends: list[Tensor], role: str, vectorize: bool) -> _Blocks:
         """Return the Jacobian of ``ends`` by reverse mode."""
         self._require_history(ends, role)
+        # A row is the gradient of the real part, which determines only a holomorphic derivative.
+        if any(end.is_complex() for end in ends) and not (
+            vectorize and all(x.is_complex() for x in self.inputs)
+        ):
+            raise RuntimeError(
+                f"{self.name} cannot take the rows of a complex result. Split it into its parts "
+                "with view_as_real."
+            )
         if not vectorize:
             return [self._loop(end, f"{role} {position}") for position, end in enumerate(ends)]
         stacks = map_rows(lambda *units: self.pull(ends, role, list(units)), unit_rows(ends))

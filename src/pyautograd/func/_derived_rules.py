@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NoReturn, TypeAlias
 
 from pyautograd import Tensor
@@ -39,14 +39,14 @@ def unbatched(level: BatchLevel, tree: Any) -> tuple[Any, Any]:
 
 def _batched(level: BatchLevel, values: Sequence[Any], dims: Sequence[Any]) -> Values:
     """Undo ``unbatched`` for some values, or for their derivatives, of which any may be None."""
+    return tuple(map(partial(_wrap, level), values, dims))
 
-    def wrap(value: Any, dim: Any) -> Any:
-        if not is_container(value):
-            return level.wrap(value) if dim == 0 and value is not None else value
-        remaining = iter(flatten(dim)[0])
-        return map_leaves(lambda leaf: wrap(leaf, next(remaining)), value)
 
-    return tuple(map(wrap, values, dims))
+def _wrap(level: BatchLevel, value: Any, dim: Any) -> Any:
+    if not is_container(value):
+        return level.wrap(value) if dim == 0 and value is not None else value
+    remaining = iter(flatten(dim)[0])
+    return map_leaves(lambda leaf: _wrap(level, leaf, next(remaining)), value)
 
 
 def _several(result: Any) -> Values:
