@@ -147,6 +147,7 @@ def test_errors(lib):
 
 
 @pytest.mark.parametrize("early_stop", [False, True])
+@pytest.mark.filterwarnings("ignore:None of the inputs")
 @pytest.mark.parametrize("inner", [False, True], ids=["inner-recorded", "inner-reentrant"])
 @pytest.mark.parametrize("outer", [False, True], ids=["outer-recorded", "outer-reentrant"])
 @on_both
@@ -198,3 +199,71 @@ def test_checkpoint_sequential(lib, segments, use_reentrant):
     steps = [partial(step, number) for number in range(5)]
     checkpoints(lib).checkpoint_sequential(steps, segments, x, use_reentrant).sum().backward()
     return x.grad, order
+
+
+@pytest.mark.parametrize("early_stop", [False, True])
+@on_both
+def test_backward_inside_nested_checkpoints(lib, early_stop):
+    module, calls = checkpoints(lib), []
+    checkpointed = lambda f: lambda x: module.checkpoint(f, x, use_reentrant=False)
+
+    def derivative(f):
+        return lambda x: lib.autograd.grad(f(x).sum(), x, create_graph=True)[0]
+
+    def function(x):
+        calls.append(1)
+        return x.sin().exp().sin()
+
+    with module.set_checkpoint_early_stop(early_stop):
+        for _ in range(3):
+            function = checkpointed(derivative(checkpointed(function)))
+        result = derivative(function)(leaf(lib))
+    return result, len(calls)
+
+
+@on_both
+def test_a_hook_runs_backward_over_the_checkpoint_that_it_is_in(lib):
+    def function(a):
+        x = a.sin()
+        return x, x.cos().exp().sum()
+
+    a = leaf(lib)
+    x, loss = checkpoints(lib).checkpoint(function, a, use_reentrant=False)
+
+    def hook(grads):
+        handle.remove()
+        x.backward(lib.ones_like(x), retain_graph=True)
+
+    handle = loss.grad_fn.register_prehook(hook)
+    loss.backward(retain_graph=True)
+    return a.grad
+
+
+@on_both
+def test_what_a_pass_says_about_itself(lib):
+    a, b = leaf(lib), leaf(lib)
+    left, right = a.sin(), b.exp()
+    loss = (left * right + left).sum()
+    log = []
+
+    def hook(grad):
+        log.append([node.name() for node in lib._C._current_graph_task_execution_order()])
+        log.append([lib._C._will_engine_execute_node(t.grad_fn) for t in (left, right)])
+        log.append([lib._C._current_autograd_node().name(), lib.autograd._is_checkpoint_valid()])
+
+    loss.register_hook(hook)
+    with lib.autograd.set_multithreading_enabled(False):
+        loss.backward(retain_graph=True, inputs=[b])
+        loss.backward()
+    return log
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["a * b", "a * 2", "a / b", "a**2", "a**b", "a @ b", "a.exp()", "a[[1]]", "a.softmax(0)"],
+)
+@on_both
+def test_the_tensors_that_nodes_show(lib, call):
+    node = eval(call, {"a": leaf(lib).exp(), "b": leaf(lib)}).grad_fn
+    raw = [name for name in dir(node) if name.startswith("_raw_saved_")]
+    return [[name, getattr(node, name.removeprefix("_raw"))] for name in raw]
