@@ -9,7 +9,7 @@ import contextlib
 import functools
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -43,11 +43,17 @@ class Generator:
     def __init__(self, device: Any = "cpu") -> None:
         self.device = pa.device(device)
         self._seed = 0
+        tell_access(self, "a new Generator")
 
     @functools.cached_property
     def _stream(self) -> np.random.Generator:
         # Made on first use, because importing numpy.random is slow.
         return np.random.Generator(np.random.PCG64(self._seed))
+
+    def _undo(self) -> Callable[[], None]:
+        """What puts the stream back to where it is now."""
+        bits = self._stream.bit_generator
+        return functools.partial(setattr, bits, "state", bits.state)
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from `seed`, and return this generator."""

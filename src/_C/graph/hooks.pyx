@@ -9,6 +9,8 @@ from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.dtypes cimport dtype_of
 from pyautograd._C.memory.layout cimport Layout, same_type
 
+from pyautograd._C.graph.observer import tell_access
+
 cdef object handle_ids = count()
 
 
@@ -31,6 +33,7 @@ cdef class RemovableHandle:
         """Remove the hook, if it is still there."""
         hooks = self.hooks_dict_ref()
         if hooks is not None:
+            tell_access(self, "RemovableHandle.remove")
             hooks.pop(self.id, None)
 
     def __enter__(self):

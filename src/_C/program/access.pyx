@@ -9,9 +9,11 @@ from pyautograd._C.function.pynode cimport _FunctionBase
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, number_array
-from pyautograd._C.memory.array cimport BORROWED, FOREIGN, NUMBER, Array, counter_of, storage_of
+from pyautograd._C.memory.array cimport (
+    BORROWED, FOREIGN, NUMBER, Array, counter_of, storage_of, view_array, within_storage,
+)
 from pyautograd._C.memory.dtypes cimport code_of_numpy, dtype_of
-from pyautograd._C.memory.layout cimport same_type
+from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 
 globals().update({"CONSTANT": CONSTANT, "DYNAMIC": DYNAMIC, "RANDOM": RANDOM, "VIEW": VIEW})
@@ -105,6 +107,21 @@ def share(ndarray, bint borrowed):
     if not is_ndarray(ndarray):
         raise TypeError(f"expected an ndarray, but got {type(ndarray).__name__}")
     return new_tensor(share_ndarray(ndarray, BORROWED if borrowed else 0))
+
+
+def alias(Tensor tensor not None):
+    """Another tensor over the same array, without history, unseen by observers."""
+    return new_tensor(tensor.array)
+
+
+def view_at(Layout layout not None, Py_ssize_t offset, bint borrowed, Tensor source not None):
+    """The view that starts `offset` bytes into `source`, as `share` would give it."""
+    if not within_storage(source.array, offset, layout):
+        raise RuntimeError("this view reaches beyond the memory of its source")
+    cdef Array array = view_array(source.array, source.array.data + offset, layout)
+    if not borrowed:
+        array.flags &= ~BORROWED
+    return new_tensor(array)
 
 
 def dtype_code(Tensor tensor not None):

@@ -29,6 +29,7 @@ class Recorder(Observer):
         self.captured: list[Value] = []
         self.ndarrays: dict[Value, np.ndarray] = {}  # the captured values that are ndarrays
         self._state = thread_state()
+        self._in_inference = self._state.inference
         self._start = access.next_serial()
         self._known: dict[int, tuple[ref[Tensor], Value]] = {}
         self._saved: dict[int, tuple[ref[Any], Value | None]] = {}
@@ -96,6 +97,13 @@ class Recorder(Observer):
             self.omit("it uses a tensor that no operator returned, such as a subclass's instance")
         return self._constant(tensor)
 
+    def _records(self) -> bool:
+        if self._state.inference:
+            return False
+        if self._in_inference:
+            self.omit("it leaves inference mode")
+        return self._state.grad_enabled
+
     def _is_recent(self, serial: int) -> bool:
         return (serial - self._start) % 2**32 <= (access.next_serial() - self._start) % 2**32
 
@@ -127,7 +135,7 @@ class Recorder(Observer):
                 self._busy += 1
                 return kind
             values = [self.value_of(each) for each in inputs]
-            node = Node(kind, subject, values, params, self._state.grad_enabled)
+            node = Node(kind, subject, values, params, self._records())
             if kind == "op":
                 node.doomed = access.doomed_operands(subject, inputs)
             if self._state.dual is not None:
@@ -168,7 +176,7 @@ class Recorder(Observer):
             Graph(),
         )
         inputs = [self.value_of(tensor) for tensor in tensors]
-        node = Node("function", call, inputs, None, self._state.grad_enabled)
+        node = Node("function", call, inputs, None, self._records())
         self._calls.append((node, tensors))
         outer, self.graph = self.graph, call.subgraph
         return outer
@@ -215,7 +223,7 @@ class Recorder(Observer):
             self._constant(tensor)
         elif np.may_share_memory(source, raw_ndarray(tensor)):
             # The caller may set flags on its tensor, so the graph keeps one of its own.
-            self.bind(tensor, self._capture(access.share(source, False), source))
+            self.bind(tensor, self._capture(access.alias(tensor), source))
         else:
             original = self._capture(access.share(source, True), source)
             self._add(Node("op", REGISTRY["to"], [original], access.dtype_code(tensor)), tensor)

@@ -8,11 +8,8 @@ from typing import Any
 from pyautograd._C.function.calling import apply_function
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program import access
+from pyautograd._C.program.guards import GuardFailure
 from pyautograd._capture.graph import Graph, Node, Value
-
-
-class GuardFailure(Exception):
-    """A run has met a value that differs from the one that Python saw while recording."""
 
 
 def run_node(node: Node, inputs: Sequence[Any]) -> Any:
@@ -42,27 +39,40 @@ def run_node(node: Node, inputs: Sequence[Any]) -> Any:
     return None
 
 
-def _check_read(node: Node, tensor: Any) -> None:
-    if not access.same_values(tensor, node.subject):
-        raise GuardFailure
+def _is_guarded(node: Node) -> bool:
+    return node.kind in ("read", "function") or (
+        node.kind == "op" and bool(node.subject.traits & access.DYNAMIC)
+    )
+
+
+def _check(node: Node, inputs: Sequence[Any], result: Any) -> None:
+    if node.kind == "read":
+        if not access.same_values(inputs[0], node.subject):
+            raise GuardFailure
+        for observer in thread_state().observers:
+            observer.read(inputs[0], node.params)
+        return
+    found = [Value(each, "result") for each in (result if isinstance(result, tuple) else (result,))]
+    if [(v.shape, v.dtype) for v in found] != [(v.shape, v.dtype) for v in node.outputs]:
+        raise GuardFailure(node.subject.name) if node.kind == "function" else GuardFailure()
 
 
 class Replay:
     """A callable that takes a graph's inputs and returns a list of its outputs.
 
     A value is dropped after its last use. A node recorded with gradients off runs so, and the
-    others follow the caller. If `guarded`, a read that differs raises `GuardFailure`.
+    others follow the caller. If `guarded`, a read or a shape that differs raises `GuardFailure`,
+    with the name of the Function that returned it, if one did.
     """
 
     def __init__(self, graph: Graph, guarded: bool = False) -> None:
         self.graph = graph
-        self._guarded = guarded
-        self._steps: list[tuple[Node, list[Value]]] = []
+        self._steps: list[tuple[Node, bool, list[Value]]] = []
         needed = set(graph.outputs)
         for node in reversed(graph.nodes):
             last = [value for value in {*node.inputs, *node.outputs} if value not in needed]
             needed.update(node.inputs)
-            self._steps.append((node, last))
+            self._steps.append((node, guarded and _is_guarded(node), last))
         self._steps.reverse()
         self._given = {v: v.tensor for v in needed if v.origin in ("number", "captured")}
 
@@ -72,15 +82,16 @@ class Replay:
         state = thread_state()
         outside = state.grad_enabled
         try:
-            for node, last in self._steps:
+            for node, guarded, last in self._steps:
                 state.grad_enabled = outside and node.grad_enabled
-                result = run_node(node, [values[value] for value in node.inputs])
+                operands = [values[value] for value in node.inputs]
+                result = run_node(node, operands)
+                if guarded:
+                    _check(node, operands, result)
                 if node.several:
                     values.update(zip(node.outputs, result, strict=True))
                 elif node.outputs:
                     values[node.outputs[0]] = result
-                elif node.kind == "read" and self._guarded:
-                    _check_read(node, values[node.inputs[0]])
                 for value in last:
                     del values[value]
         finally:

@@ -1,0 +1,211 @@
+"""Making a trace shorter: dead steps and needless copies go, and elementwise runs are fused."""
+
+from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.program.steps cimport (
+    FUSED, MAP, TEMPORARY, TOTAL, Buffer, Place, Step, is_small, is_uniform, is_whole, new_step,
+)
+
+
+cdef enum:
+    FUSED_FROM = 4096  # elements
+    MOST_FUSED = 64    # steps; the results that outlive a run are all allocated before it
+
+
+cdef list without_dead_steps(list steps):
+    cdef list kept = []
+    cdef Step step
+    cdef Place place
+    cdef bint needed
+    for step in reversed(steps):
+        needed = step.essential
+        for place in step.outputs:
+            needed |= (place.buffer.live or place.buffer.exported) and place.layout.size > 0
+        if needed:
+            for place in step.inputs:
+                place.buffer.live = True
+            kept.append(step)
+    kept.reverse()
+    return kept
+
+
+cdef inline Buffer resolved(Place place):
+    while place.buffer.merged is not None:
+        place.buffer = place.buffer.merged
+    return place.buffer
+
+
+cdef int count_uses(list steps, list exports) except -1:
+    cdef Py_ssize_t index
+    cdef Step step
+    cdef Place place
+    cdef Buffer buffer
+    for index in reversed(range(len(steps))):
+        step = steps[index]
+        for place in step.inputs + step.outputs:
+            buffer = resolved(place)
+            buffer.first_use, buffer.last_write = index, -1
+    for index, step in enumerate(steps):
+        for place in step.inputs:
+            place.buffer.last_use = index
+        for place in step.outputs:
+            place.buffer.last_use = place.buffer.last_write = index
+    for place in exports:
+        resolved(place)
+    return 0
+
+
+cdef bint can_share(Buffer source, Buffer target, Py_ssize_t index, Py_ssize_t end) noexcept:
+    """Whether `target`, which the step at `index` fills from `source`, can be the same memory."""
+    if target.first_use != index or target.role != TEMPORARY:
+        return False
+    if (
+        source.role == TEMPORARY and source.last_use == index and not source.exported
+        and source.in_backward == target.in_backward
+    ):
+        return True
+    if source.last_write > index or target.last_write > index:
+        return False
+    # The caller holds the large arguments and exports themselves, and may change them.
+    if is_small(source):
+        return not target.exported or source.in_backward == target.in_backward
+    return not target.exported and (
+        target.last_use < end or source.role == TEMPORARY and not source.exported
+    )
+
+
+cdef list without_needless_moves(list steps, Py_ssize_t start):
+    cdef list kept = []
+    cdef Py_ssize_t index, end = start + len(steps)
+    cdef Buffer source, target
+    cdef Step step
+    for index, step in enumerate(steps, start):
+        if step.is_move:
+            source, target = resolved(step.inputs[0]), resolved(step.outputs[0])
+            if can_share(source, target, index, end):
+                target.merged = source
+                source.exported |= target.exported
+                source.last_use = max(source.last_use, target.last_use)
+                if target.last_write > index:
+                    source.last_write = target.last_write
+                continue
+        for place in step.inputs + step.outputs:
+            resolved(place)
+        kept.append(step)
+    return kept
+
+
+cdef Py_ssize_t run_length(Step step) except -1:
+    """How many elements the step takes one after another, if it can be fused; otherwise 0."""
+    cdef Place place
+    cdef Layout layout
+    if step.kind != MAP and step.kind != TOTAL:
+        return 0
+    layout = (<Place>(step.outputs[0] if step.kind == MAP else step.inputs[0])).layout
+    if layout.size < FUSED_FROM or not layout.contiguous:
+        return 0
+    for place in step.inputs:
+        if not (is_uniform(place.layout) or place.layout.contiguous and place.layout.size == layout.size):
+            return 0
+    return layout.size
+
+
+cdef class Run:
+    """Steps that may run a block at a time: each element depends only on those in its position."""
+
+    cdef list members
+    cdef Py_ssize_t length
+    cdef dict read     # buffer -> the one Place by which it is used, or None if by several
+    cdef dict written
+
+    def __cinit__(self):
+        self.members, self.read, self.written = [], {}, {}
+
+    cdef bint admits(self, Step step, bint in_step) except -1:
+        """Whether `step` can run block by block with these, or else before them all."""
+        cdef Place place
+        for place in step.inputs:
+            if place.buffer in self.written and not (
+                in_step and lines_up(place, self.written[place.buffer])
+            ):
+                return False
+        for place in step.outputs:
+            for uses in (self.read, self.written):
+                if place.buffer in uses and not (in_step and lines_up(place, uses[place.buffer])):
+                    return False
+        return True
+
+    cdef int add(self, Step step, Py_ssize_t length) except -1:
+        cdef Place place
+        self.members.append(step)
+        self.length = length
+        for place in step.inputs:
+            if not lines_up(place, self.read.setdefault(place.buffer, place)):
+                self.read[place.buffer] = None
+        for place in step.outputs:
+            self.written[place.buffer] = place
+        return 0
+
+    cdef int close(self, list steps) except -1:
+        cdef Step member, fused
+        if self.members:
+            fused = new_step(FUSED, [], [])
+            fused.members = self.members
+            for member in self.members:
+                fused.inputs += member.inputs
+                fused.outputs += member.outputs
+            steps.append(fused)
+            self.members, self.read, self.written = [], {}, {}
+        return 0
+
+
+cdef inline bint lines_up(Place first, Place second) noexcept:
+    return (
+        second is not None and first.offset == second.offset and not is_uniform(first.layout)
+        and first.layout.itemsize == second.layout.itemsize and not is_uniform(second.layout)
+    )
+
+
+cdef list fused(list steps):
+    cdef list result = []
+    cdef Run run = Run()
+    cdef Step step
+    cdef Py_ssize_t length
+    for step in steps:
+        length = run_length(step)
+        if length == 0:
+            if run.members and not run.admits(step, False):
+                run.close(result)
+            result.append(step)
+            continue
+        if length != run.length or len(run.members) == MOST_FUSED or not run.admits(step, True):
+            run.close(result)
+        run.add(step, length)
+    run.close(result)
+    return result
+
+
+cdef int mark_local_buffers(Step step, Py_ssize_t index) except -1:
+    cdef Place place
+    cdef Buffer buffer
+    for place in step.outputs:
+        buffer = place.buffer
+        buffer.local = (
+            buffer.first_use == index and buffer.last_use == index and not buffer.exported
+            and is_whole(place) and not is_uniform(place.layout)
+        )
+    return 0
+
+
+cdef tuple optimise(list forward, list backward, list exports):
+    backward = without_dead_steps(backward)
+    forward = without_dead_steps(forward)
+    cdef Py_ssize_t boundary = len(forward), index
+    cdef Step step
+    count_uses(forward + backward, exports)
+    forward = fused(without_needless_moves(forward, 0))
+    backward = fused(without_needless_moves(backward, boundary))
+    count_uses(forward + backward, exports)
+    for index, step in enumerate(forward + backward):
+        if step.kind == FUSED:
+            mark_local_buffers(step, index)
+    return forward, backward

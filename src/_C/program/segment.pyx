@@ -1,0 +1,252 @@
+"""Calling a program on tensors, as one node of the backward graph."""
+
+cimport cython
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+from importlib import import_module
+
+from pyautograd._C.function.accumulate cimport is_plain
+from pyautograd._C.graph.history cimport connect, start_history, tensor_on_edge
+from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
+from pyautograd._C.graph.saved cimport refuse_changed, refuse_released, saved_array
+from pyautograd._C.graph.state cimport (
+    INFERENCE_MODE, Level, Switches, ThreadState, current, set_level, switch, switch_back,
+)
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.memory.array cimport (
+    BORROWED, INFERENCE, UNALIGNED, Array, new_array, version_of, view_array,
+)
+from pyautograd._C.memory.dtypes cimport UINT8
+from pyautograd._C.memory.layout cimport Layout, dense_layout, same_layout
+from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.program.execute cimport array_at
+from pyautograd._C.program.guards cimport describe_tensors
+from pyautograd._C.program.program cimport Program, build_program
+from pyautograd._C.program.steps cimport Place, is_small
+
+from pyautograd._C.program.guards import GuardFailure
+from pyautograd._C.program.steps import NotLowered
+
+
+cdef enum:
+    MOST_PROGRAMS = 8
+
+
+cdef Array copy_with_gaps(Array array):
+    """A copy with the same strides."""
+    cdef Layout layout = array.layout
+    cdef Py_ssize_t nbytes = layout.high - layout.low
+    cdef Array memory = new_array(dense_layout(UINT8, 1, &nbytes))
+    memcpy(memory.data, array.data + layout.low, nbytes)
+    return view_array(memory, memory.data - layout.low, layout)
+
+
+cdef bint can_run(ThreadState state, tuple arguments) except -1:
+    cdef unsigned int refused = UNALIGNED | (INFERENCE if state.grad_enabled else 0)
+    if state.modes & INFERENCE_MODE:
+        refused = UNALIGNED
+    for argument in arguments:
+        if (<Tensor?>argument).flags & WRAPPED or (<Tensor>argument).array.flags & refused:
+            return False
+    return not state.modes & ~INFERENCE_MODE
+
+
+@cython.final
+cdef class Segment:
+    """A callable that does what `replay` does, by a flat program whenever that is possible.
+
+    `replay` takes tensors, and returns a list of tensors in new memory. It has no side effects.
+    `overwritten` has the positions of the arguments that are written to before the backward runs.
+    """
+
+    cdef object replay
+    cdef frozenset overwritten
+    cdef dict programs  # by the arguments' description and the gradients expected; None if refused
+    cdef dict expected  # the arguments' description -> which results got gradients, unless all did
+
+    def __cinit__(self, replay, overwritten=()):
+        self.replay, self.overwritten = replay, frozenset(overwritten)
+        self.programs, self.expected = {}, {}
+
+    def instruction_counts(self):
+        """The lengths of the forward and the backward of each program that has been built."""
+        return [
+            ((<Program>each).forward.length(), (<Program>each).backward.length())
+            for each in self.programs.values() if each is not None
+        ]
+
+    cdef Program program_for(self, bytes description, tuple arguments):
+        cdef Program full
+        seeded = self.expected.get(description)
+        key = description if seeded is None else (description, seeded)
+        found = self.programs.get(key, self)
+        if found is not self:
+            return found
+        full = self.programs.get(description)
+        if len(self.programs) >= MOST_PROGRAMS:
+            return full
+        try:
+            found = build_program(self.replay, arguments, seeded, None if full is None else full.reached)
+        except NotLowered:
+            found = None
+        self.programs[key] = found
+        return found
+
+    def __call__(self, *arguments):
+        cdef ThreadState state = current()
+        cdef Program program = None
+        cdef bytes description
+        if can_run(state, arguments):
+            description = describe_tensors(state, arguments)
+            program = self.program_for(description, arguments)
+        if program is None:
+            return tuple(self.replay(*arguments))
+
+        cdef bint recorded = 1 in program.differentiable
+        cdef list arrays = [(<Tensor>argument).array for argument in arguments]
+        cdef list given = arrays, slots = program.slots[:]
+        if recorded:
+            given = [self.keepable(program, index, arrays[index]) for index in range(len(arrays))]
+        cdef list results = program.forward.run(slots, given)
+        if results is None:
+            raise GuardFailure
+        cdef Array array
+        if state.modes & INFERENCE_MODE:
+            for array in results:
+                array.flags |= INFERENCE
+        cdef tuple outputs = tuple([new_tensor(array) for array in results])
+        if recorded:
+            record(self, program, description, arguments, given, slots, outputs)
+        return outputs
+
+    cdef inline Array keepable(self, Program program, Py_ssize_t index, Array array):
+        if is_small((<Place>program.forward.arguments[index]).buffer):
+            return array  # the workspace has a copy
+        if array.flags & BORROWED or index in self.overwritten:
+            return copy_with_gaps(array)
+        return array
+
+
+@cython.final
+@cython.trashcan(True)
+cdef class CompiledBackward(Node):
+    """The backward of one run of a program."""
+
+    cdef Segment segment
+    cdef Program program
+    cdef bytes description
+    cdef list slots      # None once released
+    cdef list arguments  # (Array, its version then)
+    cdef list watched    # the same, for those whose change is an error
+
+    cdef int release(self) except -1:
+        self.slots = self.arguments = self.watched = None
+        return 0
+
+    cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
+        cdef bytes seeded = bytes([grad is not None for grad in grads])
+        cdef list slots = self.slots, arguments = self.arguments, seeds = [], results
+        cdef bint plain = not (state.modes or state.grad_enabled)
+        if 1 not in seeded:
+            return (None,) * self.edge_count
+        if slots is None:
+            refuse_released(self)
+        if seeded == self.program.seeded:
+            for array, version in self.watched:
+                check_version(state, self, array, version)
+        else:  # the next run will be ready for these gradients
+            self.segment.expected[self.description] = (
+                None if seeded == self.program.differentiable else seeded
+            )
+            plain = False
+        for grad in grads:
+            plain = plain and (grad is None or is_plain(<Tensor>grad))
+        if plain:
+            for grad, place in zip(grads, self.program.backward.arguments):
+                seeds.append(None if grad is None else fitted((<Tensor>grad).array, place))
+            results = self.program.backward.run(slots[:], seeds)
+            if results is not None:
+                return tuple([None if array is None else new_tensor(array) for array in results])
+        return self.backward_by_replay(state, grads, needed, slots, arguments)
+
+    cdef tuple backward_by_replay(
+        self, ThreadState state, tuple grads, bytes needed, list slots, list arguments
+    ):
+        """Run the forward again through dispatch, and differentiate that."""
+        cdef list inputs = []
+        cdef Array array
+        cdef Place place
+        cdef int edge
+        for edge, (array, version) in enumerate(arguments):
+            place = self.program.forward.arguments[edge]
+            if is_small(place.buffer) and (array.flags & BORROWED or version_of(array) != version):
+                array = array_at(slots, place)
+            else:
+                check_version(state, self, array, version)
+            inputs.append(tensor_on_edge(array, <Node>edge_at(self, edge), number_at(self, edge)))
+        cdef Level level = state.level
+        cdef Switches before = switch(state, True, False)
+        set_level(state, None)
+        try:
+            # Each alias ends the pass, before the hooks and the history of its tensor.
+            inputs = [each.view_as(each) for each in inputs]
+            outputs = self.segment.replay(*inputs)
+        finally:
+            set_level(state, level)
+            switch_back(state, before)
+        pairs = [
+            (output, grad) for output, grad in zip(outputs, grads)
+            if grad is not None and output.requires_grad
+        ]
+        if not pairs or 1 not in needed:
+            return (None,) * self.edge_count
+        found = iter(import_module("pyautograd.autograd").grad(
+            [pair[0] for pair in pairs], [each for each, wanted in zip(inputs, needed) if wanted],
+            [pair[1] for pair in pairs], create_graph=state.grad_enabled != 0, allow_unused=True,
+        ))
+        return tuple([next(found) if wanted else None for wanted in needed])
+
+
+seal(CompiledBackward)
+
+
+cdef inline Array fitted(Array grad, Place place):
+    return grad if same_layout(grad.layout, place.layout) else copy_as(grad, place.layout.code)
+
+
+cdef int check_version(ThreadState state, Node node, Array array, uint32_t version) except -1:
+    if version_of(array) != version:
+        refuse_changed(state, node, saved_array(array, version, None, 0), array)
+    return 0
+
+
+cdef int record(
+    Segment segment, Program program, bytes description, tuple arguments, list given, list slots,
+    tuple outputs,
+) except -1:
+    cdef CompiledBackward node = CompiledBackward.__new__(CompiledBackward)
+    cdef Py_ssize_t index
+    cdef Tensor tensor
+    cdef Array array
+    node.segment, node.program, node.description, node.slots = segment, program, description, slots
+    node.sequence_nr = next_sequence_nr()
+    node.arguments = [(array, version_of(array)) for array in given]
+    node.watched = []
+    for index in program.watched:
+        tensor = arguments[index] if index < len(arguments) else outputs[index - len(arguments)]
+        if not tensor.array.flags & BORROWED:
+            node.watched.append((tensor.array, version_of(tensor.array)))
+    for index, tensor in enumerate(arguments):
+        if program.reached[index]:
+            connect(node, tensor)
+        else:
+            add_edge(node, None, 0)
+    cdef list layouts = [None] * len(outputs)
+    for index, tensor in enumerate(outputs):
+        if program.differentiable[index]:
+            layouts[index] = tensor.array.layout
+            start_history(tensor, node, index)
+    node.layouts = tuple(layouts)
+    return 0

@@ -1,0 +1,132 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
+from pyautograd._C.kernels.iterate cimport Loop
+from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.layout cimport Layout
+
+
+cdef extern from "pyautograd/_C/program/instructions.h" nogil:
+    ctypedef uint64_t Address
+
+    enum:
+        OFFSET_BITS
+        DIRECT_ADD, DIRECT_SUB, DIRECT_MUL, DIRECT_DIV, DIRECT_COPY
+        SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED
+        RUN_LOOP, NESTED_LOOP, PRODUCT_F32, PRODUCT_F64, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED
+        STOP
+
+    int DIRECT(int operation, int form, bint wide)
+
+    ctypedef struct Instruction:
+        uint32_t opcode
+        uint32_t detail
+        Address at[4]
+
+    ctypedef struct Geometry:
+        Loop loop
+        Py_ssize_t count
+        Py_ssize_t shape[3]
+        Py_ssize_t strides[3][4]
+
+
+cdef enum:
+    SMALL_BYTES = 16384  # up to here a buffer lies in a workspace; a larger one has its own slot
+    NOT_DIRECT = -1
+
+cdef enum:  # the slots that every program has
+    CONSTANTS_SLOT, FORWARD_SLOT, BACKWARD_SLOT, FIRST_FREE_SLOT
+
+cdef enum Role:
+    TEMPORARY, ARGUMENT, FIXED
+
+cdef enum StepKind:
+    MAP      # an inner loop over the shape of the one output
+    TOTAL    # adds all elements of a dense input into one float64
+    PRODUCT  # of two small matrices
+    CALL     # an operator's kernel; fails if a result has another layout than it had
+    GUARD    # fails unless its two inputs have the same bits
+    FUSED    # MAPs and TOTALs that run together, a block at a time
+
+
+# Note [Buffers]
+# A program is a trace of memory. Each storage that the operators used is a buffer, and each operand
+# a place in one. So a view is only an address, and a write is only a copy to that address.
+@cython.final
+@cython.no_gc
+cdef class Buffer:
+    cdef Layout layout      # of the array that fills it
+    cdef Py_ssize_t nbytes
+    cdef Role role
+    cdef Array values       # of a FIXED buffer
+    cdef bint in_backward   # where it is first written
+    cdef bint exported      # its contents go to the caller
+    # While tracing.
+    cdef char* origin
+    cdef Py_ssize_t contents  # equal for buffers with equal bytes; changes with each write
+    cdef bint saved         # the backward rules read it
+    cdef tuple scattered    # (contents, part, addend, its contents), if zeros but for that part
+    cdef tuple set_aside    # (contents, part, a copy of it)
+    # While optimising.
+    cdef Buffer merged      # the buffer that stands in for this one
+    cdef bint live
+    cdef Py_ssize_t first_use
+    cdef Py_ssize_t last_use
+    cdef Py_ssize_t last_write
+    cdef bint placed
+    cdef bint local         # exists only a block at a time, inside a FUSED step
+    cdef Address address
+
+
+@cython.final
+@cython.no_gc
+cdef class Place:
+    cdef Buffer buffer
+    cdef Py_ssize_t offset
+    cdef Layout layout
+    cdef bint is_number
+
+
+@cython.final
+@cython.no_gc
+cdef class Step:
+    cdef StepKind kind
+    cdef list inputs        # Places
+    cdef list outputs
+    cdef Loop loop
+    cdef int direct         # the operation, if the interpreter has its own instructions for it
+    cdef bint is_move       # it copies all of one buffer to all of another
+    cdef bint essential     # it may fail, so it stays even if nothing reads its results
+    cdef object op
+    cdef object params
+    cdef list members
+
+
+cdef Buffer new_buffer(Layout layout, Role role)
+cdef Place new_place(Buffer buffer, Py_ssize_t offset, Layout layout)
+cdef Step new_step(StepKind kind, list inputs, list outputs)
+
+
+cdef inline Place whole(Buffer buffer):
+    return new_place(buffer, -buffer.layout.low, buffer.layout)
+
+
+cdef inline bint is_whole(Place place) noexcept:
+    return place.layout.contiguous and place.layout.high == place.buffer.nbytes
+
+
+cdef inline bint is_small(Buffer buffer) noexcept:
+    return buffer.nbytes <= SMALL_BYTES
+
+
+cdef inline bint is_uniform(Layout layout) noexcept:
+    """Whether every element is the same one."""
+    return layout.high - layout.low == layout.itemsize
+
+
+cdef inline Address address_of(Place place) noexcept:
+    return place.buffer.address + place.offset
+
+
+cdef inline char* locate(char** bases, Address address) noexcept nogil:
+    return bases[address >> OFFSET_BITS] + (address & ((1ULL << OFFSET_BITS) - 1))
