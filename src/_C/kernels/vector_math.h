@@ -14,7 +14,7 @@
     __attribute__((target(isa))) LOOP(name) {                                        \
         vector (*function) take(vector, vector) = data;                              \
         Py_ssize_t n = *count, i = 0;                                                \
-        vector x, y;                                                                 \
+        vector x = {0}, y __attribute__((unused)) = {0};                             \
         if (arity == 1 && steps[0] == sizeof(type) && steps[1] == sizeof(type))      \
             for (; i + lanes <= n; i += lanes) {                                     \
                 memcpy(&x, args[0] + i * sizeof(type), sizeof x);                    \
