@@ -31,7 +31,12 @@ static inline int64_t double_to_int(double value) {
     LOOP(cast_##from##_##to) {                                                      \
         Py_ssize_t n = *count, in_step = steps[0], out_step = steps[1];             \
         char *in = args[0], *out = args[1];                                         \
-        for (Py_ssize_t i = 0; i < n; i++, in += in_step, out += out_step) {        \
+        if (in_step == sizeof(source) && out_step == sizeof(target) && n >= 16) {   \
+            INDEPENDENT for (Py_ssize_t i = 0; i < n; i++) {                        \
+                source x = ((source *)in)[i];                                       \
+                ((target *)out)[i] = value;                                         \
+            }                                                                       \
+        } else for (Py_ssize_t i = 0; i < n; i++, in += in_step, out += out_step) { \
             source x = *(source *)in;                                               \
             *(target *)out = value;                                                 \
         }                                                                           \
@@ -49,7 +54,8 @@ static inline int64_t double_to_int(double value) {
     CAST(name, type, c64, Complex64, ((Complex64){(float)(real), (float)(imag)}))   \
     CAST(name, type, c128, Complex128, ((Complex128){(double)(real), imag}))
 
-CASTS_FROM(b, uint8_t, x != 0, 0, x != 0)
+#define TRUTH(x) (((x) + 255) >> 8) /* x != 0, which compilers turn into a branch */
+CASTS_FROM(b, uint8_t, TRUTH(x), 0, TRUTH(x))
 CASTS_FROM(u8, uint8_t, x, 0, x)
 CASTS_FROM(i8, int8_t, x, 0, x)
 CASTS_FROM(i16, int16_t, x, 0, x)
@@ -77,6 +83,8 @@ static const LoopFunction CAST_LOOPS[11][11] = {
         } else if (out_step == size && in_step == 0) {                              \
             memcpy(value, in, size);                                                \
             for (Py_ssize_t i = 0; i < n; i++) memcpy(out + i * size, value, size); \
+        } else if (out_step == size && in_step == -size) {                          \
+            INDEPENDENT for (Py_ssize_t i = 0; i < n; i++) memcpy(out + i * size, in - i * size, size); \
         } else {                                                                    \
             for (Py_ssize_t i = 0; i < n; i++) memmove(out + i * out_step, in + i * in_step, size); \
         }                                                                           \

@@ -8,7 +8,7 @@ from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, IN_ORDER, ONE_THREAD, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport Array, new_array, overlaps
-from pyautograd._C.memory.dtypes cimport INT64, itemsize_of
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, INT64, itemsize_of
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, broadcast_layout, broadcasts_to, check_ndim, dense_layout, dense_like,
 )
@@ -19,6 +19,8 @@ cdef extern from "pyautograd/_C/kernels/selection.h" nogil:
     const LoopFunction PUT_LOOPS[17]
     const LoopFunction WHERE_LOOPS[17]
     void put_add(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+    void put_add_f32(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+    void put_add_f64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void add_offsets(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
 
     ctypedef struct IndexedDim:
@@ -149,8 +151,11 @@ cdef int put_into(
     add_operand(&walk, values)
     add_positions(&walk, offsets, target.layout.ndim - before - count - after, before)
     add_indexed(&walk, target, count, after)
+    cdef Loop adding = Loop(put_add, &ADD.loops[code])
+    if code == FLOAT32 or code == FLOAT64:
+        adding.function = put_add_f32 if code == FLOAT32 else put_add_f64
     if accumulate:
-        run_walk(&walk, Loop(put_add, &ADD.loops[code]), IN_ORDER)
+        run_walk(&walk, adding, IN_ORDER)
     else:
         run_walk(&walk, Loop(PUT_LOOPS[target.layout.itemsize], NULL), IN_ORDER)
     return 0

@@ -42,6 +42,14 @@ LOOP(put_add) {
     }
 }
 
+#define PUT_ADD(suffix, type)                                                             \
+    LOOP(put_add_##suffix) {                                                              \
+        if (steps[1] == 0) put_add(args, count, steps, data);                             \
+        else for (Py_ssize_t i = 0, n = *count; i < n; i++)                               \
+            *(type *)(&AT(char, 2, i) + AT(int64_t, 1, i)) += AT(type, 0, i);             \
+    }
+PUT_ADD(f32, float) PUT_ADD(f64, double)
+
 typedef struct { int64_t size, stride, offender; int failed; } IndexedDim;
 
 /* (indices, byte offsets): adds each index's contribution, and notes one that is out of range. */
