@@ -100,3 +100,15 @@ def test_activations_are_accurate_over_many_blocks_and_far_into_the_tails(
 def test_a_setting_that_requires_grad_is_refused():
     with pytest.raises(TypeError, match="no gradient for alpha"):
         F.elu(torch.ones(2), torch.tensor(0.5, requires_grad=True))
+
+
+def test_layer_norm_is_accurate_on_long_float32_rows_with_a_large_mean():
+    rng = np.random.default_rng(0)
+    rows, weights = (rng.normal(mean, size=(40, 1003)).astype("float32") for mean in (1e5, 0))
+    x = torch.from_numpy(rows).requires_grad_()
+    found = F.layer_norm(x, (1003,))
+    exact = x.double()
+    expected = (exact - exact.mean(1, True)) / (exact.var(1, False, True) + 1e-5).sqrt()
+    assert_allclose(found.detach().numpy(), expected.detach().numpy(), atol=2e-6)
+    ours, theirs = (torch.autograd.grad((y * weights).sum(), x)[0] for y in (found, expected))
+    assert_allclose(ours.numpy(), theirs.numpy(), atol=2e-6)

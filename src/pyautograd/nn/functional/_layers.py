@@ -14,7 +14,8 @@ from pyautograd import Tensor, no_grad, where
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.positions import in_range
-from pyautograd.nn.functional._operands import floating, matching, operand, widened
+from pyautograd._C.ops.standardise import standardise
+from pyautograd.nn.functional._operands import floating, matching, operand, setting, widened
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -55,16 +56,15 @@ def layer_norm(
             f"layer_norm needs normalized_shape to be one or more last sizes of the input, but got "
             f"{shape} for {tuple(input.shape)}."
         )
-    dims = tuple(range(-len(shape), 0))
-    result = widened(input)
+    result = standardise(widened(input).flatten(-len(shape)), setting("layer_norm", "eps", eps))
+    if len(shape) > 1:
+        result = result.reshape(input.shape)
 
     def affine(value: Tensor, role: str) -> Tensor:
         return matching(
             "layer_norm", widened(operand("layer_norm", value, role)), role, result, shape
         )
 
-    result = result - result.mean(dims, keepdim=True)
-    result = result * (result.square().mean(dims, keepdim=True) + eps).rsqrt()
     if weight is not None:
         result = result * affine(weight, "weight")
     if bias is not None:
