@@ -37,9 +37,9 @@ class Bench:
         self.step = workload.build(self.library, workload.size)
         start = time.perf_counter()
         results = self.step()
-        first_call = time.perf_counter() - start
-        if self.library.name == "compiled":  # that call ran eagerly; the program runs from now on
+        if self.library.name == "compiled":  # the first call records, and the second compiles
             results = self.step()
+        first_call = time.perf_counter() - start
         return first_call, [self.library.to_numpy(result) for result in results]
 
     def time(self, calls: int) -> float:

@@ -221,7 +221,7 @@ class Recorder(Observer):
             return
         if not isinstance(source, np.ndarray) or not access.is_shareable(source):
             self._constant(tensor)
-        elif np.may_share_memory(source, raw_ndarray(tensor)):
+        elif np.may_share_memory(np.asarray(source), raw_ndarray(tensor)):
             # The caller may set flags on its tensor, so the graph keeps one of its own.
             self.bind(tensor, self._capture(access.alias(tensor), source))
         else:
