@@ -1,0 +1,224 @@
+"""Complex tensors, on which ONNX has no operators, as pairs of real ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyautograd.onnx._pointwise import atan2, expm1, hypot
+from pyautograd.onnx._rules import RULES, Call
+from pyautograd.onnx._terms import BOOL, Inexpressible, Term, concat, where
+
+
+class Pair(NamedTuple):
+    """The two parts, of one shape."""
+
+    real: Term
+    imag: Term
+
+    def map(self, function: Callable[[Term], Term]) -> Pair:
+        return Pair(function(self.real), function(self.imag))
+
+
+def as_pair(value: Term | Pair, dtype: np.dtype) -> Pair:
+    """`value` with parts of the precision of `dtype`."""
+    part = np.finfo(dtype).dtype
+    if isinstance(value, Pair):
+        return value.map(lambda term: term.cast(part))
+    real = value.cast(part)
+    return Pair(real, real.like(0).expand_as(real))
+
+
+def _bilinear(product: Callable[[Term, Term], Term], x: Pair, y: Pair) -> Pair:
+    return Pair(
+        product(x.real, y.real) - product(x.imag, y.imag),
+        product(x.real, y.imag) + product(x.imag, y.real),
+    )
+
+
+def _times(x: Pair, y: Pair) -> Pair:
+    return _bilinear(Term.__mul__, x, y)
+
+
+def _reciprocal(x: Pair) -> Pair:
+    size = hypot(*x)
+    return Pair(x.real / size / size, -x.imag / size / size)
+
+
+def _polar(size: Term, angle: Term) -> Pair:
+    return Pair(size * angle.op("Cos"), size * angle.op("Sin"))
+
+
+def _sqrt(x: Pair) -> Pair:
+    return _polar(hypot(*x).sqrt(), atan2(x.imag, x.real) / 2)
+
+
+def _exp(x: Pair) -> Pair:
+    return _polar(x.real.exp(), x.imag)
+
+
+def _log(x: Pair) -> Pair:
+    return Pair(hypot(*x).log(), atan2(x.imag, x.real))
+
+
+def _power(x: Pair, y: Pair) -> Pair:
+    at_zero, general = x.real.equals(0) & x.imag.equals(0), _exp(_times(y, _log(x)))
+    one = (y.real.equals(0) & y.imag.equals(0)).cast(x.real.dtype)
+    return Pair(where(at_zero, one, general.real), where(at_zero, 0, general.imag))
+
+
+def _cosh_sinh(x: Pair) -> tuple[Pair, Pair]:
+    up, down = expm1(x.real), expm1(-x.real)
+    cosh, sinh, (cos, sin) = (up + down) / 2 + 1, (up - down) / 2, _polar(up.like(1), x.imag)
+    return Pair(cosh * cos, sinh * sin), Pair(sinh * cos, cosh * sin)
+
+
+def _tanh(x: Pair) -> Pair:
+    # Beyond 20 the result no longer changes, and the ratio's terms would overflow.
+    cosh, sinh = _cosh_sinh(Pair(x.real.maximum(-20).minimum(20), x.imag))
+    return _times(sinh, _reciprocal(cosh))
+
+
+def _turned(x: Pair, quarters: int) -> Pair:
+    return Pair(-x.imag, x.real) if quarters > 0 else Pair(x.imag, -x.real)
+
+
+def _equal(x: Pair, y: Pair) -> Term:
+    return x.real.equals(y.real) & x.imag.equals(y.imag)
+
+
+_FORMULAS: dict[str, Callable[..., Term | Pair]] = {
+    "add": lambda x, y: Pair(x.real + y.real, x.imag + y.imag),
+    "sub": lambda x, y: Pair(x.real - y.real, x.imag - y.imag),
+    "neg": lambda x: x.map(Term.__neg__),
+    "conj": lambda x: Pair(x.real, -x.imag),
+    "mul": _times,
+    "square": lambda x: _times(x, x),
+    "div": lambda x, y: _times(x, _reciprocal(y)),
+    "reciprocal": _reciprocal,
+    "abs": lambda x: hypot(*x),
+    "sqrt": _sqrt,
+    "rsqrt": lambda x: _reciprocal(_sqrt(x)),
+    "exp": _exp,
+    "log": _log,
+    "log2": lambda x: _log(x).map(lambda part: part / math.log(2)),
+    "log10": lambda x: _log(x).map(lambda part: part / math.log(10)),
+    "exp2": lambda x: _exp(x.map(lambda part: part * math.log(2))),
+    "pow": _power,
+    "cosh": lambda x: _cosh_sinh(x)[0],
+    "sinh": lambda x: _cosh_sinh(x)[1],
+    "tanh": _tanh,
+    "tan": lambda x: _turned(_tanh(_turned(x, 1)), -1),
+    "cos": lambda x: _cosh_sinh(_turned(x, 1))[0],
+    "sin": lambda x: _turned(_cosh_sinh(_turned(x, 1))[1], -1),
+    "eq": _equal,
+    "ne": lambda x, y: ~_equal(x, y),
+    "isnan": lambda x: x.real.isnan() | x.imag.isnan(),
+    "isinf": lambda x: x.real.isinf() | x.imag.isinf(),
+    "isfinite": lambda x: ~(x.real.isnan() | x.imag.isnan() | x.real.isinf() | x.imag.isinf()),
+}
+_OF_TRUTH = frozenset("all any nonzero logical_and logical_not logical_or logical_xor".split())
+_PRODUCTS = frozenset("dot vm mv mm bmm outer".split())
+# Their rules, applied to each part alone, give that part of the result.
+_PART_BY_PART = frozenset(
+    """alias as_strided cat clone cumsum data delay detach diag_embed diagonal expand gather index
+    index_put isolated_window mean permute reshape roll scatter scatter_add select slice split
+    squeeze stack sum t to transpose tril triu unbind unfold unsqueeze unstride unwindow where
+    window_write""".split()
+)
+
+
+def _interleaved(x: Pair) -> Term:
+    return concat(x.map(lambda part: part.unsqueeze(-1)), -1)
+
+
+def _separated(x: Term) -> Pair:
+    return Pair(x.take(-1, 0), x.take(-1, 1))
+
+
+def _resized(x: Term, shape: tuple[int, ...], dim: int, size: int) -> Term:
+    if shape[dim] >= size:
+        return x if shape[dim] == size else x.slice(dim, 0, size)
+    gap = list(shape)
+    gap[dim] = size - shape[dim]
+    return concat([x, x.builder.full(gap, 0, x.dtype)], dim)
+
+
+def _fourier(call: Call, x: Pair) -> Term | Pair:
+    size, dim, norm = call.params
+    half, inverse = size // 2 + 1, call.name in ("fft.ifft", "fft.irfft")
+    length = half if call.name == "fft.irfft" else size
+    x = x.map(lambda part: _resized(part, call.shape(), dim, length))
+    if call.name == "fft.irfft":  # the other half mirrors this one, conjugated
+        mirror = np.minimum(np.arange(size), size - np.arange(size))
+        signs = np.where(np.arange(size) < half, 1, -1).reshape(-1, *[1] * (-dim - 1))
+        x = Pair(x.real.take(dim, mirror), x.imag.take(dim, mirror) * x.imag.like(signs))
+    # DFT takes its first dimension for a batch.
+    signal, axis = _interleaved(x).unsqueeze(0), 1 + len(call.shape()) + dim
+    if call.builder.opset >= 20:
+        ints = call.builder.ints
+        spectrum = signal.op("DFT", ints(size), ints(axis), inverse=int(inverse))
+    else:
+        spectrum = signal.op("DFT", axis=axis, inverse=int(inverse))
+    scale = {"backward": 1, "ortho": math.sqrt(size), "forward": size}[norm]
+    spectrum = spectrum.squeeze(0) * (scale if inverse else 1 / scale)
+    result = _separated(spectrum)
+    if call.name == "fft.rfft":
+        return result.map(lambda part: part.slice(dim, 0, half))
+    return result.real if call.name == "fft.irfft" else result
+
+
+def _part_by_part(call: Call, operands: list[Any], dtype: np.dtype) -> Any:
+    first_index = {"index": 1, "index_put": 2, "gather": 1}.get(call.name, len(operands))
+    others = {"where": 0, "scatter": 1, "scatter_add": 1}.get(call.name)
+    pairs = [
+        (each, each) if number >= first_index or number == others else as_pair(each, dtype)
+        for number, each in enumerate(operands)
+    ]
+    real, imag = (RULES[call.name](call, *parts) for parts in zip(*pairs, strict=True))
+    return list(map(Pair, real, imag)) if isinstance(real, list) else Pair(real, imag)
+
+
+def truth(x: Term | Pair) -> Term:
+    """Where `x` is not zero."""
+    return x.real.cast(BOOL) | x.imag.cast(BOOL) if isinstance(x, Pair) else x.cast(BOOL)
+
+
+def _reinterprets(call: Call) -> bool:
+    """Whether it sees a last dimension of size two as complex numbers, or the reverse."""
+    if call.name not in ("view_as_real", "view_as_complex", "unwindow", "isolated_window"):
+        return False
+    frame, view, offset = call.params
+    whole, parts = (frame, view) if frame.dtype.is_complex else (view, frame)
+    return (offset, parts.dtype.is_complex, parts.shape) == (
+        0,
+        False,
+        (*whole.shape, 2),
+    ) and parts.byte_strides == (*whole.byte_strides, parts.dtype.numpy.itemsize)
+
+
+def translate_complex(call: Call, operands: list[Any]) -> Any:
+    """The rule for an operator that has a complex operand or result."""
+    if _reinterprets(call):
+        (x,) = operands
+        return _interleaved(x) if isinstance(x, Pair) else _separated(x)
+    if call.name in _OF_TRUTH:
+        truths = [truth(each) for each in operands]
+        return RULES[call.name](call, *truths)
+    values = (*call.node.outputs, *call.node.inputs)
+    dtype = next(value.dtype.numpy for value in values if value.dtype.is_complex)
+    if call.name in ("eq", "ne"):
+        dtype = call.promoted()
+    if call.name in _PART_BY_PART:
+        return _part_by_part(call, operands, dtype)
+    pairs = [as_pair(operand, dtype) for operand in operands]
+    if call.name in _FORMULAS:
+        return _FORMULAS[call.name](*pairs)
+    if call.name in _PRODUCTS:
+        return _bilinear(lambda left, right: RULES[call.name](call, left, right), *pairs)
+    if call.name.startswith("fft."):
+        return _fourier(call, *pairs)
+    raise Inexpressible("it has no translation for complex tensors")

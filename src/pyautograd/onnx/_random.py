@@ -1,0 +1,60 @@
+"""Random operators. They draw from the runtime's generator, so only distributions carry over."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pyautograd.onnx._indexing import count_below
+from pyautograd.onnx._pointwise import log1p
+from pyautograd.onnx._reductions import first_in_order
+from pyautograd.onnx._rules import Call, rule
+from pyautograd.onnx._terms import FLOAT64, INT64, Term
+
+
+def _draw(call: Call, kind: str, dtype: np.dtype) -> Term:
+    shape, code = call.result_shape, call.builder.code(dtype)
+    # An empty list is not a valid attribute.
+    return call.builder.emit(kind, [], [dtype], shape=shape or [1], dtype=code)[0].reshape(shape)
+
+
+@rule("rand")
+def _rand(call: Call) -> Term:
+    noise = _draw(call, "RandomUniform", call.working_dtype)
+    return noise.minimum(1 - np.finfo(call.result_dtype).epsneg)
+
+
+@rule("randn")
+def _randn(call: Call) -> Term:
+    return _draw(call, "RandomNormal", call.working_dtype)
+
+
+@rule("randint")
+def _randint(call: Call) -> Term:
+    low, high = call.params[3:]
+    steps = (_draw(call, "RandomUniform", FLOAT64) * float(high - low)).op("Floor")
+    return (steps.cast(INT64) + low).minimum(high - 1)
+
+
+@rule("randperm")
+def _randperm(call: Call) -> Term:
+    return first_in_order(_draw(call, "RandomUniform", FLOAT64), -1, False, call.result_shape[-1])
+
+
+@rule("normal")
+def _normal(call: Call, mean: Term, std: Term, noise: Term) -> Term:
+    return mean.cast(noise.dtype) + std.cast(noise.dtype) * noise
+
+
+@rule("bernoulli")
+def _bernoulli(call: Call, chance: Term, noise: Term) -> Term:
+    return noise < chance.cast(noise.dtype)
+
+
+@rule("multinomial")
+def _multinomial(call: Call, weights: Term, noise: Term) -> Term:
+    count, replacement = call.params
+    weights, noise = weights.cast(FLOAT64), noise.cast(FLOAT64)
+    if not replacement:
+        return first_in_order(-log1p(-noise) / weights, -1, False, count)
+    totals = weights.op("CumSum", call.builder.ints(-1))
+    return count_below(totals / totals.take(-1, [-1]), noise, or_equal=True)

@@ -1,0 +1,196 @@
+"""Operators that combine elements: reductions, scans, rankings and products."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyautograd.onnx._rules import Call, rule
+from pyautograd.onnx._terms import BOOL, INT64, Term, where
+from pyautograd.onnx._views import shifted
+
+
+def _extreme(kind: str, x: Term, axes: Sequence[int]) -> Term:
+    found = x.numeric().reduce(kind, axes)
+    if not x.is_float:
+        return found
+    # Runtimes differ in what they do with NaN.
+    return where(x.isnan().cast(x.dtype).reduce("Max", axes) > 0, math.nan, found)
+
+
+def _logsumexp(x: Term, axes: Sequence[int]) -> Term:
+    largest = x.reduce("Max", axes)
+    largest = where(largest.isinf(), 0, largest)
+    return (x - largest).exp().reduce("Sum", axes).log() + largest
+
+
+def _count(x: Term, axes: Sequence[int]) -> Term:
+    sizes = x.op("Shape", dtype=INT64).take(0, axes)
+    return sizes.reduce("Prod", [0]).squeeze(0).cast(x.dtype) if axes else x.like(1)
+
+
+def _mean(x: Term, axes: Sequence[int]) -> Term:
+    return x.reduce("Sum", axes) / _count(x, axes)
+
+
+def _variance(x: Term, axes: Sequence[int], freedom: float) -> Term:
+    deviations = x - _mean(x, axes)
+    deviations = deviations - _mean(deviations, axes)  # undoes the rounding of the first mean
+    return (deviations * deviations).reduce("Sum", axes) / freedom
+
+
+_REDUCTIONS: dict[str, Callable[..., Term]] = {
+    "sum": lambda x, axes: x.numeric().reduce("Sum", axes),
+    "mean": _mean,
+    "prod": lambda x, axes, *_: x.numeric().reduce("Prod", axes),
+    "amax": lambda x, axes: _extreme("Max", x, axes),
+    "amin": lambda x, axes: _extreme("Min", x, axes),
+    "any": lambda x, axes: x.cast(BOOL).numeric().reduce("Sum", axes) > 0,
+    "all": lambda x, axes: (~x.cast(BOOL)).numeric().reduce("Sum", axes).equals(0),
+    "norm": lambda x, axes: (x * x).reduce("Sum", axes).sqrt(),
+    "logsumexp": _logsumexp,
+    "var": _variance,
+    "std": lambda x, axes, freedom: _variance(x, axes, freedom).sqrt(),
+}
+
+
+@rule("sum mean prod amax amin any all norm logsumexp", any_size=True)
+@rule("var std")
+def _reduction(call: Call, x: Term) -> Term:
+    masks, *settings = call.params if isinstance(call.params, tuple) else (call.params,)
+    ndim = len(call.shape())
+    axes = [dim for dim in range(ndim) if masks >> (ndim - 1 - dim) & 1]
+    dropped = [dim for dim in axes if masks >> (32 + ndim - 1 - dim) & 1]
+    return _REDUCTIONS[call.name](x, axes, *settings).squeeze(*dropped)
+
+
+@rule("softmax", any_size=True)
+def _softmax(call: Call, x: Term) -> Term:
+    return x.op("Softmax", axis=call.params)
+
+
+@rule("log_softmax", any_size=True)
+def _log_softmax(call: Call, x: Term) -> Term:
+    # Spelled out, since runtimes' LogSoftmax can give numbers for a row that holds an infinity.
+    centred = x - x.reduce("Max", [call.params])
+    return centred - centred.exp().reduce("Sum", [call.params]).log()
+
+
+def _position(kind: str, x: Term, dim: int, keep: bool, last_nan: bool = False) -> Term:
+    """Where the extreme is. NaN is the most extreme."""
+    how: dict[str, Any] = {"dtype": INT64, "axis": dim}
+    found = x.numeric().op(kind, **how)
+    if x.is_float:
+        nans = x.isnan().cast(x.dtype)
+        nan = nans.op("ArgMax", **how, select_last_index=int(last_nan))
+        found = where(nans.reduce("Max", [dim]) > 0, nan, found)
+    return found if keep else found.squeeze(dim)
+
+
+@rule("argmax argmin", any_size=True)
+def _argmax(call: Call, x: Term) -> Term:
+    return _position("ArgMax" if call.name == "argmax" else "ArgMin", x, *call.params)
+
+
+def first_in_order(x: Term, dim: int, descending: bool, count: int) -> Term:
+    """The first `count` positions of a stable sort, in which NaN is the largest."""
+    if x.is_float:
+        x = where(x.isnan(), math.inf, x.minimum(np.finfo(x.dtype).max))
+    inputs = [x.numeric(), x.builder.ints([count])]
+    dtypes = [inputs[0].dtype, INT64]
+    return x.builder.emit("TopK", inputs, dtypes, axis=dim, largest=int(descending))[1]
+
+
+@rule("argsort")
+def _argsort(call: Call, x: Term) -> Term:
+    return first_in_order(x, *call.params)
+
+
+def _taps(slide: tuple[int, int, int, int, int], size: int) -> np.ndarray:
+    """The positions in each window. A tap in the padding repeats the nearest one that is not."""
+    start, stride, count, span, dilation = slide
+    taps = np.add.outer(start + stride * np.arange(count), np.arange(0, span, dilation))
+    inside = np.ma.masked_outside(taps, 0, size - 1)
+    return taps.clip(np.asarray(inside.min(1))[:, None], np.asarray(inside.max(1))[:, None])
+
+
+@rule("max_pool2d_indices")
+def _window_argmax(call: Call, images: Term) -> Term:
+    *lead, height, width = call.shape()
+    rows, columns = _taps(call.params[0], height), _taps(call.params[1], width)
+    taps = rows[:, None, :, None] * width + columns[None, :, None, :]
+    taps = taps.reshape(len(rows), len(columns), -1)
+    windows = images.reshape((*lead, height * width)).take(-1, taps)
+    winners = _position("ArgMax", windows, -1, keep=False, last_nan=True)
+    firsts = np.arange(0, taps.size, taps.shape[-1]).reshape(taps.shape[:2])
+    return call.builder.ints(taps.ravel()).take(0, winners + call.builder.ints(firsts))
+
+
+def _doublings(size: int, backwards: bool = False) -> Iterator[int]:
+    """The distances by which a scan shifts, each twice the last."""
+    return ((-1 if backwards else 1) << bit for bit in range((size - 1).bit_length()))
+
+
+@rule("cumsum", any_size=True)
+def _cumsum(call: Call, x: Term) -> Term:
+    dim, backwards = call.params
+    return x.numeric().op("CumSum", call.builder.ints(dim), reverse=int(backwards))
+
+
+@rule("delay")
+def _delay(call: Call, x: Term, fill: float = 0) -> Term:
+    dim, backwards = call.params
+    return shifted(x, call.shape(), dim, -1 if backwards else 1, fill)
+
+
+@rule("cumprod")
+def _cumprod(call: Call, x: Term) -> Term:
+    dim, backwards = call.params
+    for distance in _doublings(call.shape()[dim], backwards):
+        x = x.numeric() * shifted(x.numeric(), call.shape(), dim, distance, 1)
+    return x
+
+
+@rule("product_before")
+def _product_before(call: Call, x: Term) -> Term:
+    return _cumprod(call, _delay(call, x, 1))
+
+
+@rule("recurrence")
+def _recurrence(call: Call, factors: Term, total: Term) -> Term:
+    dim, backwards = call.params
+    for distance in _doublings(call.shape()[dim], backwards):
+        total = total + factors * shifted(total, call.shape(), dim, distance, 0)
+        factors = factors * shifted(factors, call.shape(), dim, distance, 0)
+    return total
+
+
+@rule("running_extreme")
+def _running_extreme(call: Call, x: Term) -> Term:
+    dim, largest = call.params
+    size, x = call.shape()[dim], x.numeric()
+    best = call.builder.ints(np.arange(size).reshape(-1, *[1] * (-dim - 1))).expand(call.shape())
+    for distance in _doublings(size):
+        earlier = (np.arange(size) - distance).clip(0)
+        rival = x.take(dim, earlier)
+        wins = (rival > x if largest else rival < x) | (rival.isnan() & ~x.isnan())
+        x, best = where(wins, rival, x), where(wins, best.take(dim, earlier), best)
+    return best
+
+
+@rule("dot vm mv mm bmm outer")
+def _product(call: Call, left: Term, right: Term) -> Term:
+    left, right = left.numeric(), right.numeric()
+    if call.name == "outer":
+        return left.unsqueeze(-1) * right.unsqueeze(-2)
+    row, column = call.name in ("dot", "vm"), call.name in ("dot", "mv")
+    product = (left.unsqueeze(-2) if row else left) @ (right.unsqueeze(-1) if column else right)
+    return product.squeeze(*[-2] * row, *[-1] * column)
+
+
+@rule("linalg.det")
+def _det(call: Call, x: Term) -> Term:
+    return x.op("Det") if call.shape()[-1] else call.builder.full(call.result_shape, 1, x.dtype)
