@@ -49,7 +49,7 @@ def leaves(value):
 
 def to_numpy(value):
     if hasattr(value, "detach"):
-        return value.detach().resolve_conj().resolve_neg().numpy().copy()
+        return value.numpy(force=True).copy()
     return np.asarray(value)
 
 

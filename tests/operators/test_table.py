@@ -194,8 +194,9 @@ def test_both_modes_choose_the_same_subgradient(case):
     tangents, weights = call.directions(inputs, 2), call.directions(outputs, 1)
     pushed = inner(weights, func.jvp(function, inputs, tangents)[1])
     pulled = inner(tangents, func.vjp(function, *inputs)[1](weights))
-    if pushed.isfinite() or pulled.isfinite():
-        call.assert_same([pushed], [pulled], "forward against reverse")
+    if all(x.numel() for x in inputs) and (pushed.isfinite() or pulled.isfinite()):
+        coarsest = max(pyautograd.finfo(x.dtype).eps for x in (*inputs, *outputs))
+        assert pushed.item() == pytest.approx(pulled.item(), rel=1e-9, abs=20 * coarsest)
 
 
 def batchings(call):

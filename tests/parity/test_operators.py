@@ -1,5 +1,6 @@
 """Runs every row of the operators' table on PyTorch too, and compares."""
 
+import re
 import warnings
 
 import numpy as np
@@ -9,6 +10,8 @@ import torch
 import pyautograd
 from tests.operators.cases import CASES, ERRORS
 from tests.operators.harness import REFUSALS, Call, dtypes_of, leaves, resolve, row_id
+
+_LIMITS = re.compile("not implemented for|not support|Unsupported input type|must be either float")
 
 
 def outcome(call):
@@ -32,7 +35,7 @@ def outcome(call):
 
 def lacks_kernel(error):
     """PyTorch has no kernel for many dtypes that make sense, and we may compute those."""
-    return isinstance(error, NotImplementedError) or "not implemented for" in str(error)
+    return isinstance(error, NotImplementedError) or bool(_LIMITS.search(str(error)))
 
 
 @pytest.mark.parametrize("case", CASES, ids=row_id)
@@ -68,7 +71,11 @@ def test_gradients(case):
             continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            expected, expected_gradients = theirs.gradients(theirs.operands(requires_grad=True))
+            try:
+                expected, expected_gradients = theirs.gradients(theirs.operands(requires_grad=True))
+            except RuntimeError as error:
+                assert dtype == "complex128" and lacks_kernel(error), error
+                continue
         results, gradients = ours.gradients(ours.operands(requires_grad=True))
         recorded, expected_recorded = (
             [getattr(result, "requires_grad", None) for result in group]
@@ -92,7 +99,7 @@ def test_every_form_that_pytorch_has_exists():
     missing = [
         path
         for name in sorted(names)
-        for path in (name, f"Tensor.{name}", f"Tensor.{name}_")
+        for path in (name, f"{name}_", f"Tensor.{name}", f"Tensor.{name}_")
         if resolve(torch, path) is not None and resolve(pyautograd, path) is None
     ]
-    assert missing == []
+    assert not missing, " ".join(missing)

@@ -10,16 +10,18 @@
         Py_ssize_t n = *count, i = 0;                                                       \
         if (steps[0] == sizeof(type) && steps[2] == 0) {                                    \
             const type *x = (const type *)args[0];                                          \
-            double centre = *(type *)args[1], *total = (double *)args[2];                   \
-            while (i + LANES <= n) {                                                        \
+            double centre = *(type *)args[1], square = 0, sum = 0;                          \
+            while (i + 2 * LANES <= n) {                                                    \
                 double squares[LANES] = {0}, sums[LANES] = {0};                             \
                 for (Py_ssize_t end = n - i < BLOCK ? n : i + BLOCK; i + LANES <= end; i += LANES) \
                     for (int k = 0; k < LANES; k++) {                                       \
                         double deviation = x[i + k] - centre;                               \
                         squares[k] += deviation * deviation, sums[k] += deviation;          \
                     }                                                                       \
-                for (int k = 0; k < LANES; k++) total[0] += squares[k], total[1] += sums[k]; \
+                for (int k = 0; k < LANES; k++) square += squares[k], sum += sums[k];       \
             }                                                                               \
+            for (; i < n; i++) square += (x[i] - centre) * (x[i] - centre), sum += x[i] - centre; \
+            ((double *)args[2])[0] += square, ((double *)args[2])[1] += sum;                \
         }                                                                                   \
         for (; i < n; i++) {                                                                \
             double deviation = (double)AT(type, 0, i) - AT(type, 1, i), *total = &AT(double, 2, i); \

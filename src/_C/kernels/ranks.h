@@ -32,13 +32,43 @@
         for (Py_ssize_t i = 0; i < *(Py_ssize_t *)data; i++) AT(int64_t, 1, i) = order[i];  \
     }
 
+typedef struct { Py_ssize_t size, step; } Sequence;
+
+/* (values, a sorted sequence, how many of its elements each value `follows`) */
+#define SEARCH(name, type, follows)                                                         \
+    LOOP(name) {                                                                            \
+        Sequence sequence = *(Sequence *)data;                                              \
+        for (Py_ssize_t i = 0; i < *count; i++) {                                           \
+            type x = AT(type, 0, i);                                                        \
+            Py_ssize_t low = 0;                                                             \
+            for (Py_ssize_t left = sequence.size; left > 0; left /= 2) {                    \
+                type probe = *(type *)(args[1] + (low + left / 2) * sequence.step);         \
+                low += (left - left / 2) & -(Py_ssize_t)((x follows probe) | (x != x));     \
+            }                                                                               \
+            AT(int64_t, 2, i) = low;                                                        \
+        }                                                                                   \
+    }
+
+/* (values, their rising order, position): the lower median of the numbers or, unless the int at
+ * `data` says to ignore them, the first NaN. */
+#define MIDDLE(name, type)                                                                  \
+    LOOP(name) {                                                                            \
+        Py_ssize_t numbers = 0;                                                             \
+        for (Py_ssize_t i = 0; i < *count; i++) numbers += AT(type, 0, i) == AT(type, 0, i); \
+        Py_ssize_t rank = numbers < *count && !*(int *)data ? numbers : (numbers - 1) / 2;  \
+        *(int64_t *)args[2] = AT(int64_t, 1, rank);                                         \
+    }
+
 #define RANKS(suffix, type)                                                                 \
     POSITION_OF(least_##suffix, type, <=) POSITION_OF(greatest_##suffix, type, >=)          \
-    ORDER(rising_##suffix, type, BELOW) ORDER(falling_##suffix, type, ABOVE)
+    ORDER(rising_##suffix, type, BELOW) ORDER(falling_##suffix, type, ABOVE)                \
+    SEARCH(left_##suffix, type, >) SEARCH(right_##suffix, type, >=) MIDDLE(middle_##suffix, type)
 RANKS(i64, int64_t)
 RANKS(f32, float)
 RANKS(f64, double)
 
 #define BY_KIND(name) {name##_i64, name##_f32, name##_f64}
 static const LoopFunction POSITION_LOOPS[2][3] = {BY_KIND(least), BY_KIND(greatest)},
-                          ORDER_LOOPS[2][3] = {BY_KIND(rising), BY_KIND(falling)};
+                          ORDER_LOOPS[2][3] = {BY_KIND(rising), BY_KIND(falling)},
+                          SEARCH_LOOPS[2][3] = {BY_KIND(left), BY_KIND(right)},
+                          MIDDLE_LOOPS[3] = BY_KIND(middle);

@@ -8,7 +8,7 @@ from pyautograd._C.kernels.iterate cimport (
 )
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.dtypes cimport (
-    COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, is_complex, is_inexact,
+    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout
 
@@ -18,6 +18,7 @@ cdef extern from "pyautograd/_C/kernels/sums.h" nogil:
     void sum_f64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void sum_complex_f32(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void sum_complex_f64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+    void sum_bool(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void sum_i64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
 
 cdef enum:
@@ -75,6 +76,8 @@ cdef Loop sum_loop(int code) noexcept nogil:
         return Loop(sum_complex_f32, NULL)
     if code == COMPLEX128:
         return Loop(sum_complex_f64, NULL)
+    if code == BOOL:
+        return Loop(sum_bool, NULL)
     return Loop(sum_i64, NULL)
 
 
@@ -109,7 +112,8 @@ cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint aver
     cdef Py_ssize_t steps[2]
     cdef Py_ssize_t i, count
     cdef Walk walk
-    source = cast_array(source, FLOAT32 if code == FLOAT16 else code)
+    if layout.code != BOOL:
+        source = cast_array(source, FLOAT32 if code == FLOAT16 else code)
     if totals.layout.size == 1 and source.layout.contiguous:
         if layout.size > PART:
             source = partial_sums(source, wide)

@@ -16,6 +16,10 @@
     char **lanes, const Py_ssize_t *count, const Py_ssize_t *steps, void *data)
 #define OPERANDS(last) Py_ssize_t n = *count; char *const args[3] = {lanes[0], lanes[last > 0], lanes[last]}
 
+#define SUM_APART(type) {                                                                   \
+    double term = AT(type, 0, i), is_top = term == 1;                                       \
+    AT(double, 1, i) += term - is_top, AT(double, 2, i) += is_top; }
+
 #define SOFTMAX(suffix, type)                                                               \
     /* (x, x - top[, top]). If `data` is set, top is kept, and is zero in place of an infinity. */ \
     LANE_LOOP(centre_##suffix) {                                                            \
@@ -54,6 +58,16 @@
     }                                                                                       \
     /* (exponentials, top) */                                                               \
     LOOP(add_log_total_##suffix) { *(type *)args[1] += log_total_##suffix(args, *count, steps); } \
+    /* Not over a lane. (exponentials, the sum of those below 1, the count of the others) */ \
+    LANE_LOOP(sum_apart_##suffix) {                                                         \
+        OPERANDS(2);                                                                        \
+        if (DENSE(type, 0) && DENSE(double, 1) && DENSE(double, 2)) {                       \
+            const Py_ssize_t steps[3] = {sizeof(type), sizeof(double), sizeof(double)};     \
+            INDEPENDENT for (Py_ssize_t i = 0; i < n; i++) SUM_APART(type)                  \
+        } else {                                                                            \
+            for (Py_ssize_t i = 0; i < n; i++) SUM_APART(type)                              \
+        }                                                                                   \
+    }                                                                                       \
     /* (gradient, softmax, result) */                                                       \
     LANE_LOOP(softmax_backward_##suffix) {                                                  \
         OPERANDS(2);                                                                        \
@@ -75,5 +89,5 @@ SOFTMAX(f64, double)
 #define BY_WIDTH(name) {name##_f32, name##_f64}
 static const LoopFunction CENTRE[2] = BY_WIDTH(centre), NORMALISE[2] = BY_WIDTH(normalise),
     SUBTRACT_LOG_TOTAL[2] = BY_WIDTH(subtract_log_total), ADD_LOG_TOTAL[2] = BY_WIDTH(add_log_total),
-    SOFTMAX_BACKWARD[2] = BY_WIDTH(softmax_backward),
+    SUM_APART_LOOPS[2] = BY_WIDTH(sum_apart), SOFTMAX_BACKWARD[2] = BY_WIDTH(softmax_backward),
     LOG_SOFTMAX_BACKWARD[2] = BY_WIDTH(log_softmax_backward);

@@ -29,7 +29,7 @@ static double hurwitz_zeta(double s, double x) {
     }
     if (x == INFINITY) return 0;
     double total = 0;
-    for (; x < 8 + s; x++) total += s == 2 ? 1 / (x * x) : pow(x, -s);
+    for (; x < 8 + s; x++) total += pow(x, -s);
     double leading = pow(x, 1 - s), term = leading * s / (2 * x * x);
     total += leading * (1 / (s - 1) + 0.5 / x);
     for (int k = 1; k <= BERNOULLI_COUNT; k++) {
@@ -39,8 +39,21 @@ static double hurwitz_zeta(double s, double x) {
     return total;
 }
 
+static double trigamma(double x) {
+    if (x <= 0) {
+        double sine = sin(PI * (x - round(x)));
+        return PI * PI / (sine * sine) - trigamma(1 - x);
+    }
+    double skipped = 0, series = 0;
+    for (; x < 8; x++) skipped += 1 / (x * x);
+    double inverse_square = 1 / (x * x);
+    for (int k = BERNOULLI_COUNT; k > 0; k--) series = (series + BERNOULLI[k - 1]) * inverse_square;
+    return (1 + 0.5 / x + series) / x + skipped;
+}
+
 static double polygamma(double order, double x) {
     if (order == 0) return digamma(x);
+    if (order == 1) return trigamma(x);
     if (!(order > 0 && order <= 170)) return NAN; /* the factorial would overflow */
     return (fmod(order, 2) ? 1 : -1) * tgamma(order + 1) * hurwitz_zeta(order + 1, x);
 }

@@ -52,3 +52,17 @@ SUM(f64, double)
 LOOP(sum_i64) {
     for (Py_ssize_t i = 0; i < *count; i++) AT(uint64_t, 1, i) += AT(uint64_t, 0, i);
 }
+
+PER_CPU LOOP(sum_bool) {
+    Py_ssize_t n = *count, total = 0;
+    const char *in = args[0];
+    int64_t *out = (int64_t *)args[1];
+    if (steps[0] == 1 && steps[1] == 0) {
+        for (Py_ssize_t i = 0; i < n; i++) total += in[i] != 0;
+        *out += total;
+    } else if (steps[0] == 1 && steps[1] == sizeof *out) {
+        INDEPENDENT for (Py_ssize_t i = 0; i < n; i++) out[i] += in[i] != 0;
+    } else {
+        for (Py_ssize_t i = 0; i < n; i++) AT(int64_t, 1, i) += AT(char, 0, i) != 0;
+    }
+}

@@ -10,6 +10,7 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.operands import result_type
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.elementwise import Elementwise
+from pyautograd._C.memory.dtypes import can_cast
 from pyautograd._C.ops.forms import binary, flat, unary
 from pyautograd._C.ops.pointwise import Pointwise, Rule
 from pyautograd._C.ops.selection import select
@@ -76,6 +77,7 @@ SQUARE = unary(
     "`input * input`.",
     Rule(lambda v, x: v * (2 * x), Elementwise("square_backward")),
     node="PowBackward0",
+    otherwise=lambda bools: bools.astype(np.int64),
 )
 SQRT = unary(
     "sqrt",
@@ -83,7 +85,13 @@ SQRT = unary(
     Rule(lambda v, out: v / (2 * out), Elementwise("sqrt_backward")),
     integers="float",
 )
-RSQRT = unary("rsqrt", "`1 / sqrt(input)`.", lambda v, out: -0.5 * v * out**3, integers="float")
+RSQRT = unary(
+    "rsqrt",
+    "`1 / sqrt(input)`.",
+    lambda v, out: -0.5 * v * out**3,
+    integers="float",
+    otherwise=lambda z: 1 / np.sqrt(z),
+)
 SIGN = Pointwise("sign", 1, [flat], accepts="if")
 ROUND = Pointwise("round", 1, [flat], loops="rint", **_ROUNDING)
 unary("floor", "The largest integer that is not greater.", flat, **_ROUNDING)
@@ -93,6 +101,7 @@ unary(
     "relu",
     "`input` where it is positive, and zero elsewhere.",
     Rule(lambda v, out: select(out <= 0, 0, v), Elementwise("relu_backward")),
+    otherwise=lambda integers: np.maximum(integers, 0),
     accepts="if",
 )
 
@@ -132,24 +141,37 @@ binary(
 binary("nextafter", "The next float from `input` toward `other`.", Rule(), flat, accepts="f")
 
 
-def _scaled(other: Any, alpha: Any) -> Any:
+def _scaled(input: Operand, other: Any, alpha: Any) -> Any:
     if type(alpha) is int and alpha == 1:
         return other
     if not isinstance(alpha, _NUMBERS) or getattr(alpha, "ndim", 0):
         raise TypeError(f"alpha must be a number, but got {type(alpha).__name__}")
-    return MUL(other, alpha) if isinstance(other, np.ndarray) else other * alpha
+    dtype = result_type(input, other)
+    if type(alpha) is not float or not dtype.is_floating_point:
+        alpha = alpha != 0 if dtype.numpy.kind == "b" else alpha
+        if not can_cast(result_type(alpha, alpha), dtype):
+            raise RuntimeError(f"alpha must be a number that {dtype} can hold, but got {alpha}")
+    if isinstance(other, Tensor):
+        return (other if other.dtype is dtype else other.to(dtype)) * alpha
+    return MUL(other.astype(dtype.numpy), alpha) if isinstance(other, np.ndarray) else other * alpha
 
 
 @export(method=True, inplace=True, direct=ADD, arity=2)
 def add(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`input + alpha * other`."""
-    return ADD(input, _scaled(other, alpha))
+    return ADD(input, _scaled(input, other, alpha))
 
 
 @export(method=True, inplace=True, aliases=["subtract"], direct=SUB, arity=2)
 def sub(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`input - alpha * other`."""
-    return SUB(input, _scaled(other, alpha))
+    return SUB(input, _scaled(input, other, alpha))
+
+
+@export()
+def rsub(input: Tensor, other: Operand, *, alpha: complex = 1) -> Tensor:
+    """`other - alpha * input`."""
+    return RSUB(other, _scaled(other, input, alpha))
 
 
 @export(method=True, inplace=True, aliases=["divide"], direct=DIV, arity=2)

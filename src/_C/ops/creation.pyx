@@ -1,6 +1,8 @@
 """Making tensors, and filling them."""
 
 cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.stdint cimport int64_t
 
 from collections.abc import Sequence
 from warnings import warn
@@ -14,7 +16,7 @@ from pyautograd._C.dispatch.op cimport CONSTANT, Op
 from pyautograd._C.dispatch.operands cimport as_operand, common_code, number_tensor, read_sizes
 from pyautograd._C.dispatch.writing cimport overwrite
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor
-from pyautograd._C.kernels.copy cimport copy_as, copy_into, read_element
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, copy_into, read_element
 from pyautograd._C.memory.array cimport NUMBER, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
     BOOL, FLOAT64, INT64, category, code_of, code_of_numpy, default_float, dtype_of,
@@ -293,19 +295,43 @@ cdef object plain_data(object data, int depth, int* code):
     return data
 
 
-cdef Array floats_as_array(object data):
-    """A Python float, or a list of them, as float64; None for anything else."""
-    if type(data) is float:
-        return number_tensor(data).array
-    if type(data) is not list:
+cdef bint read_numbers(object data, Layout layout, int dim, char* into) except -1:
+    """Write nested lists of numbers as float64 or int64, unless they do not fit the layout."""
+    cdef int overflow = 0
+    cdef int64_t whole
+    cdef Py_ssize_t i
+    if dim < layout.ndim:
+        if type(data) is not list and type(data) is not tuple or len(data) != layout.shape[dim]:
+            return False
+        for i in range(layout.shape[dim]):
+            if not read_numbers(data[i], layout, dim + 1, into + i * layout.strides[dim]):
+                return False
+        return True
+    if type(data) is float and layout.code == FLOAT64:
+        (<double*>into)[0] = data
+        return True
+    if type(data) is not int:
+        return False
+    whole = PyLong_AsLongLongAndOverflow(data, &overflow)
+    if layout.code == FLOAT64:
+        (<double*>into)[0] = whole
+    else:
+        (<int64_t*>into)[0] = whole
+    return not overflow
+
+
+cdef Array numbers_as_array(object data):
+    """Python ints and floats, perhaps in nested lists, as int64 or float64; otherwise None."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int ndim = 0
+    first = data
+    while (type(first) is list or type(first) is tuple) and len(first) and ndim < MAX_DIMS:
+        shape[ndim], first = len(first), first[0]
+        ndim += 1
+    if type(first) is not int and type(first) is not float:
         return None
-    cdef Py_ssize_t count = len(<list>data), i
-    cdef Array array = new_array(dense_layout(FLOAT64, 1, &count))
-    for i in range(count):
-        if type((<list>data)[i]) is not float:
-            return None
-        (<double*>array.data)[i] = (<list>data)[i]
-    return array
+    cdef Array array = new_array(dense_layout(INT64 if type(first) is int else FLOAT64, ndim, shape))
+    return array if read_numbers(data, array.layout, 0, array.data) else None
 
 
 cdef Tensor from_data(object data, int code):
@@ -324,10 +350,12 @@ cdef Tensor from_data(object data, int code):
         array = share_ndarray(data, 0)
         if code < 0 or is_complex(array.layout.code) <= is_complex(code):
             return created(copy_as(array, array.layout.code if code < 0 else code), data)
-    elif code < 0 or is_inexact(code):
-        array = floats_as_array(data)
-        if array is not None:
-            return created(copy_as(array, default_float() if code < 0 else code), data)
+    else:
+        array = numbers_as_array(data)
+        if array is not None and code < 0:
+            code = INT64 if array.layout.code == INT64 else default_float()
+        if array is not None and (is_inexact(code) or code == array.layout.code):
+            return created(cast_array(array, code), data)
     values = plain_data(data, 0, &inferred)
     if code < 0:
         code = default_float() if inferred < 0 else inferred

@@ -1,7 +1,9 @@
 """The operators that draw from a generator. Every other random operator transforms their noise."""
 
 cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, M_SQRT1_2
+from libc.stdint cimport int64_t
 
 from operator import index
 
@@ -12,84 +14,102 @@ from pyautograd._C.dispatch.op cimport CONSTANT, RANDOM, Op
 from pyautograd._C.dispatch.operands cimport as_size, read_sizes
 from pyautograd._C.dispatch.writing cimport overwrite
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.copy cimport cast_array, copy_as
-from pyautograd._C.memory.array cimport Array, new_array, view_array
+from pyautograd._C.kernels.copy cimport cast_array
+from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.iterate cimport LARGE, Loop, LoopFunction
+from pyautograd._C.kernels.lanes cimport lane_dim
+from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, INT64, code_of, default_float, dtype_of, is_complex,
+    BOOL, DTYPE_COUNT, FLOAT32, FLOAT64, INT64, code_of, default_float, dtype_of, is_complex,
     is_inexact, real_code,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, as_tuple, dense_layout, dense_like
-from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
+from pyautograd._C.memory.ndarrays cimport to_ndarray
 from pyautograd._C.ops.creation cimport as_leaf, check_options, one_size
 
 from pyautograd._C.dispatch.export import export
 from pyautograd.random import Generator, default_generator
 
 
+cdef extern from "pyautograd/_C/kernels/draws.h" nogil:
+    ctypedef struct Source:
+        void* bits
+        Loop log, sin, cos
+        int64_t least, greatest
+        Py_ssize_t row
+
+    LoopFunction uniform_f16, uniform_f32, uniform_f64, normal_f32, normal_f64
+    LoopFunction integers_i64, permutations_i64
+
+cdef Elementwise LOG = Elementwise("log"), SIN = Elementwise("sin"), COS = Elementwise("cos")
+
+
 cdef class Draw(Op):
     """Takes no operands. Params: the shape, the dtype, the generator, and any bounds."""
 
-    cdef Array sample(self, object stream, Layout layout, tuple params):
+    cdef Array sample(self, Layout layout, tuple params):
         raise NotImplementedError
 
     cdef object run_many(self, tuple arrays, object params):
         cdef Py_ssize_t shape[MAX_DIMS]
         cdef int ndim = read_sizes(params[0], shape)
         cdef Layout layout = dense_layout(code_of(params[1], -1), ndim, shape)
-        return cast_array(self.sample(params[2]._stream, layout, params), layout.code)
+        return cast_array(self.sample(layout, params), layout.code)
 
 
-cdef object real_parts(Array array):
-    """A flat ndarray over the real numbers that a dense array is made of."""
-    cdef Py_ssize_t count = array.layout.size << is_complex(array.layout.code)
-    cdef Layout layout = dense_layout(real_code(array.layout.code), 1, &count)
-    return to_ndarray(view_array(array, array.data, layout), True)
-
-
-cdef inline Array at_least_single(Layout layout):
-    return new_array(dense_like(layout, max(layout.code, FLOAT32)))
+cdef Array filled(Layout layout, int code, LoopFunction loop, Source* source, object generator):
+    """A new array of this dtype, each of whose real numbers comes from `loop`."""
+    cdef Array out = new_array(dense_like(layout, code))
+    cdef Py_ssize_t count = layout.size << is_complex(code)
+    bits = generator._stream.bit_generator
+    source.bits = PyCapsule_GetPointer(bits.capsule, "BitGenerator")
+    with bits.lock:
+        if count < LARGE:
+            loop(&out.data, &count, NULL, source)
+        else:
+            with nogil:
+                loop(&out.data, &count, NULL, source)
+    return out
 
 
 @cython.final
 cdef class Uniform(Draw):
-    cdef Array sample(self, object stream, Layout layout, tuple params):
-        cdef Array out = at_least_single(layout)
-        parts = real_parts(out)
-        stream.random(None, parts.dtype, parts)
-        if layout.code == FLOAT16:  # rounding to the nearest could give 1
-            parts[:] = np.floor(parts * 2048) / 2048
-        return out
+    cdef Array sample(self, Layout layout, tuple params):
+        cdef int part = real_code(layout.code)
+        cdef Source source
+        cdef LoopFunction loop = (
+            uniform_f64 if part == FLOAT64 else uniform_f32 if part == FLOAT32 else uniform_f16
+        )
+        return filled(layout, max(layout.code, FLOAT32), loop, &source, params[2])
 
 
 @cython.final
 cdef class Normal(Draw):
-    cdef Array sample(self, object stream, Layout layout, tuple params):
-        cdef Array out = at_least_single(layout)
-        parts = real_parts(out)
-        stream.standard_normal(None, parts.dtype, parts)
-        if is_complex(layout.code):
-            parts *= M_SQRT1_2
+    cdef Array sample(self, Layout layout, tuple params):
+        cdef int code = max(layout.code, FLOAT32), part = real_code(code)
+        cdef Source source
+        source.log, source.sin, source.cos = LOG.loops[part], SIN.loops[part], COS.loops[part]
+        cdef LoopFunction loop = normal_f64 if part == FLOAT64 else normal_f32
+        cdef Array out = filled(layout, code, loop, &source, params[2])
+        if is_complex(code):
+            to_ndarray(out, True).__imul__(M_SQRT1_2)
         return out
 
 
 @cython.final
 cdef class Integers(Draw):
-    cdef Array sample(self, object stream, Layout layout, tuple params):
-        values = stream.integers(params[3], params[4], layout.size).reshape(layout.sizes())
-        return copy_as(share_ndarray(values, 0), layout.code)
+    cdef Array sample(self, Layout layout, tuple params):
+        cdef Source source
+        source.least, source.greatest = params[3], params[4] - 1
+        return filled(layout, INT64, integers_i64, &source, params[2])
 
 
 @cython.final
 cdef class Permutation(Draw):
-    cdef Array sample(self, object stream, Layout layout, tuple params):
-        cdef Array out = new_array(dense_like(layout, INT64))
-        rows = to_ndarray(out, True)
-        rows[...] = np.arange(rows.shape[-1])
-        if layout.ndim == 1:
-            stream.shuffle(rows)
-        else:
-            stream.permuted(rows, axis=-1, out=rows)
-        return out
+    cdef Array sample(self, Layout layout, tuple params):
+        cdef Source source
+        source.row = layout.shape[lane_dim(layout, -1)]
+        return filled(layout, INT64, permutations_i64, &source, params[2])
 
 
 cdef Op UNIFORM = Uniform().define("rand", "", RANDOM | CONSTANT)

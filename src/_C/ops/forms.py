@@ -7,7 +7,7 @@ from typing import Any
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.ops.pointwise import Pointwise, zero_like
+from pyautograd._C.ops.pointwise import Extended, Pointwise, zero_like
 
 
 def flat(v: Tensor) -> Tensor:
@@ -15,11 +15,15 @@ def flat(v: Tensor) -> Tensor:
     return zero_like(v)
 
 
+def _define(name: str, arity: int, rules: Sequence[Any], how: dict[str, Any]) -> Pointwise:
+    return (Extended if "otherwise" in how else Pointwise)(name, arity, rules, **how)
+
+
 def unary(
     name: str, doc: str, *rules: Any, aliases: Sequence[str] = (), inplace: bool = True, **how: Any
 ) -> Pointwise:
     """Define and export `name(input)`. `how` goes to `Pointwise`."""
-    op = Pointwise(name, 1, rules, **how)
+    op = _define(name, 1, rules, how)
 
     def function(input: Tensor) -> Tensor:
         return op(input)
@@ -34,7 +38,7 @@ def binary(
     name: str, doc: str, *rules: Any, aliases: Sequence[str] = (), inplace: bool = True, **how: Any
 ) -> Pointwise:
     """Define and export `name(input, other)`, which broadcasts and promotes."""
-    op = Pointwise(name, 2, rules, **how)
+    op = _define(name, 2, rules, how)
 
     def function(input: Tensor | complex, other: Tensor | complex) -> Tensor:
         return op(input, other)

@@ -1,8 +1,6 @@
 from pyautograd._C.dispatch.op cimport Op
-from pyautograd._C.graph.tensor cimport Tensor
 
 
 # `gather` under a node name of its own. Apply it to (source, index) with a negative dimension as
 # params. The index may lack that dimension, and then the result does too.
 cdef Op gather_op(str node_name)
-cdef Tensor positions_along(Tensor tensor, int dim)

@@ -11,27 +11,34 @@ from pyautograd._C.dispatch.restride cimport (
     EXPAND, ViewMap, add_axis, expand_to, insert_dims, restride, slice_along, start_map,
 )
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
-from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as
+from pyautograd._C.kernels.copy cimport cast_array, copy_as
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, IN_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
 )
 from pyautograd._C.kernels.lanes cimport lane_dim
 from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array, overlaps
-from pyautograd._C.memory.dtypes cimport BOOL, INT32, INT64, dtype_of, is_inexact
+from pyautograd._C.memory.dtypes cimport (
+    BOOL, FLOAT32, FLOAT64, INT32, INT64, dtype_of, is_inexact,
+)
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout, dense_like, same_shape
 from pyautograd._C.ops.creation cimport fill_value
-from pyautograd._C.ops.folding cimport from_right
+from pyautograd._C.ops.folding cimport flattened, from_right
 from pyautograd._C.ops.reshaping cimport reshape_to
 from pyautograd._C.ops.selection cimport choose, put
 
 from pyautograd._C.dispatch.export import export
 
 
-cdef extern from "pyautograd/_C/kernels/selection.h" nogil:
-    const LoopFunction TAKE_LOOPS[17]
-    const LoopFunction PUT_LOOPS[17]
-    void put_add(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+cdef extern from "pyautograd/_C/kernels/gather.h" nogil:
+    ctypedef struct Reach:
+        int64_t size, stride, offender
+        int failed
+        Loop add
+
+    const LoopFunction READ_LOOPS[17]
+    const LoopFunction WRITE_LOOPS[17]
+    const LoopFunction ADD_LOOPS[3]
 
 cdef Elementwise ADD = Elementwise("add")
 cdef Tensor ZERO = number_tensor(0)
@@ -41,66 +48,46 @@ class BadIndexError(IndexError, RuntimeError):
     """An index does not fit. PyTorch raises one type or the other, depending on the shapes."""
 
 
-cdef Array byte_offsets(Layout indexed, Array index, int along, Py_ssize_t* strides):
-    """Where `index` points along one dimension. Fills in the strides of the others."""
-    cdef Layout layout = index.layout
-    cdef int lacking = indexed.ndim - layout.ndim, dim, own
-    cdef Py_ssize_t shape[MAX_DIMS]
-    if not 0 <= lacking <= 1:
-        raise BadIndexError(f"an index of shape {layout.describe()} has too few or many dimensions")
-    for dim in range(layout.ndim):
-        own = dim + (lacking and dim >= along)
-        strides[dim] = 0 if own == along else indexed.strides[own]
-        if own != along and layout.shape[dim] > indexed.shape[own] and layout.size:
-            raise BadIndexError(
-                f"an index of shape {layout.describe()} must be no larger than the tensor, "
-                f"{indexed.describe()}, apart from dimension {along}"
-            )
-        shape[dim] = min(layout.shape[dim], 1) if layout.strides[dim] == 0 else layout.shape[dim]
-
-    # What an expanded index repeats is converted only once.
-    cdef Array offsets = new_array(dense_layout(INT64, layout.ndim, shape))
+cdef int reach_along(
+    LoopFunction loop, int how, Array indexed, Array index, Array values, int dim
+) except -1:
+    """Run a loop of gather.h. The values have the shape of the index."""
+    cdef Layout layout = indexed.layout, places = index.layout
+    cdef int along = lane_dim(layout, dim), lacking = layout.ndim - places.ndim, each, own
     cdef Walk walk
-    start_walk(&walk, offsets.layout)
-    add_operand(&walk, index)
-    add_operand(&walk, offsets)
-    run_walk(&walk, cast_loop(layout.code, INT64), ANY_ORDER)
-    cdef int64_t* values = <int64_t*>offsets.data
-    cdef Py_ssize_t size = indexed.shape[along], stride = indexed.strides[along], i
-    for i in range(offsets.layout.size):
-        if not 0 <= values[i] < size:
+    if not 0 <= lacking <= 1 or not same_shape(places, values.layout):
+        raise BadIndexError(f"an index of shape {places.describe()} does not fit its operands")
+    start_walk(&walk, places)
+    for each in range(places.ndim):
+        own = each + (lacking and each >= along)
+        walk.strides[each][0] = 0 if own == along else layout.strides[own]
+        if own != along and places.shape[each] > layout.shape[own] and places.size:
             raise BadIndexError(
-                f"index {values[i]} is out of bounds for dimension {along} with size {size}"
+                f"an index of shape {places.describe()} must be no larger than the tensor, "
+                f"{layout.describe()}, apart from dimension {along}"
             )
-        values[i] *= stride
-    return offsets
-
-
-cdef inline void add_indexed(Walk* walk, Array array, const Py_ssize_t* strides) noexcept:
-    cdef int dim
-    for dim in range(walk.ndim):
-        walk.strides[dim][walk.count] = strides[dim]
-    walk.data[walk.count] = array.data
-    walk.count += 1
+    walk.data[0], walk.count = indexed.data, 1
+    index = copy_as(index, INT64) if index.flags & UNALIGNED else cast_array(index, INT64)
+    add_operand(&walk, index)
+    add_operand(&walk, values)
+    cdef Reach reach = Reach(
+        layout.shape[along], layout.strides[along], 0, False, ADD.loops[layout.code]
+    )
+    run_walk(&walk, Loop(loop, &reach), how)
+    if reach.failed:
+        raise BadIndexError(
+            f"index {reach.offender} is out of bounds for dimension {along} with size {reach.size}"
+        )
+    return 0
 
 
 cdef int scatter_into(Array target, Array index, Array values, int dim, bint accumulate) except -1:
-    cdef Py_ssize_t strides[MAX_DIMS]
-    cdef Layout layout = target.layout
-    cdef Array offsets = byte_offsets(layout, index, lane_dim(layout, dim), strides)
-    if not same_shape(values.layout, index.layout):
-        raise RuntimeError("scatter needs one value for each index")
-    values = (copy_as if overlaps(values, target) else cast_array)(values, layout.code)
-    cdef Walk walk
-    start_walk(&walk, index.layout)
-    add_operand(&walk, values)
-    add_operand(&walk, offsets)
-    add_indexed(&walk, target, strides)
+    cdef int code = target.layout.code
+    cdef LoopFunction loop = WRITE_LOOPS[target.layout.itemsize]
     if accumulate:
-        run_walk(&walk, Loop(put_add, &ADD.loops[layout.code]), IN_ORDER)
-    else:
-        run_walk(&walk, Loop(PUT_LOOPS[layout.itemsize], NULL), IN_ORDER)
-    return 0
+        loop = ADD_LOOPS[1 if code == FLOAT32 else 2 if code == FLOAT64 else 0]
+    values = copy_as(values, code) if overlaps(values, target) else cast_array(values, code)
+    return reach_along(loop, IN_ORDER, target, index, values, dim)
 
 
 @cython.final
@@ -108,17 +95,8 @@ cdef class Gather(Op):
     """Operands: the source and the index. Params: the dimension, as a negative number."""
 
     cdef Array run(self, Array first, Array second, object params):
-        cdef Py_ssize_t strides[MAX_DIMS]
-        cdef Array offsets = byte_offsets(
-            first.layout, <Array?>second, lane_dim(first.layout, params), strides
-        )
-        cdef Array out = new_array(dense_like(second.layout, first.layout.code))
-        cdef Walk walk
-        start_walk(&walk, out.layout)
-        add_indexed(&walk, first, strides)
-        add_operand(&walk, offsets)
-        add_operand(&walk, out)
-        run_walk(&walk, Loop(TAKE_LOOPS[out.layout.itemsize], NULL), ANY_ORDER)
+        cdef Array out = new_array(dense_like((<Array?>second).layout, first.layout.code))
+        reach_along(READ_LOOPS[out.layout.itemsize], ANY_ORDER, first, second, out, params)
         return out
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
@@ -126,10 +104,7 @@ cdef class Gather(Op):
         return apply_many(SCATTER_ADD, (zeros, call.input(1), grad), call.params)
 
     cdef int add_pulled(self, OpNode call, Array grad, Array total) except -1:
-        cdef Array index = call.input(1).array
-        if index.flags & UNALIGNED:
-            index = copy_as(index, INT64)
-        return scatter_into(total, index, grad, call.params, True)
+        return scatter_into(total, call.input(1).array, grad, call.params, True)
 
 
 @cython.final
@@ -247,6 +222,45 @@ def index_select(Tensor input not None, dim, index):
     cdef int along = from_right(input.array.layout, dim)
     cdef Tensor places = slice_index(input, along, index, "index_select")
     return shaped_like(apply2(INDEX_SELECT, not_scalar(input), places, along), input)
+
+
+cdef Tensor from_start(Tensor places, Py_ssize_t size):
+    return choose(places < ZERO, places + size, places)
+
+
+@export(method=True, tensors=2)
+def take(Tensor input not None, Tensor index not None):
+    """The elements at these positions of the flattened tensor, in the shape of `index`."""
+    cdef Layout layout = index.array.layout
+    cdef Tensor places = from_start(checked_index(flattened(index), 1, "take"), input.array.layout.size)
+    cdef Tensor taken = apply2(GATHER, flattened(input), places, -1)
+    return taken if layout.ndim == 1 else reshape_to(taken, layout.ndim, layout.shape)
+
+
+cdef Tensor stretched(Tensor tensor, Layout other, int along):
+    """`tensor`, broadcast against `other` in every dimension but one."""
+    cdef Layout layout = tensor.array.layout
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef bint changes = False
+    cdef int dim
+    for dim in range(layout.ndim):
+        shape[dim] = layout.shape[dim] if dim == along or other.shape[dim] == 1 else other.shape[dim]
+        changes |= shape[dim] != layout.shape[dim]
+    return expand_to(tensor, layout.ndim, shape) if changes else tensor
+
+
+@export(method=True, tensors=2)
+def take_along_dim(Tensor input not None, Tensor indices not None, dim=None):
+    """`gather`, where the other dimensions broadcast. Without `dim`, both are flattened."""
+    if dim is None:
+        return take(input, flattened(indices))
+    cdef Tensor source = not_scalar(input)
+    cdef Layout layout = source.array.layout
+    cdef int along = wrap_dim(dim, layout.ndim)
+    cdef Tensor places = checked_index(indices, layout.ndim, "take_along_dim")
+    places = stretched(from_start(places, layout.shape[along]), layout, along)
+    source = stretched(source, places.array.layout, along)
+    return shaped_like(apply2(GATHER, source, places, along - layout.ndim), input)
 
 
 cdef Tensor values_for(Tensor input, Tensor places, object src, str user):

@@ -25,7 +25,8 @@ from pyautograd._C.ops.folding cimport Reduction, kept_result, masks_for
 from pyautograd._C.ops.reduction cimport reduced_mask
 from pyautograd._C.ops.selection cimport choose
 
-from pyautograd._C.dispatch.export import FUNCTIONS, export
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.reshaping import view_as_real
 
 
 cdef extern from "pyautograd/_C/kernels/deviations.h":
@@ -101,7 +102,7 @@ cdef class Length(Reduction):
         return scaled(totals, 1, True, source.layout.code)
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
-        return vector * over_root(call.input(0), call)
+        return over_root(vector, call) * call.input(0)
 
 
 cdef Op VAR = Spread(False).define("var", "VarBackward0", 0)
@@ -201,7 +202,7 @@ def norm(Tensor input not None, p="fro", dim=None, bint keepdim=False, *, dtype=
     if order == 2 and not is_complex(code):
         return apply2(LENGTH, input, None, masks_for(mask, keepdim))
     if order == 2 and layout.ndim < 32:
-        parts = FUNCTIONS["view_as_real"](input)
+        parts = view_as_real(input)
         masks = mask << 1 | 1 | <object>(dropped << 1 | 1) << 32
         return apply2(LENGTH, parts, None, masks)
     if (order < 0 or order == INFINITY) and reduced_count(layout, mask) == 0:

@@ -2,6 +2,8 @@
 
 cimport cython
 
+import numpy as np
+
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport cast, zeros_for
 from pyautograd._C.dispatch.op cimport (
@@ -15,10 +17,11 @@ from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport ANY_ORDER
 from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, DTYPE_COUNT, FLOAT32, FLOAT64, category, default_float, dtype_of, is_complex, is_inexact,
+    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, category, default_float, dtype_of, is_complex,
+    is_inexact,
 )
 from pyautograd._C.memory.layout cimport broadcasts_to
-from pyautograd._C.memory.ndarrays cimport to_ndarray
+from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 
 
 cdef enum:  # Pointwise.codes
@@ -166,6 +169,35 @@ cdef class Pointwise(Op):
 
     cdef int promoted_code(self, tuple operands, int index) except -2:
         return common_code(operands)
+
+
+@cython.final
+cdef class Extended(Pointwise):
+    """One whose loops miss some dtypes. For those, `otherwise(*ndarrays)` gives the result."""
+
+    cdef object otherwise
+
+    def __init__(self, *args, otherwise, **how):
+        Pointwise.__init__(self, *args, **how)
+        self.otherwise = otherwise
+
+    cdef bint has_loop(self, int code) noexcept:
+        return code == FLOAT16 or self.loops.loops[code].function != NULL
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef int code = self.compute_code(first, second)
+        if self.has_loop(code):
+            return self.loops.compute(code, first, second)
+        operands = (first,) if second is None else (first, second)
+        with np.errstate(all="ignore"):
+            values = self.otherwise(*[to_ndarray(cast_array(each, code), False) for each in operands])
+        cdef Array result = share_ndarray(np.asarray(values), 0)
+        return copy_as(result, result.layout.code)
+
+    cdef bint run_in_place(self, Array first, Array second) except -1:
+        if not self.has_loop(self.compute_code(first, second)):
+            return False
+        return Pointwise.run_in_place(self, first, second)
 
 
 @cython.final

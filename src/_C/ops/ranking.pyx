@@ -1,6 +1,7 @@
-"""Extremes and sorting. Those that give positions gather with them, which supplies their rules."""
+"""Extremes, medians and sorting. Those that find positions take their rules from `gather`."""
 
 cimport cython
+from libc.math cimport NAN
 from libc.stdint cimport uint32_t
 
 import numpy as np
@@ -35,9 +36,10 @@ cdef extern from "pyautograd/_C/kernels/ranks.h":
     enum: SHORT_LANE
     const LoopFunction POSITION_LOOPS[2][3]
     const LoopFunction ORDER_LOOPS[2][3]
+    const LoopFunction MIDDLE_LOOPS[3]
 
 cdef enum:
-    PARTITION_FROM = 256  # the length from which it pays to sort only the part that is wanted
+    LONG_LANE = 256  # from this length, NumPy's vectorised searches repay the cost of calling them
 
 cdef Tensor ZERO = number_tensor(0)
 cdef object new_tuple = tuple.__new__
@@ -49,41 +51,49 @@ cdef int require_real(Layout layout, str user) except -1:
     return 0
 
 
-cdef int compare_lanes(
-    const LoopFunction* loops, void* data, int dim, Array values, Array out
-) except -1:
-    cdef int code = values.layout.code, kind = 2 if code == FLOAT64 else is_inexact(code)
-    values = cast_array(values, FLOAT64 if kind == 2 else FLOAT32 if kind else INT64)
-    return run_lanes(Loop(loops[kind], data), dim, (values, out))
+cdef int kind_of(Array values) noexcept:
+    return 2 if values.layout.code == FLOAT64 else is_inexact(values.layout.code)
 
 
-@cython.final
+cdef Array comparable(Array values):
+    cdef int kind = kind_of(values)
+    return cast_array(values, FLOAT64 if kind == 2 else FLOAT32 if kind else INT64)
+
+
+cdef inline Array as_positions(object ndarray):
+    return copy_as(share_ndarray(np.asarray(ndarray), 0), INT64)
+
+
 cdef class Extreme(Reduction):
     """Equal extremes share the gradient evenly, and so do NaNs."""
 
     cdef Elementwise ufunc
 
-    def __cinit__(self, str ufunc):
-        self.ufunc = Elementwise(ufunc)
+    def __init__(self, str ufunc=None):
+        self.ufunc = Elementwise(ufunc) if ufunc else None
 
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
         require_real(source.layout, self.name)
         return fold(self.ufunc, source, reduced, dropped, None)
 
+    cdef Tensor ties(self, Tensor values, Tensor out):
+        return (values == out) | (values != values)
+
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
-        cdef Tensor values = call.input(0)
-        cdef Tensor ties = (values == kept_result(call)) | (values != values)
+        cdef Tensor ties = self.ties(call.input(0), kept_result(call))
         return choose(ties, vector / sum_over(ties, reduced, 0, False), ZERO)
 
 
-@cython.final
 cdef class Position(Op):
-    """Params: the dimension, as a negative number, and whether to keep it."""
+    """Finds one position in each lane. Params: the negative dimension, and whether to keep it."""
 
-    cdef bint greatest
+    cdef bint variant
 
-    def __cinit__(self, bint greatest):
-        self.greatest = greatest
+    def __cinit__(self, bint variant):
+        self.variant = variant
+
+    cdef Array find(self, Array values, int dim, Layout result):
+        raise NotImplementedError
 
     cdef Array run(self, Array first, Array second, object params):
         cdef int dim = params[0]
@@ -95,9 +105,52 @@ cdef class Position(Op):
                 f"{layout.describe()}"
             )
         cdef uint32_t mask = mask_of(dim)
-        cdef Array out = new_array(reduced_layout(layout, INT64, mask, 0 if params[1] else mask))
-        compare_lanes(POSITION_LOOPS[self.greatest], NULL, dim, first, out)
+        return self.find(first, dim, reduced_layout(layout, INT64, mask, 0 if params[1] else mask))
+
+
+@cython.final
+cdef class ExtremePosition(Position):
+    """Of the least value or, as its variant, the greatest."""
+
+    cdef Array find(self, Array values, int dim, Layout result):
+        if dim == -1 and values.layout.shape[values.layout.ndim - 1] >= LONG_LANE:
+            rows = to_ndarray(values, False)
+            found = rows.argmax(-1) if self.variant else rows.argmin(-1)
+            return as_positions(found.reshape(result.sizes()))
+        cdef Array out = new_array(result)
+        cdef Loop loop = Loop(POSITION_LOOPS[self.variant][kind_of(values)], NULL)
+        run_lanes(loop, dim, (comparable(values), out))
         return out
+
+
+@cython.final
+cdef class MiddlePosition(Position):
+    """Of the median. Its variant ignores NaN."""
+
+    cdef Array find(self, Array values, int dim, Layout result):
+        cdef Py_ssize_t size = values.layout.shape[values.layout.ndim + dim]
+        if size >= LONG_LANE:
+            rows = to_ndarray(values, False)
+            if not np.isnan(rows).any():
+                found = rows.argpartition((size - 1) // 2, dim).take((size - 1) // 2, dim)
+                return as_positions(found.reshape(result.sizes()))
+        cdef Array out = new_array(result), order = ARGSORT.run(values, None, (dim, False, size))
+        cdef Loop loop = Loop(MIDDLE_LOOPS[kind_of(values)], &self.variant)
+        run_lanes(loop, dim, (comparable(values), order, out))
+        return out
+
+
+@cython.final
+cdef class Middle(Extreme):
+    """The median of the last dimension, whose ties share the gradient as extremes do."""
+
+    cdef Op position
+
+    cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
+        return MEDIAN.run(source, self.position.run(source, None, (-1, False)), -1)
+
+    cdef Tensor ties(self, Tensor values, Tensor out):
+        return (values == out) | ((values != values) & (out != out))  # NaN may have been ignored
 
 
 cdef object stable_order(values, bint descending):
@@ -109,7 +162,7 @@ cdef object stable_order(values, bint descending):
 
 cdef object long_order(values, bint descending, Py_ssize_t count):
     cdef Py_ssize_t size = values.shape[-1]
-    if size < PARTITION_FROM or not 0 < count < size // 2:
+    if size < LONG_LANE or not 0 < count < size // 2:
         return stable_order(values, descending)[..., :count]
     if descending:
         chosen = np.sort(values.argpartition(size - count)[..., size - count:])
@@ -133,29 +186,40 @@ cdef class Argsort(Op):
             raise RuntimeError(f"k is out of range: cannot take {count} of {layout.shape[along]}")
         if layout.shape[along] > SHORT_LANE:
             order = long_order(to_ndarray(first, False).swapaxes(dim, -1), descending, count)
-            return copy_as(share_ndarray(order.swapaxes(dim, -1), 0), INT64)
+            return as_positions(order.swapaxes(dim, -1))
         for each in range(layout.ndim):
             shape[each] = count if each == along else layout.shape[each]
         cdef Array out = new_array(dense_layout(INT64, layout.ndim, shape))
-        compare_lanes(ORDER_LOOPS[descending], &count, dim, first, out)
+        cdef Loop loop = Loop(ORDER_LOOPS[descending][kind_of(first)], &count)
+        run_lanes(loop, dim, (comparable(first), out))
         return out
 
 
-cdef Op extreme_op(str name, str ufunc, str node_name):
-    cdef Op op = Extreme(ufunc).define(name, node_name, 0)
+cdef Op extreme_op(str name, Extreme op, str node_name):
     op.saves[0] = FIRST | RESULT
-    return op
+    return op.define(name, node_name, 0)
 
 
-cdef Op AMAX = extreme_op("amax", "maximum", "AmaxBackward0")
-cdef Op AMIN = extreme_op("amin", "minimum", "AminBackward0")
-cdef Op MAX_ALL = extreme_op("amax", "maximum", "MaxBackward1")
-cdef Op MIN_ALL = extreme_op("amin", "minimum", "MinBackward1")
-cdef Op ARGMAX = Position(True).define("argmax", "", CONSTANT)
-cdef Op ARGMIN = Position(False).define("argmin", "", CONSTANT)
+cdef Op middle_op(str name, Op position):
+    cdef Middle op = Middle()
+    op.position = position
+    return extreme_op(name, op, f"{name.title()}Backward0")
+
+
+cdef Op AMAX = extreme_op("amax", Extreme("maximum"), "AmaxBackward0")
+cdef Op AMIN = extreme_op("amin", Extreme("minimum"), "AminBackward0")
+cdef Op MAX_ALL = extreme_op("amax", Extreme("maximum"), "MaxBackward1")
+cdef Op MIN_ALL = extreme_op("amin", Extreme("minimum"), "MinBackward1")
+cdef Op ARGMAX = ExtremePosition(True).define("argmax", "", CONSTANT)
+cdef Op ARGMIN = ExtremePosition(False).define("argmin", "", CONSTANT)
+cdef Op ARGMEDIAN = MiddlePosition(False).define("argmedian", "", CONSTANT)
+cdef Op ARGNANMEDIAN = MiddlePosition(True).define("argnanmedian", "", CONSTANT)
+cdef Op MEDIAN_ALL = middle_op("median", ARGMEDIAN)
+cdef Op NANMEDIAN_ALL = middle_op("nanmedian", ARGNANMEDIAN)
 cdef Op ARGSORT = Argsort().define("argsort", "", CONSTANT)
 cdef Op MAX = gather_op("MaxBackward0"), MIN = gather_op("MinBackward0")
 cdef Op SORT = gather_op("SortBackward0"), TOPK = gather_op("TopkBackward0")
+cdef Op MEDIAN = gather_op("MedianBackward1"), NANMEDIAN = gather_op("NanmedianBackward1")
 
 
 cdef Tensor extreme(Op op, Tensor input, object dim, bint keepdim):
@@ -231,6 +295,33 @@ def least(Tensor input not None, dim=None, keepdim=None, *, other=None):
     if not is_dim(dim, other):
         return without_dim(MIN_ALL, "minimum", input, other if dim is None else dim, keepdim)
     return with_values(return_types.min, MIN, input, dim, position(ARGMIN, input, dim, keepdim))
+
+
+cdef Tensor overall_median(Op op, Tensor input, object keepdim):
+    cdef int code = input.array.layout.code
+    if keepdim is not None:
+        raise TypeError("keepdim needs a dim")
+    if input.array.layout.size == 0:
+        return input.sum(dtype=dtype_of(code)) + (NAN if is_inexact(code) else <object>0)
+    return apply2(op, flattened(input), None, masks_for(1, False))
+
+
+@export(method=True)
+def median(Tensor input not None, dim=None, keepdim=None):
+    """The median, or the lower of the two middle values. With `dim`, also its position."""
+    if dim is None:
+        return overall_median(MEDIAN_ALL, input, keepdim)
+    cdef Tensor indices = position(ARGMEDIAN, input, dim, keepdim)
+    return with_values(return_types.median, MEDIAN, input, dim, indices)
+
+
+@export(method=True)
+def nanmedian(Tensor input not None, dim=None, keepdim=None):
+    """`median`, ignoring NaN."""
+    if dim is None:
+        return overall_median(NANMEDIAN_ALL, input, keepdim)
+    cdef Tensor indices = position(ARGNANMEDIAN, input, dim, keepdim)
+    return with_values(return_types.nanmedian, NANMEDIAN, input, dim, indices)
 
 
 cdef Tensor order(Tensor input, object dim, bint descending, object count):

@@ -5,8 +5,8 @@ from libc.stdint cimport uint32_t
 from pyautograd._C.dispatch.conform cimport cast, reduce_to, sum_over
 from pyautograd._C.dispatch.operands cimport read_sizes, wrap_dim
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.memory.dtypes cimport code_of, dtype_of, is_inexact
-from pyautograd._C.memory.layout cimport MAX_DIMS, dense_layout
+from pyautograd._C.memory.dtypes cimport INT64, code_of, dtype_of, is_inexact
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout, same_shape
 
 from pyautograd._C.dispatch.export import export
 
@@ -53,4 +53,6 @@ def sum_to_size(Tensor input not None, *sizes, size=None):
     """Sum down to a shape that broadcasts to this tensor's."""
     cdef Py_ssize_t shape[MAX_DIMS]
     cdef int ndim = read_sizes(sizes if size is None else size, shape)
-    return reduce_to(input, dense_layout(input.array.layout.code, ndim, shape))
+    cdef Layout given = input.array.layout
+    cdef Layout wanted = dense_layout(given.code if is_inexact(given.code) else INT64, ndim, shape)
+    return input if same_shape(given, wanted) else reduce_to(input, wanted)

@@ -3,6 +3,8 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
+import numpy as np
+
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport cast, clone
 from pyautograd._C.dispatch.op cimport FIRST, LINEAR, RESULT, Op, OpNode
@@ -29,7 +31,7 @@ cdef extern from "pyautograd/_C/kernels/scans.h":
     const LoopFunction RECURRENCE[4]
     const LoopFunction DELAY[4]
 
-cdef Elementwise MULTIPLY = Elementwise("multiply")
+cdef Elementwise MULTIPLY = Elementwise("product", np.multiply)  # NumPy's loops can reduce
 cdef Array ONE = number_array(1)
 
 

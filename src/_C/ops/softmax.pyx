@@ -2,29 +2,32 @@
 
 cimport cython
 from libc.stdint cimport uint32_t
+from libc.stdlib cimport llabs
 
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport cast, clone, detach, sum_over
 from pyautograd._C.dispatch.op cimport FIRST, RESULT, Op, OpNode
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
-from pyautograd._C.kernels.copy cimport cast_array, copy_as
+from pyautograd._C.kernels.copy cimport cast_array, copy_into, number_array, zero_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
-from pyautograd._C.kernels.iterate cimport ANY_ORDER, Loop, LoopFunction
+from pyautograd._C.kernels.iterate cimport (
+    ANY_ORDER, LARGE, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
+)
 from pyautograd._C.kernels.lanes cimport run_lanes
-from pyautograd._C.kernels.reduce cimport reduced_layout
-from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
+from pyautograd._C.kernels.reduce cimport add_reduced, reduced_layout, sum_array
+from pyautograd._C.kernels.select cimport where_array
+from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array, view_array
 from pyautograd._C.memory.dtypes cimport (
     FLOAT32, FLOAT64, category, code_of, default_float, dtype_of, is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_type
 from pyautograd._C.ops.folding cimport (
-    Reduction, flattened, from_right, kept_result, mask_of, masks_for,
+    Reduction, flattened, fold, from_right, kept_result, mask_of, masks_for,
 )
 from pyautograd._C.ops.reduction cimport reduced_mask
 from pyautograd._C.ops.reshaping cimport reshape_to
 
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.ops import transcendental
 
 
 cdef extern from "pyautograd/_C/kernels/softmax.h":
@@ -32,10 +35,17 @@ cdef extern from "pyautograd/_C/kernels/softmax.h":
     const LoopFunction NORMALISE[2]
     const LoopFunction SUBTRACT_LOG_TOTAL[2]
     const LoopFunction ADD_LOG_TOTAL[2]
+    const LoopFunction SUM_APART_LOOPS[2]
     const LoopFunction SOFTMAX_BACKWARD[2]
     const LoopFunction LOG_SOFTMAX_BACKWARD[2]
 
-cdef Elementwise EXP = transcendental.EXP
+cdef enum:
+    CACHE_LINE = 64
+
+cdef Elementwise EXP = Elementwise("exp"), LOG1P = Elementwise("log1p"), ADD = Elementwise("add")
+cdef Elementwise SUBTRACT = Elementwise("subtract"), DIVIDE = Elementwise("divide")
+cdef Elementwise MAXIMUM = Elementwise("maximum"), ISINF = Elementwise("isinf")
+cdef Array ZERO = number_array(0), ONE = number_array(1)
 
 
 cdef inline int run_step(const LoopFunction* loops, int dim, tuple arrays) except -1:
@@ -46,19 +56,47 @@ cdef inline Array widened(Array source):
     return source if source.layout.code == FLOAT64 else cast_array(source, FLOAT32)
 
 
+cdef inline bint goes_by_rows(Layout layout, int dim) noexcept:
+    """Whether lanes would be so scattered that it is better to take all of them a row at a time."""
+    if layout.size < LARGE // 16 or not -layout.ndim <= dim < 0:
+        return False
+    return llabs(layout.strides[layout.ndim + dim]) >= CACHE_LINE
+
+
+cdef inline Array apply_into(Elementwise function, Array array, Array operand):
+    function.compute_into(array.layout.code, array, operand, array, ANY_ORDER)
+    return array
+
+
 cdef Array centred(Array source, int dim, Array tops):
-    """`source` less the greatest of each lane, which is written to `tops` if that is given."""
-    cdef Array out = new_array(dense_like(source.layout, source.layout.code))
+    """`source` less the greatest of each lane. Those go to `tops`, if given, with 0 for infinity."""
+    cdef int code = source.layout.code
+    cdef Array out
+    if goes_by_rows(source.layout, dim):
+        out = fold(MAXIMUM, source, mask_of(dim), 0, None)
+        if tops is not None:
+            out = where_array(ISINF.compute(code, out, None), ZERO, out, code)
+            copy_into(tops, out)
+        return SUBTRACT.compute(code, source, out)
+    out = new_array(dense_like(source.layout, code))
     if tops is None:
         run_step(CENTRE, dim, (source, out))
     else:
-        run_lanes(Loop(CENTRE[out.layout.code == FLOAT64], tops.data), dim, (source, out, tops))
+        run_lanes(Loop(CENTRE[code == FLOAT64], tops.data), dim, (source, out, tops))
     return out
 
 
-cdef inline Array exponentiate(Array array):
-    EXP.compute_into(array.layout.code, array, None, array, ANY_ORDER)
-    return array
+cdef Array log_totals_by_rows(Array terms, int dim):
+    cdef uint32_t mask = mask_of(dim)
+    cdef Array rest = zero_array(reduced_layout(terms.layout, FLOAT64, mask, 0))
+    cdef Array ones = zero_array(rest.layout)
+    cdef Walk walk
+    start_walk(&walk, terms.layout)
+    add_operand(&walk, terms)
+    add_reduced(&walk, rest, mask, 0)
+    add_reduced(&walk, ones, mask, 0)
+    run_walk(&walk, Loop(SUM_APART_LOOPS[terms.layout.code == FLOAT64], NULL), ANY_ORDER)
+    return apply_into(LOG1P, apply_into(ADD, rest, apply_into(SUBTRACT, ones, ONE)), None)
 
 
 cdef Array fusable_result(OpNode call, Array grad):
@@ -66,7 +104,9 @@ cdef Array fusable_result(OpNode call, Array grad):
     cdef Array out = call.plain(RESULT)
     if out is None or (grad.flags | out.flags) & UNALIGNED or grad.layout.code < FLOAT32:
         return None
-    return out if same_type(grad.layout, out.layout) else None
+    if goes_by_rows(out.layout, call.params) or not same_type(grad.layout, out.layout):
+        return None
+    return out
 
 
 cdef inline Tensor lane_sum(Tensor tensor, OpNode call):
@@ -78,8 +118,11 @@ cdef class Softmax(Op):
     """Params: the dimension, as a negative number."""
 
     cdef Array run(self, Array first, Array second, object params):
-        cdef Array out = exponentiate(centred(widened(first), params, None))
-        run_step(NORMALISE, params, (out,))
+        cdef Array out = apply_into(EXP, centred(widened(first), params, None), None)
+        if goes_by_rows(out.layout, params):
+            apply_into(DIVIDE, out, sum_array(out, mask_of(params), 0, False))
+        else:
+            run_step(NORMALISE, params, (out,))
         return cast_array(out, first.layout.code)
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
@@ -104,7 +147,11 @@ cdef class LogSoftmax(Op):
 
     cdef Array run(self, Array first, Array second, object params):
         cdef Array out = centred(widened(first), params, None)
-        run_step(SUBTRACT_LOG_TOTAL, params, (EXP.compute(out.layout.code, out, None), out))
+        cdef Array terms = EXP.compute(out.layout.code, out, None)
+        if goes_by_rows(out.layout, params):
+            apply_into(SUBTRACT, out, log_totals_by_rows(terms, params))
+        else:
+            run_step(SUBTRACT_LOG_TOTAL, params, (terms, out))
         return cast_array(out, first.layout.code)
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
@@ -126,16 +173,19 @@ cdef class LogSoftmax(Op):
 cdef class LogSumExp(Reduction):
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
         cdef Array values = widened(source), totals
-        cdef Layout layout
-        cdef int bit
-        for bit in reversed(range(source.layout.ndim)):
+        cdef int code = values.layout.code, bit
+        for bit in range(source.layout.ndim):
             if reduced >> bit & 1:
-                layout = values.layout
-                totals = new_array(reduced_layout(layout, layout.code, 1U << bit, dropped & 1U << bit))
-                values = exponentiate(centred(values, -1 - bit, totals))
-                run_step(ADD_LOG_TOTAL, -1 - bit, (values, totals))
+                totals = new_array(reduced_layout(values.layout, code, 1U << bit, 0))
+                values = apply_into(EXP, centred(values, -1 - bit, totals), None)
+                if goes_by_rows(values.layout, -1 - bit):
+                    apply_into(ADD, totals, log_totals_by_rows(values, -1 - bit))
+                else:
+                    run_step(ADD_LOG_TOTAL, -1 - bit, (values, totals))
                 values = totals
-        return (copy_as if values is source else cast_array)(values, source.layout.code)
+        cdef Array out = new_array(reduced_layout(source.layout, source.layout.code, reduced, dropped))
+        copy_into(view_array(out, out.data, dense_like(values.layout, out.layout.code)), values)
+        return out
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
         # A large result is rounded coarsely, so the shares need to be normalised again.

@@ -6,6 +6,8 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.elementwise import Elementwise
@@ -19,6 +21,15 @@ _ERF_SCALE = 2 / math.sqrt(math.pi)
 EXP = Elementwise("exp")
 SIN = Elementwise("sin")
 COS = Elementwise("cos")
+
+
+def _complex_sigmoid(z: np.ndarray) -> np.ndarray:
+    return np.where(z.real < 0, np.exp(z) / (1 + np.exp(z)), 1 / (1 + np.exp(-z)))
+
+
+def _complex_logaddexp(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    greater, lesser = np.where(a.real < b.real, b, a), np.where(a.real < b.real, a, b)
+    return np.where(np.isinf(greater.real), greater, greater + np.log1p(np.exp(lesser - greater)))
 
 
 def _analytic(name: str, doc: str, rule: Any, **how: Any) -> None:
@@ -70,6 +81,7 @@ _analytic(
     "`1 / (1 + exp(-input))`.",
     Rule(lambda v, out: v * ((1 - out) * out), Elementwise("sigmoid_backward")),
     loops=Elementwise("sigmoid", inner=EXP),
+    otherwise=_complex_sigmoid,
 )
 unary("erf", "The error function.", lambda v, x: v * (_ERF_SCALE * (-x * x).exp()), **_REAL)
 unary("erfc", "`1 - erf(input)`.", lambda v, x: v * (-_ERF_SCALE * (-x * x).exp()), **_REAL)
@@ -121,7 +133,8 @@ binary(
     "`log(exp(input) + exp(other))`, without overflow.",
     lambda v, x, y: v * (x - y).sigmoid(),
     lambda v, x, y: v * (y - x).sigmoid(),
-    accepts="f",
+    accepts="fc",
+    otherwise=_complex_logaddexp,
     inplace=False,
 )
 binary(

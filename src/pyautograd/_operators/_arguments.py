@@ -98,6 +98,12 @@ def require_floating(name: str, tensor: Tensor) -> None:
         raise RuntimeError(f"{name} needs a floating dtype, but got {tensor.dtype}.")
 
 
+def require_inexact(name: str, tensor: Tensor) -> None:
+    """Refuse integers and booleans."""
+    if not is_inexact(tensor):
+        raise RuntimeError(f"{name} needs a floating or complex dtype, but got {tensor.dtype}.")
+
+
 def require_same_dtype(name: str, first: Tensor, *others: Tensor) -> None:
     """Refuse a mix of dtypes."""
     for other in others:

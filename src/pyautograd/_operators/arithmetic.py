@@ -11,7 +11,6 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import (
     Number,
     as_inexact,
-    is_inexact,
     require_floating,
     require_real,
     require_same_dtype,
@@ -24,12 +23,6 @@ def positive(input: Tensor) -> Tensor:
     if input.dtype is pa.bool:
         raise RuntimeError("positive is not defined for bool tensors.")
     return input
-
-
-@export()
-def rsub(input: Tensor, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
-    """`other - alpha * input`."""
-    return other - input if alpha == 1 else other - alpha * input
 
 
 @export(method=True, inplace=True)
@@ -83,24 +76,6 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 where `input` is negative, 1 where it is positive, and `values` where it is zero."""
     require_same_dtype("heaviside", input, values)
     return pa.where(input == 0, values, (input > 0).to(input.dtype))
-
-
-@export(method=True, inplace=True)
-def nan_to_num(
-    input: Tensor,
-    nan: float | None = 0.0,
-    posinf: float | None = None,
-    neginf: float | None = None,
-) -> Tensor:
-    """Replace NaN, and the infinities by default with the largest finite values."""
-    if input.is_complex():
-        return pa.view_as_complex(nan_to_num(pa.view_as_real(input), nan, posinf, neginf))
-    if not is_inexact(input):
-        return input.clone()
-    limits = pa.finfo(input.dtype)
-    result = pa.where(input.isnan(), 0.0 if nan is None else nan, input)
-    result = pa.where(input == math.inf, limits.max if posinf is None else posinf, result)
-    return pa.where(input == -math.inf, limits.min if neginf is None else neginf, result)
 
 
 @export(method=True, inplace=True)

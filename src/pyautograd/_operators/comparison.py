@@ -42,12 +42,6 @@ def allclose(
 
 
 @export(method=True)
-def equal(input: Tensor, other: Tensor) -> bool:
-    """Whether two tensors have the same shape and the same elements."""
-    return input.shape == other.shape and bool((input == other).all())
-
-
-@export(method=True)
 def isposinf(input: Tensor) -> Tensor:
     """Where the value is positive infinity."""
     require_real("isposinf", input)

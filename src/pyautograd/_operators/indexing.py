@@ -10,41 +10,14 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import (
     is_inexact,
-    require_ndim,
     require_same_dtype,
     wrap_dim,
 )
 
 
-def _wrap_negative(name: str, index: Tensor, size: int) -> Tensor:
-    if index.dtype not in (pa.int32, pa.int64):
-        raise RuntimeError(f"{name} needs an int32 or int64 index, but got {index.dtype}.")
-    return pa.where((index < 0) & (index >= -size), index + size, index)
-
-
 def _require_mask(name: str, mask: Tensor) -> None:
     if mask.dtype is not pa.bool:
         raise RuntimeError(f"{name} needs a bool mask, but got {mask.dtype}.")
-
-
-@export(method=True)
-def take(input: Tensor, index: Tensor) -> Tensor:
-    """The elements at these positions of the flattened tensor, in the shape of `index`."""
-    positions = _wrap_negative("take", index, input.numel()).flatten()
-    return input.flatten().gather(0, positions).view(index.shape)
-
-
-@export(method=True)
-def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
-    """`gather`, where the other dimensions broadcast. Without `dim`, both are flattened."""
-    if dim is None:
-        return take(input, indices.flatten())
-    require_ndim("take_along_dim", indices, input.ndim, input.ndim)
-    dim = wrap_dim(dim, input.ndim, "take_along_dim")
-    indices = _wrap_negative("take_along_dim", indices, input.size(dim))
-    others = pa.broadcast_shapes(*(x.shape[:dim] + x.shape[dim + 1 :] for x in (input, indices)))
-    shape = (*others[:dim], -1, *others[dim:])
-    return input.expand(shape).gather(dim, indices.expand(shape))
 
 
 @export(method=True)

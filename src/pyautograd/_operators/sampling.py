@@ -19,7 +19,6 @@ from pyautograd._operators._arguments import (
     require_floating,
     require_ndim,
 )
-from pyautograd._operators.searching import count_below
 from pyautograd.random import Generator
 
 
@@ -56,25 +55,22 @@ class _Bernoulli(_Sample):
         return np.asarray(noise < chance, chance.dtype)
 
 
-class _Multinomial(Primitive):
-    name = "multinomial"
+class _Shares(Primitive):
+    """Each row of weights over its largest, in float64."""
+
+    name = "multinomial_shares"
     differentiable = False
 
-    def kernel(self, params: tuple[int, bool], weights: Any, noise: Any) -> np.ndarray:
-        count, replacement = params
-        weights = weights.astype(np.float64)
-        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any(-1).all()):
+    def kernel(self, params: None, weights: np.ndarray) -> np.ndarray:
+        shares = weights / weights.max(-1, keepdims=True, initial=0).astype(np.float64)
+        if not shares.min(initial=0) >= 0:
             raise RuntimeError(
                 "multinomial needs finite weights that are not negative, and not all zero."
             )
-        weights /= weights.max(-1, keepdims=True)
-        if not replacement:  # The first to arrive of exponential clocks with these rates.
-            return np.argsort(-np.log1p(-noise) / weights, -1)[..., :count].astype(np.int64)
-        totals = weights.cumsum(-1)
-        return count_below(totals / totals[..., -1:], noise, or_equal=True)
+        return shares
 
 
-SCALED_NORMAL, BERNOULLI, MULTINOMIAL = _ScaledNormal(), _Bernoulli(), _Multinomial()
+SCALED_NORMAL, BERNOULLI, SHARES = _ScaledNormal(), _Bernoulli(), _Shares()
 
 
 @export()
@@ -134,14 +130,18 @@ def multinomial(
     require_ndim("multinomial", input, 1, 2)
     require_floating("multinomial", input)
     count = operator.index(num_samples)
-    if count <= 0 or (count > input.shape[-1] and not replacement):
+    if count <= 0 or input.shape[-1] < (1 if replacement else count):
         raise RuntimeError(
             f"multinomial cannot draw {count} samples from {input.shape[-1]} weights "
             f"with replacement={replacement}."
         )
     shape = (*input.shape[:-1], count) if replacement else input.shape
     noise = pa.rand(shape, dtype=pa.float64, generator=generator)
-    return MULTINOMIAL(input, noise, params=(count, bool(replacement)))
+    shares = SHARES(input)
+    if not replacement:  # The first to arrive of exponential clocks with these rates.
+        return (shares / -noise.log()).topk(count).indices
+    totals = shares.cumsum(-1)
+    return pa.searchsorted(totals / totals[..., -1:], noise, right=True)
 
 
 @export(function=False, method=True)

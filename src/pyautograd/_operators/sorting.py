@@ -5,7 +5,6 @@ Each finds positions and then gathers, so `gather` supplies all the derivatives.
 
 from __future__ import annotations
 
-import math
 import operator
 from typing import Any
 
@@ -72,38 +71,6 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ret
     order = input.topk(k, dim, largest=False).indices
     indices = order.narrow(dim, k - 1, 1).clone() if input.ndim else order
     return return_types.kthvalue(*_picked(input, dim, indices, keepdim))
-
-
-def _median(name: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
-    require_real(name, input)
-    if dim is None:
-        if not input.numel():
-            return input.sum(dtype=input.dtype) + (math.nan if input.is_floating_point() else 0)
-        middle = _median(name, input.detach().flatten(), 0, False).values
-        if not input.is_floating_point():
-            return middle
-        # The median is the largest of what is not above it, and `max` shares its gradient in ties.
-        is_out = ~((input <= middle) | middle.isnan())
-        return input.masked_fill(is_out, -math.inf).max()
-    size = _require_values(name, input, dim)
-    numbers = (~input.isnan()).sum(dim, keepdim=True)
-    rank = (numbers - 1).clamp(min=0) // 2
-    if name == "median":
-        rank = pa.where(numbers < size, numbers, rank)  # The first NaN, if there is one.
-    indices = input.argsort(dim).gather(dim, rank)
-    return getattr(return_types, name)(*_picked(input, dim, indices, keepdim))
-
-
-@export(method=True)
-def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    """The median, or the lower of the two middle values. With `dim`, also its position."""
-    return _median("median", input, dim, keepdim)
-
-
-@export(method=True)
-def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    """`median`, ignoring NaN."""
-    return _median("nanmedian", input, dim, keepdim)
 
 
 def _quantile(

@@ -14,8 +14,8 @@ from pyautograd._operators._arguments import (
     Dims,
     as_inexact,
     as_operand,
-    is_inexact,
     require_floating,
+    require_inexact,
     require_ndim,
     wrap_dim,
 )
@@ -34,8 +34,7 @@ def nanmean(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: pa.dtype | None = None
 ) -> Tensor:
     """The mean of the values other than NaN."""
-    if not is_inexact(input):
-        raise RuntimeError(f"nanmean needs a floating or complex dtype, but got {input.dtype}.")
+    require_inexact("nanmean", input)
     return nansum(input, dim, keepdim, dtype=dtype) / (~input.isnan()).sum(dim, keepdim)
 
 
@@ -51,7 +50,7 @@ def aminmax(
 @export(method=True)
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """The running `logsumexp` along `dim`."""
-    require_floating("logcumsumexp", input)
+    require_inexact("logcumsumexp", input)
     dim = wrap_dim(dim, input.ndim, "logcumsumexp")
     size, reach, result = input.shape[dim] if input.ndim else 1, 1, input.clone()
     # Each round doubles the number of elements that a result covers.

@@ -1,0 +1,8 @@
+from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.layout cimport Layout
+
+
+cdef int require_real(Layout layout, str user) except -1
+# The values in the narrowest dtype that the loops of ranks.h take, and which of those loops that is.
+cdef Array comparable(Array values)
+cdef int kind_of(Array values) noexcept
