@@ -81,9 +81,9 @@ def check_forms(call, results, gradients):
             call.assert_same(leaves(as_method), results, "the method")
         if hasattr(pyautograd.Tensor, case.name + "_"):
             check_in_place(call, results, gradients)
-    if case.options.out and resolve(pyautograd, case.name) is call.function():
-        if all(map(pyautograd.is_tensor, results)):
-            check_out(call, results)
+    is_function = resolve(pyautograd, case.name) is call.function()
+    if case.options.out and is_function and all(map(pyautograd.is_tensor, results)):
+        check_out(call, results)
 
 
 def reversed_with_gaps(array):
@@ -262,9 +262,10 @@ def test_every_public_operator_has_a_row(prefix):
     public = {
         name
         for name in getattr(module, "__all__", dir(module))
+        if not name.startswith(("_", "get_", "set_", "is_")) and name not in NOT_OPERATORS
         if callable(getattr(module, name)) and not inspect.isclass(getattr(module, name))
-        if not name.startswith(("_", "get_", "set_", "is_"))
     }
     assert public
     covered = {case.name for case in CASES}
-    assert sorted(name for name in public - NOT_OPERATORS if prefix + name not in covered) == []
+    covered |= {f"{name}_" for name in covered}  # a row also runs the in-place form
+    assert sorted(name for name in public if prefix + name not in covered) == []

@@ -56,6 +56,7 @@ UNARY_FOR(sqrt_f64, double, sqrt(x))
 UNARY_FOR(rsqrt_f32, float, 1 / sqrtf(x))
 UNARY_FOR(rsqrt_f64, double, 1 / sqrt(x))
 UNARY(sign, (x > 0) - (x < 0))
+UNARY(argument, x != x ? x : x < 0 ? PI : 0)
 UNARY(relu, x < 0 ? 0 : x)
 UNARY(erf, erf(x))
 UNARY(erfc, erfc(x))
@@ -108,7 +109,7 @@ static const struct { const char *name; LoopFunction functions[2]; } FLOAT_LOOPS
     NAMED(lgamma), NAMED(xlogy), NAMED(sigmoid), NAMED(tanh_backward), NAMED(sigmoid_backward),
     NAMED(relu_backward), NAMED(sqrt_backward), NAMED(square_backward), NAMED(times_inner),
     NAMED(minus_times_inner), NAMED(cube), NAMED(cube_backward), NAMED(digamma),
-    NAMED(polygamma), NAMED(erfinv)};
+    NAMED(polygamma), NAMED(erfinv), NAMED(argument)};
 
 static LoopFunction float_loop(const char *name, int is_double) {
     for (size_t i = 0; i < sizeof FLOAT_LOOPS / sizeof *FLOAT_LOOPS; i++)

@@ -130,6 +130,9 @@ _FLOORED = [lambda v, x, y: select(x >= y, v, 0), lambda v, x, y: select(x < y, 
 _CAPPED = [lambda v, x, y: select(x <= y, v, 0), lambda v, x, y: select(x > y, v, 0)]
 CLAMP_MIN = Pointwise("clamp_min", 2, _FLOORED, loops="maximum", accepts="bif")
 CLAMP_MAX = Pointwise("clamp_max", 2, _CAPPED, loops="minimum", accepts="bif")
+_CLAMP: dict[str, Any] = {"accepts": "bif", "node": "ClampBackward1"}
+_RAISE = Pointwise("clamp_min", 2, _FLOORED, loops=CLAMP_MIN.loops, **_CLAMP)
+_LOWER = Pointwise("clamp_max", 2, _CAPPED, loops=CLAMP_MAX.loops, **_CLAMP)
 binary(
     "copysign",
     "The magnitude of `input` with the sign of `other`.",
@@ -232,5 +235,5 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     if min is None and max is None:
         raise RuntimeError("clamp needs at least one of min and max")
     if min is not None:
-        input = CLAMP_MIN(input, min)
-    return input if max is None else CLAMP_MAX(input, max)
+        input = _RAISE(input, min)
+    return input if max is None else _LOWER(input, max)

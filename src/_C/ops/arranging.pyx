@@ -311,7 +311,7 @@ def roll(Tensor input not None, shifts, dims=None):
         raise RuntimeError(f"roll needs one shift for each dim, but got {shifts} and {dims}")
     if given == 0:
         input = apply2(ROLL, flattened(input), None, (-1, steps[0]))
-        return input if layout.ndim == 1 else reshape_to(input, layout.ndim, layout.shape)
+        return input if layout.ndim == 1 else clone(reshape_to(input, layout.ndim, layout.shape))
     for i in range(count):
         input = apply2(ROLL, input, None, (from_right(layout, along[i]), steps[i]))
     return input

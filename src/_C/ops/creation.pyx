@@ -252,9 +252,11 @@ def zero_(Tensor input not None):
 
 
 @export(function=False, method=True)
-def copy_(Tensor input not None, other, non_blocking=False):
-    """Set the elements to those of `other`, broadcast and cast."""
-    cdef Tensor source = as_operand(other, "copy_")
+def copy_(Tensor input not None, other=None, non_blocking=False, *, src=None):
+    """Set the elements to those of `other`, also called `src`, broadcast and cast."""
+    if other is not None and src is not None:
+        raise TypeError("copy_() got both other and its alias src")
+    cdef Tensor source = as_operand(src if other is None else other, "copy_")
     if is_complex(source.array.layout.code) and not is_complex(input.array.layout.code):
         warn("Casting complex values to real discards the imaginary part", UserWarning)
     overwrite(input, source, False)

@@ -4,15 +4,18 @@ cimport cython
 
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport clone, detach as detach_tensor
-from pyautograd._C.dispatch.op cimport LINEAR, VIEW, Op, OpNode
+from pyautograd._C.dispatch.levels cimport is_differentiated
+from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode
 from pyautograd._C.dispatch.operands cimport as_size, read_sizes, wrap_dim
 from pyautograd._C.dispatch.window cimport named_window, window_op
+from pyautograd._C.dispatch.writing cimport reshape_in_place
 from pyautograd._C.graph.history cimport base_of
 from pyautograd._C.graph.tensor cimport PLAIN_VIEW, VIEW_KIND, Tensor
 from pyautograd._C.kernels.copy cimport copy_into
 from pyautograd._C.memory.array cimport Array, new_array, storage_of, view_array, within_storage
 from pyautograd._C.memory.dtypes cimport (
-    FLOAT32, FLOAT64, complex_code, dtype_of, is_complex, real_code,
+    FLOAT32, FLOAT64, code_of, complex_code, dtype as dtype_class, dtype_of, is_complex,
+    is_inexact, real_code,
 )
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, reshaped_layout, strided_layout,
@@ -49,6 +52,33 @@ cdef class Reshape(Op):
         return apply2(self, grad, None, (grad.array.layout.ndim, call.input_layout(0)))
 
 
+@cython.final
+cdef class ViewBytes(Op):
+    """Params: the code of a dtype. If its size differs, the last dimension makes up for that."""
+
+    cdef Array run(self, Array first, Array second, object params):
+        cdef Layout source = first.layout
+        cdef int itemsize = dtype_of(params).itemsize, last = source.ndim - 1, dim
+        cdef Py_ssize_t shape[MAX_DIMS]
+        cdef Py_ssize_t strides[MAX_DIMS]
+        cdef size_t offsets = <size_t>first.data
+        cdef bint fits = itemsize == source.itemsize
+        for dim in range(source.ndim):
+            shape[dim], strides[dim] = source.shape[dim], source.strides[dim]
+        if not fits and last >= 0 and strides[last] == source.itemsize:
+            fits = True
+            offsets |= shape[last] * source.itemsize
+            shape[last], strides[last] = shape[last] * source.itemsize // itemsize, itemsize
+        for dim in range(source.ndim):
+            offsets |= strides[dim]
+        if offsets % itemsize or not fits:
+            raise RuntimeError(
+                f"this tensor's sizes and strides do not divide into {dtype_of(params)} elements"
+            )
+        return view_array(first, first.data, strided_layout(params, source.ndim, shape, strides))
+
+
+cdef Op VIEW_BYTES = ViewBytes().define("view_dtype", "", VIEW | CONSTANT)
 cdef Op RESHAPE = Reshape().define("reshape", "ViewBackward0", VIEW | LINEAR)
 cdef Op AS_REAL = named_window("view_as_real", "ViewAsRealBackward0")
 cdef Op AS_COMPLEX = named_window("view_as_complex", "ViewAsComplexBackward0")
@@ -57,6 +87,20 @@ cdef Op AS_COMPLEX = named_window("view_as_complex", "ViewAsComplexBackward0")
 cdef Tensor reshape_to(Tensor tensor, int ndim, const Py_ssize_t* shape):
     cdef Layout layout = tensor.array.layout
     return apply2(RESHAPE, tensor, None, (layout.ndim, dense_layout(layout.code, ndim, shape)))
+
+
+cdef Tensor view_bytes(Tensor tensor, int code):
+    cdef Layout layout = tensor.array.layout
+    if code == layout.code:
+        return reshape_to(tensor, layout.ndim, layout.shape)
+    if layout.ndim == 0 and dtype_of(code).itemsize != layout.itemsize:
+        raise RuntimeError("a 0-dim tensor can be viewed only as a dtype of the same size")
+    if is_inexact(code) and is_differentiated(tensor):
+        raise RuntimeError(
+            "viewing bytes as another dtype would drop the gradient; use to() or view_as_real(), "
+            "or detach() first"
+        )
+    return apply2(VIEW_BYTES, tensor, None, code)
 
 
 cdef int read_shape(Layout source, object sizes, Py_ssize_t* shape) except -1:
@@ -96,8 +140,15 @@ def reshape(Tensor input not None, *sizes, shape=None):
 
 
 @export(function=False, method=True)
-def view(Tensor input not None, *sizes, size=None):
-    """A view in this shape, or an error if strides do not allow one. One size may be -1."""
+def view(Tensor input not None, *sizes, size=None, dtype=None):
+    """A view in this shape, or an error if strides do not allow one. One size may be -1.
+
+    Given a dtype instead, it is a view of the same bytes as that dtype.
+    """
+    if dtype is not None and (sizes or size is not None):
+        raise TypeError("view() takes a shape or a dtype, but not both")
+    if dtype is not None or len(sizes) == 1 and isinstance(sizes[0], dtype_class):
+        return view_bytes(input, code_of(dtype or sizes[0], -1))
     cdef Py_ssize_t wanted[MAX_DIMS]
     cdef int ndim = read_shape(input.array.layout, sizes_given(sizes, size), wanted)
     if reshaped_layout(input.array.layout, ndim, wanted) is None:
@@ -187,6 +238,16 @@ def as_strided(Tensor input not None, size, stride, storage_offset=None):
         offset += array.data - base.array.data
         input, frame = base, base.array.layout
     return apply2(window_op(), input, None, (frame, layout, offset))
+
+
+@export(function=False, method=True)
+def as_strided_(Tensor input not None, size, stride, storage_offset=None):
+    """The in-place form of `as_strided`, for a tensor that is not being differentiated."""
+    if is_differentiated(input):  # its other views could lose the elements that they stand for
+        raise RuntimeError(
+            "as_strided_ cannot change which elements a differentiated tensor has; use as_strided"
+        )
+    return reshape_in_place(input, as_strided(input, size, stride, storage_offset))
 
 
 @export()

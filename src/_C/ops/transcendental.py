@@ -107,6 +107,23 @@ def polygamma(n: int, input: Tensor) -> Tensor:
     return polygamma_method(input, n)
 
 
+def _turn(v: Tensor, x: Tensor) -> Tensor:
+    if not x.is_complex():
+        return flat(v)
+    return select(x == 0, 0, v * -1j / select(x == 0, 1, x))
+
+
+unary(
+    "angle",
+    "The angle in the complex plane, in radians. Its gradient at zero is zero.",
+    _turn,
+    loops="argument",
+    integers="float",
+    otherwise=np.angle,
+    inplace=False,
+)
+
+
 def _over_squared_radius(top: Tensor, x: Tensor, y: Tensor) -> Tensor:
     squared = x * x + y * y
     return top / select(squared == 0, 1, squared)

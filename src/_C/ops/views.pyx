@@ -22,11 +22,17 @@ cdef int real_dim(Layout layout, object dim, str user) except -1:
     return wrap_dim(dim, layout.ndim)
 
 
-@export(method=True, aliases=["swapaxes", "swapdims"])
+@export(method=True, aliases=["swapdims"])
 def transpose(Tensor input not None, dim0, dim1):
     """A view with two dimensions exchanged."""
     cdef int ndim = input.array.layout.ndim
     return swap_dims(input, wrap_dim(dim0, ndim), wrap_dim(dim1, ndim))
+
+
+@export(method=True)
+def swapaxes(Tensor input not None, axis0, axis1):
+    """`transpose`, with NumPy's name."""
+    return transpose(input, axis0, axis1)
 
 
 @export(method=True)
@@ -200,6 +206,12 @@ def t_(Tensor input not None):
 
 
 @export(function=False, method=True)
+def swapaxes_(Tensor input not None, axis0, axis1):
+    """The in-place form of `swapaxes`."""
+    return transpose_(input, axis0, axis1)
+
+
+@export(function=False, method=True, aliases=["swapdims_"])
 def transpose_(Tensor input not None, dim0, dim1):
     """The in-place form of `transpose`."""
     return reshape_in_place(input, transpose(input, dim0, dim1))

@@ -5,6 +5,7 @@ from pyautograd._operators import (  # noqa: F401
     comparison,
     complex_numbers,
     creation,
+    in_place,
     indexing,
     matrices,
     ndarray_methods,

@@ -121,10 +121,3 @@ def require_ndim(name: str, tensor: Tensor, least: int, most: int | None = None)
             f"{name} needs a tensor of {least if least == most else wanted} dimensions, "
             f"but got shape {tuple(tensor.shape)}."
         )
-
-
-def as_created(tensor: Tensor, device: Any, requires_grad: bool) -> Tensor:
-    """Apply the options that all creation functions take."""
-    if device is not None:
-        tensor = tensor.to(pa.device(device))
-    return tensor.requires_grad_(requires_grad) if requires_grad is not False else tensor

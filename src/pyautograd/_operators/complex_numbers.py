@@ -1,43 +1,10 @@
-"""Building complex tensors and taking them apart."""
+"""Conjugation, which is never lazy here."""
 
 from __future__ import annotations
 
-import math
-
-import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._operators._arguments import as_inexact, require_ndim, require_same_dtype
-
-
-def _check_parts(name: str, first: Tensor, second: Tensor) -> None:
-    require_same_dtype(name, first, second)
-    if first.dtype not in (pa.float32, pa.float64):
-        raise RuntimeError(f"{name} needs float32 or float64 tensors, but got {first.dtype}.")
-
-
-@export(name="complex")
-def from_parts(real: Tensor, imag: Tensor) -> Tensor:
-    """The complex tensor with these real and imaginary parts."""
-    _check_parts("complex", real, imag)
-    return pa.view_as_complex(pa.stack(pa.broadcast_tensors(real, imag), -1))
-
-
-@export()
-def polar(abs: Tensor, angle: Tensor) -> Tensor:
-    """The complex tensor with these magnitudes and angles."""
-    _check_parts("polar", abs, angle)
-    return from_parts(abs * angle.cos(), abs * angle.sin())
-
-
-@export(method=True)
-def angle(input: Tensor) -> Tensor:
-    """The angle in the complex plane, in radians. Its gradient at zero is zero."""
-    if not input.is_complex():
-        sign = as_inexact(input).sign()
-        return pa.where(input.isnan(), math.nan, pa.where(input < 0, sign * -math.pi, 0))
-    input = pa.where(input == 0, input.detach(), input)
-    return pa.atan2(input.imag, input.real)
+from pyautograd._operators._arguments import require_ndim
 
 
 @export(method=True)
@@ -63,3 +30,9 @@ def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of the last two dimensions."""
     require_ndim("adjoint", input, 2)
     return input.mH
+
+
+@export(function=False, method=True)
+def conj_physical_(input: Tensor) -> Tensor:
+    """The in-place form of `conj_physical`."""
+    return input.copy_(input.conj()) if input.is_complex() else input

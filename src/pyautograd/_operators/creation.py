@@ -1,4 +1,4 @@
-"""Tensors made from a rule: identities, evenly spaced values, indices of triangles."""
+"""Tensors made from a rule: scalars, indices of triangles, and powers."""
 
 from __future__ import annotations
 
@@ -11,36 +11,30 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._operators._arguments import Number, is_inexact
 
 
-def _count(value: int, what: str) -> int:
-    value = operator.index(value)
-    if value < 0:
-        raise RuntimeError(f"{what} cannot be negative, but got {value}.")
-    return value
-
-
 @export()
-def scalar_tensor(
-    s: Number, *, dtype: pa.dtype | None = None, device: Any = None, requires_grad: bool = False
-) -> Tensor:
-    """A tensor of no dimensions, in the default dtype unless another is given."""
-    dtype = pa.get_default_dtype() if dtype is None else dtype
-    return pa.full((), s, dtype=dtype, device=device, requires_grad=requires_grad)
+def scalar_tensor(s: Number, *, dtype: pa.dtype | None = None, **options: Any) -> Tensor:
+    """A tensor of no dimensions, by default in the default dtype. The options are `full`'s."""
+    return pa.full((), s, dtype=dtype or pa.get_default_dtype(), **options)
+
+
+def _indices(mask: Tensor, dtype: pa.dtype | None) -> Tensor:
+    return pa.stack(mask.nonzero(as_tuple=True)).to(dtype or pa.int64)
 
 
 @export()
 def tril_indices(
-    row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, device: Any = None
+    row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, **options: Any
 ) -> Tensor:
     """The rows and the columns of a matrix's lower triangle, stacked."""
-    return pa.ones(row, col, device=device).tril(offset).nonzero().T.to(dtype or pa.int64)
+    return _indices(pa.ones(row, col, dtype=pa.bool, **options).tril(offset), dtype)
 
 
 @export()
 def triu_indices(
-    row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, device: Any = None
+    row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, **options: Any
 ) -> Tensor:
     """The rows and the columns of a matrix's upper triangle, stacked."""
-    return pa.ones(row, col, device=device).triu(offset).nonzero().T.to(dtype or pa.int64)
+    return _indices(pa.ones(row, col, dtype=pa.bool, **options).triu(offset), dtype)
 
 
 @export()
@@ -48,7 +42,9 @@ def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     """The matrix whose columns are the first `N` powers of the vector `x`."""
     if x.ndim != 1:
         raise RuntimeError(f"vander needs a vector, but got shape {tuple(x.shape)}.")
-    count = len(x) if N is None else _count(N, "vander: N")
+    count = len(x) if N is None else operator.index(N)
+    if count < 0:
+        raise RuntimeError(f"vander needs an N that is not negative, but got {N}.")
     column = (x if is_inexact(x) else x.long())[:, None]
     factors = pa.cat([pa.ones_like(column), column.expand(-1, count)], 1)
     powers = factors[:, :count].cumprod(1)

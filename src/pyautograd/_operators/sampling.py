@@ -12,14 +12,15 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.memory.placement import check_placement
 from pyautograd._operators._arguments import (
-    as_created,
-    as_number,
     as_operand,
     require_floating,
     require_ndim,
 )
 from pyautograd.random import Generator
+
+_ARRAYS = (Tensor, np.ndarray)
 
 
 class _Sample(Primitive):
@@ -81,28 +82,30 @@ def normal(
     *,
     generator: Generator | None = None,
     dtype: pa.dtype | None = None,
+    layout: Any = None,
     device: Any = None,
     requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
     """Normal values: one for each mean and std if either is a tensor, or else of shape `size`.
 
     The gradients of `mean` and `std` are zero. Write `mean + std * randn_like(mean)` to
     differentiate through a sample.
     """
-    given = [as_operand(x, "normal") for x in (mean, std) if isinstance(x, (Tensor, np.ndarray))]
+    check_placement(device, layout, pin_memory)
+    given = [as_operand(x, "normal") for x in (mean, std) if isinstance(x, _ARRAYS)]
     if bool(given) == (size is not None):
         raise TypeError("normal takes a tensor as mean or std, or else two numbers and a size.")
-    if given:
-        size, dtype = pa.broadcast_shapes(*(x.shape for x in given)), dtype or given[0].dtype
-    elif not as_number(std, "normal") >= 0:
-        raise RuntimeError(f"normal needs a std that is not negative, but got {std}.")
-    noise = pa.randn(size, dtype=dtype, generator=generator)
-    if given:
+    if size is not None:
+        if not std >= 0:
+            raise RuntimeError(f"normal needs a std that is not negative, but got {std}.")
+        drawn = pa.randn(size, dtype=dtype, generator=generator) * std + mean
+    else:
+        size = pa.broadcast_tensors(*given)[0].shape
+        noise = pa.randn(size, dtype=dtype or given[0].dtype, generator=generator)
         mean = pa.as_tensor(mean, dtype=noise.dtype)
         drawn = SCALED_NORMAL.of(mean, pa.as_tensor(std, dtype=noise.real.dtype), noise)
-    else:
-        drawn = noise * std + as_number(mean, "normal")
-    return as_created(drawn, device, requires_grad)
+    return drawn if requires_grad is False else drawn.requires_grad_(requires_grad)
 
 
 @export(method=True)

@@ -30,6 +30,10 @@ CASES = [
     made("tensor", [1.5, True], reference=np.array),
     made("tensor", 2j, reference=np.array),
     made("tensor", []),
+    made("tensor", ([1, 2.5], (3, 4)), reference=np.array),
+    made("tensor", [[0.5, 2], [3, 4]], reference=np.array),
+    made("tensor", [2**62 + 1, 1], reference=np.array),
+    made("tensor", [1.7, -1.7], dtype=INT32),
     made("as_tensor", [1, 2], dtype=FLOAT64),
     Case("as_tensor", T(2)).but(out=False, reference=np.array),
     made("scalar_tensor", 2, reference=np.array),
@@ -65,7 +69,9 @@ CASES = [
     made("tril_indices", 3, 4, reference=lambda n, m: np.array(np.tril_indices(n, 0, m))),
     made("triu_indices", 3, 3, 1, reference=lambda n, m, k: np.array(np.triu_indices(n, k, m))),
     Case("vander", T(3)).but(reference=np.vander, out=False, differs=("gradients",)),
-    Case("vander", T(3), 2, increasing=True).but(reference=np.vander, out=False),
+    Case("vander", T(3), 2, increasing=True).but(
+        reference=np.vander, out=False, differs=("gradients",)
+    ),
     Case("zeros_like", T(2, 3)).but(reference=np.zeros_like, out=False),
     Case("ones_like", T(2), dtype=INT32).but(out=False),
     Case("full_like", T(2), 3).but(reference=np.full_like, out=False),

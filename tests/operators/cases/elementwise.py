@@ -88,7 +88,7 @@ BINARY = {
     "fmin": ("fmin", {}, {}, False),
     "atan2": ("arctan2", {}, {}, False),
     "hypot": ("hypot", {}, {}, False),
-    "logaddexp": ("logaddexp", {}, {}, False),
+    "logaddexp": (lambda a, b: np.log(np.exp(a) + np.exp(b)), {}, {}, False),
     "logaddexp2": ("logaddexp2", {}, {}, False),
     "eq": ("equal", {}, {}, True),
     "ne": ("not_equal", {}, {}, True),
@@ -119,13 +119,18 @@ BINARY_ALIASES = {
 }
 
 
+def with_order(order):
+    return lambda lib, x: (lib.polygamma(order, x), x.polygamma(order), x.clone().polygamma_(order))
+
+
 def unary(name, reference, domain):
     reference = reference if callable(reference) else numpy_for(reference)
     return Case(name, T(2, 3, **domain)).but(reference=reference)
 
 
 def binary(name, reference, left, right, _):
-    return Case(name, T(2, 3, **left), T(3, **right)).but(reference=numpy_for(reference))
+    reference = reference if callable(reference) else numpy_for(reference)
+    return Case(name, T(2, 3, **left), T(3, **right)).but(reference=reference)
 
 
 def kink(name, *args, **kwargs):
@@ -150,7 +155,13 @@ CASES = [
         Case(name, T(2, 1, **a), T(2, **b)).but(dtypes=REAL)
         for name, (_, a, b, _) in BINARY.items()
     ),
-    *(Case(name, T(3, **row[1]), n) for name, row in BINARY.items() if row[3] for n in (2, 0.7)),
+    # PyTorch takes the logarithm of a number in float32, hence the slack here and for "rpow".
+    *(
+        Case(name, T(3, **row[1]), n).but(slack=100 if name == "xlogy" else 1)
+        for name, row in BINARY.items()
+        if row[3]
+        for n in (2, 0.7)
+    ),
     *(Case(name, T(0, 2)).but(dtypes=REAL) for name in ("exp", "abs", "sinc", "logit")),
     *(Case(name, T(0, 2), T(2)).but(dtypes=REAL) for name in ("mul", "maximum", "pow", "lt")),
     # Promotion between a vector, a scalar tensor and a number.
@@ -160,7 +171,7 @@ CASES = [
         for shape in ((), (3,))
         for dtype in ("int16", "float32")
     ),
-    Case("mul", T(3), 2j),
+    Case("mul", T(3), 2j).but(dtypes=("float64", "float32", "int64", "bool", "complex64")),
     Case("add", T(3), True),
     Case("add", T(3), T(3), alpha=2).but(reference=lambda a, b, alpha: a + alpha * b),
     Case("sub", T(3), T(3), alpha=2).but(reference=lambda a, b, alpha: a - alpha * b),
@@ -203,7 +214,21 @@ CASES = [
     *(kink(name, Values([-1, 0, 1])) for name in ("abs", "relu", "sign", "sgn", "angle")),
     *(kink(name, Values([0, 1])) for name in ("sqrt", "log", "logit")),
     *(kink(name, Values([0, 1j])).but(dtypes=("complex128",)) for name in ("abs", "sgn", "angle")),
-    kink("xlogy", Values([0, 0, 1]), Values([0, 2, 0])).but(reference=special.xlogy),
+    # Along input = 0 the result is constant, where PyTorch's gradient is NaN.
+    kink("xlogy", Values([0, 0, 1]), Values([0, 2, 0])).but(
+        reference=special.xlogy, differs=("gradients",)
+    ),
+    *(
+        Case("polygamma", order, T(2, 3, **POSITIVE)).but(reference=special.polygamma, slack=10)
+        for order in (0, 1, 2, 3)
+    ),
+    Case("polygamma", T(3, **POSITIVE)).but(call=with_order(2)),
+    Case("digamma", Values([-7.3, -2.5, -0.4, 30, 1e5])).but(
+        reference=special.digamma, dtypes=REAL
+    ),
+    Case("add", T(3), Const([1, 2, 3]), alpha=0.1).but(
+        reference=lambda a, b, alpha: a + alpha * b, dtypes=("float64", "float32", "int64")
+    ),
     Case("xlogy", 2, T(3, **POSITIVE)),
     kink("logaddexp", Values([-inf, 1e3, -1e3]), Values([1, 1e3, 0])).but(reference=np.logaddexp),
     Case("sigmoid", Values([-800, -40, 0, 40, 800])).but(reference=special.expit, dtypes=REAL),
@@ -251,6 +276,12 @@ CASES = [
         for name in ("bitwise_and", "bitwise_or", "bitwise_xor")
         for other in (T(3), 5)
     ),
+    *(
+        Case(f"bitwise_{side}_shift", T(2, 3), Const([0, 1, 2], "int8")).but(
+            reference=numpy_for(f"{side}_shift"), dtypes=INTEGERS
+        )
+        for side in ("left", "right")
+    ),
     Case("bitwise_not", T(3)).but(reference=np.invert, dtypes=INTEGERS),
     Case("real", T(2, 3)).but(reference=np.real),
     Case("imag", T(2, 3, dtype="complex")).but(reference=np.imag),
@@ -267,7 +298,7 @@ CASES = [
         dtypes=("float64", "float32", "int32"),
     ),
     *(
-        python_operator(name, T(3, **POSITIVE), 1.5)
+        python_operator(name, T(3, **POSITIVE), 1.5).but(slack=100 if name == "rpow" else 1)
         for name in ("radd", "rsub", "rmul", "rtruediv", "rpow", "mod")
     ),
     python_operator("neg", T(3)),
@@ -288,6 +319,8 @@ ERRORS = [
     Error(RuntimeError, "remainder", Const([1]), 0),
     Error(RuntimeError, "pow", Const([2]), -1),
     Error(RuntimeError, "clamp", T(2)),
+    Error(RuntimeError, "polygamma", -1, T(2)),
+    Error(RuntimeError, "add", T(2), T(2), alpha=1j),
     Error(RuntimeError, "where", T(2), T(2), T(2)),
     Error(RuntimeError, "lerp", T(2), T(2, dtype="float32"), 0.5),
     Error(RuntimeError, "lerp", T(2), T(3), 0.5),

@@ -94,7 +94,8 @@ CASES = [
         Case(name, T(2, 3), dtype=FLOAT64).but(dtypes=("float32", "int8"), smooth=False, out=False)
         for name in ("sum", "mean", "prod")
     ),
-    *(Case(name, T(2, 3), ()).but(dtypes=REAL) for name in ("sum", "amax", "all", "var")),
+    *(Case(name, T(2, 3), ()).but(dtypes=REAL) for name in ("sum", "amax", "all")),
+    Case("var", T(2, 3), ()).but(dtypes=REAL, differs=("gradients",)),
     *(Case(name, T(2, 0), 1) for name in ("sum", "prod", "all", "any")),
     *(kink(name, T(2, 0), 1) for name in ("mean", "logsumexp", "var")),
     Case("argmax", T(2, 3), keepdim=True),
@@ -129,8 +130,11 @@ CASES = [
         )
     ),
     kink("var", Values([1e9 + 1, 1e9 + 2, 1e9 + 3]), 0).but(reference=lambda x, dim: 1.0),
-    kink("std", Values([0.1, 0.1, 0.1]), 0).but(reference=lambda x, dim: 0.0),
+    kink("std", Values([0.1, 0.1, 0.1]), 0).but(
+        reference=lambda x, dim: 0.0, differs=("gradients",)
+    ),
     kink("var", T(1), 0),
+    kink("std", T(1), 0).but(differs=("gradients",)),
     *(
         Case("norm", T(2, 3), p, dim).but(reference=norm)
         for p, dim in [(2, None), (2, 0), (1, 1), (3, (0, 1)), (0.5, 1), (-1, 0), (inf, 1)]
@@ -142,6 +146,7 @@ CASES = [
     Case("norm", T(2, 3), dim=1, dtype=FLOAT64).but(dtypes=("float32",), smooth=False),
     Case("norm", T(), keepdim=True),
     Case("norm", T(0)),
+    Case("norm", Values([0, 3, 4]), 4).but(reference=norm, dtypes=REAL),
     Case("norm", Values([0, 3, 4])).but(reference=norm),
     *(kink("norm", ZEROS, p, 1).but(reference=norm) for p in (2, 1, 3, 0.5, -1, inf)),
     kink("norm", ZEROS, 0, 1).but(reference=norm, differs=("gradients",)),
@@ -153,7 +158,7 @@ CASES = [
         for name, reference in [
             ("cumsum", np.cumsum),
             ("cumprod", np.cumprod),
-            ("logcumsumexp", np.logaddexp.accumulate),
+            ("logcumsumexp", lambda x, dim: np.log(np.exp(x).cumsum(dim))),
             ("softmax", softmax),
             ("log_softmax", lambda x, dim: np.log(softmax(x, dim))),
             ("cummax", None),

@@ -27,6 +27,10 @@ def cast(name, *args, **kwargs):
 CASES = [
     Case("view", T(2, 3), 3, -1).but(reference=variadic(np.reshape), any_layout=False),
     moved("view", T(), (1, 1)),
+    *(
+        moved("view", T(2, 4, grad=False), Attr(name)).but(any_layout=False)
+        for name in ("int64", "uint8", "complex128")
+    ),
     moved("view", T(0, 2), 2, 0),
     moved("view_as", T(2, 3), T(6, grad=False)).but(any_layout=False, batches=None),
     Case("reshape", T(2, 3), (3, 2)).but(reference=np.reshape),
@@ -175,6 +179,8 @@ ERRORS = [
     Error(RuntimeError, "view", T(2, 3), 4),
     Error(RuntimeError, "view", T(2, 3), -1, -1),
     Error(RuntimeError, "view", T(2, 3)).but(call=lambda lib, x: x.t().view(6)),
+    Error(RuntimeError, "view", T(3), Attr("complex128")),
+    Error(RuntimeError, "view", T(), Attr("int32")),
     Error(RuntimeError, "reshape", T(0), (0, -1)),
     Error(TypeError, "reshape", T(2), (2.0,)),
     Error(RuntimeError, "flatten", T(2, 3), 1, 0),
