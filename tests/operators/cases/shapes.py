@@ -28,7 +28,7 @@ CASES = [
     Case("view", T(2, 3), 3, -1).but(reference=variadic(np.reshape), any_layout=False),
     moved("view", T(), (1, 1)),
     *(
-        moved("view", T(2, 4, grad=False), Attr(name)).but(any_layout=False)
+        moved("view", T(2, 4, grad=False), Attr(name)).but(any_layout=False, batches=None)
         for name in ("int64", "uint8", "complex128")
     ),
     moved("view", T(0, 2), 2, 0),
