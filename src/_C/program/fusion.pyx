@@ -12,7 +12,7 @@ from pyautograd._C.program.steps cimport (
 
 cdef enum:
     SCRATCH_BYTES = 32768
-    LONGEST_BLOCK = 512
+    LONGEST_BLOCK = 256
     CHUNK = 32768  # elements; fixed, so that totals do not depend on the number of threads
 
 

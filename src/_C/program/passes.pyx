@@ -2,7 +2,8 @@
 
 from pyautograd._C.memory.layout cimport Layout
 from pyautograd._C.program.steps cimport (
-    FUSED, MAP, TEMPORARY, TOTAL, Buffer, Place, Step, is_small, is_uniform, is_whole, new_step,
+    DIRECT_DIV, FIXED, FUSED, MAP, NOT_DIRECT, TEMPORARY, TOTAL, Buffer, Place, Step, is_small,
+    is_uniform, is_whole, new_buffer, new_place, new_step,
 )
 
 
@@ -92,6 +93,51 @@ cdef list without_needless_moves(list steps, Py_ssize_t start):
             resolved(place)
         kept.append(step)
     return kept
+
+
+cdef bint is_at_hand(Place place, Py_ssize_t index, Py_ssize_t boundary, dict makers) except -1:
+    """Whether the backward has this operand of the step at `index` anyway, as it was then."""
+    cdef Buffer buffer = place.buffer
+    if buffer.last_write >= index or buffer in makers:
+        return False
+    if is_small(buffer) or buffer.role == FIXED:
+        return True
+    return buffer.last_use >= boundary and not buffer.exported
+
+
+cdef list with_arithmetic_redone(list forward, list backward):
+    """Have the backward repeat cheap steps on long operands, which beats storing their results."""
+    cdef dict makers = {}, copies = {}
+    cdef list result = []
+    cdef Py_ssize_t index, boundary = len(forward)
+    cdef Step step, maker, again
+    cdef Place place
+    cdef Buffer buffer
+    for index, step in enumerate(forward):
+        if step.direct == NOT_DIRECT or step.direct == DIRECT_DIV or not run_length(step):
+            continue
+        buffer = (<Place>step.outputs[0]).buffer
+        if (
+            buffer.first_use == index == buffer.last_write and buffer.last_use >= boundary
+            and is_whole(step.outputs[0]) and not is_small(buffer)
+            and all([is_at_hand(place, index, boundary, makers) for place in step.inputs])
+        ):
+            makers[buffer] = step
+    for step in backward:
+        for index, place in enumerate(step.inputs):
+            maker = makers.get(place.buffer)
+            if maker is None:
+                continue
+            if place.buffer not in copies:
+                buffer = copies[place.buffer] = new_buffer(place.buffer.layout, TEMPORARY)
+                buffer.in_backward = True
+                layout = (<Place>maker.outputs[0]).layout
+                again = new_step(MAP, maker.inputs, [new_place(buffer, 0, layout)])
+                again.loop, again.direct = maker.loop, maker.direct
+                result.append(again)
+            step.inputs[index] = new_place(copies[place.buffer], place.offset, place.layout)
+        result.append(step)
+    return result
 
 
 cdef Py_ssize_t run_length(Step step) except -1:
@@ -202,8 +248,11 @@ cdef tuple optimise(list forward, list backward, list exports):
     cdef Py_ssize_t boundary = len(forward), index
     cdef Step step
     count_uses(forward + backward, exports)
-    forward = fused(without_needless_moves(forward, 0))
-    backward = fused(without_needless_moves(backward, boundary))
+    forward = without_needless_moves(forward, 0)
+    backward = without_needless_moves(backward, boundary)
+    count_uses(forward + backward, exports)
+    backward = fused(with_arithmetic_redone(forward, backward))
+    forward = fused(forward)
     count_uses(forward + backward, exports)
     for index, step in enumerate(forward + backward):
         if step.kind == FUSED:
