@@ -67,6 +67,7 @@ PROGRAMS = {
         (3,),
     ),
     "by-element": (fill_by_element, (9,)),
+    "lookups": (lambda a: sum((a[[i, 3, i]] * a[i]).sin() for i in range(4)), (900, 8)),
     "stencil": (stencil, (12,), ()),
     "long-stencil": (stencil, (9000,), ()),
     "repeat-then-change": (repeat_then_change, (3,)),
@@ -106,6 +107,12 @@ def test_views_dead_code_and_repeats_cost_no_instructions():
 def test_a_long_elementwise_run_is_one_instruction():
     forward, _ = counts(lambda x: ((x + 1 - 3) * 2 + x) * 0.5, (50_000,))
     assert forward == 2  # the other allocates the result
+
+
+@pytest.mark.parametrize("read", [lambda x, i: x[i], lambda x, i: x[[i]]], ids=["view", "index"])
+def test_the_gradients_of_parts_are_added_in_place(read):
+    _, backward = counts(lambda x: sum(read(x, i) for i in range(50)).sum(), (5000,))
+    assert backward < 60
 
 
 def test_a_call_is_one_node():

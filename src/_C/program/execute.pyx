@@ -11,13 +11,14 @@ from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, ONE_THREAD, Walk, add_strided, run_walk, start_walk,
 )
+from pyautograd._C.kernels.select cimport put_into
 from pyautograd._C.memory.array cimport NUMBER, Array, new_array, view_array
 from pyautograd._C.memory.layout cimport Layout, same_layout
 from pyautograd._C.memory.typeslots cimport seal
 from pyautograd._C.program.fusion cimport Fusion
 from pyautograd._C.program.steps cimport (
-    ALLOCATE, CALL, GUARD, OFFSET_BITS, RELEASE, RUN_FUSED, STOP, Address, Geometry, Instruction,
-    Place, Step, address_of, is_small, locate,
+    ALLOCATE, CALL, GUARD, OFFSET_BITS, PUT, RELEASE, RUN_FUSED, STOP, Address, Geometry,
+    Instruction, Place, Step, address_of, is_small, locate,
 )
 
 
@@ -92,6 +93,13 @@ cdef bint run_step(Step step, list slots, char** bases) except -1:
     if step.kind == GUARD:
         return guard_holds(step, slots, bases)
     cdef Place out = step.outputs[0], place
+    if step.kind == PUT:
+        before, after, accumulate = step.params
+        indices = tuple([array_at(slots, place) for place in step.inputs[2:]])
+        put_into(
+            array_at(slots, out), array_at(slots, step.inputs[1]), indices, before, after, accumulate
+        )
+        return True
     cdef Walk walk
     start_walk(&walk, out.layout)
     for place in step.inputs:

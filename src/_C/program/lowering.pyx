@@ -17,8 +17,8 @@ from pyautograd._C.memory.layout cimport (
 )
 from pyautograd._C.ops.pointwise cimport Pointwise
 from pyautograd._C.program.steps cimport (
-    CALL, DIRECT_ADD, DIRECT_DIV, DIRECT_MUL, DIRECT_SUB, NOT_DIRECT, PRODUCT, TEMPORARY, TOTAL,
-    Buffer, Place, Step, is_whole, new_place, new_step,
+    CALL, DIRECT_ADD, DIRECT_DIV, DIRECT_MUL, DIRECT_SUB, NOT_DIRECT, PRODUCT, PUT, TEMPORARY,
+    TOTAL, Buffer, Place, Step, is_whole, new_place, new_step,
 )
 from pyautograd._C.program.trace cimport Trace
 
@@ -29,12 +29,14 @@ cdef enum:
     SMALL_PRODUCT = 8192  # multiplications, up to which BLAS is the slower
 
 cdef enum Family:
-    OTHER, COPY, WHERE, SUM, MEAN, MATMUL, OUTER, CAT, STACK, UNSTRIDE, UNWINDOW, WINDOW_WRITE
+    OTHER, COPY, WHERE, SUM, MEAN, MATMUL, OUTER, CAT, STACK, UNSTRIDE, UNWINDOW, WINDOW_WRITE,
+    INDEX_PUT
 
 cdef dict FAMILIES = {
     "clone": COPY, "to": COPY, "where": WHERE, "sum": SUM, "mean": MEAN, "dot": MATMUL,
     "vm": MATMUL, "mv": MATMUL, "mm": MATMUL, "bmm": MATMUL, "outer": OUTER, "cat": CAT,
     "stack": STACK, "unstride": UNSTRIDE, "unwindow": UNWINDOW, "window_write": WINDOW_WRITE,
+    "index_put": INDEX_PUT,
 }
 cdef dict DIRECT_LOOPS = {
     "add": DIRECT_ADD, "subtract": DIRECT_SUB, "multiply": DIRECT_MUL, "divide": DIRECT_DIV
@@ -54,19 +56,33 @@ cdef int accumulate(Trace trace, Place total, Place addend) except -1:
     return trace.map(ADD.loops[total.layout.code], DIRECT_ADD, [total, addend], total)
 
 
+cdef list contents_of(list places):
+    return [(<Place>place).buffer.contents for place in places]
+
+
+cdef int note_scattered(Trace trace, Buffer buffer) except -1:
+    """The last step has added something into `buffer`, which was all zeros."""
+    cdef Step step = trace.steps[-1]
+    buffer.scattered = buffer.contents, step, contents_of(step.inputs[1:])
+    return 0
+
+
 cdef bint add_scattered(Trace trace, Place dense, Place sparse, Place out) except -1:
-    """Add the gradient of a view to its part alone, so that n reads `x[i]` cost O(n)."""
+    """Add the gradient of a part to that part alone, so that n reads `x[i]` cost O(n)."""
     cdef tuple scattered = sparse.buffer.scattered
     if not (
         scattered is not None and scattered[0] == sparse.buffer.contents and is_whole(sparse)
         and same_type(sparse.layout, out.layout) and sparse.buffer.layout.code == out.layout.code
     ):
         return False
-    cdef Place part = scattered[1], addend = scattered[2]
-    if addend.buffer.contents != scattered[3]:
+    cdef Step model = scattered[1]
+    cdef Place part = model.outputs[0]
+    if contents_of(model.inputs[1:]) != scattered[2]:
         return False
     trace.copy(dense, out)
-    accumulate(trace, new_place(out.buffer, part.offset, part.layout), addend)
+    part = new_place(out.buffer, part.offset, part.layout)
+    cdef Step step = trace.add(new_step(model.kind, [part] + model.inputs[1:], [part]))
+    step.loop, step.direct, step.params = model.loop, model.direct, model.params
     return True
 
 
@@ -177,7 +193,17 @@ cdef bint scattered(Trace trace, Place addend, Array view, Place out) except -1:
     cdef Place part = trace.place(view)
     trace.copy(trace.number(ZERO, out.layout.code), out)
     accumulate(trace, part, addend)
-    out.buffer.scattered = out.buffer.contents, part, addend, addend.buffer.contents
+    note_scattered(trace, out.buffer)
+    return True
+
+
+cdef bint put(Trace trace, list inputs, tuple params, Place out) except -1:
+    cdef Buffer target = (<Place>inputs[0]).buffer
+    trace.copy(inputs[0], out)
+    cdef Step step = trace.add(new_step(PUT, [out] + inputs[1:], [out]))
+    step.params, step.essential = params, not trace.in_backward
+    if params[2] and target.zeros == target.contents:
+        note_scattered(trace, out.buffer)
     return True
 
 
@@ -217,6 +243,8 @@ cdef bint lower_directly(
         return product(trace, op, inputs[0], inputs[1], family == OUTER, out)
     if family == CAT or family == STACK:
         return joined(trace, inputs, params, family == STACK, out)
+    if family == INDEX_PUT:
+        return put(trace, inputs, params, out)
     if family == UNSTRIDE:
         return scattered(trace, inputs[0], restride_array(result, params), out)
     if family == UNWINDOW and same_layout(out.layout, params[0]):

@@ -44,6 +44,7 @@ cdef enum StepKind:
     MAP      # an inner loop over the shape of the one output
     TOTAL    # adds all elements of a dense input into one float64
     PRODUCT  # of two small matrices
+    PUT      # into its output, which is also its first input: the values, at the indices
     CALL     # an operator's kernel; fails if a result has another layout than it had
     GUARD    # fails unless its two inputs have the same bits
     FUSED    # MAPs and TOTALs that run together, a block at a time
@@ -65,7 +66,8 @@ cdef class Buffer:
     cdef char* origin
     cdef Py_ssize_t contents  # equal for buffers with equal bytes; changes with each write
     cdef bint saved         # the backward rules read it
-    cdef tuple scattered    # (contents, part, addend, its contents), if zeros but for that part
+    cdef Py_ssize_t zeros   # the contents, if any, at which it is all zeros
+    cdef tuple scattered    # (contents, the step that added to the zeros, its inputs' contents)
     cdef tuple set_aside    # (contents, part, a copy of it)
     # While optimising.
     cdef Buffer merged      # the buffer that stands in for this one

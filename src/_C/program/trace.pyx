@@ -33,11 +33,13 @@ cdef Buffer constant(Trace trace, Array storage):
         raise NotLowered("a constant is not dense")
     cdef Place target = trace.declare(storage, TEMPORARY)
     cdef Array first
-    if not is_small(target.buffer) and memcmp(
+    if layout.size > 1 and memcmp(
         storage.data, storage.data + layout.itemsize, layout.high - layout.itemsize
     ) == 0:
         first = view_array(storage, storage.data, dense_layout(layout.code, 0, NULL))
         trace.copy(trace.number(first, layout.code), target)
+        if not any(first.data[:layout.itemsize]):
+            target.buffer.zeros = target.buffer.contents
     else:
         trace.copy(fixed(trace, copy_as(storage, layout.code)), target)
     return target.buffer
