@@ -1,6 +1,7 @@
 """`onnx.export`: its files, its handling of Functions and of shared memory, and its refusals."""
 
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -134,6 +135,12 @@ def test_sizes_that_values_decide():
         with pytest.warns(TracerWarning, match="values decide"):
             check(function, (4, 5))
     check(lambda x: x.clone().index_put_((x > 0,), pa.tensor(2.0)), (4, 5))
+
+
+def test_without_onnx_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(ImportError, match="'onnx' extra"):
+        export(pa.sin, pa.ones(1))
 
 
 def test_random_operators_draw_anew_from_the_same_distribution():

@@ -84,6 +84,7 @@ def test_the_graph_can_be_walked_and_printed():
     assert kinds(graph) == ["aten::mul", "prim::Constant", "aten::add", "aten::sum"]
     product, two, total, last = graph.nodes()
     assert product.inputs() == graph.inputs() and last.outputs() == graph.outputs()
+    assert next(graph.nodes()) is product
     assert total.inputs() == [product.output(), two.output()]
     assert (product.output().shape, product.output().dtype) == ((2, 3), pa.float64)
     assert "%2 : float64(2, 3) = aten::mul(%0, %1)" in str(graph)
@@ -288,6 +289,7 @@ def test_a_trace_inside_a_trace_is_inlined():
     ("call", "error", "words"),
     [
         (lambda: jit.trace(3, ()), TypeError, "only a callable"),
+        (lambda: jit.trace(lambda: [{}], (), strict=True), RuntimeError, "strict=False"),
         (lambda: jit.trace(pa.sin), TypeError, "needs example_inputs"),
         (lambda: jit.trace(pa.sin, np.ones(2)), TypeError, "ndarray as an argument"),
         (lambda: jit.trace(lambda x: iter([x]), leaf()), TypeError, "as a result"),

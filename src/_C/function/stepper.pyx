@@ -20,7 +20,7 @@ from pyautograd._C.graph.node cimport (
 from pyautograd._C.graph.saved cimport SavedVariable, saved_array
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, Tensor, new_tensor
-from pyautograd._C.memory.array cimport Array, version_of, view_array
+from pyautograd._C.memory.array cimport NUMBER, Array, version_of, view_array
 from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.typeslots cimport instantiate
 
@@ -228,7 +228,9 @@ cdef list saved_values(Node node, list into):
         held = held_at(node, slot)
         if type(held) is Array or type(held) is SavedVariable:
             array = <Array>held if type(held) is Array else (<SavedVariable>held).array
-            tensor = new_tensor(view_array(array, array.data, array.layout))
+            if array.flags & NUMBER:
+                array = view_array(array, array.data, array.layout)
+            tensor = new_tensor(array)
             if type(held) is SavedVariable and shows_history(node, <SavedVariable>held):
                 tensor.flags |= REQUIRES_GRAD
             into.append(tensor)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.dispatch.restride import describe_map
@@ -14,11 +14,21 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._capture.graph import FunctionCall, Graph, Node, Value
 from pyautograd._capture.replay import Replay
 
+_T = TypeVar("_T")
 _KINDS = {
     "write": "aten::copy_",
     "requires_grad": "aten::requires_grad_",
     "hook": "prim::RegisterHook",
 }
+
+
+class Items(list[_T]):
+    """A list that also answers to `next`, like the iterators of PyTorch's graphs."""
+
+    def __next__(self) -> _T:
+        if not self:
+            raise StopIteration
+        return self.pop(0)
 
 
 class ListedValue:
@@ -64,13 +74,13 @@ class ListedNode:
         """What it does, such as "aten::mul" or "prim::PythonOp"."""
         return self._kind
 
-    def inputs(self) -> list[ListedValue]:
+    def inputs(self) -> Items[ListedValue]:
         """The values that it takes."""
-        return list(self._inputs)
+        return Items(self._inputs)
 
-    def outputs(self) -> list[ListedValue]:
+    def outputs(self) -> Items[ListedValue]:
         """The values that it gives."""
-        return list(self._outputs)
+        return Items(self._outputs)
 
     def output(self) -> ListedValue:
         """Its one output."""
@@ -199,33 +209,33 @@ class _Lister:
 
 
 class Listing:
-    """A recorded graph. Calling it with its inputs runs it, and gives a list of its outputs."""
+    """A recorded graph. Calling it with its inputs runs it, and gives its outputs."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, executor: Callable[[Graph], Any] = Replay) -> None:
+        self._graph, self._executor = graph, executor
 
     @cached_property
     def _contents(self) -> tuple[list[ListedValue], list[ListedNode], list[ListedValue]]:
         return _Lister({}, count()).read(self._graph)
 
     @cached_property
-    def _replay(self) -> Replay:
-        return Replay(self._graph)
+    def _run(self) -> Callable[..., Sequence[Any]]:
+        return self._executor(self._graph)
 
-    def inputs(self) -> list[ListedValue]:
+    def inputs(self) -> Items[ListedValue]:
         """The values that it takes."""
-        return list(self._contents[0])
+        return Items(self._contents[0])
 
-    def nodes(self) -> list[ListedNode]:
+    def nodes(self) -> Items[ListedNode]:
         """Its nodes, in the order in which they run."""
-        return list(self._contents[1])
+        return Items(self._contents[1])
 
-    def outputs(self) -> list[ListedValue]:
+    def outputs(self) -> Items[ListedValue]:
         """The values that it returns."""
-        return list(self._contents[2])
+        return Items(self._contents[2])
 
-    def __call__(self, *inputs: Any) -> list[Any]:
-        return self._replay(*inputs)
+    def __call__(self, *inputs: Any) -> Sequence[Any]:
+        return self._run(*inputs)
 
     def __repr__(self) -> str:
         body = [line for node in self.nodes() for line in repr(node).splitlines()]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pyautograd._C.function.stepper import Stepper
 from pyautograd._C.function.task import GraphTask
 from pyautograd._capture.listing import Listing
+from pyautograd._capture.plan import Plan
 from pyautograd.autograd.engine import _runner
 from pyautograd.compiled_autograd._building import build
 from pyautograd.compiled_autograd._functions import Guard, function_keys
@@ -84,7 +85,8 @@ def _running_with(runner: Callable[[GraphTask], None] | None) -> Iterator[None]:
 def _compile(compiler: _Compiler | None, stepper: Stepper) -> _Program:
     with _running_with(None):
         graph, guards = build(stepper)
-        run = Listing(graph) if compiler is None else compiler(Listing(graph))
+        listing = Listing(graph, Plan)
+        run = listing if compiler is None else compiler(listing)
     if not callable(run):
         raise TypeError(
             f"the compiler of a backward pass returned {type(run).__name__}, but must return a "

@@ -118,17 +118,21 @@ def trace(
     check_trace: bool = True,
     check_inputs: Iterable[Any] | None = None,
     check_tolerance: float = 1e-5,
+    strict: bool = False,
     example_kwarg_inputs: Mapping[str, Any] | None = None,
 ) -> TracedFunction:
     """Call `func` once, and return a differentiable callable that replays what it did.
 
     `example_inputs` is a tensor or a tuple of arguments. Arguments of other shapes or dtypes get a
     trace of their own. With `check_trace`, each of `check_inputs` goes through both the trace and
-    `func`, and a difference beyond `check_tolerance` gives a `TracerWarning`.
+    `func`, and a difference beyond `check_tolerance` gives a `TracerWarning`. With `strict`, a
+    dict in the result is an error.
     """
     if example_inputs is None and example_kwarg_inputs is None:
         raise TypeError("trace needs example_inputs; pass () for a function of no arguments")
     traced = TracedFunction(func, as_arguments(example_inputs), dict(example_kwarg_inputs or {}))
+    if strict and _has_dict(traced._first.trace.structure):
+        raise RuntimeError(f"{name_of(func)} returns a dict, which needs strict=False")
     for number, inputs in enumerate(check_inputs if check_trace and check_inputs else ()):
         by_keyword = example_inputs is None
         call = ((), dict(inputs)) if by_keyword else (as_arguments(inputs), {})
@@ -144,6 +148,10 @@ def trace(
             message = f"the trace of {name_of(func)} differs from it on check_inputs[{number}]"
             warnings.warn(f"{message}: {error}", TracerWarning, stacklevel=2)
     return traced
+
+
+def _has_dict(structure: _pytree.Structure) -> bool:
+    return structure is not None and (structure[1] is not None or any(map(_has_dict, structure[3])))
 
 
 def _tensors_from_copies(function: Callable[..., Any], call: Any) -> list[Tensor]:
