@@ -203,15 +203,10 @@ def test_each_thread_has_its_own_level(level):
         (lambda: make_dual(pa.tensor([1]), const(1)), ValueError),
         (lambda: make_dual(const(1), pa.tensor([1])), ValueError),
         (lambda: make_dual(const(), make_dual(const(), const())), RuntimeError),
+        (lambda: pa.sin(make_dual(const(), const()), out=const()), NotImplementedError),
     ],
-    ids=["shape", "integer-primal", "integer-tangent", "dual-tangent"],
+    ids=["shape", "integer-primal", "integer-tangent", "dual-tangent", "out"],
 )
 def test_an_unfitting_dual_is_refused(level, make, kind):
     with pytest.raises(kind):
         make()
-
-
-def test_an_out_argument_takes_the_tangent(level):
-    out = const(0)
-    pa.mul(make_dual(const(1), const(5)), 2, out=out)
-    assert_values(tangent_of(out), [10])

@@ -16,7 +16,7 @@ def observe(library, program):
     yield "grad", run.gradients(run.loss)
     yield "second order", run.hessian_product()
     yield "accumulated", run.finish()
-    yield "retained", [t.grad for t in run.retained if not t._is_view()]
+    yield "retained", [t.grad for t in run.retained if not run.is_overwritten_view(t)]
 
 
 @FUZZ

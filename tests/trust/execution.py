@@ -55,12 +55,13 @@ class Execution:
     def keep(self, *gradients):
         self.kept += [(g, g.tolist()) for g in gradients if g is not None]
 
+    def is_overwritten_view(self, a):
+        number = [variable is a for variable in self.variables].index(True)
+        return number in self.program.views & self.program.overwritten
+
     def add_hook(self, a):
         # After a write to its memory, PyTorch leads some of a view's gradient around its hooks.
-        overwritten = any(
-            self.variables[i] is a for i in self.program.overwritten if i < len(self.variables)
-        )
-        scale = 1 if overwritten and a._is_view() else self.hook_scale
+        scale = 1 if self.is_overwritten_view(a) else self.hook_scale
 
         def hook(gradient):
             self.keep(gradient)

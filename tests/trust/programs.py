@@ -35,7 +35,8 @@ class Program:
     lines: list = field(default_factory=list)  # (step, number of a, number of b)
     usable: list = field(default_factory=list)  # the variables that can be read at the end
     scored: list = field(default_factory=list)  # those that the loss is made of
-    overwritten: set = field(default_factory=set)  # those whose memory changed after they were made
+    views: set = field(default_factory=set)  # the variables that are views in some library
+    overwritten: set = field(default_factory=set)  # those whose memory changed after their making
     overwrites_saved: bool = False  # whether backward may fairly find a saved tensor changed
 
     def __repr__(self):
@@ -134,11 +135,14 @@ class Builder:
             result = Variable(shadow, Memory(modelled and a.contiguous() and b.contiguous()))
         elif shadow is not None:
             result = copy.copy(a)
-            result.shadow, result.is_view = shadow, step.kind is Kind.VIEW
+            result.shadow = shadow
             result.overlapping |= step.overlapping
             if step.sealed:
                 result.sealed_at = a.memory.writes
         if result is not a:
+            result.is_view = step.kind is Kind.VIEW or "@" in step.source  # PyTorch reshapes it
+            if result.is_view:
+                self.program.views.add(len(self.variables))
             self.variables.append(result)
         for name, variable in (("a", a), ("b", b)):
             variable.memory.saved |= name in step.saves

@@ -168,7 +168,10 @@ cdef class OpNode(Node):
         return load(self, (<tuple>held)[index] if type(held) is tuple else held, 2, self, 0)
 
     cdef Layout input_layout(self, int index):
-        return layout_of(held_for(self, index))
+        cdef Layout layout = layout_of(held_for(self, index))
+        if layout is None:
+            raise RuntimeError(f"the garbage collector has cleared what {self.label()} saved")
+        return layout
 
     cdef Array plain(self, int which):
         cdef int slot = 2 if which == RESULT else which - 1

@@ -1,13 +1,15 @@
 """How tensors attach to the graph: leaves, views and rewritten history. See Note [Views]."""
 
 cimport cython
+from cpython.object cimport PyObject, PyTypeObject, inquiry
 from cpython.weakref cimport PyWeakref_NewRef
 
 from pyautograd._C.graph.node cimport Node, node_extras
 from pyautograd._C.graph.state cimport INFERENCE_MODE, ThreadState
 from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, INFERENCE_VIEW, LEAF_VIEW, NO_GRAD_VIEW, NO_TANGENT, PLAIN_VIEW, REQUIRES_GRAD,
-    RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor, tensor_extras,
+    RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor, reference_count,
+    tensor_extras,
 )
 from pyautograd._C.memory.array cimport INFERENCE, Array
 from pyautograd._C.memory.typeslots cimport seal
@@ -16,15 +18,41 @@ cdef DeriveView derive_view = NULL
 
 
 @cython.final
+cdef class WeakLink:
+    """Unlike a weakref, it outlasts a collection whose garbage a finaliser uses or revives."""
+
+    cdef PyObject* node  # borrowed; NULL once that is freed or cleared
+
+
+@cython.final
 @cython.trashcan(True)
 cdef class AccumulateGrad(Node):
     """Adds gradients into the `.grad` of a leaf."""
+
+    def __dealloc__(self):
+        unlink_accumulator(self.variable, <PyObject*>self)
 
     cdef str label(self):
         return "torch::autograd::AccumulateGrad"
 
 
+cdef void unlink_accumulator(Tensor leaf, PyObject* node) noexcept:
+    if leaf is not None and leaf.extras is not None and leaf.extras.accumulator is not None:
+        if (<WeakLink>leaf.extras.accumulator).node == node:
+            (<WeakLink>leaf.extras.accumulator).node = NULL
+
+
+cdef inquiry clear_fields = (<PyTypeObject*>AccumulateGrad).tp_clear
+
+
+cdef int clear_accumulator(object node) except -1:
+    unlink_accumulator((<AccumulateGrad>node).variable, <PyObject*>node)
+    return clear_fields(node)
+
+
+(<PyTypeObject*>AccumulateGrad).tp_clear = clear_accumulator
 seal(AccumulateGrad)
+seal(WeakLink)
 
 
 cdef void set_view_deriver(DeriveView function) noexcept:
@@ -33,7 +61,11 @@ cdef void set_view_deriver(DeriveView function) noexcept:
 
 
 cdef inline Node live_accumulator(TensorExtras extras):
-    return None if extras.accumulator is None else <Node>extras.accumulator()
+    if extras.accumulator is None:
+        return None
+    cdef PyObject* node = (<WeakLink>extras.accumulator).node
+    # A node with no references is waiting in the trashcan.
+    return None if node == NULL or reference_count(node) == 0 else <Node>node
 
 
 cdef Node accumulator_of(Tensor leaf):
@@ -44,11 +76,12 @@ cdef Node accumulator_of(Tensor leaf):
     cdef AccumulateGrad node = AccumulateGrad.__new__(AccumulateGrad)
     node.variable, node.layouts = leaf, leaf.array.layout
     node.sequence_nr = 0xFFFFFFFFFFFFFFFFULL  # runs as soon as it is ready, to free its gradient
-    reference = PyWeakref_NewRef(node, None)
     found = live_accumulator(extras)  # allocating may have let another thread in
     if found is not None:
         return found
-    extras.accumulator = reference
+    if extras.accumulator is None:
+        extras.accumulator = WeakLink.__new__(WeakLink)
+    (<WeakLink>extras.accumulator).node = <PyObject*>node
     return node
 
 

@@ -59,8 +59,11 @@ cdef int add_further_edge(Node node, Node target, int number) except -1:
 
 
 cdef NodeExtras node_extras(Node node):
+    cdef NodeExtras extras
     if node.extras is None:
-        node.extras = NodeExtras.__new__(NodeExtras)
+        extras = NodeExtras.__new__(NodeExtras)
+        if node.extras is None:  # allocating may have let another thread in
+            node.extras = extras
     return node.extras
 
 

@@ -21,6 +21,10 @@ cdef extern from "pyautograd/_C/graph/collector.h":
     void spare_the_collector(object cls, void* traverse)
 
 
+cdef enum:
+    SAVED_NONE = -1  # the output_nr of a None
+
+
 cdef inline size_t counter_id(Array array) noexcept:
     return (<Array>counter_of(array)).stamp >> 32
 
@@ -42,6 +46,8 @@ cdef class SavedVariable:
         if self.released:
             refuse_released(owner)
         if self.layout is None:
+            if self.output_nr != SAVED_NONE:
+                raise RuntimeError("this saved tensor was never set, or the collector cleared it")
             return None
         if self.unpack_hook is not None:
             array = unpack_with_hook(self, state, owner)
@@ -150,6 +156,8 @@ cdef SavedVariable saved_array(Array array, uint32_t version, Node node, int out
     if array is not None:
         saved.array, saved.layout, saved.version = array, array.layout, version
         saved.node, saved.output_nr = node, output_nr
+    else:
+        saved.output_nr = SAVED_NONE
     return saved
 
 

@@ -63,6 +63,8 @@ cdef int run_lanes(Loop loop, int dim, tuple arrays) except -1:
         job.steps[operand] = layout.strides[along] if has_dim and layout.shape[along] > 1 else 0
         for each in range(whole.ndim - 1):
             job.others.strides[each][operand] = layout.strides[each + (has_dim and each >= along)]
+    if job.length == 0 and all([(<Array>array).layout.size == 0 for array in arrays]):
+        return 0  # empty lanes take no memory, so there may be any number of them
     if whole.size < LARGE:
         job.per_chunk = job.count
         run_chunk(&job, 0)
