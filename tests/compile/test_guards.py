@@ -233,3 +233,11 @@ def test_bad_options_are_refused():
     with pytest.raises(NotImplementedError, match="dynamic"):
         pa.compile(abs, dynamic=True)
     assert pa.compile(abs, disable=True) is abs
+
+
+@pytest.mark.parametrize("select", [pa.nonzero, lambda mask: pa.repeat_interleave(mask.long())])
+def test_the_length_of_a_selection_is_guarded(select):
+    compiled = Counted(lambda x: x * len(select(x > 0)))
+    for values in ([1, -1, -1], [1, 1, -1], [1, -1, -1], [1, 1, 1]):
+        count = values.count(1)
+        assert compiled(pa.tensor(values)).tolist() == [value * count for value in values]

@@ -235,3 +235,11 @@ def test_a_failed_functional_call_leaves_the_module_alone(given, options, kind, 
     with pytest.raises(kind, match=message):
         func.functional_call(model, given, X, **options)
     assert all(a is b for a, b in zip(before, model.parameters(), strict=True))
+
+
+def test_linearize_records_under_the_profiler():
+    calls = []
+    with pyautograd.autograd.profiler.profile():
+        _, push = func.linearize(lambda x: calls.append(x) or x.sin(), X)
+    assert_close(push(Y), X.cos() * Y)
+    assert len(calls) == 1

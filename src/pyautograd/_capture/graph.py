@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.program.access import describe
+from pyautograd._C.program.access import DYNAMIC, describe
 
 
 class Value:
@@ -102,6 +102,26 @@ class Node:
             and len(self.inputs) == 1
             and len(self.outputs) > 0
             and self.outputs[0].storage == self.inputs[0].storage
+        )
+
+    def is_dynamic(self) -> bool:
+        """Whether this is an operator whose result has a shape that the values decide."""
+        if self.kind != "op":
+            return False
+        name = self.subject.name
+        # These two lack the trait: they refuse a batch themselves, or take one when told the size.
+        unmarked = name == "nonzero" or (name == "repeat_interleave" and self.params is None)
+        return unmarked or bool(self.subject.traits & DYNAMIC)
+
+    def is_guard(self) -> bool:
+        """Whether the nodes after this one hold only for some values of its operand."""
+        return self.kind == "read" or self.is_dynamic()
+
+    def returns_objects(self) -> bool:
+        """Whether this is a Function that returned something other than tensors and None."""
+        return self.kind == "function" and any(
+            value.dtype is None and value.tensor is not None
+            for value in self.subject.subgraph.outputs
         )
 
     def __repr__(self) -> str:

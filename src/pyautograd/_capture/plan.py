@@ -7,6 +7,7 @@ wherever it is needed, so no aliasing has to cross from a program to the outside
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,7 +63,10 @@ class _Partition:
         self._run = _Run()
         self._views: dict[Value, Node] = {}  # those that no step has taken yet
         self._makers: dict[Value, _Run] = {}  # of what a segment made and has not handed out
+        self._results = {value.storage for value in graph.outputs if value.requires_grad}
+        self._writes_left = Counter(s for node in graph.nodes for s in written_storages(node))
         for node in _with_hooks_first(graph.nodes):
+            self._writes_left.subtract(written_storages(node))
             if node.kind != "read" or guarded:
                 self._add(node)
         self._close()
@@ -82,6 +86,8 @@ class _Partition:
             or kind == "write"
             and self._is_private(node)
         ):
+            if self._builds_on_result(node):
+                self._close()
             self._include(node)
             self._makers.update(dict.fromkeys(node.outputs, self._run))
         elif kind != "requires_grad" or not self._is_computed(node.inputs[0]):
@@ -89,6 +95,15 @@ class _Partition:
             for value in node.inputs:
                 self._bring_out(value)
             self.steps.append(node)
+
+    def _builds_on_result(self, node: Node) -> bool:
+        """The caller may hook a result, so gradients must not bypass it inside a segment's node."""
+        return any(value.requires_grad for value in node.outputs) and any(
+            value.storage in self._results
+            and self._makers.get(self._untaken_views(value, ())[0]) is self._run
+            and not self._writes_left[value.storage]
+            for value in node.inputs
+        )
 
     @staticmethod
     def _is_computed(value: Value) -> bool:

@@ -40,9 +40,7 @@ def run_node(node: Node, inputs: Sequence[Any]) -> Any:
 
 
 def _is_guarded(node: Node) -> bool:
-    return node.kind in ("read", "function") or (
-        node.kind == "op" and bool(node.subject.traits & access.DYNAMIC)
-    )
+    return node.kind == "function" or node.is_guard()
 
 
 def _check(node: Node, inputs: Sequence[Any], result: Any) -> None:

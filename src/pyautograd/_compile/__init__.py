@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pyautograd._C.program.guards import is_watched, key_of_tensors
+from pyautograd._capture.members import standing_in_for
 from pyautograd._compile.arguments import Arguments, NotCaptured
 from pyautograd._compile.entry import MISS, Entry
 from pyautograd._compile.recording import Recording
@@ -170,4 +171,4 @@ def compile(
         return functools.partial(compile, fullgraph=fullgraph, disable=disable, check=check)
     if not callable(model):
         raise TypeError(f"compile expected a callable, but got {type(model).__name__}")
-    return model if disable else CompiledFunction(model, fullgraph, check)
+    return model if disable else standing_in_for(model, CompiledFunction(model, fullgraph, check))

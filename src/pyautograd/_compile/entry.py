@@ -8,7 +8,7 @@ from typing import Any
 
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.program.access import DYNAMIC, RANDOM, snapshot
+from pyautograd._C.program.access import RANDOM, snapshot
 from pyautograd._C.program.guards import Checkpoint, GuardFailure, describe
 from pyautograd._capture import Graph
 from pyautograd._capture.plan import Plan, written_storages
@@ -71,7 +71,7 @@ class Entry:
         )
         self._calls_functions = self._changes_tensors = self._guards_after_changes = False
         for node in graph.nodes:
-            if node.kind == "read" or node.kind == "op" and node.subject.traits & DYNAMIC:
+            if node.is_guard():
                 self._guards_after_changes |= self._changes_tensors
             elif node.kind == "function":
                 self._calls_functions = True

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._capture.members import is_module
 
 _MOST_OBJECTS = 20_000  # the nearest ones
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pyautograd"}
@@ -68,7 +69,6 @@ class Reach:
         self.tensors: list[Tensor] = []
         self.ndarrays: list[np.ndarray] = []
         self.modules: list[Any] = []
-        module_class = getattr(sys.modules.get("pyautograd.nn"), "Module", ())
         seen: dict[int, Any] = {}
         queue = deque(roots)
         while queue and len(seen) < _MOST_OBJECTS:
@@ -82,6 +82,6 @@ class Reach:
             elif issubclass(kind, np.ndarray):
                 self.ndarrays.append(subject)
             else:
-                if issubclass(kind, module_class):
+                if is_module(subject):
                     self.modules.append(subject)
                 queue += _parts_of(subject)

@@ -14,8 +14,8 @@ from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import dtype
 from pyautograd._C.memory.layout import Size
-from pyautograd._C.program.access import DYNAMIC
 from pyautograd._capture import Node, Recorder, Value
+from pyautograd._capture.members import Members
 from pyautograd._capture.plan import written_storages
 from pyautograd._compile.arguments import Arguments, NotCaptured
 from pyautograd._compile.entry import Entry
@@ -50,10 +50,6 @@ class _Recorder(Recorder):
 def _unless_undefined(hook: Callable[[Tensor], Any], grad: Tensor | None) -> Any:
     # A segment is one node, so a pass reaches all its inputs even if it needs only some.
     return None if grad is None else hook(grad)
-
-
-def _is_guard(node: Node) -> bool:
-    return node.kind == "read" or node.kind == "op" and bool(node.subject.traits & DYNAMIC)
 
 
 class Recording:
@@ -149,6 +145,8 @@ class Recording:
         if self._reach.modules:
             modes = [(module, module.training) for module in self._reach.modules]
             entry.conditions.append(lambda _: all(m.training == mode for m, mode in modes))
+            members = Members(self._reach.modules)
+            entry.conditions.append(lambda _: members.are_unchanged())
         if self._recorder.differentiates:
             captured = entry.captured
             entry.conditions.append(lambda tensors: all(t.is_leaf for t in tensors + captured))
@@ -157,7 +155,7 @@ class Recording:
         defined = set(self._graph.inputs)
         irreversible = None
         for node in self._graph.nodes:
-            if irreversible and _is_guard(node):
+            if irreversible and node.is_guard():
                 raise NotCaptured(
                     f"what it does depends on a tensor's values after {irreversible}, which "
                     "cannot be undone if they change"
@@ -185,9 +183,8 @@ class Recording:
         if call.cls is None or call.cls.__module__.startswith("pyautograd.func"):
             raise NotCaptured(f"it calls {call.name}, a legacy Function or one under a transform")
         self._check_closure(f"the Function {call.name}", (call.cls, call.arguments))
-        for value, returned in zip(node.outputs, call.subgraph.outputs):
-            if value.dtype is None and returned.tensor is not None:
-                raise NotCaptured(f"the Function {call.name} returns more than tensors")
+        if node.returns_objects():
+            raise NotCaptured(f"the Function {call.name} returns more than tensors")
 
     def _check_closure(self, owner: str, subject: Any) -> None:
         reach = Reach([subject])

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
-from pyautograd._capture import Recorder
+from pyautograd._capture import Node, Recorder
 
 
 class Untraceable(Exception):
@@ -32,7 +32,7 @@ class PureRecorder(Recorder):
 
     def enter(self, kind: str, subject: Any, inputs: tuple[Any, ...], params: Any) -> Any:
         if kind == "op":
-            if subject.traits & (access.RANDOM | access.DYNAMIC):
+            if subject.traits & access.RANDOM or Node(kind, subject, (), params).is_dynamic():
                 self.refuse()
         elif kind != "write" or not self._is_own(inputs[0]):
             self.refuse()

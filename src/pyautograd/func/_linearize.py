@@ -10,7 +10,7 @@ from pyautograd._C.api.internals import counter_key
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program.access import is_number
-from pyautograd._capture import Graph, Node, Replay, Value
+from pyautograd._capture import Graph, Node, Recorder, Replay, Value
 from pyautograd._pytree import unflatten
 from pyautograd.func._arguments import ALL, Call, matching_tensors
 from pyautograd.func._forward import push
@@ -56,7 +56,8 @@ class _Tape(Observer):
 
     def __init__(self, inputs: Sequence[Tensor]) -> None:
         self._state = state = thread_state()
-        self._complete = state.level is None and state.dual is None and not state.observers
+        is_traced = any(isinstance(each, (Recorder, _Tape)) for each in state.observers)
+        self._complete = state.level is None and state.dual is None and not is_traced
         # Each entry holds its tensor, so that the id in its key stays taken.
         self._values: dict[object, tuple[Tensor, Value]] = {}
         self._storages: set[int] = set()

@@ -11,6 +11,8 @@ from pyautograd import _pytree, testing
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._capture.listing import Listing
+from pyautograd._capture.members import Members, is_module, standing_in_for
+from pyautograd.autograd.grad_mode import enable_grad
 from pyautograd.jit._obstacles import has_dynamic_shapes, obstacles
 from pyautograd.jit._tracer import (
     Trace,
@@ -34,6 +36,7 @@ class _Entry(NamedTuple):
     trace: Trace
     graph: Listing
     replays: bool
+    members: Members
 
 
 def _signature(leaves: list[Any], structure: object) -> object:
@@ -76,8 +79,10 @@ class TracedFunction:
         # With gradients off, a `no_grad` block inside the function leaves no mark.
         general = state.grad_enabled and not state.inference and not traced.differentiates
         replays = not reasons and not has_dynamic_shapes(traced.graph)
+        function: Any = self.__wrapped__
+        members = Members(function.modules() if is_module(function) else ())
         entry = _Entry(
-            signature, None if general else modes, traced, Listing(traced.graph), replays
+            signature, None if general else modes, traced, Listing(traced.graph), replays, members
         )
         with self._lock:  # the example's stays
             self._entries = [*self._entries[:1], entry, *self._entries[1 : _MAX_TRACES - 1]]
@@ -91,10 +96,13 @@ class TracedFunction:
             if entry.signature == signature and (
                 entry.modes is None or entry.modes == _modes(leaves)
             ):
-                if not entry.replays:
+                if not (entry.replays and entry.members.are_unchanged()):
                     return self.__wrapped__(*args, **kwargs)
                 tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-                return entry.trace.assemble(entry.graph(*tensors))
+                if entry.modes is None:
+                    return entry.trace.assemble(entry.graph(*tensors))
+                with enable_grad():  # each node has the mode in which it was recorded
+                    return entry.trace.assemble(entry.graph(*tensors))
         state = thread_state()
         if state.level is not None or state.dual is not None:
             return self.__wrapped__(*args, **kwargs)
@@ -147,7 +155,7 @@ def trace(
         except AssertionError as error:
             message = f"the trace of {name_of(func)} differs from it on check_inputs[{number}]"
             warnings.warn(f"{message}: {error}", TracerWarning, stacklevel=2)
-    return traced
+    return standing_in_for(func, traced)
 
 
 def _has_dict(structure: _pytree.Structure) -> bool:

@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from pyautograd import _pytree
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.program import access
 from pyautograd._capture import Graph, Node, Value
 
 
-def is_dynamic(node: Node) -> bool:
-    """Whether values decide the shape of the node's result."""
-    if node.kind != "op":
-        return False
-    name = node.subject.name
-    # These two refuse a batch themselves, or take one when told the size, so they lack the trait.
-    unmarked = name == "nonzero" or (name == "repeat_interleave" and node.params is None)
-    return unmarked or bool(node.subject.traits & access.DYNAMIC)
-
-
 def has_dynamic_shapes(graph: Graph) -> bool:
-    return any(map(is_dynamic, graph.nodes))
+    return any(map(Node.is_dynamic, graph.nodes))
 
 
 def _function_obstacle(node: Node, outer: set[Value]) -> str | None:
@@ -28,6 +17,8 @@ def _function_obstacle(node: Node, outer: set[Value]) -> str | None:
         return f"{call.name} is not a Function that can be applied again"
     if any(isinstance(leaf, Tensor) for leaf in _pytree.flatten(call.arguments)[0]):
         return f"{call.name} takes tensors inside a container"
+    if node.returns_objects() and any(each.kind == "read" for each in call.subgraph.walk()):
+        return f"{call.name} returns more than tensors"
     used = {value for inner in call.subgraph.walk() for value in inner.inputs}
     if not outer.isdisjoint(used.difference(node.inputs)):
         return f"{call.name} closes over a traced tensor"

@@ -9,7 +9,6 @@ import numpy as np
 
 from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._capture import Graph, Node, Value
-from pyautograd.jit._obstacles import is_dynamic
 from pyautograd.onnx import _random  # noqa: F401  (it imports the other families of rules)
 from pyautograd.onnx._complex import Pair, as_pair, translate_complex, truth
 from pyautograd.onnx._rules import ANY_SIZE, RULES, Call
@@ -159,7 +158,7 @@ class Translation:
         if node.is_view():
             self._roots.update(dict.fromkeys(node.outputs, self._root(node.inputs[0])))
         sized_by = node.inputs[:1] if node.subject.name == "index_put" else node.inputs
-        if is_dynamic(node) or not self.dynamic.isdisjoint(sized_by):
+        if node.is_dynamic() or not self.dynamic.isdisjoint(sized_by):
             self.dynamic.update(value for value in node.outputs if value.shape)
         try:
             terms = self._operate(node)
