@@ -96,10 +96,8 @@ def same_values(Tensor first not None, Tensor second not None):
 
 def is_shareable(ndarray):
     """Whether a tensor can be made over the memory of `ndarray`."""
-    return (
-        ndarray.dtype.isnative and code_of_numpy(ndarray.dtype) >= 0
-        and not hasattr(ndarray, "mask")
-    )
+    dtype = ndarray.dtype
+    return dtype.isnative and code_of_numpy(dtype) >= 0 and not hasattr(ndarray, "mask")
 
 
 def share(ndarray, bint borrowed):

@@ -3,6 +3,8 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
+from numpy import ndarray
+
 from pyautograd._C.graph.history cimport replace_history, requires_grad
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport INFERENCE_MODE, ThreadState, current
@@ -11,6 +13,8 @@ from pyautograd._C.kernels.copy cimport copy_as, copy_into
 from pyautograd._C.memory.array cimport INFERENCE, READ_ONLY, Array, counter_of
 from pyautograd._C.memory.dtypes cimport default_float
 from pyautograd._C.memory.layout cimport Layout
+
+from pyautograd._C.program.access import is_shareable, share
 
 
 class GuardFailure(Exception):
@@ -45,18 +49,37 @@ def describe(tuple tensors not None):
     return describe_tensors(current(), tensors)
 
 
-def key_of_tensors(tuple arguments not None):
-    """Their description, if they are distinct, plain tensors; otherwise None."""
+def split_flat(tuple arguments not None):
+    """The key and the tensors of a call with a few distinct arrays and simple values, or None."""
     cdef Py_ssize_t index, earlier
-    if len(arguments) > 16:
+    cdef bint only_tensors = True
+    if len(arguments) > 32:
         return None
     for index in range(len(arguments)):
-        if type(arguments[index]) is not Tensor:
-            return None
-        for earlier in range(index):
+        kind = type(arguments[index])
+        only_tensors &= kind is Tensor
+        for earlier in range(index if kind is Tensor or kind is ndarray else 0):
             if arguments[earlier] is arguments[index]:
                 return None
-    return describe_tensors(current(), arguments)
+    if only_tensors:
+        return describe_tensors(current(), arguments), arguments
+    cdef list tensors = [], parts = []
+    for argument in arguments:
+        kind = type(argument)
+        parts.append(kind)
+        if kind is Tensor:
+            tensors.append(argument)
+        elif kind is ndarray and is_shareable(argument):
+            tensors.append(share(argument, True))
+        elif kind is float:
+            parts.append(argument if argument and argument == argument else repr(argument))
+        elif kind is int or kind is bool or kind is str or argument is None:
+            parts.append(argument)
+        else:
+            return None
+    arguments = tuple(tensors)
+    parts.append(describe_tensors(current(), arguments))
+    return tuple(parts), arguments
 
 
 def is_watched():

@@ -9,6 +9,7 @@ cdef class Program:
     cdef Code forward
     cdef Code backward
     cdef list slots
+    cdef bint records          # whether any result is differentiable
     cdef bytes differentiable  # a byte per result
     cdef bytes seeded          # a byte per result: whether the backward takes its gradient
     cdef bytes reached         # a byte per argument: whether any gradient can arrive there

@@ -121,6 +121,7 @@ cdef Program build_program(object replay, tuple arguments, bytes seeded, bytes r
         places = forward.arguments + [trace.place(tensor.array) for tensor in outputs]
         forward.results = [trace.export(tensor.array) for tensor in outputs]
         program.differentiable = bytes([requires_grad(tensor) != 0 for tensor in outputs])
+        program.records = 1 in program.differentiable
         program.seeded = program.differentiable if seeded is None else seeded
         boundary, trace.in_backward = len(trace.steps), True
         backward.arguments = [None] * len(outputs)

@@ -1,6 +1,7 @@
 """Calling a program on tensors, as one node of the backward graph."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
@@ -79,7 +80,7 @@ cdef class Segment:
 
     cdef Program program_for(self, bytes description, tuple arguments):
         cdef Program full
-        seeded = self.expected.get(description)
+        seeded = self.expected.get(description) if self.expected else None
         key = description if seeded is None else (description, seeded)
         found = self.programs.get(key, self)
         if found is not self:
@@ -95,6 +96,9 @@ cdef class Segment:
         return found
 
     def __call__(self, *arguments):
+        return self.call(arguments)
+
+    cdef tuple call(self, tuple arguments):
         cdef ThreadState state = current()
         cdef Program program = None
         cdef bytes description
@@ -104,11 +108,11 @@ cdef class Segment:
         if program is None:
             return tuple(self.replay(*arguments))
 
-        cdef bint recorded = 1 in program.differentiable
-        cdef list arrays = [(<Tensor>argument).array for argument in arguments]
-        cdef list given = arrays, slots = program.slots[:]
-        if recorded:
-            given = [self.keepable(program, index, arrays[index]) for index in range(len(arrays))]
+        cdef Py_ssize_t index
+        cdef list slots = program.slots[:], given = [
+            self.keepable(program, index, (<Tensor>arguments[index]).array)
+            for index in range(len(arguments))
+        ]
         cdef list results = program.forward.run(slots, given)
         if results is None:
             raise GuardFailure
@@ -117,16 +121,32 @@ cdef class Segment:
             for array in results:
                 array.flags |= INFERENCE
         cdef tuple outputs = tuple([new_tensor(array) for array in results])
-        if recorded:
+        if program.records:
             record(self, program, description, arguments, given, slots, outputs)
         return outputs
 
     cdef inline Array keepable(self, Program program, Py_ssize_t index, Array array):
-        if is_small((<Place>program.forward.arguments[index]).buffer):
-            return array  # the workspace has a copy
+        if not program.records or is_small((<Place>program.forward.arguments[index]).buffer):
+            return array  # the workspace has a copy of a small one
         if array.flags & BORROWED or index in self.overwritten:
             return copy_with_gaps(array)
         return array
+
+
+@cython.final
+cdef class BoundSegment:
+    """Calls a segment on those of its own arguments, followed by `extra`, at these positions."""
+
+    cdef Segment segment
+    cdef tuple extra
+    cdef tuple positions
+
+    def __cinit__(self, Segment segment not None, tuple extra not None, tuple positions not None):
+        self.segment, self.extra, self.positions = segment, extra, positions
+
+    def __call__(self, *arguments):
+        cdef tuple everything = arguments + self.extra
+        return self.segment.call(tuple([everything[position] for position in self.positions]))
 
 
 @cython.final
@@ -146,10 +166,14 @@ cdef class CompiledBackward(Node):
         return 0
 
     cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
-        cdef bytes seeded = bytes([grad is not None for grad in grads])
+        cdef bytes seeded = PyBytes_FromStringAndSize(NULL, len(grads))
+        cdef Py_ssize_t index, count = 0
+        for index in range(len(grads)):
+            (<char*>seeded)[index] = grads[index] is not None
+            count += grads[index] is not None
         cdef list slots = self.slots, arguments = self.arguments, seeds = [], results
         cdef bint plain = not (state.modes or state.grad_enabled)
-        if 1 not in seeded:
+        if count == 0:
             return (None,) * self.edge_count
         if slots is None:
             refuse_released(self)
@@ -164,7 +188,8 @@ cdef class CompiledBackward(Node):
         for grad in grads:
             plain = plain and (grad is None or is_plain(<Tensor>grad))
         if plain:
-            for grad, place in zip(grads, self.program.backward.arguments):
+            for index, grad in enumerate(grads):
+                place = self.program.backward.arguments[index]
                 seeds.append(None if grad is None else fitted((<Tensor>grad).array, place))
             results = self.program.backward.run(slots[:], seeds)
             if results is not None:

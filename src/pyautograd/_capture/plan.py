@@ -8,11 +8,11 @@ wherever it is needed, so no aliasing has to cross from a program to the outside
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyautograd._C.program.access import CONSTANT, RANDOM
-from pyautograd._C.program.segment import Segment
+from pyautograd._C.program.segment import BoundSegment, Segment
 from pyautograd._capture.graph import Graph, Node, Value
 from pyautograd._capture.replay import Replay
 
@@ -176,14 +176,18 @@ class Plan:
                 nodes += step.nodes
             else:
                 nodes.append(self._call_of(step, written, guarded))
-        self._replay = Replay(Graph(graph.inputs, nodes, graph.outputs), guarded)
-        # Most graphs are one segment, and short ones would spend much of their time in `Replay`.
-        self._captured: tuple[Any, ...] | None = None
+        self.run: Callable[..., Sequence[Any]]
         if len(steps) == 1 and self.segments and nodes[0].outputs == graph.outputs:
+            # The usual case, in which a short program would spend most of its time in `Replay`.
             captured = [value for value in nodes[0].inputs if value.origin == "captured"]
-            self._captured = tuple(value.tensor for value in captured)
             positions = {value: index for index, value in enumerate(graph.inputs + captured)}
-            self._positions = [positions[value] for value in nodes[0].inputs]
+            self.run = BoundSegment(
+                self.segments[0],
+                tuple(value.tensor for value in captured),
+                tuple(positions[value] for value in nodes[0].inputs),
+            )
+        else:
+            self.run = Replay(Graph(graph.inputs, nodes, graph.outputs), guarded)
 
     def _call_of(self, run: _Run, written: set[int], guarded: bool) -> Node:
         segment = Segment(
@@ -196,6 +200,4 @@ class Plan:
         return node
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
-        if self._captured is None:
-            return self._replay(*inputs)
-        return self.segments[0](*map((inputs + self._captured).__getitem__, self._positions))
+        return self.run(*inputs)

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from pyautograd._C.program.guards import is_watched, key_of_tensors
+from pyautograd._C.program.guards import is_watched, split_flat
 from pyautograd._capture.members import standing_in_for
 from pyautograd._compile.arguments import Arguments, NotCaptured
 from pyautograd._compile.entry import MISS, Entry
@@ -63,21 +63,23 @@ class CompiledFunction:
         return CompiledFunction, (self._function, self._fullgraph, self._check)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        tensors, arguments = args, None
-        key: Any = None if kwargs else key_of_tensors(args)
-        if key is None and not is_watched():
+        if is_watched():  # those who watch must see each operator
+            return self._function(*args, **kwargs)
+        split = None if kwargs else split_flat(args)
+        if split is None:
             try:
                 arguments = Arguments(args, kwargs)
             except NotCaptured as refusal:
                 self._refuse(str(refusal))
                 return self._function(*args, **kwargs)
-            key, tensors = arguments.key, arguments.tensors
+            split = arguments.key, arguments.tensors
+        key, tensors = split
         known = self._cache.get(key)
         if known is not None:
             self._calls = known.last_call = self._calls + 1
             for entry in known.entries:
                 if self._check:
-                    result = entry.check(tensors, lambda: self._function(*args, **kwargs))
+                    result = entry.check(tensors, functools.partial(self._function, *args, **kwargs))
                 else:
                     result = entry.run(tensors)
                 if result is not MISS:
@@ -85,9 +87,7 @@ class CompiledFunction:
                     if entry is not known.entries[0]:
                         known.entries = (entry, *[e for e in known.entries if e is not entry])
                     return result
-        if is_watched():  # those who watch must see each operator
-            return self._function(*args, **kwargs)
-        return self._miss(key, arguments or Arguments(args, kwargs))
+        return self._miss(key, Arguments(args, kwargs))
 
     def _miss(self, key: Any, arguments: Arguments) -> Any:
         known = self._recordings_for(key)

@@ -13,6 +13,7 @@ from pyautograd._C.program.guards import Checkpoint, GuardFailure, describe
 from pyautograd._capture import Graph
 from pyautograd._capture.plan import Plan, written_storages
 from pyautograd._pytree import Structure, flatten, unflatten
+from pyautograd.autograd.grad_mode import enable_grad
 from pyautograd.random import Generator
 
 MISS: Any = object()  # the result of a run that changed nothing, because a guard failed
@@ -39,11 +40,14 @@ class Entry:
         self._structure = structure
         self._constants = constants
         self._is_one_tensor = structure is None and constants[0] is None
+        self._is_tuple = structure == (tuple, None, None, [None] * len(graph.outputs))
         self._length = len(graph.nodes)
         self._plan = Plan(graph, guarded=True)
-        self._enables_grad = not thread_state().grad_enabled and any(
+        self._run = self._plan.run
+        if not thread_state().grad_enabled and any(
             node.grad_enabled and node.kind in ("op", "write", "function") for node in graph.nodes
-        )
+        ):
+            self._run = enable_grad()(self._run)  # each node has the mode in which it was recorded
         self._note_effects(graph, written)
 
     def _note_effects(self, graph: Graph, written: set[int]) -> None:
@@ -123,7 +127,7 @@ class Entry:
         if self._generators or self._guards_after_changes:
             undo = self._undo(tensors, self._guards_after_changes)
         try:
-            outputs = self._run_with_grad(tensors) if self._enables_grad else self._plan(*tensors)
+            outputs = self._run(*tensors)
         except Exception as error:
             self._check_repeatable(error)
             for step in undo:
@@ -131,16 +135,10 @@ class Entry:
             return MISS  # if it was no guard, the function raises it again, or catches it
         if self._is_one_tensor:
             return outputs[0]
+        if self._is_tuple:
+            return tuple(outputs)
         found = iter(outputs)
         return unflatten(self._structure, [c[0] if c else next(found) for c in self._constants])
-
-    def _run_with_grad(self, tensors: Tensors) -> Sequence[Tensor]:
-        state = thread_state()
-        state.grad_enabled = True  # each node has the mode in which it was recorded
-        try:
-            return self._plan(*tensors)
-        finally:
-            state.grad_enabled = False
 
     def _check_repeatable(self, error: Exception) -> None:
         if not isinstance(error, GuardFailure):

@@ -122,8 +122,11 @@ class Ndarrays:
             same[value] = first.setdefault(place, value)
             if watch is not None:
                 offset = _address(memory) - _address(watch.ndarray)
+                whole = graph.inputs[watch.position]
+                if (offset, value.layout, place[3]) == (0, whole.layout, True):
+                    same[value] = whole
                 view = functools.partial(access.view_at, value.layout, offset, place[3])
-                views.append(Node("call", view, [graph.inputs[watch.position]]))
+                views.append(Node("call", view, [whole]))
                 views[-1].outputs = [value]
                 value.origin, value.tensor, value.node = "result", None, views[-1]
         for node in graph.nodes if same else ():
