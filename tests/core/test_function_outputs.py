@@ -238,3 +238,15 @@ def test_a_view_of_a_temporary_keeps_the_functions_backward():
     f = function(forward=lambda ctx, x: (x * 2)[:], backward=lambda ctx, g: g * 7)
     x = leaf(1)
     assert_values(grad(f.apply(x), x)[0], [7])
+
+
+def test_a_dirty_output_can_be_non_differentiable():
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        ctx.mark_non_differentiable(x)
+        return x.round_()
+
+    x = leaf(1.2)
+    y = x * 2
+    assert not function(forward=forward).apply(y).requires_grad
+    assert_values(grad(y * x, x)[0], [2])

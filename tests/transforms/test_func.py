@@ -243,3 +243,25 @@ def test_linearize_records_under_the_profiler():
         _, push = func.linearize(lambda x: calls.append(x) or x.sin(), X)
     assert_close(push(Y), X.cos() * Y)
     assert len(calls) == 1
+
+
+def fills_one_at_a_time(x):
+    out, kept = x.new_zeros(2, 3), []
+    for i in range(6):
+        row = out[i // 3]
+        row[i % 3] = x[i % 3] * (out[0, 0] + i)
+        out[1, 0] += x[0] if i % 2 else 1
+        if i == 2:
+            kept += [out + 1, out[0] - 1, out[1], out.clone()]  # some share its tangent
+        if i == 4:
+            kept = [each.clone().sin() for each in kept]
+    return pyautograd.cat([each.flatten() for each in (out, row, *kept)])
+
+
+def test_writes_to_a_tangent_reach_only_its_own_tensor():
+    x = sample(3)
+    expected = func.jacrev(fills_one_at_a_time)(x)
+    assert_close(func.jvp(fills_one_at_a_time, (x,), (x,))[1], expected @ x)
+    assert_close(func.jacfwd(fills_one_at_a_time)(x), expected)
+    assert_close(func.vmap(func.jacfwd(fills_one_at_a_time))(x[None])[0], expected)
+    assert_close(*[t(t(fills_one_at_a_time))(x) for t in (func.jacfwd, func.jacrev)])

@@ -244,3 +244,14 @@ def test_a_mapped_function_makes_no_cycle():
         assert node() is None and gc.collect() == 0
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("dim", [0, 1, -1])
+def test_a_vmap_rule_sees_the_dimension_that_was_mapped(dim):
+    x = sample(2, 3, 4)
+
+    def rule(info, in_dims, batch):
+        assert (in_dims, batch.shape) == ((dim % 3,), x.shape)
+        return batch.exp(), in_dims[0]
+
+    assert_close(func.vmap(derived(NumpyExp, vmap=rule).apply, dim, dim)(x), x.exp())

@@ -1,6 +1,7 @@
 """Forward mode: tangents through operators, views and in-place changes."""
 
 cimport cython
+from cpython.object cimport PyObject
 
 from pyautograd._C.dispatch.apply cimport (
     apply2, apply_many, as_results, record, run_kernel, save_values,
@@ -10,13 +11,13 @@ from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode, live_
 from pyautograd._C.dispatch.window cimport window_array, window_op, window_params, window_write_op
 from pyautograd._C.graph.history cimport base_of, requires_grad
 from pyautograd._C.graph.state cimport (
-    OBSERVED, Level, Switches, ThreadState, current, pushing, unpeel,
+    DUAL, OBSERVED, Level, Switches, ThreadState, current, pushing, unpeel,
 )
 from pyautograd._C.graph.tensor cimport (
-    NO_TANGENT, Dual, Tensor, leave_ring, new_dual, tensor_extras,
+    NO_TANGENT, Dual, Tensor, leave_ring, new_dual, reference_count, tensor_extras,
 )
 from pyautograd._C.kernels.copy cimport copy_into
-from pyautograd._C.memory.array cimport READ_ONLY, Array, bump_version, counter_of
+from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, Array, bump_version, counter_of
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
 
@@ -148,6 +149,59 @@ cdef bint can_overwrite(ThreadState state, Tensor root, Tensor old, Tensor new) 
     )
 
 
+cdef Array private_memory(Tensor root):
+    """The array of the tangent of `root`, with any batches in front, if nothing else reaches it."""
+    cdef PyObject* layer = <PyObject*>root.extras.dual.tangent
+    cdef Py_ssize_t holders = 1
+    if reference_count(<PyObject*>root.extras.dual) != 1:
+        return None
+    while True:
+        if reference_count(layer) != 1 or (<Tensor>layer).extras is not None:
+            return None
+        if (<Tensor>layer).level is None:
+            break
+        if not (<Tensor>layer).level.batches or (
+            reference_count(<PyObject*>(<Tensor>layer).array) != 1
+        ):
+            return None
+        layer, holders = <PyObject*>(<Tensor>layer).inner, holders + 1  # a batch's array is a view
+    cdef PyObject* array = <PyObject*>(<Tensor>layer).array
+    cdef PyObject* memory = counter_of(<Array>array)
+    if (
+        (<Tensor>layer).flags or array != memory and reference_count(array) != 1
+        or reference_count(memory) != holders
+        or (<Array>memory).flags & (OWNS_DATA | READ_ONLY) != OWNS_DATA
+    ):
+        return None
+    return (<Tensor>layer).array
+
+
+cdef Array batched_like(Tensor tangent, Tensor whole):
+    """The array of `tangent`, if it has no derivative, and either no batch or those of `whole`."""
+    if tangent.level is not None:
+        while whole.level is not None and tangent.level is whole.level:
+            tangent, whole = tangent.inner, whole.inner
+        if tangent.level is not None or whole.level is not None:
+            return None
+    return None if requires_grad(tangent) else tangent.array
+
+
+cdef bint write_unseen(ThreadState state, Tensor root, Tensor target, Tensor tangent) except -1:
+    """A transform's tangents are shared freely, so a write makes a new one. But if only `root` has
+    it, this writes the part of its view `target` in place, so that n writes cost O(n)."""
+    if state.modes & (OBSERVED | DUAL) or base_of(target) is not root or target.flags & NO_TANGENT:
+        return False
+    if target.extras is not None:
+        target.extras.dual = None  # a view of the whole, which is taken again when it is needed
+    cdef Array memory = private_memory(root)
+    if memory is None or not (memory.layout.contiguous and root.array.layout.contiguous):
+        return False
+    cdef Array values = batched_like(tangent, root.extras.dual.tangent)
+    if values is not None:
+        copy_into(window_array(memory, window_params(root.array, target.array)), values)
+    return values is not None
+
+
 cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except -1:
     """Follow an in-place change of `target`, whose tangent is now this one, or zero for None."""
     cdef Tensor root = root_of(state, target)
@@ -168,6 +222,11 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
                 copy_into(whole.array, tangent.array)
                 bump_version(whole.array)
         else:
+            if whole is not None and root.level is not None:
+                whole = None  # so that this reference does not count
+                if write_unseen(state, root, target, tangent):
+                    return 0
+                whole = root.extras.dual.tangent
             params = window_params(root.array, target.array)
             if whole is None:
                 whole = zeros_for(root.array.layout)

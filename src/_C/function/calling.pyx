@@ -328,6 +328,9 @@ cdef object finish(
         push_tangents(state, ctx, args, tuple(outputs), tangents, dirty, bytes(differentiable))
     if recorded:
         save_for_backward(state, ctx, args, tuple(outputs), bytes(differentiable))
+    for number, value in enumerate(returned if recorded and dirty and constant else ()):
+        if among(value, dirty) and not differentiable[number] and requires_grad(<Tensor>value):
+            outputs[number] = alias_of(state, value, False)
     return like(output, outputs)
 
 

@@ -160,6 +160,20 @@ cdef class PyNode(Node):
                 self.unpack()
         return tuple(self.saved or ())
 
+    def _take_saved_tensors(self):
+        """`saved_tensors`, which the ctx then no longer holds."""
+        if self.in_jvp or self.saved is None:
+            return self.unpack()
+        if any([(<SavedVariable>saved).released for saved in self.saved]):
+            raise RuntimeError(
+                f"{self.function_name()} sets clear_saved_tensors_on_access, so saved_tensors can "
+                "only be accessed once; keep the first result in a variable"
+            )
+        tensors = self.unpack()
+        for saved in self.saved:
+            (<SavedVariable>saved).release()
+        return tensors
+
     def _guard(self, tuple results not None, tuple grads not None, alarm):
         """Make differentiating the `results` of a backward call `alarm()`."""
         return guard_results(current(), self, results, grads, alarm)

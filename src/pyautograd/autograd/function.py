@@ -46,8 +46,16 @@ class FunctionMeta(type):
         super().__init__(name, bases, members, **options)
         own: dict[str, Any] = {"_forward_cls": cls, "__module__": cls.__module__}
         own["_autograd_function_id"] = next(_function_ids)
+        if getattr(cls, "clear_saved_tensors_on_access", False):
+            own["saved_tensors"] = property(FunctionCtx._take_saved_tensors)
+        if getattr(cls, "boxed_grads_call", False):
+            own["apply"] = _apply_boxed
         cls._backward_cls = type(f"{name}Backward", (BackwardCFunction,), own)
         cls._complete_count = _complete_count(cls)
+
+
+def _apply_boxed(ctx: FunctionCtx, *grads: Any) -> Any:
+    return FunctionCtx.apply(ctx, list(grads))
 
 
 def _has_setup_context(cls: Any) -> bool:
@@ -92,6 +100,8 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
     _complete_count: ClassVar[float]
     generate_vmap_rule: ClassVar[bool] = False
     is_traceable: ClassVar[bool] = False
+    clear_saved_tensors_on_access: ClassVar[bool] = False
+    boxed_grads_call: ClassVar[bool] = False
     _compiled_autograd_should_lift: ClassVar[bool] = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -13,6 +13,7 @@ from pyautograd._pytree import align, describe, flatten, is_container, map_leave
 from pyautograd.autograd.function import Function
 from pyautograd.func._derived_rules import Generated, Keywords, Replayed, call_with, unbatched
 from pyautograd.func._implicit import is_implicit
+from pyautograd.func._vmap import mapped_dim
 
 
 class VmapInfo(NamedTuple):
@@ -78,8 +79,7 @@ def _batch(
         elif not wrappers:
             return apply_function(cls, args, keywords)
         elif has_rule:
-            info = VmapInfo(level.size, level.randomness)
-            result = call_with(cls.vmap, (info, in_dims, *inputs), keywords)
+            result = _call_rule(level, cls, args, keywords)
         elif implicit and level.size:
             result = _loop(level, cls, args, keywords)
         else:
@@ -94,6 +94,21 @@ def _batch(
             output = wrappers[id(output)] if id(output) in wrappers else level.wrap(output)
         outputs[position] = output
     return unflatten(structure, outputs)
+
+
+def _call_rule(
+    level: BatchLevel, cls: type[Function], args: tuple[Any, ...], keywords: Keywords
+) -> Any:
+    """Call ``cls.vmap``, with each batch where the caller of ``vmap`` had it."""
+    leaves, structure = flatten(args)
+    dims = [mapped_dim(leaf) if level.owns(leaf) else None for leaf in leaves]
+    inputs = [
+        leaf if dim is None else level.unwrap(leaf).movedim(0, dim) if dim else level.unwrap(leaf)
+        for leaf, dim in zip(leaves, dims, strict=True)
+    ]
+    info = VmapInfo(level.size, level.randomness)
+    arguments = (info, unflatten(structure, dims), *unflatten(structure, inputs))
+    return call_with(cls.vmap, arguments, keywords)
 
 
 def _batch_first(level: BatchLevel, cls: type[Function], result: Any) -> tuple[list[Any], Any]:

@@ -11,6 +11,8 @@ from pyautograd._C.dispatch.levels import BatchLevel
 from pyautograd._pytree import Structure, align, describe, flatten, is_container, unflatten
 from pyautograd.func._arguments import standing_for
 
+_MAPPED_DIM = "_mapped_dim"
+
 
 def vmap(
     func: Callable[..., Any],
@@ -43,8 +45,10 @@ def vmap(
 
         def run(inputs: list[Any], size: int) -> tuple[list[Any], list[Any], Structure]:
             with BatchLevel(size, randomness) as level:
-                for position in positions:
+                for position, dim in positions.items():
                     inputs[position] = level.wrap(inputs[position])
+                    if dim:
+                        setattr(inputs[position], _MAPPED_DIM, dim)
                 outputs, layout = flatten(func(*unflatten(structure, inputs), **kwargs))
                 dims = _output_dims(out_dims, layout)
                 return _unwrap_outputs(level, outputs, dims), dims, layout
@@ -67,6 +71,11 @@ def vmap(
     return standing_for(func, mapped)
 
 
+def mapped_dim(wrapper: Tensor) -> int:
+    """Where the caller of ``vmap`` had the batch, if ``wrapper`` is an argument; otherwise 0."""
+    return min(getattr(wrapper, _MAPPED_DIM, 0), wrapper.ndim)
+
+
 def check_randomness(randomness: str) -> None:
     if randomness not in ("error", "different", "same"):
         raise RuntimeError(f"randomness is 'error', 'different' or 'same', not {randomness!r}.")
@@ -85,15 +94,17 @@ def batch_size(sizes: list[int]) -> int:
     return sizes[0]
 
 
-def _batch_first(leaves: list[Any], structure: Structure, in_dims: Any) -> tuple[list[int], int]:
-    """Move the mapped dimensions to the front. Return which leaves have one, and its size."""
+def _batch_first(
+    leaves: list[Any], structure: Structure, in_dims: Any
+) -> tuple[dict[int, int], int]:
+    """Move the mapped dimensions to the front. Return them by leaf, and their size."""
     if type(in_dims) is int:
         dims = [in_dims] * len(leaves)
     else:
         dims = _spread("in_dims", in_dims, structure, "arguments")
-    positions = [position for position, dim in enumerate(dims) if dim is not None]
-    for position in positions:
-        leaf, dim = leaves[position], dims[position]
+    positions = {position: dim for position, dim in enumerate(dims) if dim is not None}
+    for position, dim in positions.items():
+        leaf = leaves[position]
         if not isinstance(leaf, Tensor):
             raise ValueError(
                 f"vmap cannot map over input {position}, which is of type {type(leaf).__name__}, "
@@ -106,6 +117,7 @@ def _batch_first(leaves: list[Any], structure: Structure, in_dims: Any) -> tuple
             )
         if dim:
             leaves[position] = leaf.movedim(dim, 0)
+            positions[position] = dim % leaf.ndim
     return positions, batch_size([leaves[position].shape[0] for position in positions])
 
 
@@ -150,7 +162,7 @@ def _unwrap_outputs(level: BatchLevel, outputs: list[Any], dims: list[Any]) -> l
 
 
 def _chunks(
-    leaves: list[Any], positions: list[int], chunk_size: int, randomness: str
+    leaves: list[Any], positions: dict[int, int], chunk_size: int, randomness: str
 ) -> Iterator[tuple[list[Any], int]]:
     state = pyautograd.get_rng_state() if randomness == "same" else None
     for pieces in zip(*[leaves[position].split(chunk_size) for position in positions], strict=True):

@@ -1,0 +1,42 @@
+"""The switches that a Function sets in its class body."""
+
+import pytest
+
+import pyautograd as pa
+from tests.core.support import assert_values, leaf
+
+
+def test_saved_tensors_can_be_cleared_on_access():
+    class Square(pa.Function):
+        clear_saved_tensors_on_access = True
+
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return 2 * ctx.saved_tensors[0] * grad
+
+    x = leaf(3)
+    y = Square.apply(x)
+    assert_values(pa.grad(y, x, retain_graph=True)[0], [6])
+    with pytest.raises(RuntimeError, match=r"Square .* only be accessed once"):
+        pa.grad(y, x)
+
+
+def test_gradients_can_come_in_one_list():
+    class Both(pa.Function):
+        boxed_grads_call = True
+
+        @staticmethod
+        def forward(ctx, x):
+            return 2 * x, 3 * x
+
+        @staticmethod
+        def backward(ctx, grads):
+            return 3 * grads.pop() + 2 * grads.pop()
+
+    x = leaf(1)
+    assert_values(pa.grad(Both.apply(x)[1], x)[0], [3])
