@@ -1,5 +1,6 @@
 """`onnx.export`: its files, its handling of Functions and of shared memory, and its refusals."""
 
+import importlib
 import io
 import sys
 
@@ -8,9 +9,11 @@ import pytest
 
 import pyautograd as pa
 from pyautograd import nn
+from pyautograd._C.dispatch.op import REGISTRY
 from pyautograd.autograd import Function
 from pyautograd.jit import TracerWarning
 from pyautograd.onnx import ExportError, export
+from pyautograd.onnx._rules import RULES
 from pyautograd.testing import assert_close
 from tests.capture.exporting import load
 
@@ -135,6 +138,12 @@ def test_sizes_that_values_decide():
         with pytest.warns(TracerWarning, match="values decide"):
             check(function, (4, 5))
     check(lambda x: x.clone().index_put_((x > 0,), pa.tensor(2.0)), (4, 5))
+
+
+def test_every_rule_belongs_to_an_operator():
+    for module in ("linalg", "nn.functional", "_numpy.special"):
+        importlib.import_module(f"pyautograd.{module}")
+    assert set(RULES) <= set(REGISTRY)
 
 
 def test_without_onnx_the_error_names_the_extra(monkeypatch):

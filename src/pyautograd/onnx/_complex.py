@@ -100,6 +100,7 @@ _FORMULAS: dict[str, Callable[..., Term | Pair]] = {
     "div": lambda x, y: _times(x, _reciprocal(y)),
     "reciprocal": _reciprocal,
     "abs": lambda x: hypot(*x),
+    "angle": lambda x: atan2(x.imag, x.real),
     "sqrt": _sqrt,
     "rsqrt": lambda x: _reciprocal(_sqrt(x)),
     "exp": _exp,
@@ -120,7 +121,9 @@ _FORMULAS: dict[str, Callable[..., Term | Pair]] = {
     "isinf": lambda x: x.real.isinf() | x.imag.isinf(),
     "isfinite": lambda x: ~(x.real.isnan() | x.imag.isnan() | x.real.isinf() | x.imag.isinf()),
 }
-_OF_TRUTH = frozenset("all any nonzero logical_and logical_not logical_or logical_xor".split())
+_OF_TRUTH = frozenset(
+    "all any mask_positions nonzero logical_and logical_not logical_or logical_xor".split()
+)
 _PRODUCTS = frozenset("dot vm mv mm bmm outer".split())
 # Their rules, applied to each part alone, give that part of the result.
 _PART_BY_PART = frozenset(
@@ -202,6 +205,9 @@ def _reinterprets(call: Call) -> bool:
 
 def translate_complex(call: Call, operands: list[Any]) -> Any:
     """The rule for an operator that has a complex operand or result."""
+    if call.name == "complex":
+        real, imag = operands
+        return Pair(real.expand_as(imag), imag.expand_as(real))
     if _reinterprets(call):
         (x,) = operands
         return _interleaved(x) if isinstance(x, Pair) else _separated(x)

@@ -100,7 +100,7 @@ def _nonzero(call: Call, x: Term) -> Term:
     return x.cast(BOOL).op("NonZero", dtype=INT64).permute([1, 0])
 
 
-def count_below(rows: Term, values: Term, or_equal: bool) -> Term:
+def _count_below(rows: Term, values: Term, or_equal: bool) -> Term:
     """For each value, how many elements of its row lie below it. NaN is above them all."""
     rows, values = rows.numeric().unsqueeze(-2), values.numeric().unsqueeze(-1)
     if or_equal:
@@ -112,7 +112,7 @@ def count_below(rows: Term, values: Term, or_equal: bool) -> Term:
 
 @rule("searchsorted")
 def _searchsorted(call: Call, rows: Term, values: Term) -> Term:
-    return count_below(rows, values.cast(rows.dtype), call.params)
+    return _count_below(rows, values.cast(rows.dtype), call.params)
 
 
 @rule("repeat_interleave")
@@ -122,4 +122,4 @@ def _repeated_indices(call: Call, counts: Term) -> Term:
         positions = ints(0).op("Range", counts.reduce("Sum", [0]).squeeze(0), ints(1))
     else:
         positions = ints(np.arange(call.params))
-    return count_below(counts.op("CumSum", ints(-1)), positions, or_equal=True)
+    return _count_below(counts.op("CumSum", ints(-1)), positions, or_equal=True)

@@ -142,6 +142,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "erfc": lambda x: 1 - x.op("Erf"),
     "ndtr": _normal_cdf,
     "atan2": atan2,
+    "angle": lambda x: where(x.isnan(), x, (x < 0).cast(x.dtype) * math.pi),
     "hypot": hypot,
     "logaddexp": _logaddexp,
     "xlogy": lambda x, y: _times_log(x, y, y.log()),
@@ -201,6 +202,13 @@ def _logic(call: Call, *terms: Term) -> Term:
 @rule("where", any_size=True)
 def _where(call: Call, condition: Term, *choices: Term) -> Term:
     return where(condition.cast(BOOL), *meet(call.result_dtype, choices))
+
+
+@rule("nan_to_num", any_size=True)
+def _nan_to_num(call: Call, x: Term) -> Term:
+    nan, above, below = call.params
+    finite = where(x.equals(math.inf), above, where(x.equals(-math.inf), below, x))
+    return where(x.isnan(), nan, finite)
 
 
 @rule("to clone detach data guard check_index divide_gradient", any_size=True)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from pyautograd.onnx._indexing import count_below
-from pyautograd.onnx._pointwise import log1p
 from pyautograd.onnx._reductions import first_in_order
 from pyautograd.onnx._rules import Call, rule
 from pyautograd.onnx._terms import FLOAT64, INT64, Term
@@ -50,11 +48,7 @@ def _bernoulli(call: Call, chance: Term, noise: Term) -> Term:
     return noise < chance.cast(noise.dtype)
 
 
-@rule("multinomial")
-def _multinomial(call: Call, weights: Term, noise: Term) -> Term:
-    count, replacement = call.params
-    weights, noise = weights.cast(FLOAT64), noise.cast(FLOAT64)
-    if not replacement:
-        return first_in_order(-log1p(-noise) / weights, -1, False, count)
-    totals = weights.op("CumSum", call.builder.ints(-1))
-    return count_below(totals / totals.take(-1, [-1]), noise, or_equal=True)
+@rule("multinomial_shares")
+def _shares(call: Call, weights: Term) -> Term:
+    weights = weights.cast(FLOAT64)
+    return weights / weights.reduce("Max", [-1])

@@ -67,6 +67,11 @@ def _reduction(call: Call, x: Term) -> Term:
     return _REDUCTIONS[call.name](x, axes, *settings).squeeze(*dropped)
 
 
+@rule("standardise")
+def _standardise(call: Call, x: Term) -> Term:
+    return (x - _mean(x, [-1])) / (_variance(x, [-1], call.shape()[-1]) + call.params).sqrt()
+
+
 @rule("softmax", any_size=True)
 def _softmax(call: Call, x: Term) -> Term:
     return x.op("Softmax", axis=call.params)
@@ -107,6 +112,27 @@ def first_in_order(x: Term, dim: int, descending: bool, count: int) -> Term:
 @rule("argsort")
 def _argsort(call: Call, x: Term) -> Term:
     return first_in_order(x, *call.params)
+
+
+def _middle(call: Call, x: Term, dim: int) -> Term:
+    """Where the lower median is or, unless the operator ignores NaN, the first NaN."""
+    size = call.shape()[dim]
+    numbers = (~x.isnan()).numeric().reduce("Sum", [dim])
+    rank = (numbers - 1) / 2
+    if "nan" not in call.name:
+        rank = where(numbers < size, numbers, rank)
+    return first_in_order(x, dim, False, size).op("GatherElements", rank, axis=dim)
+
+
+@rule("argmedian argnanmedian")
+def _argmedian(call: Call, x: Term) -> Term:
+    return _middle(call, x.numeric(), call.params[0]).reshape(call.result_shape)
+
+
+@rule("median nanmedian")
+def _median(call: Call, x: Term) -> Term:
+    found = x.op("GatherElements", _middle(call, x.numeric(), -1), axis=-1)
+    return found.reshape(call.result_shape)
 
 
 def _taps(slide: tuple[int, int, int, int, int], size: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from pyautograd.onnx._terms import Builder, working_dtype
 Rule = Callable[..., Any]
 RULES: dict[str, Rule] = {}
 # The operators whose rules make no use of sizes, so that values may decide those.
-ANY_SIZE = {"view_as_real", "view_as_complex"}
+ANY_SIZE = {"complex", "view_as_real", "view_as_complex"}
 _R = TypeVar("_R", bound=Rule)
 
 

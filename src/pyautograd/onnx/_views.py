@@ -162,13 +162,6 @@ def _triangle(call: Call, x: Term) -> Term:
     return x.op("Trilu", diagonal, upper=int(call.name == "triu"))
 
 
-@rule("triangle")
-def _weighted_triangle(call: Call, x: Term) -> Term:
-    upper, factor = call.params
-    kept = x.op("Trilu", upper=int(upper))
-    return kept * x.like(np.where(np.eye(call.shape()[-1], dtype=bool), factor, 1))
-
-
 @rule("diag_embed")
 def _diag_embed(call: Call, x: Term) -> Term:
     size, offset = call.result_shape[-1], call.params
