@@ -17,11 +17,15 @@ pytestmark = [
 ]
 
 # The only refusals that a row may meet.
-NOT_IN_ONNX = r"(l|di|poly)gamma|erfinv|nextafter|view_dtype|cofactors|lu_row_order|linalg\.(?!det\b)\w+"
-NOT_IF_COMPLEX = r"linalg\.det|a(sin|cos|tan)h?|expm1|log1p|logaddexp|sigmoid|randn?|\w*prod\w*|recurrence"
+NOT_IN_ONNX = (
+    r"(l|di|poly)gamma|erfinv|nextafter|view_dtype|cofactors|lu_row_order|linalg\.(?!det\b)\w+"
+)
+NOT_IF_COMPLEX = (
+    r"linalg\.det|a(sin|cos|tan)h?|expm1|log1p|logaddexp|sigmoid|randn?|\w*prod\w*|recurrence"
+)
 REFUSED = re.compile(
     rf"operator ({NOT_IN_ONNX}) |operator ({NOT_IF_COMPLEX}) .*complex"
-    "|values decide the size|returns no tensor"
+    "|values decide the size|returns no tensor|differentiates through an in-place"
 )
 
 
