@@ -11,6 +11,7 @@ from pyautograd._C.dispatch.op cimport (
 from pyautograd._C.dispatch.operands cimport as_operand
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.kernels.error_state cimport ErrorState
 from pyautograd._C.kernels.iterate cimport LARGE
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.dtypes cimport dtype_of
@@ -18,6 +19,8 @@ from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
 from pyautograd._C.memory.typeslots cimport seal
 
 globals().update({"INPUTS": INPUTS, "RESULT": RESULT})
+
+cdef ErrorState QUIET = ErrorState(all="ignore")
 
 
 @cython.final
@@ -107,8 +110,9 @@ cdef class Primitive(Op):
         return apply_many(self, tuple([as_operand(each, self.name) for each in operands]), params)
 
     cdef object run_many(self, tuple arrays, object params):
-        with np.errstate(all="ignore"):
-            results = (<object>self).kernel(params, *[to_ndarray(each, False) for each in arrays])
+        results = QUIET.run(
+            (<object>self).kernel, (params, *[to_ndarray(each, False) for each in arrays])
+        )
         if isinstance(results, tuple):
             return tuple([owned(result) for result in results])
         return owned(results)

@@ -1,25 +1,28 @@
-"""Linear systems, inverses, Cholesky factors and determinants of batches of matrices.
+"""Linear systems, inverses, triangular factors and determinants of batches of matrices.
 
 Small matrices go through our own loops, and large ones through NumPy's LAPACK. That does not say
 which matrix of a batch it failed on, so after a failure our loops run to find out.
 """
 
+from libc.stdint cimport int64_t
+
 import numpy as np
 
 from pyautograd._C.kernels.copy cimport copy_as, copy_into
 from pyautograd._C.kernels.factorize cimport (
-    CHOLESKY, DETERMINANT, INVERT, SLOGDET, SOLVE, SOLVE_LOWER, SOLVE_UPPER, Problems, Routine,
-    run_problems,
+    CHOLESKY, COFACTORS, DETERMINANT, INVERT, LU, QR, SLOGDET, SMALL, SOLVE, SOLVE_LOWER,
+    SOLVE_UPPER, Problems, Routine, run_problems,
 )
 from pyautograd._C.memory.array cimport Array, new_array
-from pyautograd._C.memory.dtypes cimport real_code
+from pyautograd._C.memory.dtypes cimport FLOAT32, INT32, INT64, real_code
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, broadcast_layout, check_ndim, dense_layout, dense_like,
 )
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 
+from pyautograd._C.kernels import lapack
+
 cdef enum:
-    SMALL = 48  # rows up to which our loops are the faster
     SHARED = 4096  # multiplications
 
 
@@ -58,6 +61,7 @@ cdef int run(
     cdef int dim
     problems.routine, problems.code = routine, layout.code
     problems.size, problems.columns, problems.count = rows_of(scratch), columns, 1
+    problems.rows = layout.shape[layout.ndim - 2]
     for dim in range(layout.ndim - 2):
         problems.count *= layout.shape[dim]
     problems.matrices, problems.values = scratch.data, values.data
@@ -111,13 +115,12 @@ cdef inline Array adopt(object result):
     return dense_copy(share_ndarray(np.asarray(result), 0))
 
 
-cdef object lapack(object routine, Array matrices):
-    """The result of a function of `numpy.linalg`, or None if it is not for these matrices."""
+cdef object if_large(object routine, Array matrices):
+    """The result of a function of `lapack`, or None if it is not for these matrices."""
     if rows_of(matrices) <= SMALL:
         return None
     try:
-        with np.errstate(all="ignore"):
-            return routine(to_ndarray(matrices, False))
+        return routine(to_ndarray(matrices, False))
     except np.linalg.LinAlgError:
         return None
 
@@ -154,7 +157,7 @@ cdef inline bint is_large(Array matrices, Array sides, int side_dims) noexcept:
 cdef Array solve_arrays(str name, Array matrices, Array sides, int side_dims):
     if is_large(matrices, sides, side_dims):
         try:
-            return solve_large(np.linalg.solve, matrices, sides, side_dims)
+            return solve_large(lapack.solve, matrices, sides, side_dims)
         except np.linalg.LinAlgError:
             pass
     return solve_small(name, SOLVE, matrices, sides, side_dims, False)
@@ -201,7 +204,7 @@ cdef Array solve_triangular_arrays(Array matrices, Array sides, bint upper, bint
 
 
 cdef Array inverse_array(str name, Array matrices):
-    found = lapack(numpy_inv, matrices)
+    found = if_large(lapack.inv, matrices)
     if found is not None:
         return adopt(found)
     cdef Array result = new_array(dense_like(matrices.layout, matrices.layout.code))
@@ -212,7 +215,7 @@ cdef Array inverse_array(str name, Array matrices):
 
 cdef Array cholesky_array(str name, Array matrices):
     """The lower factors, from the lower triangles."""
-    found = lapack(numpy_cholesky, matrices)
+    found = if_large(lapack.cholesky, matrices)
     # Some builds of LAPACK take NaN for positive.
     if found is not None and not np.isnan(found[..., -1, -1]).any():
         return adopt(found)
@@ -222,8 +225,19 @@ cdef Array cholesky_array(str name, Array matrices):
     return result
 
 
+cdef Array matrices_from(object ndarray, bint square):
+    cdef Array array = share_ndarray(ndarray, 0)
+    cdef Layout layout = array.layout
+    if (
+        layout.code < FLOAT32 or layout.ndim < 2
+        or square and layout.shape[layout.ndim - 2] != rows_of(array)
+    ):
+        raise RuntimeError(f"cannot factorise {ndarray.dtype} values of shape {layout.describe()}")
+    return array
+
+
 cdef Array determinant_array(Array matrices):
-    found = lapack(numpy_det, matrices)
+    found = if_large(lapack.det, matrices)
     if found is not None:
         return adopt(found)
     cdef Array result = new_array(batch_of(matrices.layout, 2, matrices.layout.code))
@@ -234,12 +248,19 @@ cdef Array determinant_array(Array matrices):
 
 def determinants(matrices):
     """The determinants of an ndarray of matrices."""
-    return to_ndarray(determinant_array(share_ndarray(matrices, 0)), True)
+    return to_ndarray(determinant_array(matrices_from(matrices, True)), True)
 
 
 def regular_cofactors(matrices):
     """The cofactors of an ndarray of matrices from their inverses, or None if one has none."""
-    cdef Array array = share_ndarray(matrices, 0)
+    cdef Array array = matrices_from(matrices, True)
+    cdef Array result
+    cdef Problems problems
+    if rows_of(array) <= SMALL:
+        result = new_array(dense_like(array.layout, array.layout.code))
+        run(None, COFACTORS, dense_copy(array), result, rows_of(array), &problems)
+        if problems.failed < 0:
+            return to_ndarray(result, True)
     inverses = to_ndarray(inverse_array(None, array), False).swapaxes(-2, -1)
     if not np.isfinite(inverses).all():
         return None
@@ -253,7 +274,7 @@ def regular_cofactors(matrices):
 
 
 cdef tuple slogdet_arrays(Array matrices):
-    found = lapack(numpy_slogdet, matrices)
+    found = if_large(lapack.slogdet, matrices)
     if found is not None:
         return adopt(found[0]), adopt(found[1])
     cdef int code = matrices.layout.code
@@ -265,5 +286,63 @@ cdef tuple slogdet_arrays(Array matrices):
     return signs, logs
 
 
-cdef object numpy_inv = np.linalg.inv, numpy_cholesky = np.linalg.cholesky
-cdef object numpy_det = np.linalg.det, numpy_slogdet = np.linalg.slogdet
+cdef Array new_with_last(Layout source, int ndim, Py_ssize_t size, int code):
+    """A new array with the first `ndim` dimensions of `source`, but `size` in the last."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int dim
+    for dim in range(ndim - 1):
+        shape[dim] = source.shape[dim]
+    shape[ndim - 1] = size
+    return new_array(dense_layout(code, ndim, shape))
+
+
+def qr_factors(matrices, bint complete):
+    """`Q` and `R` of an ndarray of matrices."""
+    cdef Array R = matrices_from(matrices, False)
+    cdef Layout layout = R.layout
+    cdef Py_ssize_t rows = layout.shape[layout.ndim - 2], columns = layout.shape[layout.ndim - 1]
+    cdef Py_ssize_t width = rows if complete else min(rows, columns)
+    cdef Problems problems
+    if max(rows, columns) > SMALL:
+        return tuple(np.linalg.qr(matrices, "complete" if complete else "reduced"))
+    cdef Array Q = new_with_last(layout, layout.ndim, width, layout.code)
+    R = dense_copy(R)
+    run(None, QR, R, Q, width, &problems)
+    upper = to_ndarray(R, True)
+    return to_ndarray(Q, True), upper if width == rows else upper[..., :width, :]
+
+
+def small_lu_factors(str name, matrices):
+    """The packed factors and the pivots of an ndarray of matrices, or None if they are large."""
+    cdef Array factors = matrices_from(matrices, False)
+    cdef Layout layout = factors.layout
+    cdef Py_ssize_t steps = min(layout.shape[layout.ndim - 2], layout.shape[layout.ndim - 1])
+    cdef Problems problems
+    if steps > SMALL:
+        return None
+    cdef Array pivots = new_with_last(layout, layout.ndim - 1, steps, INT32)
+    factors, problems.pivots = dense_copy(factors), <int*>pivots.data
+    run(name, LU, factors, factors, 0, &problems)
+    return to_ndarray(factors, True), to_ndarray(pivots, True)
+
+
+def row_orders(pivots, Py_ssize_t rows, bint inverse):
+    """LAPACK's swaps as the order with `A[order] == L @ U`, or as the order that undoes it."""
+    cdef Array swaps = copy_as(share_ndarray(pivots, 0), INT64)
+    if swaps.layout.ndim == 0 or rows_of(swaps) > rows:
+        raise RuntimeError(f"LU pivots of shape {swaps.layout.describe()} do not fit {rows} rows")
+    cdef Array orders = new_with_last(swaps.layout, swaps.layout.ndim, rows, INT64)
+    cdef Py_ssize_t steps = rows_of(swaps), index, i, step
+    cdef int64_t* order
+    cdef int64_t row
+    for index in range(orders.layout.size // max(rows, 1)):
+        order = <int64_t*>orders.data + index * rows
+        for i in range(rows):
+            order[i] = i
+        for i in range(steps):
+            step = steps - 1 - i if inverse else i
+            row = (<int64_t*>swaps.data)[index * steps + step]
+            if not 1 <= row <= rows:
+                raise RuntimeError(f"LU pivots must be from 1 to {rows}, as from linalg.lu_factor")
+            order[step], order[row - 1] = order[row - 1], order[step]
+    return to_ndarray(orders, True)

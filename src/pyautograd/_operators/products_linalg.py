@@ -88,12 +88,5 @@ def lu_unpack(
     LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
 ) -> LUResult:
     """Turn the result of `linalg.lu_factor` into `P`, `L` and `U`. Those left packed are empty."""
-    from pyautograd.linalg._lu import permutation_matrix, triangular_factors
-
     require_ndim("lu_unpack", LU_data, 2)
-    P, L, U = (LU_data.new_empty(0) for _ in range(3))
-    if unpack_pivots:
-        P = permutation_matrix("lu_unpack", LU_data, LU_pivots)
-    if unpack_data:
-        L, U = triangular_factors(LU_data)
-    return LUResult(P, L, U)
+    return pyautograd.linalg._lu.unpack(LU_data, LU_pivots, unpack_data, unpack_pivots)

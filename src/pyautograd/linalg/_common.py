@@ -13,14 +13,14 @@ from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.kernels.linalg import matrix_error
 
 
-def decompose(name: str, routine: Callable[..., Any], matrices: np.ndarray, **options: Any) -> Any:
-    """Call a `numpy.linalg` iteration, and name the matrix that it fails on."""
+def decompose(name: str, routine: Callable[..., Any], matrices: np.ndarray, *options: Any) -> Any:
+    """Call an iteration of LAPACK's, and name the matrix that it fails on."""
     try:
-        return routine(matrices, **options)
+        return routine(matrices, *options)
     except np.linalg.LinAlgError:
         for position, index in enumerate(np.ndindex(matrices.shape[:-2])):
             try:
-                routine(matrices[index], **options)
+                routine(matrices[index], *options)
             except np.linalg.LinAlgError:
                 raise matrix_error(
                     name,
@@ -40,6 +40,10 @@ def diagonal(matrices: Tensor) -> Tensor:
     return matrices.diagonal(0, -2, -1)
 
 
+def first_columns(matrices: Tensor, count: int) -> Tensor:
+    return matrices if matrices.shape[-1] == count else matrices.narrow(-1, 0, count)
+
+
 def hermitian_part(matrices: Tensor) -> Tensor:
     return (matrices + matrices.mH) * 0.5
 
@@ -50,8 +54,11 @@ def skew_part(matrices: Tensor) -> Tensor:
 
 def add_present(*terms: Tensor | None) -> Any:
     """The sum of the terms that are not None, or None."""
-    present = [term for term in terms if term is not None]
-    return sum(present[1:], present[0]) if present else None
+    total = None
+    for term in terms:
+        if term is not None:
+            total = term if total is None else total + term
+    return total
 
 
 def inverse_gaps(values: Tensor) -> Tensor:

@@ -95,7 +95,7 @@ class _Det(Primitive):
         return determinants(A)
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
-        return (grad[..., None, None] * _cofactors(call.input(0)).conj(),)
+        return (grad.unsqueeze(-1).unsqueeze(-1) * _cofactors(call.input(0)).conj(),)
 
     def jvp(self, call: Any, tangent: Tensor) -> Tensor:
         return (_cofactors(call.input(0)) * tangent).sum((-2, -1))

@@ -14,6 +14,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
+from pyautograd._C.kernels import lapack
 from pyautograd._C.ops.linalg import check_square, solve
 from pyautograd.linalg._common import (
     add_present,
@@ -39,7 +40,7 @@ class _Eigh(Primitive):
     saves = RESULT
 
     def kernel(self, params: str, A: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(decompose(self.name, np.linalg.eigh, A, UPLO=params))
+        return decompose(self.name, lapack.eigh, A, params)
 
     def vjp(self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None) -> tuple[Tensor]:
         V = call.result(1)
@@ -65,7 +66,7 @@ class _Eigvalsh(Primitive):
     saves = INPUTS
 
     def kernel(self, params: str, A: np.ndarray) -> np.ndarray:
-        return decompose(self.name, np.linalg.eigvalsh, A, UPLO=params)
+        return decompose(self.name, lapack.eigvalsh, A, params)
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
         _, V = _EIGH(call.input(0), params=call.params)
@@ -84,7 +85,8 @@ class _Eig(Primitive):
     # `params` says whether the input is complex.
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
         dtype = np.promote_types(A.dtype, np.complex64)
-        return tuple(part.astype(dtype) for part in decompose(self.name, np.linalg.eig, A))
+        values, V = decompose(self.name, lapack.eig, A)
+        return values.astype(dtype, copy=False), V.astype(dtype, copy=False)
 
     def vjp(self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None) -> tuple[Tensor]:
         V = call.result(1)

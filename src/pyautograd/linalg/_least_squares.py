@@ -11,11 +11,12 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
+from pyautograd._C.kernels import lapack
 from pyautograd._C.ops.linalg import check_matrices, check_square
 from pyautograd._operators._arguments import require_same_dtype
 from pyautograd.linalg._common import decompose, hermitian_part
 from pyautograd.linalg._eigen import eigvalsh
-from pyautograd.linalg._svd import finite_svd, svd, svdvals
+from pyautograd.linalg._svd import svd, svdvals
 
 Tolerance = float | Tensor | None
 
@@ -78,9 +79,7 @@ class _Pinv(Primitive):
 
     def kernel(self, params: _Options, A: np.ndarray, *each: np.ndarray) -> tuple[np.ndarray, ...]:
         atol, rtol = params.tolerances or [tolerance[..., None] for tolerance in each]
-        U, S, Vh = decompose(
-            self.name, finite_svd, A, full_matrices=False, hermitian=params.hermitian
-        )
+        U, S, Vh = decompose(self.name, lapack.svd, A, False, params.hermitian)
         kept = np.maximum(atol, rtol * S[..., :1]) < S
         scaled = Vh * np.where(kept, 1 / S, 0)[..., None]
         return np.conj((U @ scaled).swapaxes(-2, -1)), np.asarray(kept.sum(-1, dtype=np.int64))

@@ -6,7 +6,6 @@ Pad `L` and `U` to squares with blocks of the identity. Then `inv(L) @ P.mT @ dA
 
 from __future__ import annotations
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +14,11 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import RESULT, Primitive
-from pyautograd._C.kernels.linalg import matrix_error
+from pyautograd._C.kernels.linalg import matrix_error, row_orders, small_lu_factors
 from pyautograd._C.ops.linalg import check_matrices, check_system, solve_triangular
 from pyautograd._extras import require
 from pyautograd._operators.products_linalg import LUResult
-from pyautograd.linalg._common import identity
+from pyautograd.linalg._common import first_columns, identity
 
 
 class LUFactorResult(NamedTuple):
@@ -35,58 +34,57 @@ class _RowOrder(Primitive):
     name = "lu_row_order"
     differentiable = False
 
-    def kernel(self, params: int, pivots: np.ndarray) -> np.ndarray:
-        if ((pivots < 1) | (pivots > params)).any():
-            raise RuntimeError(f"LU pivots must be from 1 to {params}, as from linalg.lu_factor")
-        batch = pivots.shape[:-1]
-        orders = []
-        for swaps in pivots.reshape(math.prod(batch), pivots.shape[-1]).tolist():
-            order = list(range(params))
-            for step, row in enumerate(swaps):
-                order[step], order[row - 1] = order[row - 1], order[step]
-            orders.append(order)
-        return np.array(orders, np.int64).reshape(*batch, params)
+    # `params` has the number of rows, and whether to give the order that undoes that one.
+    def kernel(self, params: tuple[int, bool], pivots: np.ndarray) -> np.ndarray:
+        return row_orders(pivots, *params)
 
 
 _ROW_ORDER = _RowOrder()
 
 
-def _row_order(name: str, LU: Tensor, pivots: Tensor) -> Tensor:
+def _row_order(name: str, LU: Tensor, pivots: Tensor, inverse: bool = False) -> Tensor:
     expected = (*LU.shape[:-2], min(LU.shape[-2:]))
     if pivots.dtype != pyautograd.int32 or pivots.shape != expected:
         raise RuntimeError(
             f"{name} needs int32 pivots of shape {list(expected)}, as from linalg.lu_factor, "
             f"but got {pivots.dtype} of shape {list(pivots.shape)}"
         )
-    return _ROW_ORDER(pivots, params=LU.shape[-2])
+    return _ROW_ORDER(pivots, params=(LU.shape[-2], inverse))
 
 
 def _take_rows(matrices: Tensor, order: Tensor) -> Tensor:
+    if order.ndim == 1:
+        return matrices.index_select(-2, order)
     matrices, index = pyautograd.broadcast_tensors(matrices, order.unsqueeze(-1))
     return matrices.gather(-2, index)
 
 
-def permutation_matrix(name: str, LU: Tensor, pivots: Tensor) -> Tensor:
-    """The matrix `P` of `A = P @ L @ U`."""
-    return _take_rows(identity(LU, LU.shape[-2]), _row_order(name, LU, pivots)).mT
+def unpack(LU: Tensor, pivots: Tensor, factors: bool = True, permutation: bool = True) -> LUResult:
+    """The body of `lu_unpack`."""
+    L, U = _triangular_factors(LU) if factors else (LU.new_empty(0), LU.new_empty(0))
+    if not permutation:
+        return LUResult(LU.new_empty(0), L, U)
+    order = _row_order("lu_unpack", LU, pivots, inverse=True)
+    return LUResult(_take_rows(identity(LU, LU.shape[-2]), order), L, U)
 
 
-def triangular_factors(LU: Tensor) -> tuple[Tensor, Tensor]:
+def _triangular_factors(LU: Tensor) -> tuple[Tensor, Tensor]:
     """The matrices `L` and `U` that `LU` packs."""
     rank = min(LU.shape[-2:])
-    return LU[..., :rank].tril(-1) + identity(LU, LU.shape[-2], rank), LU[..., :rank, :].triu()
+    L = first_columns(LU, rank).tril(-1) + identity(LU, LU.shape[-2], rank)
+    return L, (LU if rank == LU.shape[-2] else LU.narrow(-2, 0, rank)).triu()
 
 
-def _square_factors(LU: Tensor) -> list[Tensor]:
-    def pad(tall: Tensor) -> Tensor:
-        *batch, rows, columns = tall.shape
-        if rows == columns:
-            return tall
-        rest = identity(tall, rows)[:, columns:].expand(*batch, rows, rows - columns)
-        return pyautograd.cat([tall, rest], -1)
+def _square_factors(LU: Tensor) -> tuple[Tensor, Tensor]:
+    L, U = _triangular_factors(LU)
+    rows, columns = LU.shape[-2:]
+    return (_padded(L) if rows > columns else L), (_padded(U.mT).mT if rows < columns else U)
 
-    L, U = triangular_factors(LU)
-    return [pad(L), pad(U.mT).mT]
+
+def _padded(tall: Tensor) -> Tensor:
+    *batch, rows, columns = tall.shape
+    rest = identity(tall, rows)[:, columns:].expand(*batch, rows, rows - columns)
+    return pyautograd.cat([tall, rest], -1)
 
 
 class _LuFactor(Primitive):
@@ -96,6 +94,8 @@ class _LuFactor(Primitive):
 
     # `params` says whether a zero pivot is an error.
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if found := small_lu_factors(self.name if params else None, A):
+            return found
         getrf = require("scipy.linalg", self.name).get_lapack_funcs("getrf", dtype=A.dtype)
         batch = A.shape[:-2]
         LU, pivots = np.empty(A.shape, A.dtype), np.empty((*batch, min(A.shape[-2:])), np.int32)
@@ -110,8 +110,8 @@ class _LuFactor(Primitive):
         L, U = _square_factors(LU)
         middle = (L.mH @ grad).tril(-1) + (grad @ U.mH).triu()
         middle = solve_triangular(U.mH, middle, upper=False, left=False)
-        order = _row_order(self.name, LU, call.result(1))
-        return (_take_rows(solve_triangular(L.mH, middle, upper=True), order.argsort(-1)),)
+        order = _row_order(self.name, LU, call.result(1), inverse=True)
+        return (_take_rows(solve_triangular(L.mH, middle, upper=True), order),)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, None]:
         LU = call.result(0)
@@ -133,16 +133,19 @@ def _check(name: str, A: Tensor, pivot: bool) -> None:
 
 @export(function=False)
 def lu_factor(A: Tensor, *, pivot: bool = True) -> LUFactorResult:
-    """Return the packed LU decomposition, for `lu_solve` and `lu_unpack`. Needs SciPy."""
+    """Return the packed LU decomposition, for `lu_solve` and `lu_unpack`.
+
+    Above 48 rows and columns it needs SciPy.
+    """
     _check("linalg.lu_factor", A, pivot)
     return LUFactorResult(*_LU_FACTOR(A, params=True))
 
 
 @export(function=False)
 def lu(A: Tensor, *, pivot: bool = True) -> LUResult:
-    """Return `P`, `L` and `U` with `A = P @ L @ U`. Needs SciPy."""
+    """Return `P`, `L` and `U` with `A = P @ L @ U`. See `lu_factor`."""
     _check("linalg.lu", A, pivot)
-    return pyautograd.lu_unpack(*_LU_FACTOR(A, params=False))
+    return unpack(*_LU_FACTOR(A, params=False))
 
 
 @export(function=False)
@@ -156,10 +159,10 @@ def lu_solve(
     check_system("linalg.lu_solve", LU, B, left)
     if not left:
         return lu_solve(LU, pivots, B.mH, adjoint=not adjoint).mH
-    order = _row_order("linalg.lu_solve", LU, pivots)
+    order = _row_order("linalg.lu_solve", LU, pivots, inverse=bool(adjoint))
     if adjoint:
         halfway = solve_triangular(LU.mH, B, upper=False)
         permuted = solve_triangular(LU.mH, halfway, upper=True, unitriangular=True)
-        return _take_rows(permuted, order.argsort(-1))
+        return _take_rows(permuted, order)
     halfway = solve_triangular(LU, _take_rows(B, order), upper=False, unitriangular=True)
     return solve_triangular(LU, halfway, upper=True)

@@ -14,7 +14,9 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import RESULT, Primitive
+from pyautograd._C.kernels.linalg import qr_factors
 from pyautograd._C.ops.linalg import check_matrices, lower_half, solve_triangular
+from pyautograd.linalg._common import add_present, first_columns
 
 
 class QRResult(NamedTuple):
@@ -39,23 +41,29 @@ class _Qr(Primitive):
     node_name = "LinalgQrBackward0"
     saves = RESULT
 
-    def kernel(self, params: Any, A: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(np.linalg.qr(A, params))
+    # `params` says whether `Q` is square.
+    def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
+        return qr_factors(A, params)
 
     def vjp(self, call: Any, grad_Q: Tensor | None, grad_R: Tensor | None) -> tuple[Tensor]:
         Q, R, rank = _factors(call)
-        grad_Q = pyautograd.zeros_like(Q) if grad_Q is None else grad_Q
-        grad_R = pyautograd.zeros_like(R) if grad_R is None else grad_R
-        inside = Q.mH @ grad_Q
-        turn = inside - grad_R @ R.mH
-        grad_Y = grad_Q + Q @ (lower_half(turn - turn.mH) - inside)
-        leading = solve_triangular(R[..., :rank].mH, grad_Y, upper=False, left=False)
-        rest = leading.new_zeros(*leading.shape[:-1], R.shape[-1] - rank)
-        return (Q @ grad_R + pyautograd.cat([leading, rest], -1),)
+        # `inside` is the part of the gradient within the span of Q, in that basis.
+        spanned = None if grad_Q is None else Q.mH @ grad_Q
+        turn = add_present(spanned, None if grad_R is None else -(grad_R @ R.mH))
+        inside = lower_half(turn - turn.mH)
+        if spanned is None or Q.shape[-2] == rank:
+            grad_Y = Q @ inside
+        else:
+            grad_Y = grad_Q + Q @ (inside - spanned)
+        grad = solve_triangular(first_columns(R, rank).mH, grad_Y, upper=False, left=False)
+        if rank < R.shape[-1]:
+            rest = grad.new_zeros(*grad.shape[:-1], R.shape[-1] - rank)
+            grad = pyautograd.cat([grad, rest], -1)
+        return (grad if grad_R is None else grad + Q @ grad_R,)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
         Q, R, rank = _factors(call)
-        Y = solve_triangular(R[..., :rank], tangent[..., :rank], upper=True, left=False)
+        Y = solve_triangular(first_columns(R, rank), first_columns(tangent, rank), upper=True, left=False)
         inside = Q.mH @ Y
         lower = lower_half(inside)
         turn = lower - lower.mH
@@ -75,5 +83,5 @@ def qr(A: Tensor, mode: str = "reduced") -> QRResult:
     check_matrices("linalg.qr", A)
     if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(f"linalg.qr: mode must be 'reduced', 'complete' or 'r', not {mode!r}")
-    Q, R = _QR(A, params="complete" if mode == "complete" else "reduced")
+    Q, R = _QR(A, params=mode == "complete")
     return QRResult(A.new_empty(0) if mode == "r" else Q, R)

@@ -10,11 +10,13 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
+from pyautograd._C.kernels import lapack
 from pyautograd._C.ops.linalg import check_matrices
 from pyautograd.linalg._common import (
     add_present,
     decompose,
     diagonal,
+    first_columns,
     hermitian_part,
     identity,
     inverse_gaps,
@@ -44,7 +46,8 @@ class _Side:
 
     def __init__(self, vectors: Tensor, S: Tensor) -> None:
         self.count = S.shape[-1]
-        self.main, self.extra = vectors[..., : self.count], vectors[..., self.count :]
+        self.main = first_columns(vectors, self.count)
+        self.extra = None if self.main is vectors else vectors[..., self.count :]
         self.S = S
         self.is_tall = vectors.shape[-2] > self.count
 
@@ -55,17 +58,17 @@ class _Side:
         tangent = self.main @ rotation
         if self.is_tall:
             tangent = tangent + self.leave_span(image)
-        if self.extra.shape[-1]:
+        if self.extra is not None:
             # The extra columns move just enough to stay orthogonal to the others.
             return pyautograd.cat([tangent, -(self.main @ (tangent.mH @ self.extra))], -1)
         return tangent
 
-    def pull_back(self, grad: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    def pull_back(self, grad: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
         """The transpose of `tangent`."""
         if grad is None:
-            return self.main.new_zeros(self.count, self.count), None
-        grad, grad_extra = grad[..., : self.count], grad[..., self.count :]
-        if self.extra.shape[-1]:
+            return None, None
+        if self.extra is not None:
+            grad, grad_extra = grad[..., : self.count], grad[..., self.count :]
             require_basis_invariance(
                 self.extra.mH @ grad_extra,
                 "the basis of the extra singular vectors from linalg.svd(full_matrices=True)",
@@ -79,28 +82,39 @@ def _factors(call: Any) -> tuple[_Side, Tensor, _Side]:
     return _Side(call.result(0), S), S, _Side(call.result(2).mH, S)
 
 
+def _pull_values(U: Tensor, grad: Tensor, Vh: Tensor) -> Tensor:
+    count = grad.shape[-1]
+    Vh = Vh if Vh.shape[-2] == count else Vh.narrow(-2, 0, count)
+    return (first_columns(U, count) * grad.unsqueeze(-2)) @ Vh
+
+
 class _Svd(Primitive):
     name = "linalg.svd"
     node_name = "LinalgSvdBackward0"
     saves = RESULT
 
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(decompose(self.name, finite_svd, A, full_matrices=params))
+        return decompose(self.name, lapack.svd, A, params)
 
     def vjp(
         self, call: Any, grad_U: Tensor | None, grad_S: Tensor | None, grad_Vh: Tensor | None
     ) -> tuple[Tensor]:
+        if grad_S is not None and grad_U is None and grad_Vh is None:
+            return (_pull_values(call.result(0), grad_S, call.result(2)),)
         left, S, right = _factors(call)
         U, Vh = left.main, right.main.mH
         from_values = None if grad_S is None else U * grad_S.unsqueeze(-2)
-        if from_values is not None and grad_U is None and grad_Vh is None:
-            return (from_values @ Vh,)
         turn_U, image_U = left.pull_back(grad_U)
         turn_V, image_V = right.pull_back(None if grad_Vh is None else grad_Vh.mH)
-        require_phase_invariance(turn_U + turn_V, self.name)
-        together = skew_part(turn_U + turn_V) * inverse_gaps(S)
-        opposed = skew_part(turn_U - turn_V) * _inverse_sums(S, U.is_complex())
-        grad = add_present(from_values, U @ (together + opposed), image_U) @ Vh
+        both = add_present(turn_U, turn_V)
+        require_phase_invariance(both, self.name)
+        together = skew_part(both)
+        if turn_U is None or turn_V is None:
+            opposed = together if turn_V is None else -together
+        else:
+            opposed = skew_part(turn_U - turn_V)
+        turn = together * inverse_gaps(S) + opposed * _inverse_sums(S, U.is_complex())
+        grad = add_present(from_values, U @ turn, image_U) @ Vh
         return (grad if image_V is None else grad + U @ image_V.mH,)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -124,11 +138,11 @@ class _Svdvals(Primitive):
     saves = INPUTS
 
     def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
-        return decompose(self.name, finite_svd, A, compute_uv=False)
+        return decompose(self.name, lapack.svdvals, A)
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
         U, _, Vh = _SVD(call.input(0), params=False)
-        return ((U * grad.unsqueeze(-2)) @ Vh,)
+        return (_pull_values(U, grad, Vh),)
 
     def jvp(self, call: Any, tangent: Tensor) -> Tensor:
         U, _, Vh = _SVD(call.input(0), params=False)
@@ -136,13 +150,6 @@ class _Svdvals(Primitive):
 
 
 _SVD, _SVDVALS = _Svd(), _Svdvals()
-
-
-def finite_svd(A: np.ndarray, **options: Any) -> Any:
-    """`numpy.linalg.svd`, refusing infinities too: LAPACK can loop for ever on them."""
-    if not np.isfinite(A).all():
-        raise np.linalg.LinAlgError
-    return np.linalg.svd(A, **options)
 
 
 def _check(name: str, A: Tensor, driver: str | None) -> None:
