@@ -278,12 +278,6 @@ cdef class Data:
             raise ValueError(f"a {array.dtype} tensor cannot become {np.dtype(dtype)} without a copy")
         return array.astype(dtype)
 
-    def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
-        return module("pyautograd._numpy").array_ufunc(self, ufunc, method, *inputs, **kwargs)
-
-    def __array_function__(self, func, types, args, kwargs):
-        return module("pyautograd._numpy").array_function(self, func, types, args, kwargs)
-
     def __dlpack__(self, **options):
         return module("pyautograd._exchange").to_dlpack(self, **options)
 

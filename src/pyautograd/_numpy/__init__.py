@@ -16,7 +16,7 @@ from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
     shapes,
     sorting,
 )
-from pyautograd._numpy.functions import array_function
-from pyautograd._numpy.ufuncs import array_ufunc
+from pyautograd._numpy.functions import implementation_of, store_exactly, uncovered_function
+from pyautograd._numpy.ufuncs import array_ufunc, plan_ufunc
 
-__all__ = ["array_function", "array_ufunc"]
+__all__ = ["array_ufunc", "implementation_of", "plan_ufunc", "store_exactly", "uncovered_function"]

@@ -11,6 +11,8 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._C.api.protocols import NotCovered as NotCovered
+from pyautograd._C.api.protocols import settled_dtype
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._operators._arguments import as_ints
 
@@ -21,10 +23,6 @@ _DTYPES = {dtype.numpy: dtype for dtype in BY_NAME.values()}
 NUMPY_DTYPES = {ours: theirs for theirs, ours in _DTYPES.items()}
 _DTYPES.update({np.dtype(name): pa.int64 for name in ("uint16", "uint32", "uint64")})
 _NUMBERS = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
-
-
-class NotCovered(Exception):
-    """No operator can serve the call. The argument, if any, says which part of it is why."""
 
 
 def require_default(**options: tuple[Any, Any]) -> None:
@@ -100,10 +98,11 @@ def cast(value: Any, dtype: pa.dtype) -> Tensor:
 
 def promoted(*values: Any) -> Sequence[Tensor]:
     """The values as tensors of their common dtype."""
+    dtype = settled_dtype(values)
+    if dtype is not None:
+        return [x if isinstance(x, Tensor) else cast(x, dtype) for x in values]
     operands = list(map(as_operand, values))
     kinds: set[Any] = {x.dtype if isinstance(x, Tensor) else type(x) for x in operands}
-    if len(kinds) == 1 and isinstance(operands[0], Tensor):
-        return operands
     dtype = _common_dtype(*kinds)
     return [cast(operand, dtype) for operand in operands]
 

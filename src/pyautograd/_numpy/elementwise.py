@@ -52,10 +52,10 @@ def clip(
 ) -> Tensor:
     if (min is not None or max is not None) and (a_min is not None or a_max is not None):
         raise ValueError("np.clip takes either a_min and a_max, or min and max.")
-    bounds = {"min": min if a_min is None else a_min, "max": max if a_max is None else a_max}
-    given = {name: bound for name, bound in bounds.items() if bound is not None}
-    a, *limits = promoted(a, *given.values())
-    return a.clamp(**dict(zip(given, limits, strict=True))) if given else a.clone()
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if low is None:
+        return as_tensor(a).clone() if high is None else pa.clamp_max(*promoted(a, high))
+    return pa.clamp_min(*promoted(a, low)) if high is None else pa.clamp(*promoted(a, low, high))
 
 
 @implements("round", "around")

@@ -1,4 +1,4 @@
-"""The table of NumPy's functions, and `__array_function__` over it.
+"""The table of NumPy's functions, for `__array_function__`.
 
 An implementation has NumPy's parameters, and their annotations say what it receives: anything
 array-like becomes a `Tensor`, and any name of a dtype a `pa.dtype`. A parameter `out` only holds
@@ -10,11 +10,13 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable
+from inspect import Parameter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pyautograd import Tensor
+from pyautograd._C.api.protocols import Implementation
 from pyautograd._numpy.conversion import (
     NotCovered,
     as_dtype,
@@ -26,8 +28,6 @@ from pyautograd._numpy.conversion import (
 
 _Routine = TypeVar("_Routine", bound=Callable[..., Any])
 
-# NumPy's own default for many keywords, which its functions pass on to each other.
-_NO_VALUE = vars(np).get("_NoValue", object())
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "Tensor": as_tensor,
     "Tensor | None": lambda value: None if value is None else as_tensor(value),
@@ -36,59 +36,43 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-class _Implementation:
-    def __init__(self, routine: Callable[..., Any]) -> None:
-        self.routine = routine
-        self.most = 0
-        self.keywords: set[str] | None = set()
-        self.converters: list[tuple[int, str, Callable[[Any], Any]]] = []
-        self.out_position = sys.maxsize
-        for parameter in inspect.signature(routine).parameters.values():
-            self._add(parameter)
+def implementation_of(function: Any) -> Implementation:
+    if function not in _ROUTINES:
+        raise NotCovered
+    routine = _ROUTINES[function]
+    parameters = inspect.signature(routine).parameters.values()
+    kinds = [parameter.kind for parameter in parameters]
+    positional = kinds.count(Parameter.POSITIONAL_ONLY) + kinds.count(
+        Parameter.POSITIONAL_OR_KEYWORD
+    )
+    positions = {
+        parameter.name: position if position < positional else sys.maxsize
+        for position, parameter in enumerate(parameters)
+        if parameter.kind not in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+    }
+    return Implementation(
+        routine,
+        sys.maxsize if Parameter.VAR_POSITIONAL in kinds else positional,
+        None if Parameter.VAR_KEYWORD in kinds else positions,
+        [
+            (positions[each.name], each.name, _CONVERTERS[each.annotation])
+            for each in parameters
+            if each.name in positions and each.name != "out" and each.annotation in _CONVERTERS
+        ],
+        positions.get("out", sys.maxsize),
+    )
 
-    def _add(self, parameter: inspect.Parameter) -> None:
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            self.most = sys.maxsize
-        elif parameter.kind is parameter.VAR_KEYWORD or self.keywords is None:
-            self.keywords = None
-        else:
-            position = sys.maxsize if parameter.kind is parameter.KEYWORD_ONLY else self.most
-            self.most = max(self.most, position + 1) if position < sys.maxsize else self.most
-            self.keywords.add(parameter.name)
-            if parameter.name == "out":
-                self.out_position = position
-            elif parameter.annotation in _CONVERTERS:
-                self.converters.append(
-                    (position, parameter.name, _CONVERTERS[parameter.annotation])
-                )
 
-    def call(self, given: tuple, keywords: dict[str, Any]) -> Any:
-        args, count = list(given), len(given)
-        if count > self.most:
-            raise NotCovered(f"{count} positional arguments")
-        out = args[self.out_position] if self.out_position < count else None
-        if keywords:
-            keywords = {name: value for name, value in keywords.items() if value is not _NO_VALUE}
-            if self.keywords is not None and not keywords.keys() <= self.keywords:
-                raise NotCovered(f"the argument {min(keywords.keys() - self.keywords)!r}")
-            out = keywords.pop("out", out)
-        for position, name, convert in self.converters:
-            if position < count:
-                args[position] = convert(args[position])
-            elif name in keywords:
-                keywords[name] = convert(keywords[name])
-        result = self.routine(*args, **keywords)
-        if out is None:
-            return result
-        if out.shape != result.shape:
-            raise ValueError(f"out has shape {tuple(out.shape)}, not {tuple(result.shape)}.")
-        return store(out, result)
+def store_exactly(out: Any, result: Tensor) -> Any:
+    """`store` without broadcasting."""
+    if out.shape != result.shape:
+        raise ValueError(f"out has shape {tuple(out.shape)}, not {tuple(result.shape)}.")
+    return store(out, result)
 
 
 # The paths below `numpy` that have an implementation, also those that this NumPy lacks.
 PATHS: list[str] = []
 _ROUTINES: dict[Any, Callable[..., Any]] = {}
-_IMPLEMENTATIONS: dict[Any, _Implementation] = {}
 
 
 def find(path: str) -> Any:
@@ -126,17 +110,7 @@ def reads_values(*paths: str) -> None:
         implements(path)(_on_detached(find(path)))
 
 
-def array_function(tensor: Tensor, func: Any, types: Any, args: tuple, kwargs: dict) -> Any:
-    """The body of `Tensor.__array_function__`."""
-    try:
-        implementation = _IMPLEMENTATIONS.get(func)
-        if implementation is None:
-            if func not in _ROUTINES:
-                raise NotCovered
-            implementation = _IMPLEMENTATIONS[func] = _Implementation(_ROUTINES[func])
-        return implementation.call(args, kwargs)
-    except NotCovered as error:
-        why = error
+def uncovered_function(func: Any, args: tuple, kwargs: dict, why: NotCovered) -> Any:
     # NumPy's own body, since dispatching again would find any tensor that is nested out of sight.
     routine = getattr(func, "_implementation", func)
     return leave_to_numpy(f"{func.__module__}.{func.__name__}", routine, args, kwargs, why)

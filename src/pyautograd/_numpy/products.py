@@ -9,7 +9,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._numpy import reductions
-from pyautograd._numpy.conversion import as_tensor, promoted
+from pyautograd._numpy.conversion import as_tensor, cast, promoted
 from pyautograd._numpy.functions import implements
 from pyautograd._numpy.ufunc_table import OPERATORS
 from pyautograd._operators._arguments import as_ints
@@ -74,8 +74,9 @@ def einsum(
     if not isinstance(equation, str):
         equation, arrays = split_arguments(operands)  # type: ignore[assignment]
     tensors = promoted(*map(as_tensor, arrays))
-    dtype = dtype or tensors[0].dtype
-    return pa.einsum(equation, *(tensor.to(dtype) for tensor in tensors)).to(dtype)
+    if dtype is not None:
+        tensors = [tensor.to(dtype) for tensor in tensors]
+    return cast(pa.einsum(equation, *tensors), tensors[0].dtype)
 
 
 @implements("cross", "linalg.cross")

@@ -24,6 +24,8 @@ def _over(reduce: Callable[..., Tensor], a: Tensor, axis: Axes, keepdims: bool) 
     """Apply an operator that takes several dimensions, and would take none to mean all."""
     if axis is None and not keepdims:
         return reduce(a)
+    if type(axis) is int and -a.ndim <= axis < a.ndim:
+        return reduce(a, axis, bool(keepdims))
     if a.ndim == 0 and axis in (0, -1):
         axis = None
     axes = wrap_axes(axis, a.ndim)

@@ -135,3 +135,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "vecdot": lambda x, y: (x.conj().unsqueeze(-2) @ y.unsqueeze(-1))[..., 0, 0],
     "vecmat": lambda x, A: (x.conj().unsqueeze(-2) @ A).squeeze(-2),
 }
+
+# The same, without the steps that only booleans and integers need.
+ON_INEXACT: dict[str, Callable[..., Any]] = {"absolute": pa.abs, "matmul": pa.matmul}

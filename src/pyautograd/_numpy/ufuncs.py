@@ -24,32 +24,17 @@ from pyautograd._numpy.conversion import (
     store,
     values_for_ndarray,
 )
-from pyautograd._numpy.ufunc_table import OPERATORS, TAKE_ANY_OPERAND
+from pyautograd._numpy.ufunc_table import ON_INEXACT, OPERATORS, TAKE_ANY_OPERAND
 
 Operator = Callable[..., Any]
 
-# For a ufunc and its operands' types and dtypes, what to call with those operands as they come.
-_plans: dict[tuple, Operator] = {}
 
-
-def array_ufunc(tensor: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    """The body of `Tensor.__array_ufunc__`."""
+def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, kwargs: dict[str, Any]) -> Any:
+    """The general case of `Tensor.__array_ufunc__`."""
     try:
-        if kwargs or method != "__call__":
-            if method not in _METHODS:
-                raise NotCovered
-            return _METHODS[method](ufunc, *inputs, **kwargs)
-        if len(inputs) == 1:
-            key: tuple = (ufunc, tensor.dtype)
-        elif len(inputs) == 2:
-            a, b = inputs
-            key = (ufunc, type(a), type(b), getattr(a, "dtype", 0), getattr(b, "dtype", 0))
-        else:
-            return _apply(ufunc, inputs)
-        plan = _plans.get(key)
-        if plan is None:
-            plan = _plans[key] = _plan(ufunc, inputs)
-        return plan(*inputs)
+        if method not in _METHODS:
+            raise NotCovered
+        return _METHODS[method](ufunc, *inputs, **kwargs)
     except NotCovered as error:
         why = error
     name = _full_name(ufunc) + ("" if method == "__call__" else f".{method}")
@@ -98,13 +83,14 @@ def _converter(operand: Any, dtype: pa.dtype, takes_any: bool) -> Operator | Non
     return lambda x: cast(x, dtype)
 
 
-def _plan(ufunc: np.ufunc, inputs: tuple) -> Operator:
-    """A shortcut for `_apply` on one or two operands of these types and dtypes."""
+def plan_ufunc(ufunc: np.ufunc, inputs: tuple) -> Operator:
+    """A shortcut for `_apply` on operands of these types and dtypes."""
     operator = _operator(ufunc)
     if all(isinstance(x, Tensor) or type(x) is np.ndarray or number_type(type(x)) for x in inputs):
         dtype, *others = set(_loop(ufunc, None, "same_kind", *map(_kind, inputs))[: len(inputs)])
         if not others and (dtype.is_floating_point or dtype.is_complex):
             converters = [_converter(x, dtype, ufunc.__name__ in TAKE_ANY_OPERAND) for x in inputs]
+            operator = ON_INEXACT.get(ufunc.__name__, operator)
             if not any(converters):
                 return operator
             if len(inputs) == 2:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pyautograd
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._operators._arguments import require_same_dtype, wrap_dim, wrap_dims
+from pyautograd._operators._arguments import as_ints, require_same_dtype, wrap_dim, wrap_dims
 
 
 @export(method=True)
@@ -37,6 +39,8 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
             f"inner needs equal last dimensions, but got shapes {list(input.shape)} and "
             f"{list(other.shape)}"
         )
+    if other.ndim <= 2:
+        return input @ (other.mT if other.ndim == 2 else other)
     return tensordot(input, other, ([-1], [-1]))
 
 
@@ -110,57 +114,106 @@ def baddbmm(
     return _add_product("baddbmm", input, batch1.bmm(batch2), beta, alpha)
 
 
-def _contracted_dims(a: Tensor, b: Tensor, dims: object) -> tuple[Sequence[int], Sequence[int]]:
+class _Factor(NamedTuple):
+    """How an operand of `tensordot` becomes a matrix. None stands for a step that it can skip."""
+
+    summed: tuple[int, ...] | None
+    order: tuple[int, ...] | None
+    shape: tuple[int, int] | None
+
+    def of(self, tensor: Tensor) -> Tensor:
+        summed, order, shape = self
+        if summed:
+            tensor = tensor.sum(summed, keepdim=True, dtype=tensor.dtype)
+        if order:
+            tensor = tensor.permute(order)
+        return tensor.reshape(shape) if shape else tensor
+
+
+def _factor(
+    shape: Sequence[int], summed: list[int], rows: Sequence[int], columns: Sequence[int]
+) -> _Factor:
+    order = (*rows, *columns)
+    height, width = (
+        math.prod(shape[dim] for dim in dims if dim not in summed) for dims in (rows, columns)
+    )
+    return _Factor(
+        tuple(summed) or None,
+        None if list(order) == sorted(order) else order,
+        None if len(rows) == len(columns) == 1 else (height, width),
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _plan_tensordot(
+    a: Sequence[int], b: Sequence[int], dims: int | tuple[tuple[int, ...], ...]
+) -> tuple[_Factor, _Factor, tuple[int, ...]]:
+    """The two factors and the result's shape, for operands of these shapes."""
+    if isinstance(dims, int):
+        if not 0 <= dims <= min(len(a), len(b)):
+            raise RuntimeError(
+                f"tensordot cannot contract {dims} dimensions of a {len(a)}-D and a "
+                f"{len(b)}-D tensor"
+            )
+        dims = tuple(range(len(a) - dims, len(a))), tuple(range(dims))
+    dims_a, dims_b = (
+        wrap_dims(dims[0], len(a), "tensordot"),
+        wrap_dims(dims[1], len(b), "tensordot"),
+    )
+    unequal = [(i, j) for i, j in zip(dims_a, dims_b, strict=True) if a[i] != b[j]]
+    for i, j in unequal:
+        if 1 not in (a[i], b[j]):
+            raise RuntimeError(
+                f"tensordot cannot contract dimension {i} of size {a[i]} with "
+                f"dimension {j} of size {b[j]}"
+            )
+    free_a = [i for i in range(len(a)) if i not in dims_a]
+    free_b = [j for j in range(len(b)) if j not in dims_b]
+    return (
+        _factor(a, [i for i, j in unequal if b[j] == 1], free_a, dims_a),
+        _factor(b, [j for i, j in unequal if a[i] == 1], dims_b, free_b),
+        (*(a[i] for i in free_a), *(b[j] for j in free_b)),
+    )
+
+
+def _hashable_dims(dims: object) -> int | tuple[tuple[int, ...], ...]:
     if isinstance(dims, Tensor):
         dims = dims.item() if dims.numel() == 1 else dims.tolist()
     if isinstance(dims, int):
-        if not 0 <= dims <= min(a.ndim, b.ndim):
-            raise RuntimeError(
-                f"tensordot cannot contract {dims} dimensions of a {a.ndim}-D and a "
-                f"{b.ndim}-D tensor"
-            )
-        return range(a.ndim - dims, a.ndim), range(dims)
+        return dims
     if not isinstance(dims, (list, tuple)) or len(dims) != 2 or len(dims[0]) != len(dims[1]):
         raise RuntimeError(
             f"tensordot takes as dims an int or two lists of equal length, but got {dims!r}"
         )
-    return wrap_dims(dims[0], a.ndim, "tensordot"), wrap_dims(dims[1], b.ndim, "tensordot")
+    return as_ints(dims[0]), as_ints(dims[1])
 
 
 @export()
 def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[Sequence[int]] | Tensor = 2) -> Tensor:
     """Contract the last `dims` dimensions of `a` with the first of `b`, or two lists of them."""
     require_same_dtype("tensordot", a, b)
-    dims_a, dims_b = _contracted_dims(a, b, dims)
-    for i, j in zip(dims_a, dims_b, strict=True):
-        if a.shape[i] == b.shape[j]:
-            continue
-        if b.shape[j] == 1:
-            a = a.sum(i, keepdim=True, dtype=a.dtype)
-        elif a.shape[i] == 1:
-            b = b.sum(j, keepdim=True, dtype=b.dtype)
-        else:
-            raise RuntimeError(
-                f"tensordot cannot contract dimension {i} of size {a.shape[i]} with "
-                f"dimension {j} of size {b.shape[j]}"
-            )
-    free_a = [i for i in range(a.ndim) if i not in dims_a]
-    free_b = [j for j in range(b.ndim) if j not in dims_b]
-    rows, columns = [a.shape[i] for i in free_a], [b.shape[j] for j in free_b]
-    depth = math.prod(a.shape[i] for i in dims_a)
-    left = a.permute([*free_a, *dims_a]).reshape(math.prod(rows), depth)
-    right = b.permute([*dims_b, *free_b]).reshape(depth, math.prod(columns))
-    return (left @ right).reshape(rows + columns)
+    left, right, shape = _plan_tensordot(a.shape, b.shape, _hashable_dims(dims))
+    product = left.of(a) @ right.of(b)
+    return product if product.shape == shape else product.reshape(shape)
+
+
+@functools.lru_cache(maxsize=256)
+def _kron_shapes(blocks: Sequence[int], block: Sequence[int]) -> tuple[tuple[int, ...], ...]:
+    """The shapes in which the operands broadcast against each other, and the result's."""
+    ndim = max(len(blocks), len(block))
+    blocks, block = [(1,) * (ndim - len(shape)) + tuple(shape) for shape in (blocks, block)]
+    return (
+        tuple(size for count in blocks for size in (count, 1)),
+        tuple(size for count in block for size in (1, count)),
+        tuple(m * n for m, n in zip(blocks, block, strict=True)),
+    )
 
 
 @export(method=True)
 def kron(input: Tensor, other: Tensor) -> Tensor:
     """Return the Kronecker product: one block `input[i, j, ...] * other` per element."""
-    ndim = max(input.ndim, other.ndim)
-    blocks, block = [(1,) * (ndim - t.ndim) + tuple(t.shape) for t in (input, other)]
-    left = input.reshape([size for count in blocks for size in (count, 1)])
-    right = other.reshape([size for count in block for size in (1, count)])
-    return (left * right).reshape([m * n for m, n in zip(blocks, block, strict=True)])
+    left, right, shape = _kron_shapes(input.shape, other.shape)
+    return (input.reshape(left) * other.reshape(right)).reshape(shape)
 
 
 @export(method=True)
@@ -177,6 +230,4 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
             f"cross needs tensors with equally many dimensions and size 3 in dimension {dim}, "
             f"but got shapes {list(input.shape)} and {list(other.shape)}"
         )
-    ax, ay, az = input.unbind(dim)
-    bx, by, bz = other.unbind(dim)
-    return pyautograd.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], dim)
+    return (input * other.roll(-1, dim) - input.roll(-1, dim) * other).roll(-1, dim)

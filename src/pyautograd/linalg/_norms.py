@@ -13,6 +13,8 @@ from pyautograd._C.ops.linalg import check_matrices, check_square, inverse_or_in
 from pyautograd._operators._arguments import wrap_dims
 from pyautograd.linalg._svd import svdvals
 
+_LAST_TWO = (-2, -1)
+
 
 def _cast(name: str, x: Tensor, dtype: pyautograd.dtype | None) -> Tensor:
     if not (x.is_floating_point() or x.is_complex()):
@@ -46,7 +48,7 @@ def vector_norm(
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
-    dim: Sequence[int] = (-2, -1),
+    dim: Sequence[int] = _LAST_TWO,
     keepdim: bool = False,
     *,
     dtype: pyautograd.dtype | None = None,
@@ -57,16 +59,18 @@ def matrix_norm(
     largest singular value). Their negatives take the smallest.
     """
     input = _cast("linalg.matrix_norm", input, dtype)
-    if input.ndim < 2 or isinstance(dim, int) or len(dim) != 2:
+    ndim = input.ndim
+    if ndim < 2 or isinstance(dim, int) or len(dim) != 2:
         raise RuntimeError(
-            f"linalg.matrix_norm needs two dimensions, but got dim={dim} of a {input.ndim}-D tensor"
+            f"linalg.matrix_norm needs two dimensions, but got dim={dim} of a {ndim}-D tensor"
         )
     if ord not in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise RuntimeError(f"linalg.matrix_norm: ord={ord!r} is no matrix norm")
-    dims = wrap_dims(dim, input.ndim, "linalg.matrix_norm")
+    is_last = dim is _LAST_TWO
+    dims = (ndim - 2, ndim - 1) if is_last else wrap_dims(dim, ndim, "linalg.matrix_norm")
     if ord == "fro":
         return pyautograd.norm(input, 2, dims, keepdim)
-    matrices = input.movedim(dims, (-2, -1))
+    matrices = input if is_last else input.movedim(dims, _LAST_TWO)
     if ord in ("nuc", 2, -2):
         values = svdvals(matrices)
     else:
@@ -95,7 +99,8 @@ def norm(
         return pyautograd.norm(_cast("linalg.norm", input, dtype), 2, None, keepdim)
     dims = range(input.ndim) if dim is None else dim if isinstance(dim, (tuple, list)) else (dim,)
     if len(dims) == 2:
-        return matrix_norm(input, "fro" if ord is None else ord, tuple(dims), keepdim, dtype=dtype)
+        pair = _LAST_TWO if dim is None else dims
+        return matrix_norm(input, "fro" if ord is None else ord, pair, keepdim, dtype=dtype)
     if len(dims) != 1 or isinstance(ord, str):
         raise RuntimeError(f"linalg.norm: ord={ord!r} is no norm over {len(dims)} dimensions")
     return vector_norm(input, 2 if ord is None else ord, dims[0], keepdim, dtype=dtype)

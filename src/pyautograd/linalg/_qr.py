@@ -51,7 +51,7 @@ class _Qr(Primitive):
         spanned = None if grad_Q is None else Q.mH @ grad_Q
         turn = add_present(spanned, None if grad_R is None else -(grad_R @ R.mH))
         inside = lower_half(turn - turn.mH)
-        if spanned is None or Q.shape[-2] == rank:
+        if grad_Q is None or spanned is None or Q.shape[-2] == rank:
             grad_Y = Q @ inside
         else:
             grad_Y = grad_Q + Q @ (inside - spanned)
@@ -63,7 +63,9 @@ class _Qr(Primitive):
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
         Q, R, rank = _factors(call)
-        Y = solve_triangular(first_columns(R, rank), first_columns(tangent, rank), upper=True, left=False)
+        Y = solve_triangular(
+            first_columns(R, rank), first_columns(tangent, rank), upper=True, left=False
+        )
         inside = Q.mH @ Y
         lower = lower_half(inside)
         turn = lower - lower.mH
