@@ -228,3 +228,13 @@ def test_threads_run_their_own_transforms_at_once():
 def test_another_thread_cannot_use_a_transformed_tensor(transform):
     with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="another thread"):
         transform(lambda x: pool.submit(cubes, x).result())(sample(3))
+
+
+def test_tangents_pass_through_autograd_functional_with_create_graph():
+    def slope(x):
+        return pyautograd.autograd.functional.jacobian(lambda x: (x**3).sum(), x, create_graph=True)
+
+    x = pyautograd.tensor([1.0, 2.0])
+    assert func.jacfwd(slope)(x).tolist() == [[6, 0], [0, 12]]
+    with forward_ad.dual_level():
+        assert forward_ad.unpack_dual(slope(forward_ad.make_dual(x, x))).tangent.tolist() == [6, 24]

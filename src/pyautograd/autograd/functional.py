@@ -189,8 +189,9 @@ class _Call:
         self.inputs_are_tuple = isinstance(inputs, tuple)
         # New tensors, so that a tensor passed twice, or also closed over, has a partial derivative
         # for each place.
+        # A view also keeps the tangents, and the histories in transforms, that `detach` drops.
         self.inputs = [
-            x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
+            (x.view_as(x) if create_graph else x.detach()).requires_grad_()
             for x in self._as_list(inputs, "inputs")
         ]
         if run:
