@@ -145,13 +145,15 @@ class _Job:
 
     def follow_shard(self, client: Client, task: Callable[[Any], _Share], home: Any) -> None:
         """Start the task on one of the workers `home`, unless it is already on one."""
-        if not home or self._workers.intersection(home):
+        if self._workers.intersection(home):
             return
         if self._attempts == _ATTEMPTS:
             raise RuntimeError(
                 f"{_ATTEMPTS} workers died in turn while they held shard {self.position}. "
                 "The loss may be crashing them, or running out of memory."
             )
+        if not home:  # The shard is still being made, or made again.
+            return
         self._attempts += 1
         self._workers = set(home)
         self.result.cancel()

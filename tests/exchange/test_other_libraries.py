@@ -64,6 +64,7 @@ def test_what_dlpack_cannot_carry_is_refused():
         torch.from_dlpack([1.0])
 
 
+@pytest.mark.filterwarnings("ignore:Converting a tensor")  # Matplotlib probes the first element.
 def test_matplotlib_takes_detached_tensors():
     x = torch.linspace(0, 1, 5, requires_grad=True)
     axes = Figure().subplots()

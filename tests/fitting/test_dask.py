@@ -1,5 +1,6 @@
 """A loss summed over a real cluster of processes."""
 
+import contextlib
 import os
 import runpy
 import signal
@@ -19,17 +20,29 @@ from pyautograd.dask import sum_over_shards
 SHARDS = 5
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextlib.contextmanager
+def two_workers():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         with Client(cluster) as client:
             yield client
 
 
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as client:
+        yield client
+
+
+@pytest.fixture
+def doomed():
+    """A cluster for one test that kills workers: Dask does not always manage to restart them."""
+    with two_workers() as client:
+        yield client
+
+
 @pytest.fixture
 def shards(client):
-    client.wait_for_workers(2)
     return client.map(Shard, range(SHARDS), pure=False)
 
 
@@ -173,7 +186,8 @@ def test_bad_arguments_are_refused(shards):
             sum_over_shards(*arguments)
 
 
-def test_the_result_survives_a_worker_killed_midway(shards, tmp_path):
+def test_the_result_survives_a_worker_killed_midway(doomed, tmp_path):
+    shards = doomed.map(Shard, range(SHARDS))
     marker = tmp_path / "killed"
 
     def fatal_once(parameters, shard):
@@ -187,15 +201,15 @@ def test_the_result_survives_a_worker_killed_midway(shards, tmp_path):
     assert marker.exists()
 
 
-def test_a_scattered_shard_that_is_lost_is_an_error(client):
+def test_a_scattered_shard_that_is_lost_is_an_error(doomed):
     with pytest.raises(RuntimeError, match="Shard 0 .* lost with its worker"):
-        sum_over_shards(lambda x, _: os._exit(1), start(), client.scatter([1.0], hash=False))
+        sum_over_shards(lambda x, _: os._exit(1), start(), doomed.scatter([1.0], hash=False))
 
 
-def test_a_loss_that_always_kills_its_worker_is_an_error(shards, monkeypatch):
+def test_a_loss_that_always_kills_its_worker_is_an_error(doomed, monkeypatch):
     monkeypatch.setattr(torch.dask, "_ATTEMPTS", 2)
     with pytest.raises(RuntimeError, match="2 workers died"):
-        sum_over_shards(lambda x, _: os._exit(1), start(), shards[:1])
+        sum_over_shards(lambda x, _: os._exit(1), start(), [doomed.submit(Shard, 0)])
 
 
 def test_the_example_finds_the_maximum_likelihood(run_python):
