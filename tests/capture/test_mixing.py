@@ -108,3 +108,18 @@ def test_a_trace_that_differentiates_runs_under_no_grad():
     with pa.no_grad():
         for seed in range(3):
             assert_close(traced(draw(3, seed=seed)), 2 * draw(3, seed=seed))
+
+
+@either
+@pytest.mark.filterwarnings("error")
+def test_a_position_that_values_decide_is_not_frozen(capture):
+    captured = capture(lambda x: x[x.argmax()] + x[: x.argmin()].sum(), draw(5))
+    for seed in range(5):
+        x = draw(5, seed=seed)
+        assert_close(captured(x), x.max() + x[: int(x.argmin())].sum())
+
+
+def test_an_export_warns_of_a_position_that_it_freezes(tmp_path):
+    pytest.importorskip("onnx")
+    with pytest.warns(jit.TracerWarning, match="Python index"):
+        pa.onnx.export(lambda x: x[x.argmax()], (draw(3),), tmp_path / "model.onnx")

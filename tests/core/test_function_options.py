@@ -28,15 +28,20 @@ def test_saved_tensors_can_be_cleared_on_access():
 
 def test_gradients_can_come_in_one_list():
     class Both(pa.Function):
-        boxed_grads_call = True
+        boxed_grads_call = generate_vmap_rule = True
 
         @staticmethod
-        def forward(ctx, x):
+        def forward(x):
             return 2 * x, 3 * x
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            pass
 
         @staticmethod
         def backward(ctx, grads):
             return 3 * grads.pop() + 2 * grads.pop()
 
     x = leaf(1)
-    assert_values(pa.grad(Both.apply(x)[1], x)[0], [3])
+    for apply in (Both.apply, pa.vmap(Both.apply)):
+        assert_values(pa.grad(apply(x)[1], x)[0], [3])

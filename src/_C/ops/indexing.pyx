@@ -71,7 +71,7 @@ cdef object normalised(object item):
             f"{dtype_of(index.array.layout.code)}"
         )
     if index.array.layout.ndim == 0 and not is_batched(index):
-        return bool(index) if is_mask(index) else index.item()
+        return bool(index) if is_mask(index) else index.__index__()
     return index
 
 

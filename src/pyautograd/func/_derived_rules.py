@@ -113,7 +113,8 @@ class _Rules(ABC):
 
     def backward(self, ctx: Any, grads: Values) -> Values:
         name = "backward" if self.cls.vjp is Function.vjp else "vjp"
-        gradients = _several(self._call(name, ctx, grads))
+        arguments = (list(grads),) if self.cls.boxed_grads_call else grads
+        gradients = _several(self._call(name, ctx, arguments))
         if len(gradients) < self.count or any(g is not None for g in gradients[self.count :]):
             raise RuntimeError(
                 f"{self.cls.__name__}.backward returned an incorrect number of gradients (expected "

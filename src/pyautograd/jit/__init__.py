@@ -13,7 +13,7 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._capture.listing import Listing
 from pyautograd._capture.members import Members, is_module, standing_in_for
 from pyautograd.autograd.grad_mode import enable_grad
-from pyautograd.jit._obstacles import has_dynamic_shapes, obstacles
+from pyautograd.jit._obstacles import has_dynamic_shapes, has_tensor_subscripts, obstacles
 from pyautograd.jit._tracer import (
     Trace,
     Tracer,
@@ -78,7 +78,9 @@ class TracedFunction:
             )
         # With gradients off, a `no_grad` block inside the function leaves no mark.
         general = state.grad_enabled and not state.inference and not traced.differentiates
-        replays = not reasons and not has_dynamic_shapes(traced.graph)
+        replays = not (
+            reasons or has_dynamic_shapes(traced.graph) or has_tensor_subscripts(traced.graph)
+        )
         function: Any = self.__wrapped__
         members = Members(function.modules() if is_module(function) else ())
         entry = _Entry(

@@ -11,6 +11,11 @@ def has_dynamic_shapes(graph: Graph) -> bool:
     return any(map(Node.is_dynamic, graph.nodes))
 
 
+def has_tensor_subscripts(graph: Graph) -> bool:
+    """Whether a tensor served as a Python index, as `i` does in `x[i]`, `x[:i]` and `range(i)`."""
+    return any(node.kind == "read" and node.params == "index" for node in graph.nodes)
+
+
 def _function_obstacle(node: Node, outer: set[Value]) -> str | None:
     call = node.subject
     if call.cls is None:

@@ -149,7 +149,7 @@ class Tracer(Recorder):
     def read(self, tensor: Tensor, how: str) -> None:
         count = len(self.graph.nodes)
         super().read(tensor, how)
-        if len(self.graph.nodes) > count and not self._calls:
+        if len(self.graph.nodes) > count and not self._calls and how != "index":
             warn(
                 f"a traced tensor became a Python value, through {how}. The trace keeps this "
                 "call's value as a constant, so it might not generalize to other inputs."
