@@ -50,6 +50,41 @@ def test_a_function_whose_shapes_vary_is_an_error_once():
         assert compiled(pa.tensor([1.0, -3.0])).item() == 1
 
 
+class Root(pa.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x.sqrt()
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad / (2 * ctx.saved_tensors[0].sqrt())
+
+
+def test_a_function_behind_an_unused_result_spreads_no_nan():
+    def function(x):
+        root = Root.apply(x)
+        return (x * 2 + 1).sum(), (root * 2 + 1).sum()
+
+    compiled = Counted(function)
+    for _ in range(3):
+        x = pa.zeros(2, requires_grad=True)
+        assert pa.grad(compiled(x)[0], x)[0].tolist() == [2, 2]
+
+
+def test_arguments_may_come_to_share_memory():
+    def function(x, y):
+        before = y * 2 + 1
+        x.mul_(3)
+        return before * y + 1
+
+    compiled = Counted(function)
+    compiled(pa.ones(2), pa.ones(2))
+    base = pa.ones(3)
+    assert compiled(base[:2], base[1:]).tolist() == [10, 4]
+    assert compiled.runs == 1
+
+
 def test_a_hook_sees_the_uses_before_its_registration():
     seen = []
 

@@ -154,6 +154,26 @@ def test_backward_uses_an_ndarray_as_it_was(size):
         assert_close(pa.grad(loss, x, create_graph=create_graph)[0], 2 * x)
 
 
+class Sampler:
+    def __init__(self):
+        self.data, self.chain = np.ones(2), np.zeros(5)
+
+    def total(self):
+        return float(self.data.sum())
+
+    def density(self, x):
+        return x * self.total()
+
+
+def test_only_the_ndarrays_that_it_can_read_are_guarded():
+    sampler = Sampler()
+    compiled = Counted(sampler.density)
+    for turn in range(5):
+        sampler.data[0] = turn // 3
+        sampler.chain[turn] = compiled(pa.ones(())).item()
+    assert (sampler.chain.tolist(), compiled.runs) == ([1, 1, 1, 2, 2], 2)
+
+
 class Noisy(pa.nn.Linear):
     def forward(self, x):
         return pa.nn.functional.dropout(super().forward(x), training=self.training)

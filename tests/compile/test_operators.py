@@ -31,3 +31,5 @@ def test_compiled_matches_eager(case):
                     gradients = [type(error).__name__]
                 sides.append([*results, *gradients, *operands])
         other.assert_same(*sides, "compiled")
+        if case.options.batches and "as_strided" not in case.name:
+            assert compiled.runs == 1

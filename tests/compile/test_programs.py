@@ -11,6 +11,7 @@ import pyautograd as pa
 from pyautograd.autograd import gradcheck, gradgradcheck
 from pyautograd.autograd.forward_ad import dual_level, make_dual, unpack_dual
 from pyautograd.testing import assert_close
+from pyautograd.utils.checkpoint import checkpoint
 from tests.compile.support import Counted, assert_matches_eager, draw
 
 
@@ -147,6 +148,19 @@ def test_transforms_and_forward_mode_see_through_it():
     assert_close(pa.vmap(compiled)(pa.stack([x, -x])), pa.vmap(function)(pa.stack([x, -x])))
     with dual_level():
         assert_close(*[unpack_dual(f(make_dual(x, x))).tangent for f in (compiled, function)])
+
+
+def test_it_works_inside_checkpoints_and_under_compiled_backward():
+    x = draw(3)
+    function = lambda x: (x.sin() * x).exp()
+    compiled, expected = warmed(function, x), pa.grad(function(x).sum(), x)[0]
+    for reentrant in (False, True):
+        x.grad = None
+        checkpoint(compiled, x, use_reentrant=reentrant).sum().backward()
+        assert_close(x.grad, expected)
+    for scale in (1, 2, 3):
+        with pa.compiled_autograd.enable():
+            assert_close(pa.grad(compiled(x * 1).sum() * scale, x)[0], expected * scale)
 
 
 def test_an_output_without_a_gradient_spreads_no_nan():

@@ -58,7 +58,7 @@ cdef bint can_run(ThreadState state, tuple arguments) except -1:
 cdef class Segment:
     """A callable that does what `replay` does, by a flat program whenever that is possible.
 
-    `replay` takes tensors, and returns a list of tensors in new memory. It has no side effects.
+    `replay` is a `Replay` without side effects, whose results are all in new memory.
     `overwritten` has the positions of the arguments that are written to before the backward runs.
     """
 
@@ -217,7 +217,7 @@ cdef class CompiledBackward(Node):
         try:
             # Each alias ends the pass, before the hooks and the history of its tensor.
             inputs = [each.view_as(each) for each in inputs]
-            outputs = self.segment.replay(*inputs)
+            outputs = self.segment.replay.again(*inputs)
         finally:
             set_level(state, level)
             switch_back(state, before)

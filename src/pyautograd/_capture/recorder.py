@@ -8,6 +8,7 @@ from weakref import ref
 
 import numpy as np
 
+from pyautograd._C.api.extension import Context
 from pyautograd._C.api.internals import raw_ndarray, wrapper_of
 from pyautograd._C.dispatch.op import REGISTRY
 from pyautograd._C.graph.observer import Observer
@@ -165,10 +166,9 @@ class Recorder(Observer):
         positions = tuple(i for i, arg in enumerate(args) if isinstance(arg, Tensor))
         tensors = tuple(access.without_ended_levels(args[i]) for i in positions)
         cls = getattr(ctx, "_forward_cls", None)
+        applies = isinstance(ctx, Context) or getattr(cls, "_backward_cls", None) is type(ctx)
         call = FunctionCall(
-            cls
-            if isinstance(cls, type) and getattr(cls, "_backward_cls", 0) is type(ctx)
-            else None,
+            cls if applies and isinstance(cls, type) else None,
             getattr(cls, "__name__", type(ctx).__name__),
             tuple(None if isinstance(arg, Tensor) else arg for arg in args),
             positions,

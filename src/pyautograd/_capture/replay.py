@@ -29,6 +29,8 @@ def run_node(node: Node, inputs: Sequence[Any]) -> Any:
         arguments = list(subject.arguments)
         for position, tensor in zip(subject.tensor_positions, inputs, strict=True):
             arguments[position] = tensor
+        if not hasattr(subject.cls, "_backward_cls"):  # it is written in Cython
+            return subject.cls.apply(*arguments)
         return apply_function(subject.cls, tuple(arguments), subject.keywords)
     if kind == "write":
         access.write(*inputs)
@@ -75,6 +77,13 @@ class Replay:
         self._given = {v: v.tensor for v in needed if v.origin in ("number", "captured")}
 
     def __call__(self, *inputs: Any) -> list[Any]:
+        return self._run(inputs, True)
+
+    def again(self, *inputs: Any) -> list[Any]:
+        """Run on inputs that have passed the guards, which other rounding must not undo."""
+        return self._run(inputs, False)
+
+    def _run(self, inputs: Sequence[Any], checks: bool) -> list[Any]:
         values = self._given.copy()
         values.update(zip(self.graph.inputs, inputs, strict=True))
         state = thread_state()
@@ -84,7 +93,7 @@ class Replay:
                 state.grad_enabled = outside and node.grad_enabled
                 operands = [values[value] for value in node.inputs]
                 result = run_node(node, operands)
-                if guarded:
+                if guarded and checks:
                     _check(node, operands, result)
                 if node.several:
                     values.update(zip(node.outputs, result, strict=True))

@@ -79,7 +79,9 @@ class CompiledFunction:
             self._calls = known.last_call = self._calls + 1
             for entry in known.entries:
                 if self._check:
-                    result = entry.check(tensors, functools.partial(self._function, *args, **kwargs))
+                    result = entry.check(
+                        tensors, functools.partial(self._function, *args, **kwargs)
+                    )
                 else:
                     result = entry.run(tensors)
                 if result is not MISS:

@@ -54,7 +54,9 @@ class Entry:
         values = {value for node in graph.walk() for value in node.inputs}
         # The views that a "call" takes of an ndarray argument have storages of their own.
         sources = {
-            node.outputs[0].storage: node.inputs[0] for node in graph.nodes if node.kind == "call"
+            node.outputs[0].storage: node.inputs[0]
+            for node in graph.nodes
+            if node.kind == "call" and node.outputs
         }
         outside = {v.storage for v in values if v.origin != "result"} | sources.keys()
         written = written | {source.storage for key, source in sources.items() if key in written}

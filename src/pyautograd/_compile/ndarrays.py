@@ -89,6 +89,17 @@ for _name in "bool complex contains float format index int repr setitem str".spl
     setattr(Watched, f"__{_name}__", _reading(f"__{_name}__"))
 
 
+def unchanged(ndarray: np.ndarray) -> Callable[[object], bool]:
+    """A condition: that `ndarray` still has its present contents."""
+    ndarray = np.asarray(ndarray)
+    if not access.is_shareable(ndarray):
+        contents = ndarray.tobytes()
+        return lambda _: ndarray.tobytes() == contents
+    live = access.share(ndarray, True)
+    old = access.snapshot(live)
+    return lambda _: access.same_values(live, old)
+
+
 def _address(ndarray: np.ndarray) -> int:
     return int(np.asarray(ndarray).__array_interface__["data"][0])
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.dispatch.op import OpNode
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import dtype
 from pyautograd._C.memory.layout import Size
+from pyautograd._C.program.access import same_values, snapshot
 from pyautograd._capture import Node, Recorder, Value
 from pyautograd._capture.members import Members
 from pyautograd._capture.plan import written_storages
 from pyautograd._compile.arguments import Arguments, NotCaptured
 from pyautograd._compile.entry import Entry
-from pyautograd._compile.ndarrays import Ndarrays, Watch, Watched, plain
+from pyautograd._compile.ndarrays import Ndarrays, Watch, Watched, plain, unchanged
 from pyautograd._compile.reach import Reach
 from pyautograd._pytree import flatten, map_leaves
 
@@ -47,9 +47,30 @@ class _Recorder(Recorder):
         super().accessed(subject, what, detail)
 
 
+# A segment is one node, so a pass reaches all its inputs even if it needs only some. A hook or a
+# Function that it would not have reached eagerly then gets None, and must have no effect.
 def _unless_undefined(hook: Callable[[Tensor], Any], grad: Tensor | None) -> Any:
-    # A segment is one node, so a pass reaches all its inputs even if it needs only some.
     return None if grad is None else hook(grad)
+
+
+def _none_for_none(results: tuple[Any, ...], grads: tuple[Any, ...]) -> Any:
+    return (None,) * len(results) if all(grad is None for grad in grads) else None
+
+
+def _silence_if_unreached(*outputs: Any) -> None:
+    for output in outputs:
+        if output is not None and output.grad_fn is not None:
+            output.grad_fn.register_hook(_none_for_none)
+            return
+
+
+def _with_functions_silenced(nodes: list[Node]) -> list[Node]:
+    result = []
+    for node in nodes:
+        result.append(node)
+        if node.kind == "function":
+            result.append(Node("call", _silence_if_unreached, node.outputs))
+    return result
 
 
 class Recording:
@@ -84,7 +105,9 @@ class Recording:
         )
         others = [leaf for leaf in arguments.leaves if not isinstance(leaf, (Tensor, np.ndarray))]
         self._reach = Reach([function, *others])
-        self.stores_tensors = any(map(recorder.is_new, self._reach.tensors))
+        self.stores_tensors = any(
+            recorder.is_new(tensor) and recorder.find(tensor) for tensor in self._reach.tensors
+        )
 
     def entry(self) -> Entry:
         """What later calls run. Raises `NotCaptured` if that might differ from the function."""
@@ -108,11 +131,10 @@ class Recording:
         if ndarrays.temporaries & (written | {value.storage for value in graph.outputs}):
             raise NotCaptured("it changes or returns the memory of an ndarray that it made")
 
+        graph.nodes = _with_functions_silenced(graph.nodes)
         constants = [None if isinstance(leaf, Tensor) else (leaf,) for leaf in leaves]
         entry = Entry(graph, structure, constants, captured, written)
         self._add_guards(entry, ndarrays)
-        if not entry.admits(self._arguments.tensors) and recorder.differentiates:
-            raise NotCaptured("it calls grad(), and is given tensors that have a history")
         return entry
 
     def _add_output(self, leaf: Any) -> None:
@@ -136,12 +158,9 @@ class Recording:
         reachable = set(map(id, self._reach.tensors))
         entry.pins = [(i, source) for i, source in enumerate(sources) if id(source) in reachable]
         if watches:
-            entry.conditions.append(
-                functools.partial(_same_arguments, [(w.position, w.contents) for w in watches])
-            )
-        if others:
-            contents = [(each, each.tobytes()) for each in others]
-            entry.conditions.append(lambda _: all(a.tobytes() == old for a, old in contents))
+            given = [(w.position, snapshot(self._arguments.tensors[w.position])) for w in watches]
+            entry.conditions.append(lambda ts: all(same_values(ts[i], old) for i, old in given))
+        entry.conditions += map(unchanged, others)
         if self._reach.modules:
             modes = [(module, module.training) for module in self._reach.modules]
             entry.conditions.append(lambda _: all(m.training == mode for m, mode in modes))
@@ -149,7 +168,9 @@ class Recording:
             entry.conditions.append(lambda _: members.are_unchanged())
         if self._recorder.differentiates:
             captured = entry.captured
-            entry.conditions.append(lambda tensors: all(t.is_leaf for t in tensors + captured))
+            if not _are_bare_leaves(self._arguments.tensors + captured):
+                raise NotCaptured("it calls grad(), and uses tensors that have a history or hooks")
+            entry.conditions.append(lambda tensors: _are_bare_leaves(tensors + captured))
 
     def _check_nodes(self) -> None:
         defined = set(self._graph.inputs)
@@ -203,8 +224,8 @@ class Recording:
 _SCALAR_READS = frozenset({"item", "bool", "float", "int", "complex", "index", "format", "tolist"})
 
 
-def _same_arguments(contents: list[tuple[int, bytes]], tensors: tuple[Tensor, ...]) -> bool:
-    return all(raw_ndarray(tensors[position]).tobytes() == old for position, old in contents)
+def _are_bare_leaves(tensors: tuple[Tensor, ...]) -> bool:
+    return all(tensor.is_leaf and not tensor._backward_hooks for tensor in tensors)
 
 
 def _check_defined(values: Any, defined: set[Value]) -> None:
