@@ -248,6 +248,15 @@ def test_the_rest_runs_eagerly_with_one_warning(reason):
         strict(draw(3)), strict(draw(3))
 
 
+def test_a_change_to_a_container_of_ndarrays_reaches_the_caller():
+    data = np.ones(2)
+    batch = {"x": data, "inner": [data, 1]}
+    with pytest.warns(UserWarning, match="changes a list"):
+        pa.compile(lambda batch: batch["inner"].append(batch.pop("x")))(batch)
+    assert list(batch) == ["inner"]
+    assert [item is data for item in batch["inner"]] == [True, False, True]
+
+
 @dataclasses.dataclass
 class Box:
     tensor: pa.Tensor

@@ -133,3 +133,49 @@ def long_program(seed):
 def test_random_long_programs_agree_with_eager(seed):
     length = (100, 2500, 4099, 9000, 70_001, 5000)[seed % 6]
     assert_matches_eager(long_program(seed), *[(length,)] * 3, rtol=1e-5, atol=1e-5)
+
+
+def strided_program(seed):
+    """Broadcasts, sums, products and writes over all kinds of views, and its inputs' shape."""
+    sizes = np.random.default_rng(seed)
+    shape = tuple(sizes.choice([1, 2, 3, 5, 17], sizes.integers(1, 5)).tolist())
+
+    def function(*inputs):
+        rng = np.random.default_rng(seed)
+        pool = list(inputs)
+
+        def operand():
+            x = pool[rng.integers(len(pool))]
+            dim, kind = int(rng.integers(len(shape))), rng.integers(6)
+            if kind == 0:
+                return x.flip(dim)
+            if kind == 1:
+                return x.narrow(dim, shape[dim] - 1, 1).expand(shape)
+            if kind == 2:
+                return x.transpose(0, dim).contiguous().transpose(0, dim)
+            if kind == 3:
+                return x.mean(dim, keepdim=True).expand(shape)
+            return x.float() if kind == 4 else x
+
+        for _ in range(12):
+            x, y, kind = operand(), operand(), rng.integers(5)
+            if kind == 0:
+                x = UNARY[rng.integers(len(UNARY))](x)
+            elif kind == 1:
+                x = x * 1
+                x[..., ::2] -= y[..., ::2] * x[..., :1].clone()
+            elif kind == 2:
+                rows = y.reshape(-1, shape[-1]).to(x.dtype)
+                x = (x @ (rows.T @ rows) / y.numel()).tanh()
+            else:
+                x = BINARY[rng.integers(3)](x, y)
+            pool.append(x)
+        return pool[-1] + pool[-2].sum(0), pool[-3].sum() + pool[-4].sum()
+
+    return function, shape
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_strided_programs_agree_with_eager(seed):
+    function, shape = strided_program(seed)
+    assert_matches_eager(function, shape, shape, rtol=1e-3, atol=1e-3)

@@ -239,9 +239,9 @@ def test_graphs_are_freed_however_long_or_cyclic(built):
 def test_compile_keeps_it_a_call(delegate):
     calls = []
 
-    def forward(ctx, x):
+    def forward(x):
         calls.append(x.item())
-        return x * 2
+        return x * 2, {}
 
     compiled = torch.compile(lambda x: delegate(forward, x + 1) + 1, fullgraph=True)
     assert [compiled(torch.tensor(float(n))).item() for n in range(3)] == [3, 5, 7]

@@ -22,7 +22,7 @@ from pyautograd._C.program.steps import NotLowered
 
 @cython.final
 cdef class Arena:
-    """Addresses in one slot. A freed one goes to the next buffer of its size, while it is cached."""
+    """Addresses in one slot. A freed one goes to the next buffer of its size, still in cache."""
 
     cdef Address start
     cdef Py_ssize_t used
@@ -60,8 +60,8 @@ cdef bint describe_walk(Step step, Geometry* geometry) except -1:
             continue
         even = level < 3
         for operand in range(walk.count):
-            even = even and (
-                walk.strides[dim][operand] == geometry.strides[level][operand] * geometry.shape[level]
+            even = even and walk.strides[dim][operand] == (
+                geometry.strides[level][operand] * geometry.shape[level]
             )
         if not even:
             if level == 0:
@@ -249,7 +249,8 @@ cdef class Assembler:
                 self.place(place, False)
         self.emit(STOP, 0, [])
         code.instructions, code.geometries = bytes(self.instructions), b"".join(self.geometries)
-        code.objects, code.workspace, code.workspace_slot = self.objects, self.workspace.layout(), slot
+        code.objects = self.objects
+        code.workspace, code.workspace_slot = self.workspace.layout(), slot
         return 0
 
 

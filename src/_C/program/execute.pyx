@@ -96,9 +96,8 @@ cdef bint run_step(Step step, list slots, char** bases) except -1:
     if step.kind == PUT:
         before, after, accumulate = step.params
         indices = tuple([array_at(slots, place) for place in step.inputs[2:]])
-        put_into(
-            array_at(slots, out), array_at(slots, step.inputs[1]), indices, before, after, accumulate
-        )
+        values = array_at(slots, step.inputs[1])
+        put_into(array_at(slots, out), values, indices, before, after, accumulate)
         return True
     cdef Walk walk
     start_walk(&walk, out.layout)
@@ -148,7 +147,9 @@ cdef class Code:
                     bring_in(slots, bases, place, <Array>arguments[index])
             if not run_instructions(self, slots, bases):
                 return None
-            return [None if place is None else hand_out(slots, bases, place) for place in self.results]
+            return [
+                None if place is None else hand_out(slots, bases, place) for place in self.results
+            ]
         finally:
             PyMem_Free(bases)
 

@@ -60,7 +60,8 @@ cdef class Fusion:
         cdef Py_ssize_t chunks = (self.length + CHUNK - 1) // CHUNK, chunk
         cdef double* totals = <double*>PyMem_Calloc(chunks * self.total_count + 1, sizeof(double))
         cdef Job job = Job(
-            self.members, self.member_count, self.total_count, self.length, self.block, bases, totals
+            self.members, self.member_count, self.total_count, self.length, self.block, bases,
+            totals,
         )
         cdef Member* member
         cdef int index

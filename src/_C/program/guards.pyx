@@ -18,7 +18,7 @@ from pyautograd._C.program.access import is_shareable, share
 
 
 class GuardFailure(Exception):
-    """A run has met a value or a shape that differs from the one that Python saw while recording."""
+    """A run has met another value or shape than the one that Python saw while recording."""
 
 
 cdef bytes describe_tensors(ThreadState state, tuple tensors):

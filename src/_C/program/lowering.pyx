@@ -159,7 +159,8 @@ cdef bint product(Trace trace, Op op, Place left, Place right, bint outer, Place
         return False
     left, right = as_matrix(left, outer), as_matrix(right, not outer)
     cdef Layout layout = right.layout
-    if not (is_float(layout.code) and 0 < <double>left.layout.shape[0] * layout.size <= SMALL_PRODUCT):
+    cdef double work = <double>left.layout.shape[0] * layout.size
+    if not (is_float(layout.code) and 0 < work <= SMALL_PRODUCT):
         return False
     if layout.shape[1] > 1 and layout.strides[1] != layout.itemsize:
         right = trace.dense_copy(right, layout.code)

@@ -150,7 +150,9 @@ cdef Py_ssize_t run_length(Step step) except -1:
     if layout.size < FUSED_FROM or not layout.contiguous:
         return 0
     for place in step.inputs:
-        if not (is_uniform(place.layout) or place.layout.contiguous and place.layout.size == layout.size):
+        if not is_uniform(place.layout) and not (
+            place.layout.contiguous and place.layout.size == layout.size
+        ):
             return 0
     return layout.size
 

@@ -129,7 +129,9 @@ cdef Program build_program(object replay, tuple arguments, bytes seeded, bytes r
             grads = gradients(trace, backward, leaves, outputs, program.seeded)
         except Exception as error:  # which dispatch will raise if the backward is ever run
             raise NotLowered(str(error)) from None
-        backward.results = [None if tensor is None else trace.export(tensor.array) for tensor in grads]
+        backward.results = [
+            None if tensor is None else trace.export(tensor.array) for tensor in grads
+        ]
     finally:
         tracer.detach()
         for buffer in trace.buffers.values():
@@ -137,7 +139,8 @@ cdef Program build_program(object replay, tuple arguments, bytes seeded, bytes r
     program.reached = reached or bytes([grad is not None for grad in grads])
     program.watched = [index for index, place in enumerate(places) if place.buffer.saved]
     exports = [place for place in forward.results + backward.results if place is not None]
-    forward_steps, backward_steps = optimise(trace.steps[:boundary], trace.steps[boundary:], exports)
+    steps = trace.steps
+    forward_steps, backward_steps = optimise(steps[:boundary], steps[boundary:], exports)
     program.slots = assemble(forward_steps, forward, backward_steps, backward)
     program.forward, program.backward = forward, backward
     return program

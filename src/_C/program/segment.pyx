@@ -88,8 +88,9 @@ cdef class Segment:
         full = self.programs.get(description)
         if len(self.programs) >= MOST_PROGRAMS:
             return full
+        reached = None if full is None else full.reached
         try:
-            found = build_program(self.replay, arguments, seeded, None if full is None else full.reached)
+            found = build_program(self.replay, arguments, seeded, reached)
         except NotLowered:
             found = None
         self.programs[key] = found

@@ -13,6 +13,8 @@ from typing import Any
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program.access import DYNAMIC, describe
 
+_NO_TENSOR: tuple[Any, Any, bool, Any, int, int] = (None, None, False, None, -1, 0)
+
 
 class Value:
     """A tensor as it was when first seen, or, with no `dtype`, any other object.
@@ -41,9 +43,8 @@ class Value:
         self.origin = origin
         self.node = node
         self.tensor: Any = example if origin in ("number", "captured") else None
-        self.shape, self.dtype, self.requires_grad, self.layout, self.storage, self.offset = (
-            describe(example) if isinstance(example, Tensor) else (None, None, False, None, -1, 0)
-        )
+        facts = describe(example) if isinstance(example, Tensor) else _NO_TENSOR
+        self.shape, self.dtype, self.requires_grad, self.layout, self.storage, self.offset = facts
 
     def __repr__(self) -> str:
         return "object" if self.dtype is None else f"{self.dtype}{list(self.shape)}"

@@ -45,7 +45,8 @@ class Arguments:
         self.leaves, self.structure = flatten((args, kwargs))
         self.sources: list[Any] = []
         positions: dict[int, int] = {}
-        tensors, parts = [], []
+        tensors: list[Tensor] = []
+        parts: list[Any] = []
         for leaf in self.leaves:
             if not isinstance(leaf, (Tensor, np.ndarray)):
                 parts.append(_key_of(leaf))
@@ -62,6 +63,6 @@ class Arguments:
 def _shared(ndarray: np.ndarray) -> Tensor:
     if type(ndarray) not in (np.ndarray, np.memmap) or not access.is_shareable(ndarray):
         raise NotCaptured(
-            f"an argument is a {type(ndarray).__name__} of {ndarray.dtype}, which no tensor can share"
+            f"no tensor can share its argument, a {type(ndarray).__name__} of {ndarray.dtype}"
         )
     return access.share(ndarray, True)

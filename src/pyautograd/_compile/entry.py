@@ -149,8 +149,8 @@ class Entry:
         elif error.args:  # a Function has run, and cannot run again
             self.refusal = f"the shapes that {error.args[0]} returns vary"
             raise RuntimeError(
-                f"{error.args[0]} returned other shapes or dtypes than when compile recorded it, so "
-                "this call cannot go on. Later calls will run eagerly."
+                f"{error.args[0]} returned other shapes or dtypes than when compile recorded it, "
+                "so this call cannot go on. Later calls will run eagerly."
             ) from None
 
     def check(self, tensors: Tensors, run_eagerly: Callable[[], Any]) -> Any:
@@ -182,8 +182,8 @@ class Entry:
                     raise AssertionError(f"{ours!r} is not {eager!r}.")
         except AssertionError as error:
             raise RuntimeError(
-                "compile(check=True): the compiled function differs from an eager run. Python state "
-                "that it reads, such as a global number, may have changed since it was recorded; "
-                f"pass that as an argument. {error}"
+                "compile(check=True): the compiled function differs from an eager run. Python "
+                "state that it reads, such as a global number, may have changed since it was "
+                f"recorded; pass that as an argument. {error}"
             ) from None
         return result

@@ -7,6 +7,7 @@ that NumPy may have computed with is guarded on its contents instead.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +17,8 @@ from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
 from pyautograd._capture import Graph, Node, Value
-from pyautograd._compile.arguments import NotCaptured
+from pyautograd._compile.arguments import Arguments, NotCaptured
+from pyautograd._pytree import flatten, is_container, map_leaves
 
 # These tell nothing about the values. A copy that one of them makes is watched in turn.
 _HARMLESS = frozenset(
@@ -87,6 +89,49 @@ class Watched(np.ndarray):
 
 for _name in "bool complex contains float format index int repr setitem str".split():
     setattr(Watched, f"__{_name}__", _reading(f"__{_name}__"))
+
+
+def _items(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+class WatchedArguments:
+    """The arguments with stand-ins for their ndarrays, in copies of the containers of those."""
+
+    def __init__(self, arguments: Arguments, watches: Sequence[Watch]) -> None:
+        stand_ins = {id(watch.ndarray): watch.stand_in for watch in watches}
+        self._originals: dict[int, tuple[Any, Any]] = {}
+
+        def watched(tree: Any) -> Any:
+            copy = map_leaves(lambda leaf: stand_ins.get(id(leaf), leaf), tree)
+            self._pair(copy, tree)
+            return copy
+
+        self.args = tuple(map(watched, arguments.args))
+        self.kwargs = {name: watched(value) for name, value in arguments.kwargs.items()}
+        self._before = flatten((self.args, self.kwargs))
+
+    def _pair(self, copy: Any, original: Any) -> None:
+        if copy is not original:
+            self._originals[id(copy)] = copy, original
+            if is_container(copy):
+                for pair in zip(_items(copy), _items(original), strict=True):
+                    self._pair(*pair)
+
+    def pass_changes_on(self) -> bool:
+        """Whether any container has changed. If so, make the caller's containers like ours."""
+        leaves, structure = flatten((self.args, self.kwargs))
+        if structure == self._before[1] and all(map(operator.is_, leaves, self._before[0])):
+            return False
+        for copy, original in self._originals.values():
+            if is_container(copy) and not isinstance(copy, tuple):
+                items = [self._originals.get(id(item), (None, item))[1] for item in _items(copy)]
+                original.clear()
+                if isinstance(copy, dict):
+                    original.update(zip(copy, items, strict=True))
+                else:
+                    original.extend(items)
+        return True
 
 
 def unchanged(ndarray: np.ndarray) -> Callable[[object], bool]:

@@ -19,7 +19,14 @@ from pyautograd._capture.members import Members
 from pyautograd._capture.plan import written_storages
 from pyautograd._compile.arguments import Arguments, NotCaptured
 from pyautograd._compile.entry import Entry
-from pyautograd._compile.ndarrays import Ndarrays, Watch, Watched, plain, unchanged
+from pyautograd._compile.ndarrays import (
+    Ndarrays,
+    Watch,
+    Watched,
+    WatchedArguments,
+    plain,
+    unchanged,
+)
 from pyautograd._compile.reach import Reach
 from pyautograd._pytree import flatten, map_leaves
 
@@ -68,7 +75,7 @@ def _with_functions_silenced(nodes: list[Node]) -> list[Node]:
     result = []
     for node in nodes:
         result.append(node)
-        if node.kind == "function":
+        if node.kind == "function" and node.grad_enabled:
             result.append(Node("call", _silence_if_unreached, node.outputs))
     return result
 
@@ -85,21 +92,15 @@ class Recording:
             for position, source in enumerate(arguments.sources)
             if isinstance(source, np.ndarray)
         ]
-        # The function gets the caller's own containers, so that its changes to them take effect.
-        stand_ins = {id(watch.ndarray): watch.stand_in for watch in self._watches}
-        given = [
-            map_leaves(lambda leaf: stand_ins.get(id(leaf), leaf), each)
-            for each in (*arguments.args, *arguments.kwargs.values())
-        ]
-        before = flatten(given)
-        count = len(arguments.args)
         for tensor in arguments.tensors:
             recorder.add_input(tensor)
-        with recorder:
-            result = function(*given[:count], **dict(zip(arguments.kwargs, given[count:])))
-        after = flatten(given)
-        if before[1] != after[1] or any(a is not b for a, b in zip(before[0], after[0])):
-            recorder.omit("it changes a list or a dict among its arguments")
+        given = WatchedArguments(arguments, self._watches)
+        try:
+            with recorder:
+                result = function(*given.args, **given.kwargs)
+        finally:
+            if given.pass_changes_on():
+                recorder.omit("it changes a list or a dict among its arguments")
         self.result = map_leaves(
             lambda leaf: plain(leaf) if isinstance(leaf, Watched) else leaf, result
         )
