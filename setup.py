@@ -43,6 +43,8 @@ def compiler_flags() -> tuple[list[str], list[str]]:
         return [], []
     # Without contraction, a result does not depend on whether the CPU has fused multiply-add.
     common = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"]
+    if sys.platform == "linux":
+        common.append("-fno-plt")  # small operators are mostly calls into the interpreter
     if SANITIZE:
         checks = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"]
         return [*common, *checks, "-O1", "-g1", "-DPYAUTOGRAD_SANITIZE"], checks

@@ -9,6 +9,7 @@ _INTROSPECTION = """
 """.split()
 _MEMBERS = {
     "_FunctionBase": ".function.pynode",
+    "_disabled_torch_function_impl": ".graph.tensor",
     **dict.fromkeys(_INTROSPECTION, "..autograd._introspection"),
 }
 __getattr__, __dir__ = _lazy_names(__name__, ("_autograd", "_functions"), _MEMBERS)

@@ -145,6 +145,30 @@ def test_a_subclass_can_be_built_and_differentiated():
     assert Square.apply(x).grad_fn.next_functions[0][0].variable is x
 
 
+def test_operators_keep_a_subclass_but_gradients_do_not():
+    class Tagged(pa.Tensor):
+        pass
+
+    x = Tagged([1.0, 2.0]).requires_grad_()
+    results = [x * 2, pa.ones(2) + x, x[0], pa.sin(x), x.detach(), *x.unbind()]
+    assert {type(each) for each in results} == {Tagged}
+    (x[0] * x.exp()[1]).backward(create_graph=True)
+    assert type(x.grad) is pa.Tensor
+    assert x.grad.tolist() == pytest.approx([7.389056, 7.389056])
+    assert type(x.as_subclass(pa.Tensor) * 2) is pa.Tensor
+    assert type(pa.nn.Parameter(x) * 2) is pa.Tensor
+
+
+def test_a_subclass_that_overrides_operators_is_refused():
+    class Logging(pa.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            raise AssertionError
+
+    with pytest.raises(TypeError, match="Logging defines __torch_function__"):
+        Logging([1.0])
+
+
 def test_constructors():
     assert pa.Tensor([1, 2]).dtype == pa.float32 and pa.Tensor([1, 2]).tolist() == [1, 2]
     assert pa.Tensor(2, 3).shape == pa.Tensor(pa.Size([2, 3])).shape == (2, 3)

@@ -4,7 +4,7 @@ from cpython.object cimport PyObject, PyTypeObject
 
 from pyautograd._C.dispatch.conform cimport detach
 from pyautograd._C.dispatch.restride cimport ALIAS, ViewMap, keep_axes, restride, start_map
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor_of
+from pyautograd._C.graph.tensor cimport Tensor, retyped
 from pyautograd._C.memory.dtypes cimport code_of, default_float
 from pyautograd._C.ops.creation cimport as_leaf, filled, from_data
 
@@ -18,19 +18,6 @@ cdef extern from *:
         ((PyTypeObject *)cls)->tp_new = (newfunc)function;
     }"""
     void set_constructor(object cls, void* function)
-
-
-cdef Tensor retyped(object cls, Tensor fresh):
-    """A tensor that nobody else holds, as an instance of `cls`."""
-    if cls is Tensor:
-        return fresh
-    if not isinstance(cls, type):
-        raise TypeError(f"expected a subclass of Tensor, but got {cls!r}")
-    cdef Tensor tensor = new_tensor_of(<type>cls, fresh.array)
-    tensor.inner, tensor.level, tensor.base = fresh.inner, fresh.level, fresh.base
-    tensor.node, tensor.output_nr, tensor.extras = fresh.node, fresh.output_nr, fresh.extras
-    tensor.epoch, tensor.flags = fresh.epoch, fresh.flags
-    return tensor
 
 
 @export(function=False, method=True)

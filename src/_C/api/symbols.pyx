@@ -145,7 +145,7 @@ cdef class Symbols:
         return combine(<Op>COMPARISONS[comparison], self, other)
 
     def __hash__(self):
-        return <size_t><void*>self >> 4
+        return <size_t><void*>self
 
     def __getitem__(self, key):
         return get_item(<Tensor><void*>self, key)

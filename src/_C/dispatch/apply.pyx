@@ -14,8 +14,8 @@ from pyautograd._C.graph.state cimport (
     DUAL, INFERENCE_MODE, OBSERVED, Level, Switches, ThreadState, current, peel, recording, unpeel,
 )
 from pyautograd._C.graph.tensor cimport (
-    PLAIN_VIEW, REQUIRES_GRAD, SIBLING_VIEW, VIEW_KIND, WRAPPED, Dual, Tensor, new_tensor,
-    new_wrapper,
+    KEEPS_CLASS, PLAIN_VIEW, REQUIRES_GRAD, SIBLING_VIEW, VIEW_KIND, WRAPPED, Dual, Tensor,
+    new_tensor, new_wrapper, retyped,
 )
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.memory.array cimport (
@@ -46,7 +46,7 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
         right = second.array
         flags |= second.flags
         memory |= right.flags
-    if state.modes or flags & WRAPPED or memory & (UNALIGNED | INFERENCE):
+    if state.modes or flags & (WRAPPED | KEEPS_CLASS) or memory & (UNALIGNED | INFERENCE):
         return apply_many(op, (first,) if second is None else (first, second), params)
 
     cdef Tensor result = new_tensor(op.run(left, right, params))
@@ -90,7 +90,8 @@ cdef int refuse_foreign(Tensor tensor) except -1:
     if tensor.flags & WRAPPED:
         raise RuntimeError(
             "this tensor belongs to a func transform that is not in effect here: it comes from "
-            "another thread, or a custom Function closes over it instead of taking it as an argument"
+            "another thread, or a custom Function closes over it instead of taking it as an "
+            "argument"
         )
     return 0
 
@@ -109,7 +110,13 @@ cdef object apply_many(Op op, tuple operands, object params):
     if state.modes & OBSERVED:
         run = partial(apply_below_levels, state, op, operands, params)
         return observed(state.observers, ("op", op, operands, params), run)
-    return apply_below_levels(state, op, operands, params)
+    results = apply_below_levels(state, op, operands, params)
+    for operand in operands:
+        if operand.flags & KEEPS_CLASS and state.task is None:  # gradients stay plain
+            if type(results) is tuple:
+                return tuple([retyped(type(operand), result) for result in <tuple>results])
+            return retyped(type(operand), results)
+    return results
 
 
 cdef object apply_below_levels(ThreadState state, Op op, tuple operands, object params):

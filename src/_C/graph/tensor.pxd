@@ -19,6 +19,7 @@ cdef enum:  # Tensor.flags
     FUNCTION_VIEW = 5 << 3
     LEAF_VIEW = 6 << 3
     NO_TANGENT = 64  # a view that does not share its base's tangent
+    KEEPS_CLASS = 128  # of a subclass that operators pass on to their results
 
 
 cdef class TensorExtras
@@ -61,7 +62,7 @@ cdef class TensorExtras:
 
 
 cdef Tensor new_tensor(Array array)
-cdef Tensor new_tensor_of(type cls, Array array)
+cdef Tensor retyped(object cls, Tensor fresh)
 cdef Tensor new_wrapper(Level level, Tensor inner, Array array)
 cdef TensorExtras tensor_extras(Tensor tensor)
 cdef Dual new_dual(Tensor tangent, Dual neighbour)

@@ -44,10 +44,27 @@ cdef Tensor new_tensor(Array array):
     return <Tensor>allocate_tensor(<PyTypeObject*>Tensor, array)
 
 
-cdef Tensor new_tensor_of(type cls, Array array):
-    if not issubclass(cls, Tensor):
-        raise TypeError(f"{cls.__name__} is not a subclass of Tensor")
-    return <Tensor>allocate_tensor(<PyTypeObject*>cls, array)
+def _disabled_torch_function_impl(*args, **kwargs):
+    """As a subclass's `__torch_function__`, it makes operators return plain tensors."""
+    return NotImplemented
+
+
+cdef Tensor retyped(object cls, Tensor fresh):
+    """A tensor that nobody else holds, as an instance of `cls`."""
+    if cls is type(fresh):
+        return fresh
+    if not (isinstance(cls, type) and issubclass(cls, Tensor)):
+        raise TypeError(f"expected a subclass of Tensor, but got {cls!r}")
+    protocol = getattr(cls, "__torch_function__", None)
+    if protocol is not None and protocol is not _disabled_torch_function_impl:
+        raise TypeError(f"{cls.__name__} defines __torch_function__, which is not supported")
+    cdef Tensor tensor = <Tensor>allocate_tensor(<PyTypeObject*>cls, fresh.array)
+    tensor.inner, tensor.level, tensor.base = fresh.inner, fresh.level, fresh.base
+    tensor.node, tensor.output_nr, tensor.extras = fresh.node, fresh.output_nr, fresh.extras
+    tensor.epoch, tensor.flags = fresh.epoch, fresh.flags & ~KEEPS_CLASS
+    if protocol is None and cls is not Tensor:
+        tensor.flags |= KEEPS_CLASS
+    return tensor
 
 
 cdef Tensor new_wrapper(Level level, Tensor inner, Array array):

@@ -10,7 +10,7 @@ from pyautograd._C.memory.dtypes cimport DTYPE_COUNT
 @cython.final
 cdef class Rule:
     cdef object formula     # None passes the gradient or tangent on unchanged
-    cdef bytes reads        # what the formula takes after that: FIRST, SECOND, RESULT, or 0 for params
+    cdef bytes reads        # the formula's other arguments: FIRST, SECOND, RESULT, 0 for params
     cdef Elementwise fused  # the formula as one loop, if it reads at most one value
 
 

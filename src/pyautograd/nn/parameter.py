@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyautograd import Tensor, empty
+from pyautograd._C.graph.tensor import _disabled_torch_function_impl
 from pyautograd._exchange import deepcopy_tensor
 from pyautograd._printing import tensor_repr
 
@@ -16,6 +17,8 @@ class Parameter(Tensor):
 
     It shares memory with `data`. Operators on it return plain tensors.
     """
+
+    __torch_function__ = _disabled_torch_function_impl
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Parameter:
         if data is None:
