@@ -54,13 +54,27 @@ def test_a_modules_parameters_can_be_replaced(capture):
         inner.bias = nn.Parameter(draw(3, seed=seed))
 
 
-@either
-def test_gradients_pass_through_a_result_that_another_is_built_on(capture):
-    def function(x):
-        hidden = (2 * x).sin() + 1
-        hidden[0] = x[1]
-        return hidden, (hidden[1:] * hidden[:-1]).exp().sum()
+def changed(x):
+    hidden = (2 * x).sin() + 1
+    hidden[0] = x[1]
+    return hidden, (hidden[1:] * hidden[:-1]).exp().sum()
 
+
+def viewed(x):
+    hidden = (2 * x).sin()[1:]
+    return hidden, hidden[:1].exp().sum()
+
+
+def filled(x):
+    hidden, other = x.new_zeros(3), x.new_zeros(3)
+    hidden[1:] = x[1:].sin()
+    other[1:] = hidden[1:]
+    return hidden, other.exp().sum()
+
+
+@either
+@pytest.mark.parametrize("function", [changed, viewed, filled])
+def test_gradients_pass_through_a_result_that_another_is_built_on(capture, function):
     def gradients(function, x):
         hidden, loss = function(x)
         hidden.retain_grad()

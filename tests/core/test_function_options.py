@@ -1,4 +1,4 @@
-"""The switches that a Function sets in its class body."""
+"""What a Function sets on its class."""
 
 import pytest
 
@@ -45,3 +45,12 @@ def test_gradients_can_come_in_one_list():
     x = leaf(1)
     for apply in (Both.apply, pa.vmap(Both.apply)):
         assert_values(pa.grad(apply(x)[1], x)[0], [3])
+
+
+def test_methods_assigned_later_get_their_defaults():
+    class Scale(pa.Function):
+        pass
+
+    Scale.forward = staticmethod(lambda x, factor=7: x * factor)
+    Scale.setup_context = staticmethod(lambda ctx, inputs, _: setattr(ctx, "factor", inputs[1]))
+    assert Scale.apply(leaf(1)).grad_fn.factor == 7

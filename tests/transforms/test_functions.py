@@ -255,3 +255,12 @@ def test_a_vmap_rule_sees_the_dimension_that_was_mapped(dim):
         return batch.exp(), in_dims[0]
 
     assert_close(func.vmap(derived(NumpyExp, vmap=rule).apply, dim, dim)(x), x.exp())
+
+
+def test_a_vmap_rule_returns_a_dirty_input_as_itself():
+    def rule(info, in_dims, batch):
+        return batch.mul_(2), in_dims[0]
+
+    double = derived(NumpyExp, vmap=rule).apply
+    x = sample(2, 3)
+    assert_close(func.vmap(lambda row: row * (double(row) is row), 1, 1)(x.clone()), 2 * x)

@@ -63,8 +63,12 @@ class _Partition:
         self._run = _Run()
         self._views: dict[Value, Node] = {}  # those that no step has taken yet
         self._makers: dict[Value, _Run] = {}  # of what a segment made and has not handed out
-        self._results = {value.storage for value in graph.outputs if value.requires_grad}
         self._writes_left = Counter(s for node in graph.nodes for s in written_storages(node))
+        self._results = {  # a write may give one a history
+            value
+            for value in graph.outputs
+            if value.requires_grad or self._writes_left[value.storage]
+        }
         for node in _with_hooks_first(graph.nodes):
             self._writes_left.subtract(written_storages(node))
             if node.kind != "read" or guarded:
@@ -86,8 +90,8 @@ class _Partition:
             or kind == "write"
             and self._is_private(node)
         ):
-            if self._builds_on_result(node):
-                self._close()
+            if node.grad_enabled and kind == "write" or any(v.requires_grad for v in node.outputs):
+                self._hand_out_results_behind(node)
             self._include(node)
             self._makers.update(dict.fromkeys(node.outputs, self._run))
         elif kind != "requires_grad" or not self._is_computed(node.inputs[0]):
@@ -96,14 +100,18 @@ class _Partition:
                 self._bring_out(value)
             self.steps.append(node)
 
-    def _builds_on_result(self, node: Node) -> bool:
+    def _hand_out_results_behind(self, node: Node) -> None:
         """The caller may hook a result, so gradients must not bypass it inside a segment's node."""
-        return any(value.requires_grad for value in node.outputs) and any(
-            value.storage in self._results
-            and self._makers.get(self._untaken_views(value, ())[0]) is self._run
-            and not self._writes_left[value.storage]
-            for value in node.inputs
-        )
+        for value in node.inputs:
+            if self._writes_left[value.storage] or value.storage in written_storages(node):
+                continue
+            while value not in self._results and value in self._views:
+                value = self._views[value].inputs[0]
+            if value in self._results and (
+                value in self._views or self._makers.get(value) is self._run
+            ):
+                self._close()
+                self._bring_out(value)
 
     @staticmethod
     def _is_computed(value: Value) -> bool:

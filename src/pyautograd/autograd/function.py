@@ -53,6 +53,11 @@ class FunctionMeta(type):
         cls._backward_cls = type(f"{name}Backward", (BackwardCFunction,), own)
         cls._complete_count = _complete_count(cls)
 
+    def __setattr__(cls, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in ("forward", "setup_context"):
+            cls._complete_count = _complete_count(cls)
+
 
 def _apply_boxed(ctx: FunctionCtx, *grads: Any) -> Any:
     return FunctionCtx.apply(ctx, list(grads))

@@ -15,6 +15,8 @@ from pyautograd.func._derived_rules import Generated, Keywords, Replayed, call_w
 from pyautograd.func._implicit import is_implicit
 from pyautograd.func._vmap import mapped_dim
 
+_Moved = dict[tuple[Tensor, int], Tensor]  # what a view with the batch at some dimension came from
+
 
 class VmapInfo(NamedTuple):
     """What a Function's ``vmap`` method is told about the map."""
@@ -72,6 +74,7 @@ def _batch(
     inputs, in_dims = unbatched(level, args)
     wrappers = {id(level.unwrap(leaf)): leaf for leaf in flatten(args)[0] if level.owns(leaf)}
     implicit = is_implicit(level)
+    moved: _Moved = {}
     with level.peeled():
         if cls.generate_vmap_rule and not takes_ctx:
             rules = Generated(cls, keywords, level, args, in_dims)
@@ -79,7 +82,7 @@ def _batch(
         elif not wrappers:
             return apply_function(cls, args, keywords)
         elif has_rule:
-            result = _call_rule(level, cls, args, keywords)
+            result = _call_rule(level, cls, args, keywords, moved)
         elif implicit and level.size:
             result = _loop(level, cls, args, keywords)
         else:
@@ -88,7 +91,7 @@ def _batch(
                 "generate_vmap_rule = True on it; otherwise add a staticmethod "
                 "vmap(info, in_dims, *args) that returns (output, out_dims)."
             )
-        outputs, structure = _batch_first(level, cls, result)
+        outputs, structure = _batch_first(level, cls, result, moved)
     for position, (output, is_batch) in enumerate(outputs):
         if is_batch:  # an input that was changed in place comes back as itself
             output = wrappers[id(output)] if id(output) in wrappers else level.wrap(output)
@@ -97,21 +100,24 @@ def _batch(
 
 
 def _call_rule(
-    level: BatchLevel, cls: type[Function], args: tuple[Any, ...], keywords: Keywords
+    level: BatchLevel, cls: type[Function], args: tuple[Any, ...], keywords: Keywords, moved: _Moved
 ) -> Any:
     """Call ``cls.vmap``, with each batch where the caller of ``vmap`` had it."""
     leaves, structure = flatten(args)
     dims = [mapped_dim(leaf) if level.owns(leaf) else None for leaf in leaves]
-    inputs = [
-        leaf if dim is None else level.unwrap(leaf).movedim(0, dim) if dim else level.unwrap(leaf)
-        for leaf, dim in zip(leaves, dims, strict=True)
-    ]
+    inputs = [level.unwrap(leaf) if level.owns(leaf) else leaf for leaf in leaves]
+    for position, (batch, dim) in enumerate(zip(inputs, dims, strict=True)):
+        if dim:
+            inputs[position] = batch.movedim(0, dim)
+            moved[inputs[position], dim] = batch
     info = VmapInfo(level.size, level.randomness)
     arguments = (info, unflatten(structure, dims), *unflatten(structure, inputs))
     return call_with(cls.vmap, arguments, keywords)
 
 
-def _batch_first(level: BatchLevel, cls: type[Function], result: Any) -> tuple[list[Any], Any]:
+def _batch_first(
+    level: BatchLevel, cls: type[Function], result: Any, moved: _Moved
+) -> tuple[list[Any], Any]:
     """Flatten a rule's result into pairs of an output and whether it has the batch in front."""
     where = f"{cls.__name__}.vmap"
     if not (isinstance(result, tuple) and len(result) == 2):
@@ -136,7 +142,9 @@ def _batch_first(level: BatchLevel, cls: type[Function], result: Any) -> tuple[l
                 f"{where} returned {dim!r} as the batch dimension of output {position}, but that "
                 f"has shape {tuple(leaf.shape)} and the batch has size {level.size}."
             )
-        outputs.append((leaf.movedim(dim, 0) if is_batch and dim else leaf, is_batch))
+        if is_batch and dim:
+            leaf = moved[leaf, dim] if (leaf, dim) in moved else leaf.movedim(dim, 0)
+        outputs.append((leaf, is_batch))
     return outputs, structure
 
 
