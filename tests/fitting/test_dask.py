@@ -22,7 +22,8 @@ SHARDS = 5
 
 @contextlib.contextmanager
 def two_workers():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 100}
+    options["scheduler_kwargs"] = {"dashboard": False}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         with Client(cluster) as client:
             yield client
