@@ -39,6 +39,7 @@ PARAMETER_TYPES = {
     "builtins.int": "chunks dim0 dim1 dim2 dimension end_dim length offset start_dim",
     "pyautograd.dtype": "dtype",
 }
+TAKE_NUMBERS = ("pow", "where")
 RESULT_TYPES = {
     f"tuple[{TENSOR}, ...]": "chunk split unbind",
     "Any": "equal allclose max min median sort topk type unique var_mean std_mean where nonzero",
@@ -78,6 +79,8 @@ def declaration(name: str, function: Callable[..., Any], is_method: bool = False
         parameters.pop(0)
     for each in parameters:
         kind = type_by_name(PARAMETER_TYPES, each.name, "Any")
+        if name in TAKE_NUMBERS and each.name == "input":
+            kind = "Any"
         if each.name in hints:
             kind = spelled(hints[each.name])
         elif each.default is None and kind != "Any":
