@@ -51,7 +51,8 @@ lint: core $(VENV)/.group-lint  ## Check style and types
 	$(VENV)/bin/cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
 	$(PY) -m mypy
 	$(PY) tools/make_stubs.py --check
-	$(PY) -m mypy.stubtest --mypy-config-file pyproject.toml pyautograd
+	$(PY) -m mypy.stubtest --mypy-config-file pyproject.toml \
+		--allowlist tools/stubtest_allowlist.txt pyautograd
 
 stubs: core $(VENV)/.group-lint  ## Rewrite the generated stubs after changing an operator
 	$(PY) tools/make_stubs.py

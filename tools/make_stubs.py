@@ -75,8 +75,8 @@ def declaration(name: str, function: Callable[..., Any], is_method: bool = False
     hints = typing.get_type_hints(inner) if inspect.isfunction(inner) else {}
     parameters = list(inspect.signature(function).parameters.values())
     texts, starred = [], False
-    if is_method and parameters[0].kind is not inspect.Parameter.VAR_POSITIONAL:
-        parameters.pop(0)
+    if is_method:
+        texts.append(parameters.pop(0).name)  # `self`, under the name that it has at run time
     for each in parameters:
         kind = type_by_name(PARAMETER_TYPES, each.name, "Any")
         if name in TAKE_NUMBERS and each.name == "input":
@@ -95,7 +95,7 @@ def declaration(name: str, function: Callable[..., Any], is_method: bool = False
     else:
         is_operator = isinstance(function, Operator)
         result = type_by_name(RESULT_TYPES, name, TENSOR) if is_operator else "Any"
-    return f"def {name}({', '.join(['self', '/'] * is_method + texts)}) -> {result}: ...\n"
+    return f"def {name}({', '.join(texts)}) -> {result}: ...\n"
 
 
 def tensor_stub(written: str) -> str:
@@ -120,6 +120,8 @@ def top_level_stub() -> str:
             lines.insert(1, f"from pyautograd import {name} as {name}\n")
         elif (home := defining_module(name, value)) is not None:
             lines.insert(1, f"from {home} import {name} as {name}\n")
+        elif inspect.isroutine(value):
+            lines.append(declaration(name, value))
         else:
             lines.append(f"{name}: {spelled(type(value))}\n")
     return "".join(lines)
@@ -145,6 +147,16 @@ def declares(module: str, name: str) -> bool:
     return any(f"class {name}" in path.read_text() for path in sources if path.is_file())
 
 
+def initialiser(cls: type) -> str:
+    if "__init__" not in vars(cls):
+        return ""
+    return (
+        "\n    "
+        + declaration("__init__", vars(cls)["__init__"], True).partition("->")[0]
+        + "-> None: "
+    )
+
+
 def module_stub(source: Path) -> str:
     name = ".".join(("pyautograd._C", *source.relative_to(CORE).with_suffix("").parts))
     text = source.read_text()
@@ -158,10 +170,10 @@ def module_stub(source: Path) -> str:
                 lines.insert(1, f"from {base.__module__} import {base.__name__}\n")
             if not value.__flags__ & 1 << 10:  # Py_TPFLAGS_BASETYPE
                 lines.append("@final\n")
-            elif value.__basicsize__ != base.__basicsize__:
+            elif value.__basicsize__ != base.__basicsize__ and f"cdef class {member}" in text:
                 lines.append("@disjoint_base\n")
             parents = "" if base is object else f"({base.__name__})"
-            lines.append(f"class {member}{parents}: ...\n")
+            lines.append(f"class {member}{parents}: {initialiser(value)}...\n")
         elif f"\ndef {member}(" in text:
             lines.append(declaration(member, value))
         elif f"\n{member} = " in text:

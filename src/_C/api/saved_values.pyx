@@ -7,7 +7,7 @@ from pyautograd._C.graph.node cimport Node, output_count
 from pyautograd._C.graph.saved cimport SavedVariable, refuse_released
 from pyautograd._C.graph.state cimport current
 
-from pyautograd._C.ops.power_rules import BY_EXPONENT
+from pyautograd._C.ops import power_rules
 
 # The names of operands, by operator, where they are not "self", "other", "input2" and so on.
 cdef dict OPERAND_NAMES = {
@@ -26,7 +26,7 @@ cdef dict OPERAND_NAMES = {
 }
 # Where the operands that are indices start. They show together, as one tuple.
 cdef dict FIRST_INDEX = {"index": 1, "index_put": 2}
-cdef dict FIXED_EXPONENTS = {op: exponent for exponent, op in BY_EXPONENT.items()}
+cdef dict FIXED_EXPONENTS = {op: exponent for exponent, op in power_rules.BY_EXPONENT.items()}
 
 
 cdef dict places_of(OpNode node):

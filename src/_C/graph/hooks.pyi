@@ -3,7 +3,6 @@ from typing import Any
 
 from typing_extensions import Self, disjoint_base
 
-@disjoint_base
 class HookDict(dict[int, Callable[..., Any]]): ...
 
 @disjoint_base

@@ -7,6 +7,7 @@ from pyautograd._C.memory.layout import Layout
 @final
 class SavedVariable:
     note: Any
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
     @property
     def layout(self) -> Layout | None: ...
     @property

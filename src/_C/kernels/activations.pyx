@@ -12,6 +12,7 @@ cdef extern from "pyautograd/_C/kernels/activation_loops.h":
 
 cdef Loop STAGES[2][STAGE_COUNT]  # for float32 and for float64
 cdef Elementwise found
+cdef object stage, stage_name
 for stage, stage_name in [(EXP, "exp"), (EXPM1, "expm1"), (LOG1P, "log1p"), (ERFC, "erfc")]:
     found = Elementwise(stage_name)
     STAGES[0][stage], STAGES[1][stage] = found.loops[FLOAT32], found.loops[FLOAT64]

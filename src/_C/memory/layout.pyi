@@ -1,13 +1,11 @@
 from collections.abc import Iterable
 from typing import SupportsIndex, final
 
-from typing_extensions import disjoint_base
-
 from pyautograd._C.memory import dtypes
 
-@disjoint_base
 class Size(tuple[int, ...]):
     def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Size: ...
+    def __radd__(self, other: tuple[int, ...]) -> Size: ...
     def numel(self) -> int: ...
 
 @final

@@ -147,7 +147,7 @@ binary("nextafter", "The next float from `input` toward `other`.", Rule(), flat,
 def _scaled(input: Operand, other: Any, alpha: Any) -> Any:
     if type(alpha) is int and alpha == 1:
         return other
-    if not isinstance(alpha, _NUMBERS) or getattr(alpha, "ndim", 0):
+    if not isinstance(alpha, _NUMBERS) or getattr(alpha, "ndim", 0) > 0:
         raise TypeError(f"alpha must be a number, but got {type(alpha).__name__}")
     dtype = result_type(input, other)
     if type(alpha) is not float or not dtype.is_floating_point:

@@ -9,8 +9,7 @@ from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.dtypes cimport code_of, is_complex
 
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.memory import placement
-from pyautograd._C.memory.dtypes import BY_NAME
+from pyautograd._C.memory import dtypes, placement
 
 TYPE_NAMES = {
     "bool": "Bool", "uint8": "Byte", "int8": "Char", "int16": "Short", "int32": "Int",
@@ -70,7 +69,7 @@ def type_method(Tensor input not None, dtype=None, non_blocking=False):
     if dtype is None:
         return f"torch.{TYPE_NAMES[input.dtype.numpy.name]}Tensor"
     if isinstance(dtype, str):
-        names = {f"{name}Tensor": BY_NAME[label] for label, name in TYPE_NAMES.items()}
+        names = {f"{name}Tensor": dtypes.BY_NAME[label] for label, name in TYPE_NAMES.items()}
         if dtype.rpartition(".")[2] not in names or dtype.count(".") != 1:
             raise ValueError(f"invalid type: {dtype!r}")
         dtype = names[dtype.rpartition(".")[2]]
@@ -78,7 +77,7 @@ def type_method(Tensor input not None, dtype=None, non_blocking=False):
 
 
 def export_conversion(str name, str label):
-    cdef int code = code_of(BY_NAME[label], -1)
+    cdef int code = code_of(dtypes.BY_NAME[label], -1)
 
     @cython.binding(True)  # for a signature
     def convert(Tensor input not None, *, memory_format=None):
@@ -90,5 +89,6 @@ def export_conversion(str name, str label):
     export(name, function=False, method=True, tensors=1)(convert)
 
 
+cdef str label, name
 for label, name in TYPE_NAMES.items():
     export_conversion(name.lower().replace("complex", "c"), label)

@@ -90,7 +90,9 @@ unary("digamma", "The derivative of `lgamma`.", lambda v, x: v * POLYGAMMA(x, 1)
 unary(
     "erfinv", "The inverse of `erf`.", lambda v, out: v * ((out * out).exp() / _ERF_SCALE), **_REAL
 )
-POLYGAMMA = Pointwise("polygamma", 2, [lambda v, x, y: v * POLYGAMMA(x, y + 1), flat], **_REAL)
+POLYGAMMA: Pointwise = Pointwise(
+    "polygamma", 2, [lambda v, x, y: v * POLYGAMMA(x, y + 1), flat], **_REAL
+)
 
 
 @export("polygamma", function=False, method=True, inplace=True)

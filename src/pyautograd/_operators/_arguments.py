@@ -42,7 +42,7 @@ def as_number(value: Any, name: str) -> Any:
 
 def as_ints(values: Any) -> tuple[int, ...]:
     """One integer or a sequence of them, as a tuple."""
-    if isinstance(values, (list, tuple)) or getattr(values, "ndim", 0):
+    if isinstance(values, (list, tuple)) or getattr(values, "ndim", 0) > 0:
         return tuple(map(operator.index, values))
     return (operator.index(values),)
 

@@ -60,7 +60,7 @@ class finfo(_Limits):
     """The limits of a floating dtype, or of the parts of a complex one."""
 
     def __init__(self, type: Any = None) -> None:
-        dtype = pa.get_default_dtype() if type is None else type
+        dtype: Any = pa.get_default_dtype() if type is None else type
         dtype = {float: pa.float64, complex: pa.complex128}.get(dtype, dtype)
         if not isinstance(dtype, pa.dtype) or dtype.numpy.kind not in "fc":
             raise TypeError(f"finfo needs a floating dtype, but got {type!r}. Try iinfo.")

@@ -43,7 +43,7 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
     require_ndim("tensor_split", input, 1)
     dim = wrap_dim(dim, input.ndim, "tensor_split")
     cuts = indices_or_sections
-    if not (isinstance(cuts, (list, tuple)) or getattr(cuts, "ndim", 0)):
+    if not (isinstance(cuts, (list, tuple)) or getattr(cuts, "ndim", 0) > 0):
         count = operator.index(cuts)
         if count <= 0:
             raise RuntimeError(f"tensor_split needs at least one section, but got {count}.")
