@@ -190,7 +190,9 @@ def _frequencies(routine: Any, n: int, d: float, options: dict[str, Any]) -> Ten
     dtype = options.pop("dtype", None) or pyautograd.get_default_dtype()
     if not (dtype.is_floating_point or dtype.is_complex):
         raise RuntimeError(f"fft.{routine.__name__} needs a floating dtype, not {dtype}")
-    return pyautograd.tensor(routine(n, float(d)), dtype=dtype, **options)
+    with np.errstate(all="ignore"):
+        frequencies = routine(n, np.float64(float(d)))
+    return pyautograd.tensor(frequencies, dtype=dtype, **options)
 
 
 def fftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:

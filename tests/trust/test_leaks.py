@@ -41,7 +41,12 @@ def within(manager, action):
 NAMES = {
     **define_functions(pa),
     **{f.__name__: f for f in (boom, checkpoint, grad, hooked, within)},
-    **{"pa": pa, "np": np, "copy": copy, "pickle": pickle, "graph": graph, "fw": forward_ad},
+    "pa": pa,
+    "np": np,
+    "copy": copy,
+    "pickle": pickle,
+    "graph": graph,
+    "fw": forward_ad,
     "Once": function(forward=double, backward=once_differentiable(double)),
     "BadForward": function(forward=boom),
     "BadBackward": function(forward=double, backward=boom),

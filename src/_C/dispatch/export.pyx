@@ -49,12 +49,18 @@ cdef class Operator:
         return self.__qualname__
 
 
-cdef bint has_tensors(Operator self, PyObject** args, Py_ssize_t count) noexcept:
-    cdef int position
+cdef bint has_tensors(Operator self, PyObject** args, Py_ssize_t count, bint named) except -1:
+    cdef Py_ssize_t position, i
     if not 0 <= self.leading_tensors <= count:
         return False
     for position in range(self.leading_tensors):
         if not isinstance(<object>args[position], Tensor):
+            return False
+    for i in range(self.leading_tensors, len(self.tensors)):  # those that may be None
+        position = self.tensors[i][0]
+        if position >= count:
+            return not named
+        if <object>args[position] is not None and not isinstance(<object>args[position], Tensor):
             return False
     return True
 
@@ -77,7 +83,10 @@ cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, 
             if self.in_place:
                 return update(self.direct, <Tensor>args[0], second)
             return apply2(self.direct, <Tensor>args[0], second, None)
-    if not self.in_place and has_tensors(self, args, count) and not has_common_keyword(keywords):
+    if (
+        not self.in_place and has_tensors(self, args, count, keywords != NULL)
+        and not has_common_keyword(keywords)
+    ):
         return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
     cdef dict named = {}
     if keywords != NULL:
@@ -101,10 +110,11 @@ cdef object call_in_general(Operator self, list args, dict named):
             rename(self, named, alias, name)
     if self.in_place and not (args and isinstance(args[0], Tensor)):
         raise TypeError(f"{self.label}() changes its first argument, which must be a tensor")
-    for position, name in self.tensors:
+    for position, name, optional in self.tensors:
         if position < len(args):
-            args[position] = as_tensor_operand(args[position], self.label)
-        elif name in named:
+            if not (optional and args[position] is None):
+                args[position] = as_tensor_operand(args[position], self.label)
+        elif name in named and not (optional and named[name] is None):
             named[name] = as_tensor_operand(named[name], self.label)
     if self.in_place:
         return update_with(self.function, tuple(args), named)
@@ -124,11 +134,12 @@ cdef object call_in_general(Operator self, list args, dict named):
 
 
 cdef tuple annotated_tensors(object function):
-    code = function.__code__
+    code, kinds = function.__code__, function.__annotations__
+    names = code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
     return tuple([
-        (position if position < code.co_argcount else 1 << 30, name)
-        for position, name in enumerate(code.co_varnames[:code.co_argcount + code.co_kwonlyargcount])
-        if function.__annotations__.get(name) in ("Tensor", Tensor)
+        (position if position < code.co_argcount else 1 << 30, name, kinds[name] == "Tensor | None")
+        for position, name in enumerate(names)
+        if kinds.get(name) in ("Tensor", Tensor, "Tensor | None")
     ])
 
 
@@ -138,8 +149,8 @@ cdef Operator new_operator(function, str name, tuple tensors, bint in_place, Op 
     form.function, form.label, form.in_place = function, name, in_place
     form.direct, form.arity = direct, -1 if direct is None else arity
     form.tensors = tensors
-    in_front = [position for position, _ in tensors] == list(range(len(tensors)))
-    form.leading_tensors = len(tensors) if in_front else -1
+    required = [position for position, _, optional in tensors if not optional]
+    form.leading_tensors = len(required) if required == list(range(len(required))) else -1
     code = getattr(function, "__code__", None)
     form.takes_out = not (
         code and "out" in code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
@@ -168,7 +179,7 @@ def export(
         if tensors is None and hasattr(definition, "__code__"):
             checked = annotated_tensors(definition)
         else:
-            checked = tuple([(i, "") for i in range(method if tensors is None else tensors)])
+            checked = tuple([(i, "", False) for i in range(method if tensors is None else tensors)])
         for label in (*aliases, name or definition.__name__):
             form = new_operator(definition, label, checked, False, direct, arity)
             if function:

@@ -75,9 +75,13 @@ def eig(A):
 
 
 def svd(A, bint full_matrices, bint hermitian=False):
+    if 0 in A.shape[-2:] and not full_matrices:  # NumPy would walk the other side, however long
+        return A[..., :0].copy(), svdvals(A), A[..., :0, :].copy()
     name = None if hermitian else "svd_f" if full_matrices else "svd_s"
     return call(name, finite(A), np.linalg.svd, (full_matrices, True, hermitian))
 
 
 def svdvals(A):
+    if 0 in A.shape[-2:]:
+        return np.empty((*A.shape[:-2], 0), A.real.dtype)
     return call("svd", finite(A), np.linalg.svd, (False, False))

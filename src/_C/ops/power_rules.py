@@ -30,7 +30,7 @@ def _by_exponent(v: Tensor, x: Tensor, y: Tensor, out: Tensor) -> Tensor:
 
 
 def _by_base_of_number(v: Tensor, x: Tensor, p: complex) -> Tensor:
-    return flat(v) if p == 0 else v * (p * x ** (p - 1))
+    return flat(v) if p == 0 else v * (p * x ** (p - 1.0))
 
 
 def _like(op: Pointwise, rule: Any) -> Pointwise:

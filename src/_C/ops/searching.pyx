@@ -108,7 +108,7 @@ def equal(Tensor input not None, Tensor other not None):
 @export(tensors=1)
 def searchsorted(
     Tensor sorted_sequence not None, input, *, bint out_int32=False, bint right=False, side=None,
-    sorter=None,
+    Tensor sorter=None,
 ):
     """Where each value would go in the last dimension of `sorted_sequence` to keep it sorted."""
     cdef Tensor rows = sorted_sequence, values = as_operand(input, "searchsorted"), places

@@ -57,7 +57,7 @@ def _repeated_indices(counts: Tensor, total: int | None) -> Tensor:
     require_ndim("repeat_interleave", counts, 1, 1)
     if counts.dtype not in (pa.int32, pa.int64):
         raise RuntimeError(f"repeat_interleave needs int32 or int64 counts, not {counts.dtype}.")
-    return REPEATED_INDICES(counts, params=total)
+    return REPEATED_INDICES(counts, params=None if total is None else operator.index(total))
 
 
 @export(method=True)

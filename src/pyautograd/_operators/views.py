@@ -7,6 +7,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
@@ -48,7 +50,7 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
         if count <= 0:
             raise RuntimeError(f"tensor_split needs at least one section, but got {count}.")
         size, longer = divmod(input.shape[dim], count)
-        cuts = [part * size + min(part, longer) for part in range(1, count)]
+        cuts = [part * size + min(part, longer) for part in np.arange(1, count).tolist()]
     before = (slice(None),) * dim
     ends = itertools.pairwise([0, *as_ints(cuts), input.shape[dim]])
     return tuple(input[(*before, slice(start, end))] for start, end in ends)

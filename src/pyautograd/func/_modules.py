@@ -137,6 +137,8 @@ def stack_module_state(models: Sequence[Module]) -> tuple[dict[str, Tensor], dic
     """
     if len(models) == 0:
         raise RuntimeError("stack_module_state needs at least one module.")
+    if not all(isinstance(model, pyautograd.nn.Module) for model in models):
+        raise TypeError("stack_module_state takes a sequence of modules.")
     if len({(type(model), model.training) for model in models}) > 1:
         raise RuntimeError(
             "stack_module_state needs modules of one class, all in the same training mode."

@@ -201,7 +201,7 @@ def lstsq(
     """
     check_matrices("linalg.lstsq", input)
     require_same_dtype("linalg.lstsq", input, b)
-    driver = "gelsy" if driver is None else driver.lower()
+    driver = "gelsy" if driver is None else str(driver).lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
         raise RuntimeError(f"linalg.lstsq: {driver!r} is not 'gels', 'gelsy', 'gelsd' or 'gelss'")
     is_vector = b.ndim == 1 or b.shape == input.shape[:-1]
