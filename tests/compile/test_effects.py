@@ -100,6 +100,20 @@ def test_a_hook_sees_the_uses_before_its_registration():
     assert_close(seen[::2], seen[1::2])
 
 
+def test_a_second_derivative_passes_through_a_hook():
+    def function(x):
+        y = (x * x + 1).tanh()
+        y.register_hook(lambda grad: grad / 2)
+        return (y * 3 + 1).sum()
+
+    def curvature(each, x):
+        return pa.grad(pa.grad(each(x), x, create_graph=True)[0].sum(), x)
+
+    compiled = Counted(function)
+    for seed in range(2):
+        assert_close(*[curvature(each, draw(3, seed=seed)) for each in (compiled, function)])
+
+
 def test_writes_to_arguments_and_buffers_happen_in_each_call():
     def function(x, state):
         with pa.no_grad():

@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 
 from importlib import import_module
 
+from pyautograd._C.dispatch.op cimport OpNode
 from pyautograd._C.function.accumulate cimport is_plain
 from pyautograd._C.graph.history cimport connect, start_history, tensor_on_edge
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
@@ -222,6 +223,8 @@ cdef class CompiledBackward(Node):
         finally:
             set_level(state, level)
             switch_back(state, before)
+        for number, output in enumerate(outputs if state.grad_enabled else ()):
+            save_as_output_of(self, number, output)
         pairs = [
             (output, grad) for output, grad in zip(outputs, grads)
             if grad is not None and output.requires_grad
@@ -236,6 +239,21 @@ cdef class CompiledBackward(Node):
 
 
 seal(CompiledBackward)
+
+
+cdef int save_as_output_of(Node node, int number, Tensor repeated) except -1:
+    """Lead a second derivative through the caller's own result and its hooks, not this repeat."""
+    if not isinstance(repeated.node, OpNode):
+        return 0
+    cdef OpNode maker = <OpNode>repeated.node
+    saved = saved_array(repeated.array, version_of(repeated.array), node, number)
+    if type(maker.saved_result) is tuple:
+        results = list(maker.saved_result)
+        results[repeated.output_nr] = saved
+        maker.saved_result = tuple(results)
+    elif maker.saved_result is not None:
+        maker.saved_result = (saved,)
+    return 0
 
 
 cdef inline Array fitted(Array grad, Place place):
