@@ -8,18 +8,35 @@ import scipy.linalg
 from numpy.testing import assert_allclose
 
 import pyautograd
-from pyautograd import fft, linalg, tensor
-from pyautograd._C.kernels import fourier, lapack
+from pyautograd import fft, grad, linalg, tensor
+from pyautograd._C.kernels import fortran, fourier, lapack
 from tests.operators.test_linalg import draw
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
-SHAPES = [(1, 1), (1, 4), (4, 1), (2, 5, 3), (3, 5), (48, 48), (49, 3), (49, 50), (0, 3), (2, 3, 0)]
+SHAPES = [
+    (1, 1),
+    (1, 4),
+    (4, 1),
+    (2, 5, 3),
+    (3, 5),
+    (48, 48),
+    (2, 49, 3),
+    (3, 49),
+    (49, 0),
+    (49, 50),
+    (0, 3),
+    (2, 3, 0),
+]
+ROUTINES = [
+    kind + stem for kind in "sdcz" for stem in ("getrf", "getrs", "geqrf", "orgqr", "ungqr")
+]
 
 
 @pytest.fixture(params=["private", "public"])
 def either_route(request, monkeypatch):
     if request.param == "public":
         monkeypatch.setattr(lapack, "UFUNCS", {})
+        monkeypatch.setattr(fortran, "ADDRESSES", dict.fromkeys(ROUTINES, 0))
         assert fourier.find_loops(None) == 0
     yield
     fourier.find_loops(getattr(np.fft, "_pocketfft_umath", None))
@@ -103,6 +120,42 @@ def test_transforms_of_any_layout(name, precision, either_route):
     ):
         expected = getattr(np.fft, name)(x, n, dim, norm)
         check(getattr(fft, name)(pyautograd.from_numpy(x), n, dim, norm), expected, dtype)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("shape", "left"),
+    [((50,), True), ((50, 2), True), ((3, 50, 2), True), ((2, 50), False), ((50, 0), True)],
+)
+def test_a_large_solve_has_the_derivatives_of_the_inverse(dtype, shape, left, either_route):
+    matrix = draw((50, 50), dtype) / 30 + np.eye(50, dtype=dtype)[::-1]
+
+    def derivatives(solve):
+        A, B = tensor(matrix, requires_grad=True), tensor(draw(shape, dtype), requires_grad=True)
+        X = solve(A, B)
+        first = grad(X.sin().real.sum() / 9, (A, B), create_graph=True)
+        seeds = tensor(draw((2, *shape), dtype))
+        batched = grad(X, (A, B), seeds, retain_graph=True, is_grads_batched=True)
+        return X, *first, *batched, *grad(sum((g * g).real.sum() for g in first), (A, B))
+
+    ours = derivatives(lambda A, B: linalg.solve(A, B / 4, left=left))
+    exact = derivatives(lambda A, B: linalg.inv(A) @ B / 4 if left else B / 4 @ linalg.inv(A))
+    for found, expected in zip(ours, exact, strict=True):
+        check(found.detach().contiguous(), expected.detach().numpy(), dtype, scale=10)
+
+
+def test_a_large_solve_checks_its_operands():
+    A, b = pyautograd.eye(50, requires_grad=True), pyautograd.ones(50)
+    with pytest.raises(linalg.LinAlgError, match="singular"):
+        linalg.solve(A * 0, b)
+    for matrix, side in [(A, b[1:]), (A, b.double()), (A[1:], b)]:
+        with pytest.raises(RuntimeError, match=r"linalg\.solve"):
+            linalg.solve(matrix, side)
+    changed = A * 1
+    x = linalg.solve(changed, b)
+    changed.mul_(2)
+    with pytest.raises(RuntimeError, match="modified"):
+        x.sum().backward()
 
 
 def test_kernels_neither_heed_nor_change_numpys_error_state():

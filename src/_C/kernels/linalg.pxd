@@ -8,3 +8,10 @@ cdef Array solve_triangular_arrays(Array matrices, Array sides, bint upper, bint
 cdef Array inverse_array(str name, Array matrices)
 cdef Array cholesky_array(str name, Array matrices)
 cdef tuple slogdet_arrays(Array matrices)
+
+# Factors and pivots that are worth keeping for another system, or None.
+cdef tuple reusable_factors(Array matrices)
+# `solve_arrays`, given those of the matrix, or of its adjoint.
+cdef Array solve_factored_arrays(
+    Array matrices, Array sides, int side_dims, Array factors, Array pivots, bint adjoint
+)

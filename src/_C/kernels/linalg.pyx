@@ -4,6 +4,7 @@ Small matrices go through our own loops, and large ones through NumPy's LAPACK. 
 which matrix of a batch it failed on, so after a failure our loops run to find out.
 """
 
+cimport cython
 from libc.stdint cimport int64_t
 
 import numpy as np
@@ -13,6 +14,7 @@ from pyautograd._C.kernels.factorize cimport (
     CHOLESKY, COFACTORS, DETERMINANT, INVERT, LU, QR, SLOGDET, SMALL, SOLVE, SOLVE_LOWER,
     SOLVE_UPPER, Problems, Routine, run_problems,
 )
+from pyautograd._C.kernels.fortran cimport factor_lu, factor_qr, solve_lu
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport FLOAT32, INT32, INT64, real_code
 from pyautograd._C.memory.layout cimport (
@@ -163,6 +165,40 @@ cdef Array solve_arrays(str name, Array matrices, Array sides, int side_dims):
     return solve_small(name, SOLVE, matrices, sides, side_dims, False)
 
 
+cdef tuple reusable_factors(Array matrices):
+    return factor_lu(matrices) if rows_of(matrices) > SMALL else None
+
+
+@cython.final
+cdef class Factored:
+    """Solves systems of one large matrix, or of its adjoint, from its factors."""
+
+    cdef Array factors
+    cdef Array pivots
+    cdef bint adjoint
+
+    def __call__(self, A, B):
+        cdef Array sides = share_ndarray(B.conj() if self.adjoint else B, 0)
+        cdef Array solution = solve_lu(self.factors, self.pivots, sides, self.adjoint)
+        if solution is None:
+            raise np.linalg.LinAlgError
+        X = to_ndarray(solution, False)
+        return X.conj() if self.adjoint else X
+
+
+cdef Array solve_factored_arrays(
+    Array matrices, Array sides, int side_dims, Array factors, Array pivots, bint adjoint
+):
+    cdef Factored solver = Factored()
+    solver.factors, solver.pivots, solver.adjoint = factors, pivots, adjoint
+    if matrices.layout.ndim == 2:
+        try:
+            return solve_large(solver, matrices, sides, side_dims)
+        except np.linalg.LinAlgError:
+            pass
+    return solve_arrays(None, matrices, sides, side_dims)
+
+
 cdef class Substitution:
     """Solves a large triangular system by halves, so that most of the work is matrix products."""
 
@@ -304,7 +340,8 @@ def qr_factors(matrices, bint complete):
     cdef Py_ssize_t width = rows if complete else min(rows, columns)
     cdef Problems problems
     if max(rows, columns) > SMALL:
-        return tuple(np.linalg.qr(matrices, "complete" if complete else "reduced"))
+        found = factor_qr(R, complete)
+        return found or tuple(np.linalg.qr(matrices, "complete" if complete else "reduced"))
     cdef Array Q = new_with_last(layout, layout.ndim, width, layout.code)
     R = dense_copy(R)
     run(None, QR, R, Q, width, &problems)

@@ -9,11 +9,14 @@ cimport cython
 from collections import namedtuple
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
-from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, RESULT, Op, OpNode
+from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, OTHERS, RESULT, Op, OpNode
 from pyautograd._C.dispatch.restride cimport insert_dims, swap_dims
-from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.graph.history cimport requires_grad
+from pyautograd._C.graph.state cimport ThreadState, current
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.linalg cimport (
-    cholesky_array, inverse_array, slogdet_arrays, solve_arrays, solve_triangular_arrays,
+    cholesky_array, inverse_array, reusable_factors, slogdet_arrays, solve_arrays,
+    solve_factored_arrays, solve_triangular_arrays,
 )
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.dtypes cimport FLOAT32, dtype_of, is_complex
@@ -91,15 +94,16 @@ cdef class Solve(Op):
         require_system("linalg.solve", first.layout, second.layout, self.side_dims, self.side_dims)
         return solve_arrays(params, first, second, self.side_dims)
 
-    cdef object rule_params(self, object params, bint transposed):
-        return None
+    cdef Tensor again(self, OpNode call, Tensor A, Tensor B, bint transposed):
+        """Solve for `B` with the call's matrix `A`, which may have been `transposed`."""
+        return apply2(self, A, B, None)
 
     cdef Tensor part_read(self, Tensor matrices, object params):
         return matrices
 
     cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
         cdef Tensor A = call.input(0), grad_A
-        cdef Tensor grad_B = apply2(self, adjoint(A), grads[0], self.rule_params(call.params, True))
+        cdef Tensor grad_B = self.again(call, adjoint(A), grads[0], True)
         if not needed[0]:
             return None, grad_B
         cdef Tensor left = -grad_B, right = conjugate(call.result(0))
@@ -122,10 +126,33 @@ cdef class Solve(Op):
             moved = self.part_read(tangents[0], call.params)
             moved = product(moved, 2, call.result(0), self.side_dims)
             change = -moved if change is None else change - moved
-        return apply2(self, call.input(0), change, self.rule_params(call.params, False))
+        return self.again(call, call.input(0), change, False)
 
     cdef int core_dims(self, int index) noexcept:
         return self.side_dims if index else 2
+
+
+@cython.final
+cdef class SolveFactored(Solve):
+    """Also takes the matrix's factors and pivots, as constants, so that its rules reuse them.
+
+    The params say whether they are those of its adjoint.
+    """
+
+    cdef object run_many(self, tuple arrays, object params):
+        cdef Array A, B
+        A, B, factors, pivots = arrays
+        require_system("linalg.solve", A.layout, B.layout, self.side_dims, self.side_dims)
+        return solve_factored_arrays(A, B, self.side_dims, factors, pivots, params)
+
+    cdef Tensor again(self, OpNode call, Tensor A, Tensor B, bint transposed):
+        return apply_many(self, (A, B, call.input(2), call.input(3)), call.params != transposed)
+
+    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
+        return Solve.pull_all(self, call, grads, needed) + (None, None)
+
+    cdef int core_dims(self, int index) noexcept:
+        return self.side_dims if index == 1 else 1 if index == 3 else 2
 
 
 @cython.final
@@ -136,8 +163,9 @@ cdef class SolveTriangular(Solve):
         require_system(self.name, first.layout, second.layout, 2, 2)
         return solve_triangular_arrays(first, second, params[0], params[1])
 
-    cdef object rule_params(self, object params, bint transposed):
-        return (not params[0], params[1]) if transposed else params
+    cdef Tensor again(self, OpNode call, Tensor A, Tensor B, bint transposed):
+        upper, unit_diagonal = call.params
+        return apply2(self, A, B, (upper != transposed, unit_diagonal))
 
     cdef Tensor part_read(self, Tensor matrices, object params):
         cdef int skipped = 1 if params[1] else 0
@@ -210,7 +238,8 @@ cdef class Slogdet(Op):
 
 
 cdef Op system(Solve op, str name, str node_name, int side_dims):
-    op.side_dims, op.saves[0], op.saves[1] = side_dims, FIRST | RESULT, FIRST
+    cdef unsigned char saves = FIRST | OTHERS if isinstance(op, SolveFactored) else FIRST
+    op.side_dims, op.saves[0], op.saves[1] = side_dims, saves | RESULT, saves
     return op.define(name, node_name, JOINT | BROADCASTS)
 
 
@@ -221,6 +250,10 @@ cdef Op of_matrix(Op op, str name, str node_name, unsigned char saves, unsigned 
 
 cdef Op SOLVE = system(Solve(), "linalg.solve", "LinalgSolveExBackward0", 2)
 cdef Op SOLVE_VECTOR = system(Solve(), "linalg.solve_vector", "LinalgSolveExBackward0", 1)
+cdef Op FACTORED = system(SolveFactored(), "linalg.solve_factored", "LinalgSolveExBackward0", 2)
+cdef Op FACTORED_VECTOR = system(
+    SolveFactored(), "linalg.solve_factored_vector", "LinalgSolveExBackward0", 1
+)
 cdef Op SOLVE_TRIANGULAR = system(
     SolveTriangular(), "linalg.solve_triangular", "LinalgSolveTriangularBackward0", 2
 )
@@ -242,6 +275,23 @@ cdef bint holds_vectors(Layout A, Layout B) noexcept:
     return True
 
 
+cdef Tensor solve_left(Tensor A, Tensor B, bint vectors):
+    cdef ThreadState state = current()
+    cdef tuple found
+    # Factorising is no operator, so it is for plain tensors that nothing observes.
+    if (
+        A.array.layout.ndim == 2 and state.grad_enabled and not state.modes
+        and not (A.flags | B.flags) & WRAPPED and (requires_grad(A) or requires_grad(B))
+    ):
+        found = reusable_factors(A.array)
+        if found is not None:
+            return apply_many(
+                FACTORED_VECTOR if vectors else FACTORED,
+                (A, B, new_tensor(found[0]), new_tensor(found[1])), False,
+            )
+    return apply2(SOLVE_VECTOR if vectors else SOLVE, A, B, "linalg.solve")
+
+
 @export(function=False, tensors=2)
 def solve(Tensor A not None, Tensor B not None, *, bint left=True):
     """Solve `A @ X = B`, or `X @ A = B` if not `left`, for a square `A`. Batches broadcast.
@@ -249,12 +299,9 @@ def solve(Tensor A not None, Tensor B not None, *, bint left=True):
     `B` holds vectors if it has one dimension, or the shape of `A` without its last.
     """
     if left:
-        return apply2(
-            SOLVE_VECTOR if holds_vectors(A.array.layout, B.array.layout) else SOLVE,
-            A, B, "linalg.solve",
-        )
+        return solve_left(A, B, holds_vectors(A.array.layout, B.array.layout))
     require_system("linalg.solve", A.array.layout, B.array.layout, 2, 1)
-    return swap_last(apply2(SOLVE, swap_last(A), swap_last(B), "linalg.solve"))
+    return swap_last(solve_left(swap_last(A), swap_last(B), False))
 
 
 @export(function=False, tensors=2)

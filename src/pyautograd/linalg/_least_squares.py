@@ -60,13 +60,14 @@ def _pinv_change(A: Tensor, P: Tensor, change: Tensor, adjoint: bool) -> Tensor:
     """
     if A.shape[-2] < A.shape[-1]:
         return _pinv_change(A.mH, P.mH, change.mH, adjoint).mH
+    PH, changeH = P.mH, change.mH
     if adjoint:
-        through = P @ change.mH
+        through = P @ changeH
         # The sum of -P.mH G P.mH, (I - A P) G.mH P P.mH and P.mH P G.mH (I - P A).
-        spanned = change.mH @ (P @ P.mH)
-        return spanned - A @ (P @ spanned) + P.mH @ (through - through @ (P @ A) - through.mH)
+        spanned = changeH @ (P @ PH)
+        return spanned - A @ (P @ spanned) + PH @ (through - through @ (P @ A) - through.mH)
     through = P @ change
-    spanned = (P @ P.mH) @ change.mH
+    spanned = (P @ PH) @ changeH
     return spanned - (spanned @ A) @ P + (through.mH - (P @ A) @ through.mH - through) @ P
 
 
@@ -81,8 +82,9 @@ class _Pinv(Primitive):
         atol, rtol = params.tolerances or [tolerance[..., None] for tolerance in each]
         U, S, Vh = decompose(self.name, lapack.svd, A, False, params.hermitian)
         kept = np.maximum(atol, rtol * S[..., :1]) < S
-        scaled = Vh * np.where(kept, 1 / S, 0)[..., None]
-        return np.conj((U @ scaled).swapaxes(-2, -1)), np.asarray(kept.sum(-1, dtype=np.int64))
+        scaled = U / np.where(kept, S, np.inf)[..., None, :]
+        rank = np.add.reduce(kept, -1, np.int64)
+        return (Vh.swapaxes(-2, -1) @ scaled.swapaxes(-2, -1)).conj(), rank
 
     def _restrict(self, call: Any, change: Tensor) -> Tensor:
         if call.params.hermitian:
@@ -108,6 +110,8 @@ def _tolerances(
 ) -> tuple[Any, Any]:
     """Each tolerance as a float, or as a constant tensor."""
     (check_square if hermitian else check_matrices)(name, A)
+    if atol is None and rtol is None:
+        return 0.0, _epsilon(A.dtype) * max(A.shape[-2:])
 
     def convert(value: Any) -> Any:
         if isinstance(value, complex) or (isinstance(value, Tensor) and value.is_complex()):
@@ -216,7 +220,8 @@ def lstsq(
     solution = inverse @ columns
 
     m, n = input.shape[-2:]
-    residuals, singular_values = input.real.new_empty(0), input.real.new_empty(0)
+    real = input.real
+    residuals, singular_values = real.new_empty(0), real.new_empty(0)
     if m > n and (driver == "gels" or (driver != "gelsy" and bool((rank == n).all()))):
         misfit = input @ solution - columns
         residuals = (misfit * misfit.conj()).real.sum(-2)

@@ -36,6 +36,15 @@ def _factors(call: Any) -> tuple[Tensor, Tensor, int]:
     return call.result(0), R, R.shape[-2]
 
 
+def _pull_leading(R: Tensor, grad_Y: Tensor) -> Tensor:
+    """The gradient of `dA`, from that of `Y`."""
+    rank, columns = R.shape[-2:]
+    grad = solve_triangular(first_columns(R, rank).mH, grad_Y, upper=False, left=False)
+    if rank == columns:
+        return grad
+    return pyautograd.cat([grad, grad.new_zeros(*grad.shape[:-1], columns - rank)], -1)
+
+
 class _Qr(Primitive):
     name = "linalg.qr"
     node_name = "LinalgQrBackward0"
@@ -52,13 +61,8 @@ class _Qr(Primitive):
         turn = add_present(spanned, None if grad_R is None else -(grad_R @ R.mH))
         inside = lower_half(turn - turn.mH)
         if grad_Q is None or spanned is None or Q.shape[-2] == rank:
-            grad_Y = Q @ inside
-        else:
-            grad_Y = grad_Q + Q @ (inside - spanned)
-        grad = solve_triangular(first_columns(R, rank).mH, grad_Y, upper=False, left=False)
-        if rank < R.shape[-1]:
-            rest = grad.new_zeros(*grad.shape[:-1], R.shape[-1] - rank)
-            grad = pyautograd.cat([grad, rest], -1)
+            return (Q @ add_present(_pull_leading(R, inside), grad_R),)
+        grad = _pull_leading(R, grad_Q + Q @ (inside - spanned))
         return (grad if grad_R is None else grad + Q @ grad_R,)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
