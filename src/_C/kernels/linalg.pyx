@@ -170,6 +170,7 @@ cdef tuple reusable_factors(Array matrices):
 
 
 @cython.final
+@cython.internal
 cdef class Factored:
     """Solves systems of one large matrix, or of its adjoint, from its factors."""
 
@@ -199,6 +200,7 @@ cdef Array solve_factored_arrays(
     return solve_arrays(None, matrices, sides, side_dims)
 
 
+@cython.internal
 cdef class Substitution:
     """Solves a large triangular system by halves, so that most of the work is matrix products."""
 

@@ -62,6 +62,16 @@ def _cheapest_splits(sizes: tuple[int, ...]) -> dict[tuple[int, int], int]:
     return splits
 
 
+def _chain_product(
+    tensors: Sequence[Tensor], splits: dict[tuple[int, int], int], start: int, stop: int
+) -> Tensor:
+    if stop - start == 1:
+        return tensors[start]
+    split = splits[start, stop]
+    left = _chain_product(tensors, splits, start, split)
+    return left @ _chain_product(tensors, splits, split, stop)
+
+
 @export(function=False)
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """Multiply two or more matrices in the cheapest order. The first and last may be vectors."""
@@ -76,12 +86,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     columns = tensors[-1].shape[1] if ndims[-1] == 2 else 1
     splits = _cheapest_splits((rows, *(tensor.shape[0] for tensor in tensors[1:]), columns))
 
-    def product(start: int, stop: int) -> Tensor:
-        if stop - start == 1:
-            return tensors[start]
-        return product(start, splits[start, stop]) @ product(splits[start, stop], stop)
-
-    return product(0, len(tensors))
+    return _chain_product(tensors, splits, 0, len(tensors))
 
 
 @export(function=False)
