@@ -72,6 +72,9 @@ def test_special_functions_are_accurate_over_their_range():
     near_one = 1 - np.logspace(-15, -1, 40)
     chances = np.concatenate([np.logspace(-300, -0.3, 60), near_one, -near_one])
     np.testing.assert_allclose(doubles(chances).erfinv(), special.erfinv(chances), 1e-14)
+    singles = np.linspace(-1, 1, 2001, dtype=np.float32)
+    exact = special.erfinv(singles.astype(float))
+    np.testing.assert_allclose(pyautograd.tensor(singles).erfinv(), exact, 1.2e-7)
     points = np.concatenate([np.logspace(-8, 12, 80), -np.linspace(0.013, 40.7, 60)])
     np.testing.assert_allclose(doubles(points).digamma(), special.digamma(points), 1e-13, 1e-14)
     for order in (1, 2, 3, 8):

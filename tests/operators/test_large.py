@@ -39,6 +39,11 @@ ALONG = {
         lambda x, d: np.argsort(-x.round(), d, kind="stable"),
     ),
     "topk": (lambda x, d: x.topk(2, d).values, lambda x, d: in_order(x, d).take([-1, -2], d)),
+    "topk-third": (
+        lambda x, d: x.topk(x.shape[d] // 3, d, largest=False).values,
+        lambda x, d: in_order(x, d).take(range(x.shape[d] // 3), d),
+    ),
+    "flip": (pyautograd.flip, np.flip),
     "median": (
         lambda x, d: x.median(d).values,
         lambda x, d: np.quantile(x, 0.5, d, method="lower"),

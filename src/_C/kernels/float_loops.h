@@ -63,7 +63,7 @@ UNARY(erfc, erfc(x))
 UNARY(lgamma, lgamma(x))
 UNARY(digamma, digamma(x))
 BINARY(polygamma, polygamma(y, x))
-UNARY(erfinv, inverse_erf(x))
+UNARY(erfinv, inverse_erf(x, sizeof x == sizeof(float)))
 BINARY(xlogy, x == 0 && y == y ? 0 : x * log(y))
 UNARY(logistic_tail, 1 / (1 + x))
 

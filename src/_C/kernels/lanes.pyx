@@ -23,11 +23,12 @@ cdef int lane_dim(Layout layout, int dim) except -1:
 cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
     cdef Lanes* job = <Lanes*>pointer
     cdef Walk* walk = &job.others
-    cdef Py_ssize_t first = chunk * job.per_chunk, rest = first, step, _
+    cdef Py_ssize_t first = chunk * job.per_chunk, rest = first, run, _
+    cdef Py_ssize_t left = min(job.per_chunk, job.count - first)
     cdef Py_ssize_t position[MAX_DIMS]
     cdef char* data[MAX_OPERANDS]
-    cdef int dim, operand
-    for operand in range(walk.count):
+    cdef int last = walk.ndim - 1, dim, operand
+    for operand in range(MAX_OPERANDS):
         data[operand] = walk.data[operand]
     for dim in reversed(range(walk.ndim)):
         position[dim] = 0
@@ -35,15 +36,20 @@ cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
             position[dim], rest = rest % walk.shape[dim], rest // walk.shape[dim]
             for operand in range(walk.count):
                 data[operand] += position[dim] * walk.strides[dim][operand]
-    for _ in range(min(job.per_chunk, job.count - first)):
-        job.loop.function(data, &job.length, job.steps, job.loop.data)
-        for dim in reversed(range(walk.ndim)):
-            step = 1 if position[dim] + 1 < walk.shape[dim] else -position[dim]
-            position[dim] += step
+    while left:
+        run = min(left, walk.shape[last] - position[last])
+        for _ in range(run):
+            job.loop.function(data, &job.length, job.steps, job.loop.data)
+            for operand in range(MAX_OPERANDS):
+                data[operand] += walk.strides[last][operand]
+        left, position[last], dim = left - run, position[last] + run, last
+        while dim and position[dim] == walk.shape[dim]:
             for operand in range(walk.count):
-                data[operand] += step * walk.strides[dim][operand]
-            if position[dim]:
-                break
+                data[operand] += (
+                    walk.strides[dim - 1][operand] - position[dim] * walk.strides[dim][operand]
+                )
+            position[dim], dim = 0, dim - 1
+            position[dim] += 1
 
 
 cdef int run_lanes(Loop loop, int dim, tuple arrays) except -1:
@@ -52,7 +58,11 @@ cdef int run_lanes(Loop loop, int dim, tuple arrays) except -1:
     cdef bint has_dim
     cdef Lanes job
     job.loop, job.length, job.count = loop, whole.shape[along], 1
-    job.others.ndim, job.others.count = whole.ndim - 1, len(arrays)
+    job.others.ndim, job.others.count = max(whole.ndim - 1, 1), len(arrays)
+    job.others.shape[0] = 1
+    for operand in range(MAX_OPERANDS):  # stepping all of them, used or not, takes no branches
+        job.others.data[operand] = (<Array>arrays[0]).data
+        job.others.strides[job.others.ndim - 1][operand] = 0
     for each in range(whole.ndim - 1):
         job.others.shape[each] = whole.shape[each + (each >= along)]
         job.count *= job.others.shape[each]

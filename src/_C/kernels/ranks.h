@@ -2,7 +2,7 @@
  * extreme, or in a sort as the largest; of equal values, the first comes first. */
 #include "pyautograd/_C/kernels/loop.h"
 
-#define SHORT_LANE 32
+#define FEW 32
 
 #define POSITION_OF(name, type, beats)                                                      \
     LOOP(name) {                                                                            \
@@ -18,18 +18,21 @@
 #define BELOW(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
 #define ABOVE(a, b) BELOW(b, a)
 
-/* An insertion sort of at most SHORT_LANE values. `data` points to how many positions to keep. */
-#define ORDER(name, type, precedes)                                                         \
+/* An insertion sort that keeps only the first few: as many as `data` says, from 1 to FEW. */
+#define ORDER(name, type, precedes, surely_not)                                             \
     LOOP(name) {                                                                            \
-        type values[SHORT_LANE];                                                            \
-        int64_t order[SHORT_LANE];                                                          \
-        for (Py_ssize_t i = 0, j; i < *count; i++) {                                        \
-            type x = AT(type, 0, i);                                                        \
-            for (j = i; j > 0 && precedes(x, values[j - 1]); j--)                           \
+        type values[FEW];                                                                   \
+        int64_t order[FEW];                                                                 \
+        Py_ssize_t kept = *(Py_ssize_t *)data, n = *count, step = steps[0];                 \
+        for (Py_ssize_t i = 0; i < n; i++) {                                                \
+            type x = *(type *)(args[0] + i * step);                                         \
+            Py_ssize_t j = i < kept ? i : kept - 1;                                         \
+            if (i >= kept && (x surely_not values[j] || !precedes(x, values[j]))) continue; \
+            for (; j > 0 && precedes(x, values[j - 1]); j--)                                \
                 values[j] = values[j - 1], order[j] = order[j - 1];                         \
             values[j] = x, order[j] = i;                                                    \
         }                                                                                   \
-        for (Py_ssize_t i = 0; i < *(Py_ssize_t *)data; i++) AT(int64_t, 1, i) = order[i];  \
+        for (Py_ssize_t i = 0; i < kept; i++) AT(int64_t, 1, i) = order[i];                 \
     }
 
 typedef struct { Py_ssize_t size, step; } Sequence;
@@ -61,7 +64,7 @@ typedef struct { Py_ssize_t size, step; } Sequence;
 
 #define RANKS(suffix, type)                                                                 \
     POSITION_OF(least_##suffix, type, <=) POSITION_OF(greatest_##suffix, type, >=)          \
-    ORDER(rising_##suffix, type, BELOW) ORDER(falling_##suffix, type, ABOVE)                \
+    ORDER(rising_##suffix, type, BELOW, >=) ORDER(falling_##suffix, type, ABOVE, <=)        \
     SEARCH(left_##suffix, type, >) SEARCH(right_##suffix, type, >=) MIDDLE(middle_##suffix, type)
 RANKS(i64, int64_t)
 RANKS(f32, float)

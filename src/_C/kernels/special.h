@@ -59,7 +59,7 @@ static double polygamma(double order, double x) {
 }
 
 /* Winitzki's approximation, refined by Halley's method. Near 1, erfc keeps the digits. */
-static double inverse_erf(double y) {
+static double inverse_erf(double y, int is_single) {
     double size = fabs(y);
     if (!(size < 1)) return size == 1 ? copysign(INFINITY, y) : NAN;
     double x = size * (sqrt(PI) / 2);
@@ -71,7 +71,7 @@ static double inverse_erf(double y) {
         double excess = size < 0.5 ? erf(x) - size : (1 - size) - erfc(x);
         double step = excess * (sqrt(PI) / 2) * exp(x * x);
         x -= step / (1 + x * step);
-        if (fabs(step) * (1 + x) <= 1e-6 * x) break;
+        if (fabs(step) * (1 + x) <= (is_single ? 3e-3 : 1e-6) * x) break; /* the error is its cube */
     }
     return copysign(x, y);
 }

@@ -134,6 +134,14 @@ cdef Tensor draw_inexact(Op op, object size, int code, object generator):
     return draw(op, size, code, generator, ())
 
 
+cdef Tensor uniform_noise(object size, int code, object generator):
+    return draw_inexact(UNIFORM, size, code, generator)
+
+
+cdef Tensor normal_noise(object size, int code, object generator):
+    return draw_inexact(NORMAL, size, code, generator)
+
+
 @export()
 def rand(
     *sizes, size=None, generator=None, dtype=None, layout=None, device=None, requires_grad=False,
@@ -142,7 +150,7 @@ def rand(
     """Values drawn uniformly from [0, 1)."""
     check_options(device, layout, pin_memory, None)
     cdef int code = code_of(dtype, default_float())
-    return as_leaf(draw_inexact(UNIFORM, one_size(sizes, size), code, generator), requires_grad)
+    return as_leaf(uniform_noise(one_size(sizes, size), code, generator), requires_grad)
 
 
 @export()
@@ -153,7 +161,7 @@ def randn(
     """Values drawn from the normal distribution with mean 0 and variance 1."""
     check_options(device, layout, pin_memory, None)
     cdef int code = code_of(dtype, default_float())
-    return as_leaf(draw_inexact(NORMAL, one_size(sizes, size), code, generator), requires_grad)
+    return as_leaf(normal_noise(one_size(sizes, size), code, generator), requires_grad)
 
 
 @export(tensors=1)
@@ -164,7 +172,7 @@ def rand_like(
     """`rand` with the shape and dtype of `input`."""
     check_options(device, layout, pin_memory, memory_format)
     cdef int code = code_of(dtype, input.array.layout.code)
-    return as_leaf(draw_inexact(UNIFORM, input.array.layout.sizes(), code, generator), requires_grad)
+    return as_leaf(uniform_noise(input.array.layout.sizes(), code, generator), requires_grad)
 
 
 @export(tensors=1)
@@ -175,7 +183,7 @@ def randn_like(
     """`randn` with the shape and dtype of `input`."""
     check_options(device, layout, pin_memory, memory_format)
     cdef int code = code_of(dtype, input.array.layout.code)
-    return as_leaf(draw_inexact(NORMAL, input.array.layout.sizes(), code, generator), requires_grad)
+    return as_leaf(normal_noise(input.array.layout.sizes(), code, generator), requires_grad)
 
 
 cdef tuple exact_range(int code):
@@ -272,18 +280,7 @@ def uniform_(Tensor input not None, low=0.0, double to=1.0, *, generator=None, *
     cdef double start = lower_end(low, keywords, "uniform_")
     if not 0 <= to - start < INFINITY:
         raise RuntimeError(f"uniform_ needs a finite interval, but got [{start}, {to})")
-    cdef Tensor noise = draw_inexact(UNIFORM, layout.sizes(), layout.code, generator)
+    cdef Tensor noise = uniform_noise(layout.sizes(), layout.code, generator)
     shift = complex(start, start) if is_complex(layout.code) else <object>start
     overwrite(input, noise * (to - start) + shift, False)
-    return input
-
-
-@export(function=False, method=True)
-def normal_(Tensor input not None, double mean=0.0, double std=1.0, *, generator=None):
-    """Fill with values drawn from the normal distribution."""
-    cdef Layout layout = input.array.layout
-    if not std >= 0:
-        raise RuntimeError(f"normal needs a std that is not negative, but got {std}")
-    cdef Tensor noise = draw_inexact(NORMAL, layout.sizes(), layout.code, generator)
-    overwrite(input, noise * std + mean, False)
     return input

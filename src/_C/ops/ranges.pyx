@@ -10,8 +10,8 @@ from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.copy cimport cast_array, cast_element, zero_array
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, COMPLEX128, FLOAT64, INT64, code_of, complex_code, default_float, dtype_of, is_complex,
-    is_inexact,
+    BOOL, COMPLEX128, FLOAT32, FLOAT64, INT64, code_of, complex_code, default_float, dtype_of,
+    is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport dense_layout
 from pyautograd._C.ops.creation cimport as_leaf, check_options
@@ -38,11 +38,16 @@ cdef Array whole_steps(int64_t start, int64_t step, Py_ssize_t count):
     return values
 
 
-cdef Array real_steps(double start, double step, Py_ssize_t count):
-    cdef Array values = new_array(dense_layout(FLOAT64, 1, &count))
+cdef Array real_steps(double start, double step, Py_ssize_t count, int code):
+    """In float32 if that is the dtype asked for, and otherwise in float64."""
+    cdef Array values = new_array(dense_layout(FLOAT32 if code == FLOAT32 else FLOAT64, 1, &count))
     cdef Py_ssize_t i
-    for i in range(count):
-        (<double*>values.data)[i] = start + i * step
+    if code == FLOAT32:
+        for i in range(count):
+            (<float*>values.data)[i] = start + i * step
+    else:
+        for i in range(count):
+            (<double*>values.data)[i] = start + i * step
     return values
 
 
@@ -73,14 +78,14 @@ def arange(
     if whole:
         values = whole_steps(start, step, <Py_ssize_t>count)
     else:
-        values = real_steps(start, step, <Py_ssize_t>count)
+        values = real_steps(start, step, <Py_ssize_t>count, code)
     return as_leaf(created(cast_array(values, code), None), requires_grad)
 
 
 cdef Array evenly_spaced(double start, double end, Py_ssize_t count):
     """The second half counts from the end, so that both ends are exact."""
     cdef double step = (end - start) / (count - 1) if count > 1 else 0
-    cdef Array values = real_steps(start, step, count)
+    cdef Array values = real_steps(start, step, count, FLOAT64)
     cdef Py_ssize_t i
     for i in range(count // 2):
         (<double*>values.data)[count - 1 - i] = end - i * step

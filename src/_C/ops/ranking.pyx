@@ -33,7 +33,7 @@ from pyautograd._C.dispatch.export import export
 
 
 cdef extern from "pyautograd/_C/kernels/ranks.h":
-    enum: SHORT_LANE
+    enum: FEW
     const LoopFunction POSITION_LOOPS[2][3]
     const LoopFunction ORDER_LOOPS[2][3]
     const LoopFunction MIDDLE_LOOPS[3]
@@ -162,7 +162,7 @@ cdef object stable_order(values, bint descending):
 
 cdef object long_order(values, bint descending, Py_ssize_t count):
     cdef Py_ssize_t size = values.shape[-1]
-    if size < LONG_LANE or not 0 < count < size // 2:
+    if size < LONG_LANE or count >= size // 2:
         return stable_order(values, descending)[..., :count]
     if descending:
         chosen = np.sort(values.argpartition(size - count)[..., size - count:])
@@ -184,14 +184,15 @@ cdef class Argsort(Op):
         cdef Py_ssize_t shape[MAX_DIMS]
         if not 0 <= count <= layout.shape[along]:
             raise RuntimeError(f"k is out of range: cannot take {count} of {layout.shape[along]}")
-        if layout.shape[along] > SHORT_LANE:
+        if count > FEW:
             order = long_order(to_ndarray(first, False).swapaxes(dim, -1), descending, count)
             return as_positions(order.swapaxes(dim, -1))
         for each in range(layout.ndim):
             shape[each] = count if each == along else layout.shape[each]
         cdef Array out = new_array(dense_layout(INT64, layout.ndim, shape))
         cdef Loop loop = Loop(ORDER_LOOPS[descending][kind_of(first)], &count)
-        run_lanes(loop, dim, (comparable(first), out))
+        if count:
+            run_lanes(loop, dim, (comparable(first), out))
         return out
 
 

@@ -2,10 +2,9 @@
 
 from libc.stdint cimport uint32_t
 
-from pyautograd._C.dispatch.conform cimport clone
 from pyautograd._C.dispatch.operands cimport as_size, read_sizes, wrap_dim
 from pyautograd._C.dispatch.restride cimport (
-    DIAGONAL, MATRIX_T, PERMUTE, SLICE, SQUEEZE, UNFOLD, ViewMap, add_axis, expand_to, insert_dims,
+    DIAGONAL, MATRIX_T, PERMUTE, SQUEEZE, UNFOLD, ViewMap, add_axis, expand_to, insert_dims,
     keep_axes, restride, select_along, slice_along, start_map, swap_dims,
 )
 from pyautograd._C.dispatch.writing cimport reshape_in_place
@@ -180,23 +179,6 @@ def unfold(Tensor input not None, dimension, size, step):
         view.axes[along].step = min(stride, length)
     add_axis(&view, width, along if layout.ndim else -1, 1)
     return restride(UNFOLD, input, &view)
-
-
-@export(method=True)
-def flip(Tensor input not None, *order, dims=None):
-    """A copy with the given dimensions reversed."""
-    cdef Layout layout = input.array.layout
-    if (dims is None) == (len(order) == 0):
-        raise TypeError("flip() needs its dimensions, once")
-    cdef uint32_t mask = dims_mask(order or dims, layout.ndim)
-    cdef ViewMap view
-    cdef int dim
-    start_map(&view, layout)
-    keep_axes(&view, 0, layout.ndim)
-    for dim in range(layout.ndim):
-        if mask >> (layout.ndim - 1 - dim) & 1 and layout.shape[dim]:
-            view.start[dim], view.axes[dim].step = layout.shape[dim] - 1, -1
-    return clone(restride(SLICE, input, &view))
 
 
 @export(function=False, method=True)

@@ -13,7 +13,6 @@ from pyautograd._operators import (  # noqa: F401
     products_einsum,
     products_linalg,
     rearranging,
-    sampling,
     searching,
     sorting,
     statistics,
