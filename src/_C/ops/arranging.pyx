@@ -103,7 +103,8 @@ def broadcast_tensors(*tensors):
     for part in parts:
         common = broadcast_layout(0, common, part.array.layout)
     return tuple([
-        part if same_shape(part.array.layout, common) else expand_to(part, common.ndim, common.shape)
+        part if same_shape(part.array.layout, common)
+        else expand_to(part, common.ndim, common.shape)
         for part in parts
     ])
 

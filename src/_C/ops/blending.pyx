@@ -92,7 +92,9 @@ def lerp(Tensor input not None, end, weight):
     """`input + weight * (end - input)`, exact where `weight` is 0 or 1."""
     cdef Tensor last = as_tensor_operand(end, "lerp"), share = as_operand(weight, "lerp")
     cdef int code = input.array.layout.code
-    if last.array.layout.code != code or share.array.layout.ndim and share.array.layout.code != code:
+    if last.array.layout.code != code or (
+        share.array.layout.ndim and share.array.layout.code != code
+    ):
         raise RuntimeError(f"lerp needs operands of one dtype, {dtype_of(code)}")
     if not is_inexact(code):
         raise NotImplementedError(f"lerp is not defined for {dtype_of(code)} tensors")

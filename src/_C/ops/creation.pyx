@@ -55,9 +55,12 @@ cdef Tensor fill_value(object value, int code):
     if fill.array.flags & NUMBER and code != BOOL:
         number = read_element(fill.array.data, layout.code)
         if is_complex(layout.code) and not is_complex(code) and number.imag or (
-            category(code) == 1 and not INTEGER_RANGES[code][0] <= number.real <= INTEGER_RANGES[code][1]
+            category(code) == 1
+            and not INTEGER_RANGES[code][0] <= number.real <= INTEGER_RANGES[code][1]
         ):
-            raise RuntimeError(f"value {number} cannot be converted to {dtype_of(code)} without overflow")
+            raise RuntimeError(
+                f"value {number} cannot be converted to {dtype_of(code)} without overflow"
+            )
     return fill
 
 
@@ -96,7 +99,9 @@ cdef Tensor filled_like(Tensor model, object sizes, object value, int code):
     cdef bint constant = fill is None or fill.array.flags & NUMBER
     cdef Array array
     if model is not None and model.flags & WRAPPED:
-        number = read_element(fill.array.data, fill.array.layout.code) if constant and fill is not None else None
+        number = None
+        if constant and fill is not None:
+            number = read_element(fill.array.data, fill.array.layout.code)
         result = apply2(FULL_LIKE, model, None, (model.array.layout.ndim, layout, number))
     else:
         array = new_array(layout)
@@ -125,25 +130,32 @@ def empty(
 ):
     """A tensor of uninitialised values."""
     check_options(device, layout, pin_memory, memory_format)
-    return as_leaf(filled(one_size(sizes, size), None, code_of(dtype, default_float())), requires_grad)
+    cdef int code = code_of(dtype, default_float())
+    return as_leaf(filled(one_size(sizes, size), None, code), requires_grad)
 
 
 @export()
-def zeros(*sizes, size=None, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False):
+def zeros(
+    *sizes, size=None, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False
+):
     """A tensor of zeros."""
     check_options(device, layout, pin_memory, None)
     return as_leaf(filled(one_size(sizes, size), 0, code_of(dtype, default_float())), requires_grad)
 
 
 @export()
-def ones(*sizes, size=None, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False):
+def ones(
+    *sizes, size=None, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False
+):
     """A tensor of ones."""
     check_options(device, layout, pin_memory, None)
     return as_leaf(filled(one_size(sizes, size), 1, code_of(dtype, default_float())), requires_grad)
 
 
 @export()
-def full(size, fill_value, *, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False):
+def full(
+    size, fill_value, *, dtype=None, layout=None, device=None, requires_grad=False, pin_memory=False
+):
     """A tensor with one value throughout."""
     check_options(device, layout, pin_memory, None)
     cdef int code = code_of(dtype, common_code((as_operand(fill_value, "full"),)))
@@ -283,7 +295,7 @@ cdef object plain_data(object data, int depth, int* code):
             own = INT64
     elif isinstance(data, (int, float, complex)):
         own = common_code((number_tensor(data),))
-    elif isinstance(data, (list, tuple)) or isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
+    elif isinstance(data, (list, tuple, Sequence)) and not isinstance(data, (str, bytes)):
         if depth == MAX_DIMS:
             raise ValueError(f"too many dimensions: a tensor has at most {<int>MAX_DIMS}")
         return [plain_data(item, depth + 1, code) for item in data]
@@ -332,7 +344,8 @@ cdef Array numbers_as_array(object data):
         ndim += 1
     if type(first) is not int and type(first) is not float:
         return None
-    cdef Array array = new_array(dense_layout(INT64 if type(first) is int else FLOAT64, ndim, shape))
+    cdef int code = INT64 if type(first) is int else FLOAT64
+    cdef Array array = new_array(dense_layout(code, ndim, shape))
     return array if read_numbers(data, array.layout, 0, array.data) else None
 
 
@@ -347,7 +360,7 @@ cdef Tensor from_data(object data, int code):
                 "keep the history with .clone()", UserWarning,
             )
         data = detach(data)
-        return clone(data) if code < 0 or code == (<Tensor>data).array.layout.code else cast(data, code)
+        return clone(data) if code in (-1, (<Tensor>data).array.layout.code) else cast(data, code)
     if type(data) is np.ndarray and code_of_numpy(data.dtype) >= 0:
         array = share_ndarray(data, 0)
         if code < 0 or is_complex(array.layout.code) <= is_complex(code):
@@ -397,6 +410,8 @@ def as_tensor(data, dtype=None, device=None):
     cdef int code = -1 if dtype is None else code_of(dtype, -1)
     if isinstance(data, Tensor):
         return data if code < 0 else cast(data, code)
-    if is_ndarray(data) and code_of_numpy(data.dtype) >= 0 and code in (-1, code_of_numpy(data.dtype)):
+    if is_ndarray(data) and 0 <= code_of_numpy(data.dtype) and (
+        code in (-1, code_of_numpy(data.dtype))
+    ):
         return from_numpy(data)
     return from_data(data, code)

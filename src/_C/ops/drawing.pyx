@@ -130,7 +130,9 @@ cdef Tensor draw(Op op, object size, int code, object generator, tuple bounds):
 
 cdef Tensor draw_inexact(Op op, object size, int code, object generator):
     if not is_inexact(code):
-        raise NotImplementedError(f"{op.name} needs a floating or complex dtype, not {dtype_of(code)}")
+        raise NotImplementedError(
+            f"{op.name} needs a floating or complex dtype, not {dtype_of(code)}"
+        )
     return draw(op, size, code, generator, ())
 
 

@@ -232,7 +232,8 @@ cdef Tensor from_start(Tensor places, Py_ssize_t size):
 def take(Tensor input not None, Tensor index not None):
     """The elements at these positions of the flattened tensor, in the shape of `index`."""
     cdef Layout layout = index.array.layout
-    cdef Tensor places = from_start(checked_index(flattened(index), 1, "take"), input.array.layout.size)
+    cdef Tensor places = checked_index(flattened(index), 1, "take")
+    places = from_start(places, input.array.layout.size)
     cdef Tensor taken = apply2(GATHER, flattened(input), places, -1)
     return taken if layout.ndim == 1 else reshape_to(taken, layout.ndim, layout.shape)
 
@@ -244,7 +245,7 @@ cdef Tensor stretched(Tensor tensor, Layout other, int along):
     cdef bint changes = False
     cdef int dim
     for dim in range(layout.ndim):
-        shape[dim] = layout.shape[dim] if dim == along or other.shape[dim] == 1 else other.shape[dim]
+        shape[dim] = (layout if dim == along or other.shape[dim] == 1 else other).shape[dim]
         changes |= shape[dim] != layout.shape[dim]
     return expand_to(tensor, layout.ndim, shape) if changes else tensor
 

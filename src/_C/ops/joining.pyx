@@ -39,7 +39,9 @@ cdef Layout resized(Layout layout, int dim, Py_ssize_t size):
     return strided_layout(layout.code, ndim, shape, strides)
 
 
-cdef int copy_part(Array whole, Py_ssize_t offset, Layout slot, Array part, Py_ssize_t index) except -1:
+cdef int copy_part(
+    Array whole, Py_ssize_t offset, Layout slot, Array part, Py_ssize_t index
+) except -1:
     if not same_shape(slot, part.layout):
         raise RuntimeError(
             f"Sizes of tensors must match to be joined: expected {slot.describe()}, but got "
@@ -70,9 +72,8 @@ cdef class Cat(Op):
         cdef Array whole = new_array(dense_layout(first.code, first.ndim, shape))
         for index, part in enumerate(arrays):
             size = part.layout.shape[dim]
-            copy_part(
-                whole, start * whole.layout.strides[dim], resized(whole.layout, dim, size), part, index
-            )
+            slot = resized(whole.layout, dim, size)
+            copy_part(whole, start * whole.layout.strides[dim], slot, part, index)
             start += size
         return whole
 
@@ -137,9 +138,8 @@ cdef class Split(Op):
                 f"{whole.layout.shape[dim]}, the size of dimension {dim}"
             )
         for size in params[1]:
-            parts.append(view_array(
-                whole, whole.data + start * whole.layout.strides[dim], resized(whole.layout, dim, size)
-            ))
+            slot = resized(whole.layout, dim, size)
+            parts.append(view_array(whole, whole.data + start * whole.layout.strides[dim], slot))
             start += size
         return tuple(parts)
 
@@ -246,7 +246,9 @@ def split(Tensor tensor not None, split_size_or_sections=None, dim=0, *, split_s
         size = as_size(sizes)
         if size < 0 or size == 0 < length:
             raise RuntimeError(f"split needs a positive size for a dimension of size {length}")
-        sizes = (size,) * (length // size) + (length % size,) * (length % size > 0) if length else (0,)
+        sizes = (0,)
+        if length:
+            sizes = (size,) * (length // size) + (length % size,) * (length % size > 0)
     return apply_many(SPLIT, (tensor,), (along - layout.ndim, sizes))
 
 

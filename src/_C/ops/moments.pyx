@@ -133,7 +133,8 @@ cdef Tensor spread(Op op, Tensor input, dim, unbiased, bint keepdim, correction)
             raise TypeError(f"{op.name} takes a bool as unbiased, or else a correction")
         correction = unbiased
     cdef uint32_t mask = reduced_mask(dim, layout.ndim)
-    cdef double freedom = reduced_count(layout, mask) - <double>(1 if correction is None else correction)
+    cdef double lost = 1 if correction is None else correction
+    cdef double freedom = reduced_count(layout, mask) - lost
     if freedom <= 0 and reduced_layout(layout, layout.code, mask, mask).size:
         warn(f"{op.name}(): degrees of freedom is <= 0; there are too few elements", UserWarning)
     params = masks_for(mask, keepdim), max(freedom, 0.0)

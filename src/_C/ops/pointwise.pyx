@@ -117,7 +117,9 @@ cdef class Pointwise(Op):
             promoted = pair_code(first, second)
         cdef int code = self.codes[promoted]
         if code == REFUSED or (second is None) != (self.arity == 1):
-            raise NotImplementedError(f"{self.name} is not defined for {dtype_of(promoted)} tensors")
+            raise NotImplementedError(
+                f"{self.name} is not defined for {dtype_of(promoted)} tensors"
+            )
         if self.integer_check is not None and 0 <= code and not is_inexact(code):
             self.integer_check(to_ndarray(cast_array(second, code), False))
         return default_float() if code == AS_FLOAT else code
@@ -188,9 +190,9 @@ cdef class Extended(Pointwise):
         cdef int code = self.compute_code(first, second)
         if self.has_loop(code):
             return self.loops.compute(code, first, second)
-        operands = (first,) if second is None else (first, second)
+        arrays = (first,) if second is None else (first, second)
         with np.errstate(all="ignore"):
-            values = self.otherwise(*[to_ndarray(cast_array(each, code), False) for each in operands])
+            values = self.otherwise(*[to_ndarray(cast_array(each, code), False) for each in arrays])
         cdef Array result = share_ndarray(np.asarray(values), 0)
         return copy_as(result, result.layout.code)
 

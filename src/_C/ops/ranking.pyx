@@ -242,8 +242,9 @@ cdef Tensor position(Op op, Tensor input, object dim, bint keepdim):
 
 cdef object with_values(kind, Op picker, Tensor input, object dim, Tensor indices):
     cdef Layout layout = input.array.layout
-    values = apply2(picker, input, indices, from_right(layout, dim)) if layout.ndim else clone(input)
-    return new_tuple(kind, (values, indices))
+    if layout.ndim == 0:
+        return kind(clone(input), indices)
+    return new_tuple(kind, (apply2(picker, input, indices, from_right(layout, dim)), indices))
 
 
 cdef Tensor without_dim(Op whole, str pairwise, Tensor input, object other, object keepdim):

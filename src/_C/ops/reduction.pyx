@@ -44,7 +44,9 @@ def mean(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
     cdef uint32_t mask = reduced_mask(dim, input.array.layout.ndim)
     cdef int code = code_of(dtype, input.array.layout.code)
     if not is_inexact(code):
-        raise RuntimeError(f"mean needs a floating point or complex dtype, but got {dtype_of(code)}")
+        raise RuntimeError(
+            f"mean needs a floating point or complex dtype, but got {dtype_of(code)}"
+        )
     return sum_over(cast(input, code), mask, 0 if keepdim else mask, True)
 
 

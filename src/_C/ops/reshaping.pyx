@@ -40,7 +40,9 @@ cdef class Reshape(Op):
         if lead > 0:
             wanted = dense_layout(source.code, lead + wanted.ndim, shape)
         if lead < 0 or wanted.size != source.size:
-            raise RuntimeError(f"shape {wanted.describe()} is invalid for input {source.describe()}")
+            raise RuntimeError(
+                f"shape {wanted.describe()} is invalid for input {source.describe()}"
+            )
         layout = reshaped_layout(source, wanted.ndim, wanted.shape)
         if layout is not None:
             return view_array(first, first.data, layout)

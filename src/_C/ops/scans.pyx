@@ -74,7 +74,7 @@ cdef class LinearScan(Scan):
 
 @cython.final
 cdef class Recurrence(Scan):
-    """`out[i] = first[i] * out[i - 1] + second[i]`. Products' derivatives of any order are these."""
+    """`out[i] = first[i] * out[i - 1] + second[i]`. Every derivative of a product is one."""
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
         grad = carried_back(call.input(0), grad, call.params)

@@ -48,7 +48,8 @@ cdef class Nonzero(Op):
         for dim in range(ndim):
             position[dim] = 0
         i = 0
-        while row < end:  # a row is overwritten unless it is wanted, since a branch would mispredict
+        # A row that is not wanted is written and overwritten, since a branch would mispredict.
+        while row < end:
             for dim in range(ndim):
                 row[dim] = position[dim]
             row += ndim * (mask.data[i] != 0)

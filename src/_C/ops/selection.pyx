@@ -148,7 +148,9 @@ cdef Tensor take(Tensor source, tuple indices, int before, int after):
     return apply_many(TAKE, (source, *indices), (before, after))
 
 
-cdef Tensor put(Tensor target, Tensor values, tuple indices, int before, int after, bint accumulate):
+cdef Tensor put(
+    Tensor target, Tensor values, tuple indices, int before, int after, bint accumulate
+):
     indices = one_shape(indices)
     cdef Layout selection = selection_layout(
         target.array.layout, tuple([(<Tensor>index).array for index in indices]), before, after

@@ -69,7 +69,7 @@ cdef inline Array apply_into(Elementwise function, Array array, Array operand):
 
 
 cdef Array centred(Array source, int dim, Array tops):
-    """`source` less the greatest of each lane. Those go to `tops`, if given, with 0 for infinity."""
+    """`source` less the greatest of each lane. Any `tops` gets those, with 0 for infinity."""
     cdef int code = source.layout.code
     cdef Array out
     if goes_by_rows(source.layout, dim):
@@ -183,8 +183,9 @@ cdef class LogSumExp(Reduction):
                 else:
                     run_step(ADD_LOG_TOTAL, -1 - bit, (values, totals))
                 values = totals
-        cdef Array out = new_array(reduced_layout(source.layout, source.layout.code, reduced, dropped))
-        copy_into(view_array(out, out.data, dense_like(values.layout, out.layout.code)), values)
+        code = source.layout.code
+        cdef Array out = new_array(reduced_layout(source.layout, code, reduced, dropped))
+        copy_into(view_array(out, out.data, dense_like(values.layout, code)), values)
         return out
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):

@@ -67,7 +67,8 @@ cdef class DiagEmbed(Op):
         add_operand(&walk, first)
         for dim in range(last + 1):
             walk.strides[dim][1] = strides[dim] + (strides[last + 1] if dim == last else 0)
-        walk.data[1], walk.count = out.data + distance * strides[last + 1 if params > 0 else last], 2
+        walk.data[1] = out.data + distance * strides[last + 1 if params > 0 else last]
+        walk.count = 2
         run_walk(&walk, cast_loop(layout.code, layout.code), ANY_ORDER)
         return out
 

@@ -122,7 +122,9 @@ def narrow(Tensor input not None, dim, start, length):
     cdef int along = wrap_dim(dim, layout.ndim)
     cdef Py_ssize_t first = as_size(start), size = layout.shape[along]
     if not -size <= first <= size:
-        raise IndexError(f"start out of range (expected to be in [{-size}, {size}], but got {first})")
+        raise IndexError(
+            f"start out of range (expected to be in [{-size}, {size}], but got {first})"
+        )
     return slice_along(input, along, first + size if first < 0 else first, as_size(length))
 
 
@@ -169,7 +171,8 @@ def unfold(Tensor input not None, dimension, size, step):
     cdef Py_ssize_t length = layout.shape[along] if layout.ndim else 1
     if not 0 <= width <= length or stride < 1:
         raise RuntimeError(
-            f"unfold needs a size from 0 to {length} and a positive step, but got {width} and {stride}"
+            f"unfold needs a size from 0 to {length} and a positive step, but got {width} and "
+            f"{stride}"
         )
     cdef ViewMap view
     start_map(&view, layout)

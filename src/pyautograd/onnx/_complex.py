@@ -127,8 +127,8 @@ _OF_TRUTH = frozenset(
 _PRODUCTS = frozenset("dot vm mv mm bmm outer".split())
 # Their rules, applied to each part alone, give that part of the result.
 _PART_BY_PART = frozenset(
-    """alias as_strided cat clone cumsum data delay detach diag_embed diagonal expand gather index
-    index_put isolated_window mean permute reshape roll scatter scatter_add select slice split
+    """alias as_strided cat clone cumsum data delay detach diag_embed diagonal expand flip gather
+    index index_put isolated_window mean permute reshape roll scatter scatter_add select slice split
     squeeze stack sum t to transpose tril triu unbind unfold unsqueeze unstride unwindow where
     window_write""".split()
 )

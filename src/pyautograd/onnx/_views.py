@@ -148,6 +148,14 @@ def _unbind(call: Call, x: Term) -> list[Term]:
     return [x.take(call.params, index) for index in range(call.shape()[call.params])]
 
 
+@rule("flip")
+def _flip(call: Call, x: Term) -> Term:
+    for bit, size in enumerate(reversed(call.shape())):
+        if call.params >> bit & 1:
+            x = x.take(-1 - bit, np.arange(size)[::-1])
+    return x
+
+
 @rule("roll")
 def _roll(call: Call, x: Term) -> Term:
     dim, shift = call.params
