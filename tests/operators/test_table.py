@@ -56,6 +56,7 @@ def check_in_place(call, results, gradients):
         assert getattr(target, call.case.name + "_")(*args, **kwargs) is target
         return target
 
+    call.assert_same(call.finish(call.raw(call.operands(), in_place)), results, "unrecorded")
     changed, changed_gradients = call.gradients(call.operands(requires_grad=True), in_place)
     call.assert_same(changed, results, "in place")
     call.assert_same(changed_gradients, gradients, "in-place gradients")

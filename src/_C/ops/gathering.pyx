@@ -10,17 +10,13 @@ from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor, w
 from pyautograd._C.dispatch.restride cimport (
     EXPAND, ViewMap, add_axis, expand_to, insert_dims, restride, slice_along, start_map,
 )
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor
-from pyautograd._C.kernels.copy cimport cast_array, copy_as
-from pyautograd._C.kernels.elementwise cimport Elementwise
-from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, IN_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
-)
+from pyautograd._C.dispatch.writing cimport claim_for_writing, overwrite
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.kernels.gather cimport gather_array, scatter_into
 from pyautograd._C.kernels.lanes cimport lane_dim
-from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array, overlaps
-from pyautograd._C.memory.dtypes cimport (
-    BOOL, FLOAT32, FLOAT64, INT32, INT64, dtype_of, is_inexact,
-)
+from pyautograd._C.memory.array cimport Array, bump_version, new_array
+from pyautograd._C.memory.dtypes cimport BOOL, INT32, INT64, dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout, dense_like, same_shape
 from pyautograd._C.ops.creation cimport fill_value
 from pyautograd._C.ops.folding cimport flattened, from_right
@@ -28,66 +24,9 @@ from pyautograd._C.ops.reshaping cimport reshape_to
 from pyautograd._C.ops.selection cimport choose, put
 
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.kernels.gather import BadIndexError
 
-
-cdef extern from "pyautograd/_C/kernels/gather.h" nogil:
-    ctypedef struct Reach:
-        int64_t size, stride, offender
-        int failed
-        Loop add
-
-    const LoopFunction READ_LOOPS[17]
-    const LoopFunction WRITE_LOOPS[17]
-    const LoopFunction ADD_LOOPS[3]
-
-cdef Elementwise ADD = Elementwise("add")
 cdef Tensor ZERO = number_tensor(0)
-
-
-class BadIndexError(IndexError, RuntimeError):
-    """An index does not fit. PyTorch raises one type or the other, depending on the shapes."""
-
-
-cdef int reach_along(
-    LoopFunction loop, int how, Array indexed, Array index, Array values, int dim
-) except -1:
-    """Run a loop of gather.h. The values have the shape of the index."""
-    cdef Layout layout = indexed.layout, places = index.layout
-    cdef int along = lane_dim(layout, dim), lacking = layout.ndim - places.ndim, each, own
-    cdef Walk walk
-    if not 0 <= lacking <= 1 or not same_shape(places, values.layout):
-        raise BadIndexError(f"an index of shape {places.describe()} does not fit its operands")
-    start_walk(&walk, places)
-    for each in range(places.ndim):
-        own = each + (lacking and each >= along)
-        walk.strides[each][0] = 0 if own == along else layout.strides[own]
-        if own != along and places.shape[each] > layout.shape[own] and places.size:
-            raise BadIndexError(
-                f"an index of shape {places.describe()} must be no larger than the tensor, "
-                f"{layout.describe()}, apart from dimension {along}"
-            )
-    walk.data[0], walk.count = indexed.data, 1
-    index = copy_as(index, INT64) if index.flags & UNALIGNED else cast_array(index, INT64)
-    add_operand(&walk, index)
-    add_operand(&walk, values)
-    cdef Reach reach = Reach(
-        layout.shape[along], layout.strides[along], 0, False, ADD.loops[layout.code]
-    )
-    run_walk(&walk, Loop(loop, &reach), how)
-    if reach.failed:
-        raise BadIndexError(
-            f"index {reach.offender} is out of bounds for dimension {along} with size {reach.size}"
-        )
-    return 0
-
-
-cdef int scatter_into(Array target, Array index, Array values, int dim, bint accumulate) except -1:
-    cdef int code = target.layout.code
-    cdef LoopFunction loop = WRITE_LOOPS[target.layout.itemsize]
-    if accumulate:
-        loop = ADD_LOOPS[1 if code == FLOAT32 else 2 if code == FLOAT64 else 0]
-    values = copy_as(values, code) if overlaps(values, target) else cast_array(values, code)
-    return reach_along(loop, IN_ORDER, target, index, values, dim)
 
 
 @cython.final
@@ -95,9 +34,7 @@ cdef class Gather(Op):
     """Operands: the source and the index. Params: the dimension, as a negative number."""
 
     cdef Array run(self, Array first, Array second, object params):
-        cdef Array out = new_array(dense_like((<Array?>second).layout, first.layout.code))
-        reach_along(READ_LOOPS[out.layout.itemsize], ANY_ORDER, first, second, out, params)
-        return out
+        return gather_array(first, <Array?>second, params)
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
         cdef Tensor zeros = zeros_for(call.input_layout(0))
@@ -288,65 +225,101 @@ cdef Tensor values_for(Tensor input, Tensor places, object src, str user):
     return values
 
 
-cdef Tensor scattered(Op op, Tensor input, int dim, Tensor places, object src, str user):
-    cdef Tensor values = values_for(input, places, src, user)
-    return shaped_like(apply_many(op, (not_scalar(input), places, values), dim), input)
+cdef Tensor scattered(Op op, Tensor input, int dim, Tensor places, Tensor values, bint in_place):
+    if in_place and input.array.layout.ndim and not places.flags & WRAPPED and (
+        claim_for_writing(input, values)
+    ):  # the cost is then that of the values, however large the tensor is
+        gather_array(input.array, places.array, dim)  # refuses a bad index before any write
+        scatter_into(input.array, places.array, values.array, dim, op is SCATTER_ADD)
+        bump_version(input.array)
+        return input
+    values = shaped_like(apply_many(op, (not_scalar(input), places, values), dim), input)
+    if in_place:
+        overwrite(input, values, True)
+    return input if in_place else values
 
 
-@export(method=True, inplace=True)
+cdef Tensor with_elements(Tensor input, dim, index, src, value, reduce, bint in_place):
+    if (src is None) == (value is None):
+        raise TypeError("scatter needs either src or value")
+    cdef int along = from_right(input.array.layout, dim)
+    cdef Tensor places = checked_index(index, input.array.layout.ndim, "scatter")
+    cdef Tensor values = values_for(input, places, value if src is None else src, "scatter")
+    if reduce is None or reduce == "add":
+        return scattered(SCATTER_ADD if reduce else SCATTER, input, along, places, values, in_place)
+    if reduce != "multiply":
+        raise RuntimeError(f'scatter needs "add" or "multiply" as reduce, but got {reduce!r}')
+    multiply = input.scatter_reduce_ if in_place else input.scatter_reduce
+    return multiply(dim, places, values, "prod")
+
+
+@export(method=True)
 def scatter(Tensor input not None, dim, index, src=None, *, value=None, reduce=None):
     """`input`, with each element of `src`, or one `value`, at the position that `index` gives.
 
     Of the writes to one position the last wins, unless `reduce` is "add" or "multiply".
     """
-    if (src is None) == (value is None):
-        raise TypeError("scatter needs either src or value")
-    cdef int along = from_right(input.array.layout, dim)
-    cdef Tensor places = checked_index(index, input.array.layout.ndim, "scatter")
-    src = value if src is None else src
-    if reduce is None or reduce == "add":
-        return scattered(SCATTER_ADD if reduce else SCATTER, input, along, places, src, "scatter")
-    if reduce != "multiply":
-        raise RuntimeError(f'scatter needs "add" or "multiply" as reduce, but got {reduce!r}')
-    return input.scatter_reduce(dim, places, values_for(input, places, src, "scatter"), "prod")
+    return with_elements(input, dim, index, src, value, reduce, False)
 
 
-@export(method=True, inplace=True)
+@export(function=False, method=True)
+def scatter_(Tensor input not None, dim, index, src=None, *, value=None, reduce=None):
+    """The in-place form of `scatter`."""
+    return with_elements(input, dim, index, src, value, reduce, True)
+
+
+@export(method=True)
 def scatter_add(Tensor input not None, dim, index, src):
     """`input`, with each element of `src` added at the position along `dim` that `index` gives."""
-    cdef int along = from_right(input.array.layout, dim)
-    cdef Tensor places = checked_index(index, input.array.layout.ndim, "scatter_add")
     src = as_tensor_operand(src, "scatter_add")
-    return scattered(SCATTER_ADD, input, along, places, src, "scatter_add")
+    return with_elements(input, dim, index, src, None, "add", False)
 
 
-cdef Tensor with_slices(Op op, Tensor input, object dim, object index, Tensor source, str user):
-    cdef int along = from_right(input.array.layout, dim)
+@export(function=False, method=True)
+def scatter_add_(Tensor input not None, dim, index, src):
+    """The in-place form of `scatter_add`."""
+    src = as_tensor_operand(src, "scatter_add_")
+    return with_elements(input, dim, index, src, None, "add", True)
+
+
+cdef Tensor with_slices(Op op, Tensor input, dim, index, source, alpha, bint in_place):
+    cdef str user = "index_add" if op is SCATTER_ADD else "index_copy"
+    cdef int along = from_right(input.array.layout, dim), code = input.array.layout.code
     cdef Tensor places = slice_index(input, along, index, user)
-    if not same_shape(not_scalar(source).array.layout, places.array.layout):
+    cdef Tensor values = not_scalar(as_tensor_operand(source, user))
+    if not same_shape(values.array.layout, places.array.layout):
         raise BadIndexError(
             f"{user} needs a source with a slice for each index, of shape "
-            f"{places.array.layout.describe()}, but got {source.array.layout.describe()}"
+            f"{places.array.layout.describe()}, but got {values.array.layout.describe()}"
         )
-    return scattered(op, input, along, places, source, user)
-
-
-@export(method=True, inplace=True)
-def index_add(Tensor input not None, dim, index, source, *, alpha=None):
-    """`input`, with `alpha` times each slice of `source` added to the slice that `index` names."""
-    cdef Tensor values = as_tensor_operand(source, "index_add")
-    cdef int code = values.array.layout.code
-    if alpha is not None:
+    values = values_for(input, places, values, user)
+    if type(alpha) is not int or alpha != 1:
         values = values * cast(fill_value(alpha, code), code)
-    return with_slices(SCATTER_ADD, input, dim, index, values, "index_add")
+    return scattered(op, input, along, places, values, in_place)
 
 
-@export(method=True, inplace=True)
+@export(method=True)
+def index_add(Tensor input not None, dim, index, source, *, alpha=1):
+    """`input`, with `alpha` times each slice of `source` added to the slice that `index` names."""
+    return with_slices(SCATTER_ADD, input, dim, index, source, alpha, False)
+
+
+@export(function=False, method=True)
+def index_add_(Tensor input not None, dim, index, source, *, alpha=1):
+    """The in-place form of `index_add`."""
+    return with_slices(SCATTER_ADD, input, dim, index, source, alpha, True)
+
+
+@export(method=True)
 def index_copy(Tensor input not None, dim, index, source):
     """`input`, with each slice of `source` in place of the slice that `index` names."""
-    return with_slices(
-        SCATTER, input, dim, index, as_tensor_operand(source, "index_copy"), "index_copy"
-    )
+    return with_slices(SCATTER, input, dim, index, source, 1, False)
+
+
+@export(function=False, method=True)
+def index_copy_(Tensor input not None, dim, index, source):
+    """The in-place form of `index_copy`."""
+    return with_slices(SCATTER, input, dim, index, source, 1, True)
 
 
 @export(method=True, inplace=True)

@@ -196,6 +196,7 @@ ERRORS = [
     Error(RuntimeError, "scatter_reduce", T(2, 3), 1, COLUMNS, T(2, 2), "median"),
     Error(RuntimeError, "index_add", T(2, 3), 1, Const([0]), T(2, 2)),
     Error(IndexError, "index_add", T(3), 0, Const([3]), T(1)),
+    Error(IndexError, "index_add_", T(3), 0, Const([0, 3]), T(2)).but(differs=("values",)),
     Error(IndexError, "index_fill", T(3), 0, Const([3]), 1),
     Error(IndexError, "index_fill", T(3), 0, Const([-4]), 1),
     Error(RuntimeError, "select_scatter", T(2, 3), T(3), 1, 0),
