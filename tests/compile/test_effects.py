@@ -58,10 +58,13 @@ class Root(pa.Function):
 
     @staticmethod
     def backward(ctx, grad):
+        LOG.append("root")
         return grad / (2 * ctx.saved_tensors[0].sqrt())
 
 
-def test_a_function_behind_an_unused_result_spreads_no_nan():
+def test_a_function_behind_an_unused_result_is_not_run():
+    LOG.clear()
+
     def function(x):
         root = Root.apply(x)
         return (x * 2 + 1).sum(), (root * 2 + 1).sum()
@@ -70,6 +73,7 @@ def test_a_function_behind_an_unused_result_spreads_no_nan():
     for _ in range(3):
         x = pa.zeros(2, requires_grad=True)
         assert pa.grad(compiled(x)[0], x)[0].tolist() == [2, 2]
+    assert LOG == []
 
 
 def test_arguments_may_come_to_share_memory():
@@ -100,9 +104,10 @@ def test_a_hook_sees_the_uses_before_its_registration():
     assert_close(seen[::2], seen[1::2])
 
 
-def test_a_second_derivative_passes_through_a_hook():
+@pytest.mark.parametrize("tanh", [pa.tanh, pa.Tensor.tanh_])
+def test_a_second_derivative_passes_through_a_hook(tanh):
     def function(x):
-        y = (x * x + 1).tanh()
+        y = tanh(x * x + 1)
         y.register_hook(lambda grad: grad / 2)
         return (y * 3 + 1).sum()
 

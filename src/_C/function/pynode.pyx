@@ -25,6 +25,9 @@ cdef extern from "Python.h":
     PyObject* class_member(object cls, object name)
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
+# A key in a node's metadata: its backward is not to be called when no gradient arrives.
+SKIPS_IF_UNREACHED = "skips if unreached"
+
 
 @cython.trashcan(True)
 cdef class PyNode(Node):
@@ -49,6 +52,9 @@ cdef class PyNode(Node):
         )
 
     cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
+        if self.extras is not None and SKIPS_IF_UNREACHED in (self.extras.metadata or ()):
+            if all([grad is None for grad in grads]):
+                return (None,) * self.edge_count
         for grad in grads:
             if grad is None and not self.skips_zeros:
                 grads = materialized(self, grads)

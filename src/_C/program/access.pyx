@@ -27,9 +27,9 @@ def apply(Op op not None, tuple operands not None, params):
     return apply_many(op, operands, params)
 
 
-def write(Tensor target not None, Tensor source not None):
-    """Copy `source` into `target` through dispatch."""
-    overwrite(target, source, False)
+def write(Tensor target not None, Tensor source not None, bint adopt):
+    """Copy `source` into `target` through dispatch. See `overwrite` for `adopt`."""
+    overwrite(target, source, adopt)
 
 
 def without_ended_levels(Tensor tensor not None):

@@ -56,7 +56,7 @@ class Node:
     | kind | subject | params | inputs | outputs |
     | --- | --- | --- | --- | --- |
     | "op" | the `Op` | its params | operands | results |
-    | "write" | | | target, source | |
+    | "write" | | whether the target may take the source's node | target, source | |
     | "constant" | a tensor, of which each run gets a copy | | | the copy |
     | "read" | a copy of the values that Python saw | the method, such as "item" | tensor | |
     | "function" | a `FunctionCall` | | tensor arguments | one for each returned object |

@@ -159,7 +159,6 @@ class Recorder(Observer):
         elif type(token) is Node and token.kind == "op":
             self._add(token, result)
         elif type(token) is Node:
-            token.params = None
             self.graph.nodes.append(token)
 
     def _enter_function(self, ctx: Any, args: tuple[Any, ...]) -> Graph:

@@ -33,7 +33,7 @@ def run_node(node: Node, inputs: Sequence[Any]) -> Any:
             return subject.cls.apply(*arguments)
         return apply_function(subject.cls, tuple(arguments), subject.keywords)
     if kind == "write":
-        access.write(*inputs)
+        access.write(inputs[0], inputs[1], node.params)
     elif kind == "hook" and inputs[0].requires_grad:
         inputs[0].register_hook(subject)
     elif kind == "requires_grad" and inputs[0].is_leaf:

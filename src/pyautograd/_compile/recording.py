@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyautograd._C.dispatch.op import OpNode
+from pyautograd._C.function.pynode import SKIPS_IF_UNREACHED
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import dtype
@@ -60,15 +61,10 @@ def _unless_undefined(hook: Callable[[Tensor], Any], grad: Tensor | None) -> Any
     return None if grad is None else hook(grad)
 
 
-def _none_for_none(results: tuple[Any, ...], grads: tuple[Any, ...]) -> Any:
-    return (None,) * len(results) if all(grad is None for grad in grads) else None
-
-
 def _silence_if_unreached(*outputs: Any) -> None:
     for output in outputs:
         if output is not None and output.grad_fn is not None:
-            output.grad_fn.register_hook(_none_for_none)
-            return
+            output.grad_fn.metadata[SKIPS_IF_UNREACHED] = True
 
 
 def _with_functions_silenced(nodes: list[Node]) -> list[Node]:
