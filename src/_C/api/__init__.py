@@ -7,7 +7,7 @@ _MODULES = """
     ops.reshaping ops.views ops.reduction ops.joining ops.matmul ops.creation ops.casting
     ops.folding ops.gathering ops.ranking ops.moments ops.scans ops.softmax ops.ranges ops.drawing
     ops.blending ops.arranging ops.triangles ops.searching ops.complex_numbers
-    ops.sampling ops.shifting
+    ops.converting ops.sampling ops.shifting
     api.symbols api.data api.variables api.constructors api.nodes api.protocols
 """.split()
 

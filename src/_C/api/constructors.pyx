@@ -6,7 +6,8 @@ from pyautograd._C.dispatch.conform cimport detach
 from pyautograd._C.dispatch.restride cimport ALIAS, ViewMap, keep_axes, restride, start_map
 from pyautograd._C.graph.tensor cimport Tensor, retyped
 from pyautograd._C.memory.dtypes cimport code_of, default_float
-from pyautograd._C.ops.creation cimport as_leaf, filled, from_data
+from pyautograd._C.ops.converting cimport from_data
+from pyautograd._C.ops.creation cimport as_leaf, filled
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.memory.layout import Size

@@ -275,7 +275,9 @@ cdef class Data:
         if dtype is None or np.dtype(dtype) == array.dtype:
             return array.copy() if copy else array
         if copy is False:
-            raise ValueError(f"a {array.dtype} tensor cannot become {np.dtype(dtype)} without a copy")
+            raise ValueError(
+                f"a {array.dtype} tensor cannot become {np.dtype(dtype)} without a copy"
+            )
         return array.astype(dtype)
 
     def __dlpack__(self, **options):

@@ -64,7 +64,9 @@ cdef Tensor layer(object self):
 cdef Tensor hookable(object self, str action):
     cdef Tensor tensor = layer(self)
     if not tensor.flags & REQUIRES_GRAD:
-        raise RuntimeError(f"cannot {action} a tensor that doesn't require gradient: it does not require grad")
+        raise RuntimeError(
+            f"cannot {action} a tensor that doesn't require gradient: it does not require grad"
+        )
     return tensor
 
 
@@ -88,7 +90,9 @@ cdef int set_requires_grad(Tensor tensor, object wanted) except -1:
         tensor.flags &= ~REQUIRES_GRAD
         return 0
     if tensor.level is not None and tensor.level.batches:
-        raise RuntimeError("requires_grad cannot be set inside vmap; use func.grad to differentiate")
+        raise RuntimeError(
+            "requires_grad cannot be set inside vmap; use func.grad to differentiate"
+        )
     as_leaf(tensor, True)
     if tensor.flags & VIEW_KIND == PLAIN_VIEW:
         tensor.flags = tensor.flags & ~VIEW_KIND | LEAF_VIEW
@@ -102,7 +106,9 @@ cdef int set_grad(Tensor tensor, object value) except -1:
             tensor.extras.grad = None
         return 0
     if not isinstance(value, Tensor):
-        raise TypeError(f"assigned grad expected to be a Tensor or None, but got {type(value).__name__}")
+        raise TypeError(
+            f"assigned grad expected to be a Tensor or None, but got {type(value).__name__}"
+        )
     cdef Layout given = (<Tensor>value).array.layout, layout = tensor.array.layout
     if value is tensor:
         raise RuntimeError("can't assign a tensor as its own grad")
@@ -135,7 +141,9 @@ cdef int set_data(Tensor tensor, object value) except -1:
             f"got {dtype_of(layout.code)}"
         )
     if tensor.node is not None and not same_shape(layout, tensor.array.layout):
-        raise RuntimeError("the data of a tensor with a history must keep its shape; detach it first")
+        raise RuntimeError(
+            "the data of a tensor with a history must keep its shape; detach it first"
+        )
     tell(tensor, "data")
     if is_alias(source.array, tensor.array):  # as in `x.data -= step`: aliases keep one counter
         return 0
@@ -167,7 +175,7 @@ cdef class Variable:
     def requires_grad(self, value):
         set_requires_grad(<Tensor><void*>self, value)
 
-    def requires_grad_(self, requires_grad=True):
+    def requires_grad_(self, requires_grad=True):  # no-cython-lint: PyTorch's name
         """Set `requires_grad`, and return this tensor."""
         if type(requires_grad) is not bool:
             raise TypeError(f"requires_grad must be a bool, but got {type(requires_grad).__name__}")
@@ -306,7 +314,9 @@ cdef class Variable:
         """Call `hook(tensor)` after each accumulation into this leaf's `.grad`."""
         cdef Tensor tensor = hookable(self, "register a hook on")
         if tensor.node is not None:
-            raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
+            raise RuntimeError(
+                "post accumulate grad hooks cannot be registered on non-leaf tensors"
+            )
         cdef TensorExtras extras = tensor_extras(tensor)
         tell(tensor, "register_post_accumulate_grad_hook")
         if extras.post_hooks is None:

@@ -213,7 +213,9 @@ cdef Tensor insert_dims(Tensor tensor, int position, int count, Py_ssize_t size)
     return restride(UNSQUEEZE if size == 1 else EXPAND, tensor, &view)
 
 
-cdef int start_part(ViewMap* view, Layout layout, int dim, Py_ssize_t start, Py_ssize_t size) except -1:
+cdef int start_part(
+    ViewMap* view, Layout layout, int dim, Py_ssize_t start, Py_ssize_t size
+) except -1:
     if not (0 <= dim < layout.ndim and 0 <= start and 0 <= size <= layout.shape[dim] - start):
         raise RuntimeError(
             f"start {start} and length {size} exceed dimension {dim} of shape {layout.describe()}"

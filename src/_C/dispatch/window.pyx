@@ -168,7 +168,7 @@ cdef class WindowWrite(Op):
     """The first operand, with the second in place of the elements in the window."""
 
     cdef Array run(self, Array first, Array second, object params):
-        cdef int lead = lead_of(first.layout, params[0]), dim
+        cdef int lead = lead_of(first.layout, params[0])
         cdef Array framed = framed_copy(first, lead, params)
         cdef Array part = placed(framed, lead, params[1], params[2])
         lead_of(second.layout, params[1])

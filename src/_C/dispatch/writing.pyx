@@ -68,7 +68,8 @@ cdef inline bint is_recorded(ThreadState state, Tensor target, Tensor source) ex
     if not (recording(state) and is_inexact(target.array.layout.code)):
         return False
     return (
-        target.base is not None and target.base.flags & REQUIRES_GRAD and base_of(target) is not None
+        target.base is not None and target.base.flags & REQUIRES_GRAD
+        and base_of(target) is not None
         or requires_grad(target)
         or source is not None and source.level is target.level and requires_grad(source)
     )
@@ -128,7 +129,9 @@ cdef int rewrite_history(ThreadState state, Tensor target, Tensor source, bint a
     return 0
 
 
-cdef int write_at(ThreadState state, Level level, Tensor target, Tensor source, bint adopt) except -1:
+cdef int write_at(
+    ThreadState state, Level level, Tensor target, Tensor source, bint adopt
+) except -1:
     """Write at a level that differentiates, or below all levels, where the memory changes."""
     cdef bint recorded = is_recorded(state, target, source)
     cdef bint tangents = pushing(state) and (level is not None or state.modes & DUAL)

@@ -59,7 +59,10 @@ cdef int accumulate(ThreadState state, Tensor tensor, Tensor grad, bint spare) e
             f"a tensor of shape {layout.describe()} got a gradient of shape "
             f"{grad.array.layout.describe()}: its shape has changed since the graph was recorded"
         )
-    if state.modes or state.grad_enabled or not is_plain(grad) or grad.array.layout.code != layout.code:
+    if (
+        state.modes or state.grad_enabled or not is_plain(grad)
+        or grad.array.layout.code != layout.code
+    ):
         return accumulate_with_operators(state, tensor, grad, True)
     if extras.grad is None:
         if spare and layout.contiguous:

@@ -239,7 +239,9 @@ cdef Tensor alias_of(ThreadState state, Tensor tensor, bint linked):
     return alias
 
 
-cdef Tensor adopted(ThreadState state, PyNode ctx, int number, Tensor tensor, bint known, bint recorded):
+cdef Tensor adopted(
+    ThreadState state, PyNode ctx, int number, Tensor tensor, bint known, bint recorded
+):
     """An output that is not dirty. If it is `known` to others, they keep the original."""
     if known or tensor.flags & REQUIRES_GRAD and tensor.node is not ctx:
         tensor = alias_of(state, tensor, recorded or not tensor.flags & REQUIRES_GRAD)
@@ -383,7 +385,9 @@ cdef int save_for_backward(
         for number in range(len(outputs)):
             if outputs[number] is tensor and differentiable[number]:
                 found = number
-        if found < 0 and not (among(tensor, args) or among(tensor, outputs) or requires_grad(tensor)):
+        if found < 0 and not (
+            among(tensor, args) or among(tensor, outputs) or requires_grad(tensor)
+        ):
             ctx.saves_intermediate |= is_inexact(tensor.array.layout.code)
         dual = snapshot_tangent(state, ctx.level, tensor) if state.modes & (DUAL | LEVELS) else None
         if state.modes or state.doomed != NULL or tensor.array.flags & BORROWED:

@@ -48,7 +48,9 @@ cdef int accumulate_leaf(ThreadState state, Tensor leaf, Tensor grad, bint spare
     if leaf is None or grad is None or not leaf.flags & REQUIRES_GRAD:
         return 0
     if leaf.node is not None:
-        raise RuntimeError("a leaf has been moved into the interior of the graph by an in-place change")
+        raise RuntimeError(
+            "a leaf has been moved into the interior of the graph by an in-place change"
+        )
     accumulate(state, leaf, grad, spare)
     if leaf.extras is not None and leaf.extras.post_hooks is not None:
         run_leaf_hooks(leaf.extras.post_hooks, leaf)
@@ -82,7 +84,9 @@ cdef tuple call_node(ThreadState state, Node node, tuple grads, bytes needed):
     cdef Tensor grad
     cdef int edge
     if len(results) != node.edge_count:
-        raise RuntimeError(f"{node.label()} gave {len(results)} gradients for {node.edge_count} edges")
+        raise RuntimeError(
+            f"{node.label()} gave {len(results)} gradients for {node.edge_count} edges"
+        )
     for edge in range(node.edge_count):
         grad, target = <Tensor>results[edge], <Node>edge_at(node, edge)
         if grad is None:

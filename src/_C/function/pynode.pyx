@@ -135,7 +135,9 @@ cdef class PyNode(Node):
 
     @_materialize_non_diff_grads.setter
     def _materialize_non_diff_grads(self, value):
-        self.skips_non_differentiable_zeros = not as_bool(self, "_materialize_non_diff_grads", value)
+        self.skips_non_differentiable_zeros = not as_bool(
+            self, "_materialize_non_diff_grads", value
+        )
 
     @property
     def needs_input_grad(self):

@@ -115,7 +115,9 @@ cdef Tensor root_for(Tensor tensor):
     return tensor
 
 
-cdef list seeded_roots(ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph):
+cdef list seeded_roots(
+    ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph
+):
     """The third item is the gradient."""
     cdef list roots = [], layers
     cdef set levels = None
@@ -126,7 +128,9 @@ cdef list seeded_roots(ThreadState state, tuple outputs, tuple grads, list input
     for position, output in enumerate(outputs):
         if not isinstance(output, Tensor):
             node, number = given_edge(output, "outputs", position)
-            roots.append((node, number, seed_for(output_layout(node, number), grads[position], position)))
+            roots.append(
+                (node, number, seed_for(output_layout(node, number), grads[position], position))
+            )
             continue
         tensor = <Tensor>output
         if tensor.attributes != NULL and grads[position] is None:

@@ -53,7 +53,9 @@ cdef class Schedule:
 seal(Schedule)
 
 
-cdef inline int reserve(void** memory, Py_ssize_t* capacity, Py_ssize_t count, size_t size) except -1:
+cdef inline int reserve(
+    void** memory, Py_ssize_t* capacity, Py_ssize_t count, size_t size
+) except -1:
     if count <= capacity[0]:
         return 0
     cdef void* grown = PyMem_Realloc(memory[0], (2 * count + 8) * size)

@@ -53,7 +53,9 @@ cdef class GraphTask:
         cdef list ends = None if inputs is None else input_edges(inputs), indices = []
         cdef list roots = seeded_roots(state, outputs, grads, ends, create_graph)
         cdef Py_ssize_t position
-        self.keep_graph, self.create_graph, self.has_inputs = keep_graph, create_graph, ends is not None
+        self.keep_graph, self.create_graph, self.has_inputs = (
+            keep_graph, create_graph, ends is not None
+        )
         self.schedule = plan(roots, ends, accumulate, indices)
         self.buffers = <PyObject**>PyMem_Calloc(self.schedule.buffer_count + 1, sizeof(PyObject*))
         if self.buffers == NULL:
@@ -64,7 +66,8 @@ cdef class GraphTask:
         for position, (node, number, tensor) in enumerate(ends or ()):
             if not accumulate:
                 self.captured.append(None)
-                self.wanted.setdefault(indices[len(roots) + position], []).append((number, position))
+                index = indices[len(roots) + position]
+                self.wanted.setdefault(index, []).append((number, position))
             elif tensor is not None and type(node) is not AccumulateGrad:
                 tensor.retain_grad()
         last_id += 1
@@ -253,7 +256,9 @@ cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
             return size
         if is_bare_leaf(node):
             grad = take(buffer)
-            accumulate_leaf(state, (<AccumulateGrad>node).variable, grad, is_private(<PyObject*>grad))
+            accumulate_leaf(
+                state, (<AccumulateGrad>node).variable, grad, is_private(<PyObject*>grad)
+            )
             state.grad_enabled = task.create_graph
             return size
     evaluate_in_general(task, state, node, index)

@@ -104,14 +104,18 @@ cdef class SavedVariable:
         """What is stored: the pack hook's result, or the values without their history."""
         if self.unpack_hook is not None:
             return self.packed
-        return self.inner if self.inner is not None or self.array is None else new_tensor(self.array)
+        return (
+            self.inner if self.inner is not None or self.array is None else new_tensor(self.array)
+        )
 
     def register_hooks(self, pack_hook, unpack_hook):
         """Store `pack_hook(tensor)` in place of the tensor; `unpack_hook` gives it back."""
         if not callable(pack_hook) or not callable(unpack_hook):
             raise TypeError("register_hooks takes two callables, pack and unpack")
         if self.released:
-            raise RuntimeError("hooks cannot be registered on a saved tensor after it has been freed")
+            raise RuntimeError(
+                "hooks cannot be registered on a saved tensor after it has been freed"
+            )
         if self.layout is None:
             raise RuntimeError("registering hooks on a saved None is forbidden")
         if self.unpack_hook is not None:
