@@ -59,7 +59,9 @@ def compiled_suite(settings: Settings) -> Iterator[Table]:
             (t.workload.title, {name: t.first_call[name] for name in settings.among(_COMPILERS)})
             for t in timings
         ]
-    yield comparison("The first call (for compile, the first two)", first_calls, [("jax", "compiled")])
+    yield comparison(
+        "The first call (for compile, the first two)", first_calls, [("jax", "compiled")]
+    )
 
 
 def transforms_suite(settings: Settings) -> Iterator[Table]:

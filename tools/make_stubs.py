@@ -153,7 +153,7 @@ def initialiser(cls: type) -> str:
     return (
         "\n    "
         + declaration("__init__", vars(cls)["__init__"], True).partition("->")[0]
-        + "-> None: "
+        + "-> None:"
     )
 
 
@@ -173,7 +173,7 @@ def module_stub(source: Path) -> str:
             elif value.__basicsize__ != base.__basicsize__ and f"cdef class {member}" in text:
                 lines.append("@disjoint_base\n")
             parents = "" if base is object else f"({base.__name__})"
-            lines.append(f"class {member}{parents}: {initialiser(value)}...\n")
+            lines.append(f"class {member}{parents}:{initialiser(value)} ...\n")
         elif f"\ndef {member}(" in text:
             lines.append(declaration(member, value))
         elif f"\n{member} = " in text:

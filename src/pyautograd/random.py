@@ -135,7 +135,7 @@ def set_rng_state(new_state: pa.Tensor) -> None:
 
 @contextlib.contextmanager
 def fork_rng(devices: Any = None, enabled: bool = True) -> Iterator[None]:
-    """Restore the default generator's state when the block ends. `devices` can name only the CPU."""
+    """Restore the default generator's state after the block. `devices` can name only the CPU."""
     for device in devices or ():
         pa.device(device)
     state = get_rng_state()

@@ -9,7 +9,7 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.folding import Reduction
 
 @disjoint_base
-class Extreme(Reduction): 
+class Extreme(Reduction):
     def __init__(self, *args: Any, **kwargs: Any) -> None: ...
 @disjoint_base
 class Position(Op): ...

@@ -5,5 +5,5 @@ from pyautograd._C.graph.observer import Observer
 
 @final
 class Program: ...
-class Tracer(Observer): 
+class Tracer(Observer):
     def __init__(self, trace: Any) -> None: ...
