@@ -104,6 +104,19 @@ def test_a_hook_sees_the_uses_before_its_registration():
     assert_close(seen[::2], seen[1::2])
 
 
+@pytest.mark.parametrize("through", ["history", "no_grad", "detach"])
+def test_only_a_recorded_write_hides_earlier_uses_from_a_hook(through):
+    def function(x):
+        y = x * 2 + 1
+        early = (y * 3).sum()
+        with pa.set_grad_enabled(through != "no_grad"):
+            (y.detach() if through == "detach" else y).mul_(0.5)
+        y.register_hook(pa.neg)
+        return early + y.sum()
+
+    assert_matches_eager(function, (3,))
+
+
 @pytest.mark.parametrize("tanh", [pa.tanh, pa.Tensor.tanh_])
 def test_a_second_derivative_passes_through_a_hook(tanh):
     def function(x):

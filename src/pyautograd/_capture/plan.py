@@ -29,20 +29,31 @@ class _Run:
         self.outputs: list[Value] = []
 
 
+def _history_of(value: Value) -> tuple[int, Node | None]:
+    """Equal for a base and its views, whose histories a write changes together."""
+    while value.node is not None and value.node.is_view():
+        if value.node.subject.traits & CONSTANT:
+            return value.storage, value.node
+        value = value.node.inputs[0]
+    return value.storage, None
+
+
 def _with_hooks_first(nodes: Sequence[Node]) -> Sequence[Node]:
     """Move each hook before the uses of its tensor, since it must see their gradients too."""
     if not any(node.kind == "hook" for node in nodes):
         return nodes
     groups: list[list[Node]] = []
     made: dict[Value, int] = {}
-    written: dict[int, int] = {}
+    rewritten: dict[tuple[int, Node | None], int] = {}
     for node in nodes:
         if node.kind == "hook" and node.inputs[0] in made:
             value = node.inputs[0]
-            groups[max(made[value], written.get(value.storage, 0))].append(node)
+            groups[max(made[value], rewritten.get(_history_of(value), 0))].append(node)
             continue
         made.update(dict.fromkeys(node.outputs, len(groups)))
-        written.update(dict.fromkeys(written_storages(node), len(groups)))
+        if node.grad_enabled and node.kind in ("write", "function"):
+            for position in (0,) if node.kind == "write" else node.subject.dirty:
+                rewritten[_history_of(node.inputs[position])] = len(groups)
         groups.append([node])
     return [node for group in groups for node in group]
 
