@@ -48,7 +48,8 @@ sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan 
 lint: core $(VENV)/.group-lint  ## Check style and types
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
-	$(VENV)/bin/cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
+	PATH="$(abspath $(VENV))/bin:$$PATH" \
+		cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
 	$(PY) -m mypy
 	$(PY) tools/make_stubs.py --check
 	$(PY) -m mypy.stubtest --mypy-config-file pyproject.toml \
