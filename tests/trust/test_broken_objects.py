@@ -148,3 +148,12 @@ def test_a_graph_that_a_finaliser_revives_is_whole():
     gc.collect()
     x, loss = revived[0].x, revived[0].loss
     assert_values(pa.grad(loss + x.sum(), x)[0], [3, 5, 7])
+
+
+def test_no_compiled_class_but_tensor_can_be_renamed():
+    """A static type has no room for a new name, so Python must refuse to store one."""
+    heap_type, immutable = 1 << 9, 1 << 8
+    exposed = {cls for cls in CLASSES.values() if not cls.__flags__ & (heap_type | immutable)}
+    assert exposed == {pa.Tensor}
+    with pytest.raises(TypeError, match="immutable"):
+        type(leaf([1.0]).sin().grad_fn).__base__.__name__ = "renamed"

@@ -1,6 +1,7 @@
 """Nodes, as Python sees them."""
 
 cimport cython
+from cpython.object cimport PyTypeObject
 
 from pyautograd._C.api.graft cimport graft
 from pyautograd._C.dispatch.conform cimport cast
@@ -17,6 +18,10 @@ from pyautograd._C.memory.layout cimport Layout, same_shape
 
 from pyautograd._C.api.saved_values import attribute_names, saved_attribute
 from pyautograd._C.graph.observer import tell_access
+
+
+cdef extern from "Python.h":
+    const unsigned long Py_TPFLAGS_IMMUTABLETYPE
 
 
 cdef inline Node this(object self):
@@ -139,3 +144,6 @@ graft(BuiltIn, OpNode)
 graft(BuiltIn, AccumulateGrad)
 setattr(OpNode, "__getattr__", saved_attribute)
 setattr(OpNode, "__dir__", attribute_names)
+for cls in (Node, OpNode, AccumulateGrad):  # assigning a static type's `__name__` would crash
+    (<PyTypeObject*>cls).tp_flags |= Py_TPFLAGS_IMMUTABLETYPE
+del cls
