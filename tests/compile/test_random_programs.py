@@ -131,7 +131,7 @@ def long_program(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_long_programs_agree_with_eager(seed):
-    length = (100, 2500, 4099, 9000, 70_001, 5000)[seed % 6]
+    length = (100, 2500, 4099, 9000, 70_001, 270_001)[seed % 6]
     assert_matches_eager(long_program(seed), *[(length,)] * 3, rtol=1e-5, atol=1e-5)
 
 

@@ -22,7 +22,7 @@ typedef struct { LoopFunction function; void *data; } Loop;
 #if defined(__clang__)
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #elif defined(__GNUC__)
-#define INDEPENDENT _Pragma("GCC ivdep")
+#define INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 2") /* 1.5 times as fast in cache */
 #else
 #define INDEPENDENT
 #endif

@@ -11,6 +11,7 @@ cdef struct Member:
     Address at[4]     # for a local operand, its offset in the scratch memory, per element
     Py_ssize_t steps[4]
     bint local[4]
+    bint leads[4]     # whether no earlier member uses that buffer
 
 
 # A FUSED step, ready to run. Its local buffers are blocks that never leave the cache.

@@ -10,9 +10,16 @@ from pyautograd._C.program.steps cimport (
 )
 
 
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
+
 cdef enum:
+    CACHE_LINE = 64
     SCRATCH_BYTES = 32768
-    LONGEST_BLOCK = 256
+    LONGEST_BLOCK = 1024
+    # From this length the arrays come from memory, and short blocks let loading overlap computing.
+    STREAMED_FROM = 262144
+    STREAMED_BLOCK_BYTES = 1024
     CHUNK = 32768  # elements; fixed, so that totals do not depend on the number of threads
 
 
@@ -26,12 +33,20 @@ cdef struct Job:
     double* totals  # for each chunk, each total
 
 
+cdef inline void fetch(char* block, Py_ssize_t nbytes) noexcept nogil:
+    """Ask for the next block. The CPU does not foresee it, with so many arrays taking turns."""
+    cdef Py_ssize_t line
+    for line in range(nbytes // CACHE_LINE):
+        __builtin_prefetch(block + nbytes + line * CACHE_LINE)
+
+
 cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
     cdef Job* job = <Job*>pointer
     cdef char memory[SCRATCH_BYTES + 64]
     cdef char* scratch = memory + (-<size_t>memory & 63)
     cdef char* data[4]
     cdef Py_ssize_t start = chunk * CHUNK, stop = min(start + CHUNK, job.length), count
+    cdef Py_ssize_t fetch_until = job.length if job.length >= STREAMED_FROM else 0
     cdef Member* member
     cdef int index, operand
     while start < stop:
@@ -45,6 +60,8 @@ cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
                     data[operand] = (
                         locate(job.bases, member.at[operand]) + start * member.steps[operand]
                     )
+                    if member.leads[operand] and start + 2 * count <= fetch_until:
+                        fetch(data[operand], count * member.steps[operand])
             if member.total >= 0:
                 data[1] = <char*>&job.totals[chunk * job.total_count + member.total]
             member.loop.function(data, &count, member.steps, member.loop.data)
@@ -110,13 +127,11 @@ cdef Py_ssize_t place_local_buffers(list members) except -1:
 
 cdef Fusion new_fusion(Step step):
     cdef Fusion fusion = Fusion.__new__(Fusion)
-    cdef Py_ssize_t width = place_local_buffers(step.members)
+    cdef Py_ssize_t width = place_local_buffers(step.members), widest = 1
     cdef Member* member
     cdef Step each
     cdef Place place
-    fusion.block = LONGEST_BLOCK
-    while fusion.block * width > SCRATCH_BYTES:
-        fusion.block //= 2
+    cdef set seen = set()
     fusion.members = <Member*>PyMem_Calloc(len(step.members), sizeof(Member))
     if fusion.members == NULL:
         raise MemoryError()
@@ -128,10 +143,17 @@ cdef Fusion new_fusion(Step step):
             member.at[member.count] = address_of(place)
             member.steps[member.count] = 0 if is_uniform(place.layout) else place.layout.itemsize
             member.local[member.count] = place.buffer.local
+            member.leads[member.count] = place.buffer not in seen
+            seen.add(place.buffer)
             member.count += 1
             if not is_uniform(place.layout):
-                fusion.length = place.layout.size
+                fusion.length, widest = place.layout.size, max(widest, place.layout.itemsize)
         if each.kind == TOTAL:
             member.total = fusion.total_count
             fusion.total_count += 1
+    fusion.block = LONGEST_BLOCK
+    if fusion.length >= STREAMED_FROM:
+        fusion.block = STREAMED_BLOCK_BYTES // widest
+    while fusion.block * width > SCRATCH_BYTES:
+        fusion.block //= 2
     return fusion
