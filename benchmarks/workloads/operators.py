@@ -43,7 +43,9 @@ def _operator(index: int, backward: bool, lib: Library, calls: int) -> Step:
     is_several = isinstance(sample, (tuple, list))
     outputs = sample if is_several else [sample]
     recorded = [i for i, x in enumerate(outputs) if getattr(x, "requires_grad", False)]
-    if not (backward and recorded and call.differentiable):
+    # PyTorch has no working backward for some draws, and for some rows where it differs.
+    in_both = case.options.deterministic and "gradients" not in case.options.differs
+    if not (backward and recorded and call.differentiable and in_both):
         return lambda: forward()[:0]
 
     inputs = [operands[position] for position in call.differentiable]
