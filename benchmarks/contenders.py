@@ -46,7 +46,7 @@ class Library:
         return self.ops.from_numpy(array)
 
     def to_numpy(self, value: Array) -> np.ndarray:
-        return value.detach().numpy()
+        return value.detach().numpy(force=True)
 
     def gradient(self, loss: Loss, x: Array) -> Array:
         """The gradient of `loss` at `x`, in a form that can be differentiated again."""
