@@ -170,6 +170,8 @@ def torchdiffeq_suite(settings: Settings) -> Iterator[Table]:
 def import_suite(settings: Settings) -> Iterator[Table]:
     """The time to import NumPy, and what each library adds to it."""
     table = Table("Import, in a fresh interpreter", heading="Statement")
+    # An installed package has its bytecode, so a checkout must be allowed to cache its own.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     for name in settings.among([*TORCH_API, "hips", "jax"]):
         module = MODULES[name]
         program = (
@@ -177,8 +179,9 @@ def import_suite(settings: Settings) -> Iterator[Table]:
             f"import {module}; print(middle - start, now() - middle)"
         )
         show_progress(f"import {module}")
+        command = [sys.executable, "-c", program]
         runs = [
-            subprocess.check_output([sys.executable, "-c", program], text=True).split()
+            subprocess.check_output(command, env=environment, text=True).split()
             for _ in range(min(settings.rounds, 3))
         ]
         for column, times in zip(["NumPy", "added to it"], zip(*runs, strict=True), strict=True):
