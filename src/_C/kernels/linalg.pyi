@@ -1,5 +1,3 @@
-from typing import final
-
 import numpy as np
 
 class LinAlgError(np.linalg.LinAlgError, RuntimeError): ...
@@ -14,7 +12,3 @@ def small_lu_factors(
     name: str | None, matrices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None: ...
 def row_orders(pivots: np.ndarray, rows: int, inverse: bool) -> np.ndarray: ...
-
-@final
-class Substitution:
-    def __call__(self, A: np.ndarray, B: np.ndarray) -> np.ndarray: ...
