@@ -82,6 +82,36 @@ def test_special_functions_are_accurate_over_their_range():
         np.testing.assert_allclose(doubles(points).polygamma(order), expected, 1e-12)
 
 
+def on_awkward_pairs(name, dtype):
+    """Our results and NumPy's for extreme pairs, random ones, and nearly whole multiples."""
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    sizes = [0, info.smallest_subnormal, info.tiny, 0.1, 1, 3, 2**53, info.max, np.inf, np.nan]
+    extremes = np.array(sizes + [-size for size in sizes], dtype)
+    x, y = (rng.normal(size=(2, 4000)) * 10 ** rng.uniform(-9, 9, (2, 4000))).astype(dtype)
+    x[::2] = y[::2] * (10 ** rng.uniform(0, 17, 2000)).round()
+    x, y = np.append(extremes.repeat(20), x), np.append(np.tile(extremes, 20), y)
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x, y)
+    return getattr(pyautograd, name)(pyautograd.tensor(x), pyautograd.tensor(y)).numpy(), expected
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["fmod", "remainder"])
+def test_remainders_are_exact(name, dtype):
+    found, expected = on_awkward_pairs(name, dtype)
+    np.testing.assert_array_equal(found, expected)
+    assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["hypot", "logaddexp", "floor_divide"])
+def test_extreme_pairs_neither_overflow_nor_underflow(name, dtype):
+    found, expected = on_awkward_pairs(name, dtype)
+    error = 4 * np.finfo(dtype).eps
+    # Near zero, logaddexp is the difference of two terms of about one.
+    np.testing.assert_allclose(found, expected, error, error if name == "logaddexp" else 0)
+
+
 def test_alpha_scales_in_the_dtype_of_the_result():
     narrow = pyautograd.tensor([3.0])
     assert doubles([0]).add(narrow, alpha=0.1).item() == 3 * 0.1

@@ -56,6 +56,7 @@ enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     ROW(log_sigmoid_backward, 2, EXP, Y, NONE, 0, X / (1 + A))                                  \
     ROW(softplus, 2, EXP, -MAGNITUDE(X), LOG1P, A, X > Y ? X : (X > 0 ? X : 0) + B)             \
     ROW(softplus_slope, 2, EXP, -X, NONE, 0, 1 / (X > Y ? 1 : 1 + A))                           \
+    ROW(logaddexp, 2, EXP, X == Y ? 0 : X > Y ? Y - X : X - Y, LOG1P, A, (X > Y ? X : Y) + B)   \
     ROW(elu, 2, EXPM1, X > 0 ? 0 : X, NONE, 0, X > 0 ? X : Y * A)                               \
     ROW(elu_slope, 2, EXP, X > 0 ? 0 : X, NONE, 0, X > 0 ? 1 : Y * A)                           \
     ROW(leaky_relu, 2, NONE, 0, NONE, 0, X * (X > 0 ? 1 : Y))                                   \

@@ -43,10 +43,42 @@
 #define UNARY(name, value) UNARY_FOR(name##_f32, float, value) UNARY_FOR(name##_f64, double, value)
 #define BINARY(name, value) BINARY_FOR(name##_f32, float, value) BINARY_FOR(name##_f64, double, value)
 
+/* The C library divides bit by bit. While the quotient is a whole number that a double holds, one
+ * fused multiply-add gives the same exact result. */
+static inline double truncated_rest(double x, double y) {
+    double quotient = trunc(x / y);
+    if (!(fabs(quotient) < 0x1p52) || isinf(y)) return fmod(x, y);
+    double rest = fma(-quotient, y, x);
+    if (rest != 0 && (rest < 0) != (x < 0)) rest += copysign(y, x); /* the division rounded up */
+    return copysign(rest, x);
+}
+
+static inline double floored_rest(double x, double y) {
+    double rest = truncated_rest(x, y);
+    return rest == 0 ? copysign(0, y) : rest + ((rest < 0) != (y < 0) ? y : 0);
+}
+
+static inline double floored_quotient(double x, double y) {
+    if (y == 0) return x / y;
+    double rest = truncated_rest(x, y);
+    double whole = rint((x - rest) / y) - (rest != 0 && (rest < 0) != (y < 0));
+    return whole == 0 ? copysign(0, x / y) : whole;
+}
+
+/* The C library's care is needed only where the squares leave the range of a double. */
+static inline double radius(double x, double y) {
+    double squares = x * x + y * y;
+    return squares > 1e-290 && squares < 1e290 ? sqrt(squares) : hypot(x, y);
+}
+
 BINARY(add, x + y)
 BINARY(subtract, x - y)
 BINARY(multiply, x * y)
 BINARY(divide, x / y)
+BINARY(fmod, truncated_rest(x, y))
+BINARY(remainder, floored_rest(x, y))
+BINARY(floor_divide, floored_quotient(x, y))
+BINARY(hypot, radius(x, y))
 UNARY(negative, -x)
 UNARY(square, x * x)
 UNARY(cube, x * x * x)
@@ -109,7 +141,8 @@ static const struct { const char *name; LoopFunction functions[2]; } FLOAT_LOOPS
     NAMED(lgamma), NAMED(xlogy), NAMED(sigmoid), NAMED(tanh_backward), NAMED(sigmoid_backward),
     NAMED(relu_backward), NAMED(sqrt_backward), NAMED(square_backward), NAMED(times_inner),
     NAMED(minus_times_inner), NAMED(cube), NAMED(cube_backward), NAMED(digamma),
-    NAMED(polygamma), NAMED(erfinv), NAMED(argument)};
+    NAMED(polygamma), NAMED(erfinv), NAMED(argument), NAMED(fmod), NAMED(remainder), NAMED(hypot),
+    NAMED(floor_divide)};
 
 static LoopFunction float_loop(const char *name, int is_double) {
     for (size_t i = 0; i < sizeof FLOAT_LOOPS / sizeof *FLOAT_LOOPS; i++)

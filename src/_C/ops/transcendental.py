@@ -10,6 +10,7 @@ import numpy as np
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.kernels.activations import activation_loops
 from pyautograd._C.kernels.elementwise import Elementwise
 from pyautograd._C.ops.arithmetic import DIVIDE, MULTIPLY
 from pyautograd._C.ops.forms import binary, flat, unary
@@ -152,6 +153,7 @@ binary(
     "`log(exp(input) + exp(other))`, without overflow.",
     lambda v, x, y: v * (x - y).sigmoid(),
     lambda v, x, y: v * (y - x).sigmoid(),
+    loops=activation_loops("logaddexp"),
     accepts="fc",
     otherwise=_complex_logaddexp,
     inplace=False,
