@@ -43,6 +43,8 @@ def compiler_flags() -> tuple[list[str], list[str]]:
         return [], []
     # Without contraction, a result does not depend on whether the CPU has fused multiply-add.
     common = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"]
+    # False alarms about Cython's helpers, fused types and shared headers would bury real warnings.
+    common += ["-Wno-array-bounds", "-Wno-tautological-compare", "-Wno-unused-function"]
     if sys.platform == "linux":
         common.append("-fno-plt")  # small operators are mostly calls into the interpreter
     if SANITIZE:
