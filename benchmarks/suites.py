@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from benchmarks.contenders import EAGER, EVERYONE, MODULES, TAPES, TITLES, TORCH_API
@@ -79,6 +80,13 @@ def large_suite(settings: Settings) -> Iterator[Table]:
     yield speed_ups("Large tensors", timings, _OVER_TORCH)
 
 
+def kernels_suite(settings: Settings) -> Iterator[Table]:
+    """Single operators on a million float32 values, our weakest among them."""
+    timings = race(settings, settings.select(large.CALLS), TORCH_API)
+    rows = [(t.workload.title, t.median) for t in timings]
+    yield comparison("One operator on 1,000×1,000 float32 values", rows, _OVER_TORCH)
+
+
 def blas_suite(settings: Settings) -> Iterator[Table]:
     """Matrix products with and without OPENBLAS_CORETYPE, where that is set."""
     if "OPENBLAS_CORETYPE" not in os.environ:
@@ -120,14 +128,18 @@ def memory_suite(settings: Settings) -> Iterator[Table]:
 
 def scaling_suite(settings: Settings) -> Iterator[Table]:
     """What ten times the work costs."""
-    pairs = [(w, w.resized(10 * w.size)) for w in settings.select(scaling.SCALING)]
-    timings = race(settings, [workload for pair in pairs for workload in pair], TORCH_API)
     table = Table("Ten times the work")
-    for less, more in zip(timings[::2], timings[1::2], strict=True):
-        label = less.workload.title
-        for name, seconds in less.median.items():
-            table.put(label, f"{TITLES[name]}, n = {less.workload.size:,}", seconds, "seconds")
-            table.put(label, f"{TITLES[name]}, 10n ÷ n", more.median[name] / seconds, "ratio")
+    for workload in settings.select(scaling.SCALING):
+        # PyTorch's reads and writes are quadratic, so it sits out the largest size.
+        largest = replace(workload, size=100 * workload.size, runs_on=("pyautograd",))
+        sizes = [workload, workload.resized(10 * workload.size), largest]
+        timings, label = race(settings, sizes, TORCH_API), workload.title
+        for step, (less, more) in zip(["10n ÷ n", "100n ÷ 10n"], pairwise(timings), strict=False):
+            for name, seconds in more.median.items():
+                if less.workload is workload:
+                    start = f"{TITLES[name]}, n = {workload.size:,}"
+                    table.put(label, start, less.median[name], "seconds")
+                table.put(label, f"{TITLES[name]}, {step}", seconds / less.median[name], "ratio")
     yield table
 
 
@@ -196,6 +208,7 @@ SUITES: dict[str, Suite] = {
     "compiled": compiled_suite,
     "transforms": transforms_suite,
     "large": large_suite,
+    "kernels": kernels_suite,
     "memory": memory_suite,
     "blas": blas_suite,
     "scaling": scaling_suite,
