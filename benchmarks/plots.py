@@ -54,7 +54,7 @@ def _draw_speed_ups(axes: Any, bars: dict[tuple[str, str], float], reference: st
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_yticks(range(len(bars)), [label for _, label in bars])
     axes.set(xscale="log", xlabel=f"times as fast as {reference}, value and gradient")
-    axes.set_xlim(min(1, *bars.values()) / 1.5, max(1, *bars.values()) * 1.5)
+    axes.set_xlim(min(1, *bars.values()) / 1.5, max(1, *bars.values()) * 2.2)
     axes.set_ylim(len(bars) - 0.4, -0.6)
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.xaxis.set_minor_formatter("")

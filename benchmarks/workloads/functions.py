@@ -57,8 +57,8 @@ def in_cython(lib: Library, calls: int) -> Step:
 
 CTX_STYLE = Workload("function", "Chain of {size} Python Functions", ctx_style, 300, TAPES)
 SETUP_CONTEXT_STYLE = Workload(
-    "setup_context", "The same with `setup_context`", setup_context_style, 300, TORCH_API
+    "setup_context", "Functions with `setup_context`", setup_context_style, 300, TORCH_API
 )
 IN_CYTHON = Workload(
-    "cython", "The same in Cython (PyTorch's in Python)", in_cython, 300, TORCH_API
+    "cython", "Functions in Cython (PyTorch's in Python)", in_cython, 300, TORCH_API
 )
