@@ -88,7 +88,8 @@ class Execution:
             self.score(a).backward(inputs=inputs, retain_graph=True)
 
     def slope(self, a):
-        return self.gradients(self.score(a), create_graph=True)[0].clone()
+        # The builder cannot predict this value, so it is bounded: a huge one amplifies rounding.
+        return self.gradients(self.score(a), create_graph=True)[0].sin()
 
     def gradients(self, output, create_graph=False):
         """One for each input, zeros where there is none. The graph is retained."""
