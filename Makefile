@@ -35,6 +35,8 @@ fuzz: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Check FUZZ_EXAMPLES ran
 
 # Python itself is not instrumented, so the ASan runtime is preloaded, with the C++ runtime whose
 # exceptions it intercepts. Leaks are left to the tests: Python frees little at exit.
+# The tests of MemoryError ask for too much on purpose, thousands of times; ASan remarks on each.
+sanitize: SHELL := bash
 sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan and UBSan (GCC)
 	rm -rf build/sanitize/lib/pyautograd
 	PYAUTOGRAD_SANITIZE=1 $(PY) setup.py --quiet build \
@@ -43,7 +45,8 @@ sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan 
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 	PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitize/lib \
-		$(PY) -m pytest --capture=sys $(ARGS)
+		$(PY) -m pytest --capture=sys $(ARGS) \
+		2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 
 lint: core $(VENV)/.group-lint  ## Check style and types
 	$(PY) -m ruff check

@@ -138,7 +138,7 @@ def fault_of(function, args, kwargs):
 
 
 def limit_memory():
-    """So that a huge request fails here as it would anywhere. ASan has a limit of its own."""
+    """So that a huge request fails here as it would anywhere. ASan needs a limit of its own."""
     if "ASAN_OPTIONS" not in os.environ and sys.platform == "linux":
         with open("/proc/self/statm") as sizes:
             limit = int(sizes.read().split()[0]) * mmap.PAGESIZE + SPARE_MEMORY
