@@ -7,6 +7,7 @@ step and operands that are legal at that point, by running the program in NumPy 
 import copy
 import os
 import re
+import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -122,8 +123,11 @@ class Builder:
         if self.oracle == "torch" and step.kind is Kind.WRITE and a.is_view and "r" in step.saves:
             return False  # Only PyTorch leads a second derivative from here past the view's hooks.
         try:
-            result = model.evaluate(step, a.shadow.value, b.shadow.value)
-        except (IndexError, ValueError):
+            with warnings.catch_warnings():
+                # Older NumPy only warns when a sequence is assigned to an element.
+                warnings.simplefilter("error", DeprecationWarning)
+                result = model.evaluate(step, a.shadow.value, b.shadow.value)
+        except (DeprecationWarning, IndexError, ValueError):
             return False
         return 0 < result.size <= MOST_ELEMENTS and np.abs(result).max() <= LARGEST_VALUE
 
@@ -131,7 +135,10 @@ class Builder:
         shadow = model.apply(step, a.shadow, b.shadow)
         result = a
         if step.kind is Kind.NEW:
-            modelled = "numpy" in step.oracles
+            shapes = a.shadow.value.shape, b.shadow.value.shape
+            # When it broadcasts, PyTorch orders a result by the strides of unit dimensions too.
+            reordered = self.oracle == "torch" and shapes[0] != shapes[1] and 1 in sum(shapes, ())
+            modelled = "numpy" in step.oracles and not reordered
             result = Variable(shadow, Memory(modelled and a.contiguous() and b.contiguous()))
         elif shadow is not None:
             result = copy.copy(a)
