@@ -54,6 +54,7 @@ def test_the_examples_pass_gradcheck(built):
 def test_forward_and_backward_run_with_no_python_frame(built):
     x, frames = leaf(), []
     built.Product.apply(*[leaf()] * 2).sum().backward()  # loads what is imported on first use
+    gc.disable()  # Hypothesis leaves a callback on the collector, written in Python
     sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code))
     try:
         y = built.Product.apply(built.Product.apply(x, x), x).sum()
@@ -61,6 +62,7 @@ def test_forward_and_backward_run_with_no_python_frame(built):
         y.backward()
     finally:
         sys.setprofile(None)
+        gc.enable()
     assert during_forward == 0
     assert {Path(code.co_filename).name for code in frames} == {"engine.py"}
     assert x.grad.tolist() == (3 * x * x).tolist()
