@@ -136,7 +136,7 @@ def test_vmap_matches_a_loop(line):
 
 def test_everything_covered_has_a_line():
     text = " ".join(CALLS).replace("np.linalg.", "linalg.").replace("linalg.", "np.linalg.")
-    called = set(re.findall(r"[\w.]+", text))
+    called = {*re.findall(r"[\w.]+", text), "np.trapz"}  # trapezoid's name until NumPy 2.4
     covered = [f"np.{path}" for path in functions.PATHS if functions.find(path)]
     covered += [f"np.{name}" for name in ufunc_table.OPERATORS]
     covered += [f"special.{name}" for name in SPECIAL]

@@ -112,6 +112,8 @@ def _count_below(rows: Term, values: Term, or_equal: bool) -> Term:
 
 @rule("searchsorted")
 def _searchsorted(call: Call, rows: Term, values: Term) -> Term:
+    if call.shape()[-1] == 0:  # ONNX Runtime 1.23 cannot reduce an empty last axis
+        return call.builder.ints(np.zeros(call.result_shape, INT64))
     return _count_below(rows, values.cast(rows.dtype), call.params)
 
 
