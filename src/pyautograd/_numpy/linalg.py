@@ -71,10 +71,14 @@ def eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
     return pa.linalg.eigvalsh(_from_triangle(a, _is_upper(UPLO)), UPLO)
 
 
+# Before 2.5, NumPy gives real results where every eigenvalue is real.
+_EIG_IS_ALWAYS_COMPLEX = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
+
+
 @implements("linalg.eig")
 def eig(a: Tensor) -> Any:
     result = pa.linalg.eig(inexact(a))
-    if a.is_complex() or result.eigenvalues.imag.any():
+    if _EIG_IS_ALWAYS_COMPLEX or a.is_complex() or result.eigenvalues.imag.any():
         return result
     return type(result)(result.eigenvalues.real, result.eigenvectors.real)
 
