@@ -231,7 +231,10 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
     output = run_script(
         run_python,
         """
-        import gc, threading
+        import gc, sys, threading
+
+        # Python 3.13 nests 10,000 deallocations before it defers any, where others nest 50.
+        scale = 8 if sys.version_info[:2] == (3, 13) else 1
 
         class Step(pa.autograd.Function):
             @staticmethod
@@ -271,7 +274,7 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
                 for cyclic in (False, True):
                     x = pa.ones(1, requires_grad=True)
                     y = x.clone()
-                    for _ in range(10_000):
+                    for _ in range(10_000 * scale):
                         y = step(y)
                     y.backward(retain_graph=True)
                     x.last = y if cyclic else None
@@ -279,7 +282,7 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
                 gc.collect()
             print("done")
 
-        threading.stack_size(512 * 1024)
+        threading.stack_size(512 * 1024 * scale)
         thread = threading.Thread(target=run)
         thread.start()
         thread.join()
