@@ -51,7 +51,7 @@ cdef Array placed(Array memory, int lead, Layout trailing, Py_ssize_t offset):
     if not within_storage(memory, offset, trailing):
         return None
     cdef Array view = view_array(memory, memory.data + offset, trailing)
-    for dim in range(trailing.ndim):
+    for dim in range(trailing.ndim if trailing.size else 0):
         if trailing.shape[dim] > 1 and trailing.strides[dim] % trailing.itemsize:
             view.flags |= UNALIGNED
     return view

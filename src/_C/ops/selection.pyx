@@ -5,7 +5,7 @@ cimport cython
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply_many
-from pyautograd._C.dispatch.conform cimport broadcast_to, zeros_for
+from pyautograd._C.dispatch.conform cimport broadcast_to, cast, zeros_for
 from pyautograd._C.dispatch.op cimport (
     BROADCASTS, CONSTANT, DYNAMIC, FIRST, LINEAR, OTHERS, SCATTERS, SECOND, Op, OpNode,
 )
@@ -17,7 +17,7 @@ from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport cast_array, copy_as
 from pyautograd._C.kernels.select cimport put_into, selection_layout, take_array, where_array
 from pyautograd._C.memory.array cimport UNALIGNED, Array
-from pyautograd._C.memory.dtypes cimport BOOL, INT64, UINT8, dtype_of
+from pyautograd._C.memory.dtypes cimport BOOL, INT64, UINT8, dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport (
     Layout, broadcast_layout, broadcasts_to, dense_like, same_shape,
 )
@@ -122,6 +122,8 @@ PUT.saves[0] = PUT.saves[1] = OTHERS
 
 
 cdef Tensor choose(Tensor condition, Tensor chosen, Tensor otherwise):
+    if is_inexact(condition.array.layout.code):  # or it would get an edge, and a gradient
+        condition = cast(condition, BOOL)
     return apply_many(WHERE, (condition, chosen, otherwise), None)
 
 
