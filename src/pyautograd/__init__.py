@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from pyautograd import _moved
+from pyautograd import _moved, _threadpoolctl
 from pyautograd._C import api as _api
 from pyautograd._C.dispatch.export import FUNCTIONS as _FUNCTIONS
 from pyautograd._C.dispatch.operands import result_type
@@ -36,6 +36,7 @@ _ALIASES = {
 }
 
 _api.load()
+_threadpoolctl.register_on_import()
 globals().update(_DTYPES, **{alias: _DTYPES[name] for alias, name in _ALIASES.items()})
 globals().update(_TENSOR_TYPES, **_FUNCTIONS)
 

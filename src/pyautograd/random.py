@@ -16,6 +16,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._locks import delays_fork, freed_in_child
 
 __all__ = [
     "Generator",
@@ -45,10 +46,20 @@ class Generator:
         self._seed = 0
         tell_access(self, "a new Generator")
 
-    @functools.cached_property
+    @property
     def _stream(self) -> np.random.Generator:
         # Made on first use, because importing numpy.random is slow.
-        return np.random.Generator(np.random.PCG64(self._seed))
+        stream: np.random.Generator | None = self.__dict__.get("_stream")
+        if stream is None:
+            with delays_fork:
+                bits = np.random.PCG64(self._seed)
+                freed_in_child(bits.lock)
+                stream = self.__dict__.setdefault("_stream", np.random.Generator(bits))
+        return stream
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        freed_in_child(self._stream.bit_generator.lock)
 
     def _undo(self) -> Callable[[], None]:
         """What puts the stream back to where it is now."""

@@ -3,14 +3,16 @@
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
-import os
 from operator import index
 
 from pyautograd._C.memory.layout cimport MAX_DIMS
 
+from pyautograd._C.kernels.thread_count import initial_threads
+
 
 cdef extern from "pyautograd/_C/kernels/pool.h" nogil:
     int pool_threads
+    void pool_init()
     void pool_run(ChunkFunction function, void* job, Py_ssize_t count)
 
 cdef enum:
@@ -169,11 +171,5 @@ def set_num_threads(count):
     pool_threads = min(count, MAX_THREADS)
 
 
-cdef object initial_threads():
-    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if requested.isdecimal() and int(requested) > 0:
-        return int(requested)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
+pool_init()
 set_num_threads(initial_threads())

@@ -5,9 +5,12 @@
 #include <Python.h>
 
 typedef void (*ChunkFunction)(void *job, Py_ssize_t chunk);
-static int pool_threads = 1;
+/* Exported under this name so that threadpoolctl can tell this library from others. */
+#define pool_threads pyautograd_pool_threads
+Py_EXPORTED_SYMBOL int pool_threads = 1;
 
 #ifdef _WIN32
+static void pool_init(void) {}
 static void pool_run(ChunkFunction function, void *job, Py_ssize_t count) {
     for (Py_ssize_t chunk = 0; chunk < count; chunk++) function(job, chunk);
 }
@@ -65,9 +68,9 @@ static void pool_forget_workers(void) { /* a forked child has none of them */
     pool.front = pool.back = 0;
 }
 
+static void pool_init(void) { pthread_atfork(NULL, NULL, pool_forget_workers); }
+
 static void pool_start_workers(void) {
-    static int fork_handled;
-    if (!fork_handled) fork_handled = !pthread_atfork(NULL, NULL, pool_forget_workers);
     sigset_t all, previous; /* signals belong to Python's threads */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);

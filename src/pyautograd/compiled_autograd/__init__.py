@@ -13,6 +13,7 @@ from pyautograd._C.function.stepper import Stepper
 from pyautograd._C.function.task import GraphTask
 from pyautograd._capture.listing import Listing
 from pyautograd._capture.plan import Plan
+from pyautograd._locks import freed_in_child
 from pyautograd.autograd.engine import _runner
 from pyautograd.compiled_autograd._building import build
 from pyautograd.compiled_autograd._functions import Guard, function_keys
@@ -44,7 +45,8 @@ class _Cache:
     """Programs by structure. The structure that was used least recently goes first."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()  # dropping a program may run a finalizer that calls backward
+        # Reentrant, since dropping a program may run a finalizer that calls backward.
+        self.lock = freed_in_child(threading.RLock())
         self.programs: OrderedDict[object, list[_Program]] = OrderedDict()
         self.hits = self.misses = 0
 
