@@ -5,16 +5,19 @@ cimport numpy as cnp
 
 import numpy as np
 
-from pyautograd._C.kernels.copy cimport cast_array, cast_element, copy_as, copy_into
+from pyautograd._C.kernels.buffered cimport Buffered, with_dense_output
+from pyautograd._C.kernels.copy cimport cast_array, cast_element, cast_loop, copy_as, copy_into
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, LARGE, ONE_THREAD, Loop, LoopFunction, Walk, add_operand, add_strided, run_walk,
     start_walk,
 )
-from pyautograd._C.memory.array cimport Array, new_array, overlaps
+from pyautograd._C.memory.array cimport Array, new_array, overlaps, view_array
 from pyautograd._C.memory.dtypes cimport (
     DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, code_of_numpy, dtype_of, itemsize_of,
 )
-from pyautograd._C.memory.layout cimport Layout, broadcast_layout, dense_like, same_layout
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, broadcast_layout, dense_layout, dense_like, same_layout, strided_layout,
+)
 
 cnp.import_array()
 
@@ -55,6 +58,29 @@ cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
                 loop.data = (<void**>table.data)[row]
             break
     return loop
+
+
+@cython.final
+cdef class LoopState:
+    cdef Buffered buffered
+
+
+cdef dict LOOP_STATES = {}  # by ufunc and dtype; never freed, since loops point into them
+
+
+cdef Loop elementwise_loop(object ufunc, int code, int* result_code) except *:
+    """The loop of `ufunc`, made safe for an output of any stride. See Note [NumPy's loops]."""
+    cdef Loop loop = ufunc_loop(ufunc, code, result_code)
+    if loop.function == NULL:
+        return loop
+    cdef int result = result_code[0]
+    if result < 0 or ufunc.nout != 1 or ufunc.nin > 2:
+        raise TypeError(f"{ufunc.__name__} does not map one or two tensors to one")
+    cdef LoopState state = LOOP_STATES.setdefault((ufunc, code), LoopState())
+    state.buffered = Buffered(
+        loop, cast_loop(result, result), ufunc.nin, ufunc.nargs, itemsize_of(result)
+    )
+    return Loop(with_dense_output, &state.buffered)
 
 
 cdef struct Input:
@@ -136,7 +162,7 @@ cdef class Elementwise:
         for code in range(DTYPE_COUNT):
             self.result_codes[code] = code
             if ufunc is not None:
-                self.loops[code] = ufunc_loop(ufunc, code, &self.result_codes[code])
+                self.loops[code] = elementwise_loop(ufunc, code, &self.result_codes[code])
         encoded = name.encode()
         for code in (FLOAT32, FLOAT64):
             loop = vector_loop(encoded, code == FLOAT64)
@@ -169,8 +195,7 @@ cdef class Elementwise:
         """Write the results to `out`, which is aligned and has the operands' broadcast shape."""
         if (
             self.loops[code].function == NULL or out.layout.code != self.result_codes[code]
-            or out.layout.itemsize != itemsize_of(code)  # predicates mishandle strided outputs
-            or code == FLOAT16
+            or out.layout.itemsize != itemsize_of(code) or code == FLOAT16
         ):
             return copy_into(out, self.compute(code, first, second))
         return run(
@@ -181,9 +206,26 @@ cdef class Elementwise:
 cdef Elementwise ADD = Elementwise("add")
 
 
+cdef int add_into_repeated_halves(Array target, Array addend, int how) except -1:
+    """Add in a float64 image of the memory that `target` spans, and round once."""
+    cdef Layout layout = target.layout
+    cdef Py_ssize_t count = (layout.high - layout.low) // 2
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef Array span = view_array(target, target.data + layout.low, dense_layout(FLOAT16, 1, &count))
+    cdef Array totals = copy_as(span, FLOAT64)
+    cdef int dim
+    for dim in range(layout.ndim):
+        strides[dim] = 4 * layout.strides[dim]
+    cdef Layout image = strided_layout(FLOAT64, layout.ndim, layout.shape, strides)
+    add_into(view_array(totals, totals.data - image.low, image), addend, how)
+    return copy_into(span, totals)
+
+
 cdef int add_into(Array target, Array addend, int how) except -1:
     """target += addend. An element that `target` repeats receives every contribution."""
+    cdef int code = target.layout.code
     if target.layout.may_overlap:
         how |= ONE_THREAD
-    cdef int code = target.layout.code
+        if code == FLOAT16 and target.layout.size:
+            return add_into_repeated_halves(target, addend, how)
     return run(ADD.loops[code], code, target, apart_from(addend, target), target, how)

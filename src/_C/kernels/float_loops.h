@@ -53,15 +53,18 @@ static inline double truncated_rest(double x, double y) {
     return copysign(rest, x);
 }
 
+/* Whether flooring goes one step past truncating: the rest's sign differs from the divisor's. */
+static inline int floors_lower(double rest, double y) { return rest != 0 && (rest < 0) != (y < 0); }
+
 static inline double floored_rest(double x, double y) {
     double rest = truncated_rest(x, y);
-    return rest == 0 ? copysign(0, y) : rest + ((rest < 0) != (y < 0) ? y : 0);
+    return rest == 0 ? copysign(0, y) : rest + (floors_lower(rest, y) ? y : 0);
 }
 
 static inline double floored_quotient(double x, double y) {
     if (y == 0) return x / y;
     double rest = truncated_rest(x, y);
-    double whole = rint((x - rest) / y) - (rest != 0 && (rest < 0) != (y < 0));
+    double whole = rint((x - rest) / y) - floors_lower(rest, y);
     return whole == 0 ? copysign(0, x / y) : whole;
 }
 

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int64_t
 
-from pyautograd._C.kernels.copy cimport cast_array, copy_as
+from pyautograd._C.kernels.buffered cimport Buffered, scatters_wide, widening, widest_code
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, copy_into
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, IN_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
@@ -55,7 +56,11 @@ cdef int reach_along(
     cdef Reach reach = Reach(
         layout.shape[along], layout.strides[along], 0, False, ADD.loops[layout.code]
     )
-    run_walk(&walk, Loop(loop, &reach), how)
+    cdef Loop reaching = Loop(loop, &reach)
+    cdef Buffered state
+    if values.layout.code != layout.code:
+        reaching = widening(&state, reaching, 2, 3, values.layout.code)
+    run_walk(&walk, reaching, how)
     if reach.failed:
         raise BadIndexError(
             f"index {reach.offender} is out of bounds for dimension {along} with size {reach.size}"
@@ -69,12 +74,33 @@ cdef Array gather_array(Array source, Array index, int dim):
     return out
 
 
+cdef int add_along(Array totals, Array index, Array values, int dim) except -1:
+    cdef int code = totals.layout.code
+    cdef LoopFunction loop = ADD_LOOPS[1 if code == FLOAT32 else 2 if code == FLOAT64 else 0]
+    return reach_along(loop, IN_ORDER, totals, index, values, dim)
+
+
+cdef int add_along_wide(Array target, Array index, Array values, int dim) except -1:
+    """Add in wider totals, and round once. Of a large target, only what is indexed is widened."""
+    cdef Array totals = new_array(dense_like(target.layout, widest_code(target.layout.code)))
+    if target.layout.size <= 4 * index.layout.size:
+        copy_into(totals, target)
+        add_along(totals, index, values, dim)
+        return copy_into(target, totals)
+    scatter_into(totals, index, gather_array(target, index, dim), dim, False)
+    add_along(totals, index, values, dim)
+    return scatter_into(target, index, gather_array(totals, index, dim), dim, False)
+
+
 cdef int scatter_into(Array target, Array index, Array values, int dim, bint accumulate) except -1:
     cdef int code = target.layout.code
-    cdef LoopFunction loop = WRITE_LOOPS[target.layout.itemsize]
-    if accumulate:
-        loop = ADD_LOOPS[1 if code == FLOAT32 else 2 if code == FLOAT64 else 0]
     values = copy_as(values, code) if overlaps(values, target) else cast_array(values, code)
     if overlaps(index, target):
         index = copy_as(index, INT64)
-    return reach_along(loop, IN_ORDER, target, index, values, dim)
+    if not accumulate:
+        return reach_along(
+            WRITE_LOOPS[target.layout.itemsize], IN_ORDER, target, index, values, dim
+        )
+    if scatters_wide(target.layout, index.layout.size):
+        return add_along_wide(target, index, values, dim)
+    return add_along(target, index, values, dim)

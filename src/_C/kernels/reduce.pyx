@@ -2,13 +2,14 @@
 
 from libc.stdint cimport uint32_t
 
+from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
 from pyautograd._C.kernels.copy cimport cast_array, zero_array
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, Loop, Walk, add_operand, run_chunks, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, is_complex, is_inexact,
+    BOOL, COMPLEX64, COMPLEX128, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, is_inexact,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout
 
@@ -66,8 +67,10 @@ cdef Py_ssize_t reduced_count(Layout source, uint32_t reduced) noexcept:
     return count
 
 
-cdef Loop sum_loop(int code) noexcept nogil:
-    """Adds elements of this dtype into totals of the widest dtype of its kind."""
+cdef Buffered WIDENING[DTYPE_COUNT]
+
+
+cdef Loop make_sum_loop(int code) noexcept:
     if code == FLOAT32:
         return Loop(sum_f32, NULL)
     if code == FLOAT64:
@@ -78,7 +81,19 @@ cdef Loop sum_loop(int code) noexcept nogil:
         return Loop(sum_complex_f64, NULL)
     if code == BOOL:
         return Loop(sum_bool, NULL)
-    return Loop(sum_i64, NULL)
+    cdef Loop wide = Loop(sum_f64, NULL) if code == FLOAT16 else Loop(sum_i64, NULL)
+    return widening(&WIDENING[code], wide, 0, 2, code)
+
+
+cdef Loop SUM_LOOPS[DTYPE_COUNT]
+cdef int each_code
+for each_code in range(DTYPE_COUNT):
+    SUM_LOOPS[each_code] = make_sum_loop(each_code)
+
+
+cdef Loop sum_loop(int code) noexcept nogil:
+    """Adds elements of this dtype into totals of the widest dtype of its kind."""
+    return SUM_LOOPS[code]
 
 
 cdef void sum_part(void* pointer, Py_ssize_t part) noexcept nogil:
@@ -87,7 +102,7 @@ cdef void sum_part(void* pointer, Py_ssize_t part) noexcept nogil:
     cdef char* data[2]
     data[0] = job.source + part * PART * job.steps[0]
     data[1] = job.totals + part * job.total_size
-    job.loop.function(data, &count, job.steps, NULL)
+    job.loop.function(data, &count, job.steps, job.loop.data)
 
 
 cdef Array partial_sums(Array source, int wide):
@@ -105,20 +120,20 @@ cdef Array partial_sums(Array source, int wide):
 cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint average):
     """Sum in double precision and round once. Integers give int64."""
     cdef int code = source.layout.code if is_inexact(source.layout.code) else INT64
-    cdef int wide = COMPLEX128 if is_complex(code) else FLOAT64 if is_inexact(code) else INT64
+    cdef int wide = widest_code(code)
     cdef Layout layout = source.layout
     cdef Array totals = zero_array(reduced_layout(layout, wide, reduced, dropped))
     cdef char* data[2]
     cdef Py_ssize_t steps[2]
     cdef Py_ssize_t i, count
     cdef Walk walk
-    if layout.code != BOOL:
-        source = cast_array(source, FLOAT32 if code == FLOAT16 else code)
+    cdef Loop loop
     if totals.layout.size == 1 and source.layout.contiguous:
         if layout.size > PART:
             source = partial_sums(source, wide)
         data[0], data[1], steps[0], steps[1] = source.data, totals.data, source.layout.itemsize, 0
-        sum_loop(source.layout.code).function(data, &source.layout.size, steps, NULL)
+        loop = sum_loop(source.layout.code)
+        loop.function(data, &source.layout.size, steps, loop.data)
     else:
         start_walk(&walk, layout)
         add_operand(&walk, source)

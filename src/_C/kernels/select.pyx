@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int64_t
 
-from pyautograd._C.kernels.copy cimport cast_array, copy_as, zero_array
+from pyautograd._C.kernels.buffered cimport Buffered, scatters_wide, widening, widest_code
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, copy_into, zero_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, IN_ORDER, ONE_THREAD, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
@@ -132,10 +133,10 @@ cdef Array take_array(Array source, tuple indices, int before, int after):
     return out
 
 
-cdef int put_into(
+cdef int put_directly(
     Array target, Array values, tuple indices, int before, int after, bint accumulate
 ) except -1:
-    """Write or add `values` at the selection. Of repeated positions, the last write wins."""
+    """`values` have the dtype of `target` or, if they accumulate, a narrower one."""
     cdef int count = len(indices), code = target.layout.code
     cdef Layout positions = positions_layout(indices)
     cdef Layout selection = selected(target.layout, positions, count, before, after)
@@ -145,20 +146,44 @@ cdef int put_into(
             f"elements, which have shape {selection.describe()}"
         )
     cdef Array offsets = byte_offsets(target.layout, positions, indices, after)
-    values = copy_as(values, code) if overlaps(values, target) else cast_array(values, code)
     cdef Walk walk
     start_walk(&walk, selection)
     add_operand(&walk, values)
     add_positions(&walk, offsets, target.layout.ndim - before - count - after, before)
     add_indexed(&walk, target, count, after)
-    cdef Loop adding = Loop(put_add, &ADD.loops[code])
-    if code == FLOAT32 or code == FLOAT64:
-        adding.function = put_add_f32 if code == FLOAT32 else put_add_f64
-    if accumulate:
-        run_walk(&walk, adding, IN_ORDER)
-    else:
-        run_walk(&walk, Loop(PUT_LOOPS[target.layout.itemsize], NULL), IN_ORDER)
+    cdef Loop loop = Loop(put_add, &ADD.loops[code])
+    cdef Buffered state
+    if not accumulate:
+        loop = Loop(PUT_LOOPS[target.layout.itemsize], NULL)
+    elif code == FLOAT32 or code == FLOAT64:
+        loop.function = put_add_f32 if code == FLOAT32 else put_add_f64
+    if values.layout.code != code:
+        loop = widening(&state, loop, 0, 3, values.layout.code)
+    run_walk(&walk, loop, IN_ORDER)
     return 0
+
+
+cdef int put_into(
+    Array target, Array values, tuple indices, int before, int after, bint accumulate
+) except -1:
+    """Write or add `values` at the selection. Of repeated positions, the last write wins."""
+    cdef int code = target.layout.code
+    cdef Py_ssize_t count = 0
+    values = copy_as(values, code) if overlaps(values, target) else cast_array(values, code)
+    if accumulate and code != widest_code(code):
+        count = selection_layout(target.layout, indices, before, after).size
+    if not (count and scatters_wide(target.layout, count)):
+        return put_directly(target, values, indices, before, after, accumulate)
+    # Add in wider totals, and round once. Of a large target, only the selection is widened.
+    cdef Array totals = new_array(dense_like(target.layout, widest_code(code)))
+    if target.layout.size <= 4 * count:
+        copy_into(totals, target)
+        put_directly(totals, values, indices, before, after, True)
+        return copy_into(target, totals)
+    put_into(totals, take_array(target, indices, before, after), indices, before, after, False)
+    put_directly(totals, values, indices, before, after, True)
+    values = take_array(totals, indices, before, after)
+    return put_into(target, values, indices, before, after, False)
 
 
 cdef Loop where_loop(int code) noexcept nogil:

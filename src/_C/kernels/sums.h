@@ -49,8 +49,16 @@
 SUM(f32, float)
 SUM(f64, double)
 
-LOOP(sum_i64) {
-    for (Py_ssize_t i = 0; i < *count; i++) AT(uint64_t, 1, i) += AT(uint64_t, 0, i);
+PER_CPU LOOP(sum_i64) {
+    Py_ssize_t n = *count;
+    const uint64_t *in = (const uint64_t *)args[0];
+    uint64_t total = 0, *out = (uint64_t *)args[1];
+    if (steps[0] == sizeof *in && steps[1] == 0) {
+        for (Py_ssize_t i = 0; i < n; i++) total += in[i];
+        *out += total;
+    } else {
+        for (Py_ssize_t i = 0; i < n; i++) AT(uint64_t, 1, i) += AT(uint64_t, 0, i);
+    }
 }
 
 PER_CPU LOOP(sum_bool) {

@@ -1,24 +1,34 @@
 /* Transcendental functions from glibc's libmvec, where the CPU and the C library allow it. They are
  * 2 to 20 times as fast as NumPy's loops under AVX2, and within 4 units in the last place.
+ * That could pass the end of a function's range, as in a sine above 1, so results are clamped.
  * A partial vector is padded, so a value's result never depends on its place. */
 #include "pyautograd/_C/kernels/loop.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__)
 #include <dlfcn.h>
 #include <immintrin.h>
+#include <math.h>
 #include <stdio.h>
+
+typedef struct { void *function; double low, high; } VectorFunction;
+
+/* The minimum and maximum instructions give their second operand for a NaN or a tie of zeros. */
+#define CLAMPED(prefix, suffix, x) prefix##_min_##suffix(high, prefix##_max_##suffix(low, x))
 
 #define ONE(x, y) (x)
 #define TWO(x, y) (x, y)
-#define VECTOR_LOOP(name, isa, type, vector, lanes, arity, take)                     \
+#define VECTOR_LOOP(name, isa, type, vector, lanes, prefix, suffix, arity, take)     \
     __attribute__((target(isa))) LOOP(name) {                                        \
-        vector (*function) take(vector, vector) = data;                              \
+        const VectorFunction *known = data;                                          \
+        vector (*function) take(vector, vector) = known->function;                   \
+        const vector low = prefix##_set1_##suffix(known->low);                       \
+        const vector high = prefix##_set1_##suffix(known->high);                     \
         Py_ssize_t n = *count, i = 0;                                                \
         vector x = {0}, y __attribute__((unused)) = {0};                             \
         if (arity == 1 && steps[0] == sizeof(type) && steps[1] == sizeof(type))      \
             for (; i + lanes <= n; i += lanes) {                                     \
                 memcpy(&x, args[0] + i * sizeof(type), sizeof x);                    \
-                x = function take(x, x);                                             \
+                x = CLAMPED(prefix, suffix, function take(x, x));                    \
                 memcpy(args[1] + i * sizeof(type), &x, sizeof x);                    \
             }                                                                        \
         for (; i < n; i += lanes) {                                                  \
@@ -27,32 +37,41 @@
                 x[lane] = AT(type, 0, i + (lane < used ? lane : 0));                 \
                 y[lane] = AT(type, arity - 1, i + (lane < used ? lane : 0));         \
             }                                                                        \
-            x = function take(x, y);                                                 \
+            x = CLAMPED(prefix, suffix, function take(x, y));                        \
             for (int lane = 0; lane < used; lane++) AT(type, arity, i + lane) = x[lane]; \
         }                                                                            \
     }
-#define BOTH_ARITIES(name, isa, type, vector, lanes)           \
-    VECTOR_LOOP(name##_1, isa, type, vector, lanes, 1, ONE)    \
-    VECTOR_LOOP(name##_2, isa, type, vector, lanes, 2, TWO)
-BOTH_ARITIES(avx2_f32, "avx2,fma", float, __m256, 8)
-BOTH_ARITIES(avx2_f64, "avx2,fma", double, __m256d, 4)
-BOTH_ARITIES(avx512_f32, "avx512f", float, __m512, 16)
-BOTH_ARITIES(avx512_f64, "avx512f", double, __m512d, 8)
+#define BOTH_ARITIES(name, isa, type, vector, lanes, prefix, suffix)           \
+    VECTOR_LOOP(name##_1, isa, type, vector, lanes, prefix, suffix, 1, ONE)    \
+    VECTOR_LOOP(name##_2, isa, type, vector, lanes, prefix, suffix, 2, TWO)
+BOTH_ARITIES(avx2_f32, "avx2,fma", float, __m256, 8, _mm256, ps)
+BOTH_ARITIES(avx2_f64, "avx2,fma", double, __m256d, 4, _mm256, pd)
+BOTH_ARITIES(avx512_f32, "avx512f", float, __m512, 16, _mm512, ps)
+BOTH_ARITIES(avx512_f64, "avx512f", double, __m512d, 8, _mm512, pd)
 
 static const LoopFunction VECTOR_LOOPS[2][2][2] = { /* by width, dtype and arity */
     {{avx2_f32_1, avx2_f32_2}, {avx2_f64_1, avx2_f64_2}},
     {{avx512_f32_1, avx512_f32_2}, {avx512_f64_1, avx512_f64_2}}};
 
-/* NumPy's name, and C's. log10 is left out, since it is not exact at powers of ten. */
-#define SAME(name) {#name, #name, 1}
-static const struct { const char *name, *c_name; int arity; } VECTOR_FUNCTIONS[] = {
-    SAME(exp), SAME(exp2), SAME(expm1), SAME(log), SAME(log1p), SAME(sin), SAME(cos), SAME(tan),
-    SAME(sinh), SAME(cosh), SAME(tanh), SAME(erf), SAME(erfc), SAME(log2),
-    {"arcsin", "asin", 1}, {"arccos", "acos", 1}, {"arctan", "atan", 1}, {"arcsinh", "asinh", 1},
-    {"arccosh", "acosh", 1}, {"arctanh", "atanh", 1}, {"arctan2", "atan2", 2}, {"power", "pow", 2}};
+/* NumPy's name, C's, and the range. log10 is left out, since it is not exact at powers of ten. */
+#define SAME(name, ...) {#name, #name, 1, __VA_ARGS__}
+#define FROM_BELOW(low) low, INFINITY
+#define WITHIN(size) -(size), size
+#define UNBOUNDED WITHIN(INFINITY)
+static const struct { const char *name, *c_name; int arity; double low, high; } VECTOR_FUNCTIONS[] = {
+    SAME(exp, FROM_BELOW(0)), SAME(exp2, FROM_BELOW(0)), SAME(expm1, FROM_BELOW(-1)),
+    SAME(log, UNBOUNDED), SAME(log1p, UNBOUNDED), SAME(log2, UNBOUNDED),
+    SAME(sin, WITHIN(1)), SAME(cos, WITHIN(1)), SAME(tan, UNBOUNDED),
+    SAME(sinh, UNBOUNDED), SAME(cosh, FROM_BELOW(1)), SAME(tanh, WITHIN(1)),
+    SAME(erf, WITHIN(1)), SAME(erfc, 0, 2),
+    {"arcsin", "asin", 1, WITHIN(M_PI_2)}, {"arccos", "acos", 1, 0, M_PI},
+    {"arctan", "atan", 1, WITHIN(M_PI_2)}, {"arctan2", "atan2", 2, WITHIN(M_PI)},
+    {"arcsinh", "asinh", 1, UNBOUNDED}, {"arccosh", "acosh", 1, FROM_BELOW(0)},
+    {"arctanh", "atanh", 1, UNBOUNDED}, {"power", "pow", 2, UNBOUNDED}};
 
 static Loop vector_loop(const char *name, int is_double) {
     static void *library;
+    static VectorFunction found[sizeof VECTOR_FUNCTIONS / sizeof *VECTOR_FUNCTIONS][2];
     Loop loop = {NULL, NULL};
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return loop;
     if (!library && !(library = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL))) return loop;
@@ -63,7 +82,9 @@ static Loop vector_loop(const char *name, int is_double) {
         char symbol[64];
         snprintf(symbol, sizeof symbol, "_ZGV%cN%d%s_%s%s", wide ? 'e' : 'd', (is_double ? 4 : 8) << wide,
                  arity == 1 ? "v" : "vv", VECTOR_FUNCTIONS[i].c_name, is_double ? "" : "f");
-        if ((loop.data = dlsym(library, symbol))) loop.function = VECTOR_LOOPS[wide][is_double][arity - 1];
+        VectorFunction *known = &found[i][is_double];
+        *known = (VectorFunction){dlsym(library, symbol), VECTOR_FUNCTIONS[i].low, VECTOR_FUNCTIONS[i].high};
+        if (known->function) loop = (Loop){VECTOR_LOOPS[wide][is_double][arity - 1], known};
     }
     return loop;
 }
