@@ -231,10 +231,7 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
     output = run_script(
         run_python,
         """
-        import gc, sys, threading
-
-        # Python 3.13 nests 10,000 deallocations before it defers any, where others nest 50.
-        scale = 8 if sys.version_info[:2] == (3, 13) else 1
+        import gc, threading
 
         class Step(pa.autograd.Function):
             @staticmethod
@@ -264,7 +261,25 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
             z.earlier = y
             return z
 
-        steps = [Step.apply, hooked, through_view, as_grad, as_attribute, lambda y: y * y,
+        class Keep(Step):
+            @staticmethod
+            def forward(ctx, x, fetch):
+                ctx.save_for_backward(fetch())
+                return x * 1
+            @staticmethod
+            def backward(ctx, g):
+                return g, None
+
+        def saved_only(y):
+            return Keep.apply(pa.ones(1, requires_grad=True), lambda: y)
+
+        def in_metadata(y):
+            z = pa.ones(1, requires_grad=True) * 1
+            z.grad_fn.metadata["earlier"] = y.grad_fn
+            return z
+
+        steps = [saved_only, in_metadata,
+                 Step.apply, hooked, through_view, as_grad, as_attribute, lambda y: y * y,
                  lambda y: y.view(1), lambda y: pa.cat([y]), lambda y: y.unbind()[0][None],
                  lambda y: y.detach().requires_grad_(), lambda y: y.data.requires_grad_(),
                  lambda y: pa.from_numpy(y.detach().numpy()).requires_grad_()]
@@ -274,7 +289,7 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
                 for cyclic in (False, True):
                     x = pa.ones(1, requires_grad=True)
                     y = x.clone()
-                    for _ in range(10_000 * scale):
+                    for _ in range(30_000):
                         y = step(y)
                     y.backward(retain_graph=True)
                     x.last = y if cyclic else None
@@ -282,7 +297,7 @@ def test_no_kind_of_chain_uses_the_c_stack(run_python):
                 gc.collect()
             print("done")
 
-        threading.stack_size(512 * 1024 * scale)
+        threading.stack_size(512 * 1024)
         thread = threading.Thread(target=run)
         thread.start()
         thread.join()

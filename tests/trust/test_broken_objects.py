@@ -150,10 +150,10 @@ def test_a_graph_that_a_finaliser_revives_is_whole():
     assert_values(pa.grad(loss + x.sum(), x)[0], [3, 5, 7])
 
 
-def test_no_compiled_class_but_tensor_can_be_renamed():
+def test_no_static_class_can_be_renamed():
     """A static type has no room for a new name, so Python must refuse to store one."""
     heap_type, immutable = 1 << 9, 1 << 8
     exposed = {cls for cls in CLASSES.values() if not cls.__flags__ & (heap_type | immutable)}
-    assert exposed == {pa.Tensor}
+    assert exposed == set()
     with pytest.raises(TypeError, match="immutable"):
         type(leaf([1.0]).sin().grad_fn).__base__.__name__ = "renamed"

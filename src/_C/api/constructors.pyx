@@ -6,19 +6,13 @@ from pyautograd._C.dispatch.conform cimport detach
 from pyautograd._C.dispatch.restride cimport ALIAS, ViewMap, keep_axes, restride, start_map
 from pyautograd._C.graph.tensor cimport Tensor, retyped
 from pyautograd._C.memory.dtypes cimport code_of, default_float
+from pyautograd._C.memory.typeslots cimport set_constructor
 from pyautograd._C.ops.converting cimport from_data
 from pyautograd._C.ops.creation cimport as_leaf, filled
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.memory.layout import Size
 from pyautograd._C.memory.placement import check_placement
-
-
-cdef extern from *:
-    """static void set_constructor(PyObject *cls, void *function) {
-        ((PyTypeObject *)cls)->tp_new = (newfunc)function;
-    }"""
-    void set_constructor(object cls, void* function)
 
 
 @export(function=False, method=True)

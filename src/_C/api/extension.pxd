@@ -1,5 +1,4 @@
 # Functions written in Cython. This file is all that a third-party module needs to cimport.
-cimport cython
 
 from pyautograd._C.function.pynode cimport PyNode
 from pyautograd._C.graph.tensor cimport Tensor
@@ -9,7 +8,6 @@ cdef class Function
 
 
 # The ctx of one call, which is also its node. The Python members of any ctx work here too.
-@cython.trashcan(True)
 cdef class Context(PyNode):
     cdef Function function
 

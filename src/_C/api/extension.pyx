@@ -1,6 +1,5 @@
 """The base classes of Functions written in Cython, and safe access to a tensor's elements."""
 
-cimport cython
 
 from functools import partial
 
@@ -23,7 +22,6 @@ cdef inline tuple with_another(object values, object tensor):
     return (tensor,) if values is None else tuple(values) + (tensor,)
 
 
-@cython.trashcan(True)
 cdef class Context(PyNode):
     """The ctx of a Function written in Cython."""
 

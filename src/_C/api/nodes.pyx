@@ -1,7 +1,6 @@
 """Nodes, as Python sees them."""
 
 cimport cython
-from cpython.object cimport PyTypeObject
 
 from pyautograd._C.api.graft cimport graft
 from pyautograd._C.dispatch.conform cimport cast
@@ -15,13 +14,10 @@ from pyautograd._C.graph.node cimport (
 from pyautograd._C.graph.state cimport current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.layout cimport Layout, same_shape
+from pyautograd._C.memory.typeslots cimport allow_attributes, freeze_if_static
 
 from pyautograd._C.api.saved_values import attribute_names, saved_attribute
 from pyautograd._C.graph.observer import tell_access
-
-
-cdef extern from "Python.h":
-    const unsigned long Py_TPFLAGS_IMMUTABLETYPE
 
 
 cdef inline Node this(object self):
@@ -142,8 +138,7 @@ def run_backward(Node node not None, tuple grads not None, bint retain):
 graft(Members, Node)
 graft(BuiltIn, OpNode)
 graft(BuiltIn, AccumulateGrad)
+allow_attributes(OpNode)
 setattr(OpNode, "__getattr__", saved_attribute)
 setattr(OpNode, "__dir__", attribute_names)
-for cls in (Node, OpNode, AccumulateGrad):  # assigning a static type's `__name__` would crash
-    (<PyTypeObject*>cls).tp_flags |= Py_TPFLAGS_IMMUTABLETYPE
-del cls
+freeze_if_static(OpNode)

@@ -8,12 +8,13 @@ import numpy as np
 
 from pyautograd._C.graph.history cimport link_view
 from pyautograd._C.graph.state cimport current
-from pyautograd._C.graph.tensor cimport FUNCTION_VIEW, Tensor, new_tensor, reference_count
+from pyautograd._C.graph.tensor cimport FUNCTION_VIEW, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.memory.array cimport (
     INHERITED, OWNS_DATA, Array, overlaps, storage_of, view_array, within_storage,
 )
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
+from pyautograd._C.memory.typeslots cimport reference_count
 
 
 def storage_key(Tensor tensor not None):

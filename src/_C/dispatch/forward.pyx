@@ -14,12 +14,13 @@ from pyautograd._C.graph.state cimport (
     DUAL, OBSERVED, Level, Switches, ThreadState, current, pushing, unpeel,
 )
 from pyautograd._C.graph.tensor cimport (
-    NO_TANGENT, Dual, Tensor, leave_ring, new_dual, reference_count, tensor_extras,
+    NO_TANGENT, Dual, Tensor, leave_ring, new_dual, tensor_extras,
 )
 from pyautograd._C.kernels.copy cimport copy_into
 from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, Array, bump_version, counter_of
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
+from pyautograd._C.memory.typeslots cimport reference_count
 
 cdef size_t last_serial = 0
 

@@ -1,4 +1,3 @@
-cimport cython
 from libc.stdint cimport uint32_t
 
 from pyautograd._C.graph.node cimport Node
@@ -65,7 +64,6 @@ cdef class Op:
 
 # One call of an operator, as its rules see it. For each operand it holds a Layout if the rules
 # do not need the values, an Array if they do, or a SavedVariable if there is more to keep.
-@cython.trashcan(True)
 cdef class OpNode(Node):
     cdef Op op
     cdef object params

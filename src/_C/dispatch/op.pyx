@@ -1,30 +1,22 @@
 """What an operator is, and the node that records a call of one."""
 
 cimport cython
-from cpython.object cimport PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
+from cpython.object cimport PyObject, visitproc
 
 from pyautograd._C.graph.history cimport tensor_on_edge
-from pyautograd._C.graph.node cimport Node, edge_at, next_sequence_nr, number_at
+from pyautograd._C.graph.node cimport (
+    NODE_REFERENCES, Node, edge_at, next_sequence_nr, node_references, number_at,
+)
 from pyautograd._C.graph.saved cimport SavedVariable, refuse_changed, refuse_released, saved_array
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of
 from pyautograd._C.memory.layout cimport Layout
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.typeslots cimport adopt_subclass, count_sparsely, seal, visit_tracked
 
 
-cdef extern from "Python.h":
-    void Py_SET_TYPE(object instance, PyTypeObject* cls)
-
-cdef extern from "pyautograd/_C/graph/collector.h":
-    ctypedef int (*visitproc)(PyObject*, void*)
-    void spare_the_collector(object cls, void* traverse)
-    int visit_tracked(PyObject** fields, int count, visitproc visit, void* argument)
-
-cdef enum:  # how many references lead the fields of Node, and of OpNode
-    NODE_REFERENCES = 6
-    OWN_REFERENCES = 6
+cdef enum:
+    OWN_REFERENCES = 6  # the fields of OpNode before `versions`
 
 REGISTRY = {}
 cdef dict node_types = {}
@@ -120,7 +112,6 @@ cdef Tensor load(OpNode node, object held, int slot, Node edge, int number):
     raise RuntimeError(f"{node.label()} did not save this value, since no gradient needs it")
 
 
-@cython.trashcan(True)
 cdef class OpNode(Node):
     """The backward of a built-in operator."""
 
@@ -133,8 +124,7 @@ cdef class OpNode(Node):
             if self.op.node_type is None:
                 self.op.node_type = node_type(self.op.node_name)
             if type(self) is OpNode:
-                Py_INCREF(self.op.node_type)
-                Py_SET_TYPE(self, <PyTypeObject*>self.op.node_type)
+                adopt_subclass(self, self.op.node_type)
         return self
 
     cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
@@ -224,16 +214,15 @@ cdef class LiveCall(OpNode):
 
 cdef int traverse_op_node(PyObject* self, visitproc visit, void* argument) noexcept:
     """As Cython's, without a call for each field that is None or an Array. Most are."""
-    cdef PyObject** node_fields = <PyObject**>&(<OpNode>self).sequence_nr - NODE_REFERENCES
     cdef PyObject** own_fields = <PyObject**>(<OpNode>self).versions - OWN_REFERENCES
     return (
-        visit_tracked(node_fields, NODE_REFERENCES, visit, argument)
+        visit_tracked(node_references(<Node>self), NODE_REFERENCES, visit, argument)
         or visit_tracked(own_fields, OWN_REFERENCES, visit, argument)
     )
 
 
 seal(OpNode)
-spare_the_collector(OpNode, <void*>traverse_op_node)
+count_sparsely(OpNode, <void*>traverse_op_node)
 seal(LiveCall)
 
 

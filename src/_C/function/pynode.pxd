@@ -1,5 +1,3 @@
-cimport cython
-
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport Level, ThreadState
 
@@ -11,7 +9,6 @@ cdef enum:  # PyNode.kinds
 
 
 # The node of a Function that a user wrote, and its ctx. It has an edge per tensor argument.
-@cython.trashcan(True)
 cdef class PyNode(Node):
     cdef bytes kinds             # of each argument
     cdef bytes non_differentiable_outputs  # a byte per output, or None if there are none
@@ -40,7 +37,6 @@ cdef class PyNode(Node):
     cdef tuple unpack(self)
 
 
-@cython.trashcan(True)
 cdef class _FunctionBase(PyNode):
     cdef tuple keywords  # the names of the last arguments, if forward takes them by keyword only
 

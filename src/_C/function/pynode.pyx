@@ -1,7 +1,6 @@
 """The ctx of a custom Function, which is also its node."""
 
-cimport cython
-from cpython.object cimport Py_TYPE, PyObject
+from cpython.object cimport PyObject
 
 from functools import partial
 from warnings import warn
@@ -16,20 +15,16 @@ from pyautograd._C.graph.tensor cimport Tensor, new_tensor, new_wrapper
 from pyautograd._C.kernels.copy cimport number_array, zero_array
 from pyautograd._C.memory.dtypes cimport dtype_of, is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_type
+from pyautograd._C.memory.typeslots cimport bind_static, class_member
 
 
 cdef extern from "Python.h":
-    """
-    #define class_member(cls, name) _PyType_Lookup((PyTypeObject *)(cls), name)
-    """
-    PyObject* class_member(object cls, object name)
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 # A key in a node's metadata: its backward is not to be called when no gradient arrives.
 SKIPS_IF_UNREACHED = "skips if unreached"
 
 
-@cython.trashcan(True)
 cdef class PyNode(Node):
     """A node whose forward and backward are the user's."""
 
@@ -320,7 +315,7 @@ cdef inline object static_method(object cls, str name):
     """`getattr(cls, name)`, at half the cost."""
     cdef PyObject* member = class_member(cls, name)
     if member != NULL and type(<object>member) is staticmethod:
-        return Py_TYPE(<object>member).tp_descr_get(<object>member, None, cls)
+        return bind_static(member, cls)
     return getattr(cls, name)
 
 
@@ -362,7 +357,6 @@ cdef object NO_SETUP = vars(FunctionDefaults)["setup_context"]
 cdef object NO_BACKWARD = vars(FunctionDefaults)["backward"]
 
 
-@cython.trashcan(True)
 cdef class _FunctionBase(PyNode):
     """The ctx of a Function written in Python, which its class names as `_forward_cls`."""
 

@@ -20,7 +20,11 @@ cdef struct Ready:
 
 
 # The part of a graph that one backward pass covers, and the order in which its nodes may run.
-# It is all here and none of it on the nodes, so passes in other threads can share the graph.
+#
+# Note [Planning]
+# A running pass keeps all its state here, so passes in other threads can share the graph. Only
+# `plan` writes to nodes: it notes each one's index in `Node.slot`, in place of a hash table. It
+# runs no Python code, so no other thread can come between, and nothing reads a slot afterwards.
 @cython.final
 cdef class Schedule:
     cdef list nodes

@@ -7,7 +7,6 @@ from pyautograd._C.memory.array cimport Array, counter_of
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class AccumulateGrad(Node):
     cdef readonly Tensor variable
     cdef object __weakref__

@@ -1,18 +1,18 @@
 """How tensors attach to the graph: leaves, views and rewritten history. See Note [Views]."""
 
 cimport cython
-from cpython.object cimport PyObject, PyTypeObject, inquiry
+from cpython.object cimport PyObject, inquiry
 from cpython.weakref cimport PyWeakref_NewRef
 
 from pyautograd._C.graph.node cimport Node, node_extras
 from pyautograd._C.graph.state cimport INFERENCE_MODE, ThreadState
 from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, INFERENCE_VIEW, LEAF_VIEW, NO_GRAD_VIEW, NO_TANGENT, PLAIN_VIEW, REQUIRES_GRAD,
-    RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor, reference_count,
+    RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor,
     tensor_extras,
 )
 from pyautograd._C.memory.array cimport INFERENCE, Array
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.typeslots cimport replace_clear, seal
 
 cdef DeriveView derive_view = NULL
 
@@ -25,7 +25,6 @@ cdef class WeakLink:
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class AccumulateGrad(Node):
     """Adds gradients into the `.grad` of a leaf."""
 
@@ -42,15 +41,12 @@ cdef void unlink_accumulator(Tensor leaf, PyObject* node) noexcept:
             (<WeakLink>leaf.extras.accumulator).node = NULL
 
 
-cdef inquiry clear_fields = (<PyTypeObject*>AccumulateGrad).tp_clear
-
-
 cdef int clear_accumulator(object node) except -1:
     unlink_accumulator((<AccumulateGrad>node).variable, <PyObject*>node)
     return clear_fields(node)
 
 
-(<PyTypeObject*>AccumulateGrad).tp_clear = clear_accumulator
+cdef inquiry clear_fields = <inquiry>replace_clear(AccumulateGrad, <void*>clear_accumulator)
 seal(AccumulateGrad)
 seal(WeakLink)
 
@@ -64,8 +60,7 @@ cdef inline Node live_accumulator(TensorExtras extras):
     if extras.accumulator is None:
         return None
     cdef PyObject* node = (<WeakLink>extras.accumulator).node
-    # A node with no references is waiting in the trashcan.
-    return None if node == NULL or reference_count(node) == 0 else <Node>node
+    return None if node == NULL else <Node>node
 
 
 cdef Node accumulator_of(Tensor leaf):

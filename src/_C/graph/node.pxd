@@ -8,6 +8,7 @@ from pyautograd._C.memory.layout cimport Layout
 
 cdef enum:
     INLINE_EDGES = 3
+    NODE_REFERENCES = 6  # the fields of Node before `sequence_nr`
 
 
 # What few nodes have, allocated on first use.
@@ -22,7 +23,6 @@ cdef class NodeExtras:
 
 # A node takes one gradient per output of its operation, and gives one per edge. An edge is a
 # node, or None, and the number of the gradient that it feeds there.
-@cython.trashcan(True)
 cdef class Node:
     cdef Node edge0
     cdef Node edge1
@@ -34,7 +34,7 @@ cdef class Node:
     cdef int numbers[INLINE_EDGES]
     cdef int edge_count
     cdef int depth          # greater than that of every node that the edges lead to
-    cdef int slot           # scratch, for the traversal that starts a backward pass
+    cdef int slot           # scratch for planning a pass; see Note [Planning]
 
     cdef str label(self)
     # `needed` has a byte per edge; gradients for the others may be left as None.
@@ -47,6 +47,10 @@ cdef uint64_t next_sequence_nr() noexcept
 cdef int add_further_edge(Node node, Node target, int number) except -1
 cdef NodeExtras node_extras(Node node)
 cdef int check_alive(Node node) except -1
+
+
+cdef inline PyObject** node_references(Node node) noexcept:
+    return <PyObject**>&node.sequence_nr - NODE_REFERENCES
 
 
 cdef inline int add_edge(Node node, Node target, int number) except -1:

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from pyautograd._C.graph.state cimport ThreadState
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.typeslots cimport drop_references, seal
 
 cdef uint64_t sequence_count = 0
 
@@ -14,9 +14,11 @@ cdef class NodeExtras:
     pass
 
 
-@cython.trashcan(True)
 cdef class Node:
     """One step of a backward pass."""
+
+    def __dealloc__(self):
+        drop_references(node_references(self), NODE_REFERENCES)
 
     cdef str label(self):
         return type(self).__name__

@@ -12,7 +12,6 @@ from pyautograd._C.memory.layout cimport Layout
 # An output owns its node. Were that node to own the output, the pair would outlive its last user
 # until the cycle collector ran. So the array is kept, and the tensor is rebuilt around it.
 @cython.final
-@cython.trashcan(True)
 cdef class SavedVariable:
     cdef readonly Layout layout  # None if None was saved
     cdef Array array             # None once packed or released

@@ -1,6 +1,7 @@
 """Tensors kept for backward. See Note [Saved outputs]."""
 
 cimport cython
+from cpython.object cimport PyObject
 from libc.stdint cimport uint32_t
 
 from pyautograd._C.graph.history cimport (
@@ -15,10 +16,7 @@ from pyautograd._C.graph.tensor cimport (
 )
 from pyautograd._C.memory.array cimport INFERENCE, Array, counter_of, version_of
 from pyautograd._C.memory.layout cimport same_type
-
-
-cdef extern from "pyautograd/_C/graph/collector.h":
-    void spare_the_collector(object cls, void* traverse)
+from pyautograd._C.memory.typeslots cimport count_sparsely, drop_references
 
 
 cdef enum:
@@ -30,12 +28,14 @@ cdef inline size_t counter_id(Array array) noexcept:
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class SavedVariable:
     """A tensor that a node keeps for its backward."""
 
     def __init__(self):
         raise RuntimeError("creating a SavedTensor from Python is forbidden: only nodes save them")
+
+    def __dealloc__(self):
+        drop_references(<PyObject**>&self.output_nr - 1, 1)  # `node`, which may head a chain
 
     cdef Tensor load(self, ThreadState state, Node owner):
         """The tensor with its history. `owner` is the node that saved it."""
@@ -131,7 +131,7 @@ cdef class SavedVariable:
         return self.load(current(), None)
 
 
-spare_the_collector(SavedVariable, NULL)
+count_sparsely(SavedVariable, NULL)
 
 
 cdef Array unpack_with_hook(SavedVariable saved, ThreadState state, Node owner):

@@ -1,7 +1,7 @@
 /* The life cycle of a Tensor. It is written by hand because nearly every operator makes one and
  * drops one, and because Cython cannot allocate an instance's __dict__ on first use. */
 #include <Python.h>
-#include "pyautograd/_C/memory/typeslots.h"
+#include "pyautograd/_C/memory/cpython.h"
 
 /* The first fields of Tensor in tensor.pxd. References are None when unset, never NULL. */
 enum { ARRAY_FIELD, INNER_FIELD, LEVEL_FIELD, NODE_FIELD, BASE_FIELD, EXTRAS_FIELD, REFERENCES };
@@ -34,23 +34,24 @@ static inline PyObject *allocate_tensor(PyTypeObject *type, PyObject *array) {
 }
 
 static inline void reset_references(TensorFields *tensor, int first) {
-    for (int i = first; i < REFERENCES; i++)
-        if (tensor->references[i] != Py_None) Py_SETREF(tensor->references[i], Py_NewRef(Py_None));
-    Py_CLEAR(tensor->attributes);
+    pag_drop_references(tensor->references + first, REFERENCES - first);
+    pag_replace(&tensor->attributes, NULL);
 }
 
 static void free_tensor(PyObject *self) {
     TensorFields *tensor = (TensorFields *)self;
+    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     if (tensor->weak_references) PyObject_ClearWeakRefs(self);
     reset_references(tensor, INNER_FIELD);
     Py_CLEAR(tensor->references[ARRAY_FIELD]);
-    if (PAG_RECYCLE && Py_IS_TYPE(self, tensor_type) && spare_count < SPARE_TENSORS) {
+    if (PAG_RECYCLE && type == tensor_type && spare_count < SPARE_TENSORS) {
         spare_tensors[spare_count++] = tensor; /* it keeps its references to None */
-        return;
+    } else {
+        for (int i = INNER_FIELD; i < REFERENCES; i++) Py_DECREF(Py_None);
+        type->tp_free(self);
     }
-    for (int i = INNER_FIELD; i < REFERENCES; i++) Py_DECREF(Py_None);
-    Py_TYPE(self)->tp_free(self);
+    Py_DECREF(type); /* an instance of a heap type owns a reference to it */
 }
 
 static int traverse_tensor(PyObject *self, visitproc visit, void *arg) {
@@ -58,6 +59,7 @@ static int traverse_tensor(PyObject *self, visitproc visit, void *arg) {
     for (int i = INNER_FIELD; i < REFERENCES; i++)
         if (tensor->references[i] != Py_None) Py_VISIT(tensor->references[i]);
     Py_VISIT(tensor->attributes);
+    Py_VISIT(Py_TYPE(self));
     return 0;
 }
 
@@ -70,9 +72,7 @@ static int clear_tensor(PyObject *self) {
 
 static void install_life_cycle(PyObject *type) {
     tensor_type = (PyTypeObject *)type;
-    tensor_type->tp_dealloc = free_tensor;
-    tensor_type->tp_traverse = traverse_tensor;
-    tensor_type->tp_clear = clear_tensor;
-    tensor_type->tp_dictoffset = offsetof(TensorFields, attributes);
-    tensor_type->tp_weaklistoffset = offsetof(TensorFields, weak_references);
+    tensor_type->tp_name = "pyautograd.Tensor"; /* as error messages show it */
+    pag_set_life_cycle(tensor_type, free_tensor, traverse_tensor, clear_tensor,
+                       offsetof(TensorFields, attributes), offsetof(TensorFields, weak_references));
 }

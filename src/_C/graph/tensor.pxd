@@ -4,6 +4,7 @@ from cpython.object cimport PyObject
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport Level
 from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, Array
+from pyautograd._C.memory.typeslots cimport reference_count
 
 
 cdef enum:  # Tensor.flags
@@ -52,7 +53,6 @@ cdef class Dual:
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class TensorExtras:
     cdef Tensor grad
     cdef object accumulator  # a weak reference to the leaf's AccumulateGrad
@@ -67,10 +67,6 @@ cdef Tensor new_wrapper(Level level, Tensor inner, Array array)
 cdef TensorExtras tensor_extras(Tensor tensor)
 cdef Dual new_dual(Tensor tangent, Dual neighbour)
 cdef void leave_ring(Dual dual) noexcept
-
-
-cdef extern from "Python.h":
-    Py_ssize_t reference_count "Py_REFCNT"(PyObject* instance)
 
 
 cdef inline bint is_private(PyObject* tensor) noexcept:

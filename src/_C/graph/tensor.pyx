@@ -1,11 +1,12 @@
-"""The fields of a tensor."""
+# distutils: extra_compile_args = -DCYTHON_USE_TYPE_SPECS=1
+"""The fields of a tensor. It is a heap type, since users may assign any attribute of the class."""
 
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
 
 from pyautograd._C.graph.state cimport Level
 from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.typeslots cimport allow_attributes, seal
+from pyautograd._C.memory.typeslots cimport allow_attributes, instance_size, seal
 
 
 cdef extern from "pyautograd/_C/graph/tensor.h":
@@ -26,15 +27,14 @@ cdef class Dual:
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class TensorExtras:
     pass
 
 
-assert (<PyTypeObject*>Tensor).tp_basicsize == sizeof(TensorFields)
+assert instance_size(Tensor) == sizeof(TensorFields)
 install_life_cycle(Tensor)
-(<PyTypeObject*>Tensor).tp_name = "pyautograd.Tensor"
 allow_attributes(Tensor)
+setattr(Tensor, "__module__", "pyautograd")
 seal(Tensor)
 seal(Dual)
 seal(TensorExtras)

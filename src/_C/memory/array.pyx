@@ -6,7 +6,7 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
 from pyautograd._C.memory.layout cimport Layout
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.typeslots cimport instance_size, seal
 
 
 cdef extern from "pyautograd/_C/memory/blocks.h":
@@ -35,7 +35,7 @@ cdef class Array:
 
 
 seal(Array)
-assert (<PyTypeObject*>Array).tp_basicsize <= HEADER_BYTES
+assert instance_size(Array) <= HEADER_BYTES
 
 
 cdef inline Array new_header(Layout layout, object owner, unsigned int flags, size_t inline_bytes):

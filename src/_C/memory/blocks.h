@@ -2,7 +2,7 @@
  * usually wants one of the same size and fresh pages cost a fault each. Call with the GIL held. */
 #include <stdlib.h>
 #include <string.h>
-#include "pyautograd/_C/memory/typeslots.h"
+#include "pyautograd/_C/memory/cpython.h"
 #ifdef __linux__
 #include <sys/mman.h>
 #endif

@@ -152,7 +152,6 @@ cdef class BoundSegment:
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class CompiledBackward(Node):
     """The backward of one run of a program."""
 
