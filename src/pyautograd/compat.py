@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import pyautograd
+from pyautograd._C.api.protocols import give_ndarrays_for_untracked
 
 __all__ = ["install_as_torch"]
 
@@ -80,6 +81,8 @@ def install_as_torch() -> None:
 
     Call it before anything imports PyTorch; afterwards it raises `RuntimeError`. Calling it again
     does nothing. `torch.__version__` is the release of PyTorch that pyautograd follows.
+    NumPy's functions then give ndarrays for tensors that carry no derivative, as libraries that
+    were written for PyTorch expect.
     """
     loaded = sys.modules.get("torch")
     if isinstance(loaded, _Torch):
@@ -99,3 +102,4 @@ def install_as_torch() -> None:
         _explain_missing_names(module, alias)
     sys.modules.update(aliases, torch=_Torch())
     sys.meta_path.insert(0, _MissingModules())
+    give_ndarrays_for_untracked()

@@ -271,7 +271,18 @@ cdef class Data:
         return ndarray_of(this(self), force)
 
     def __array__(self, dtype=None, copy=None):
-        array = ndarray_of(this(self), False)
+        if is_differentiated(this(self)):
+            raise RuntimeError(
+                "Can't call numpy() on Tensor that requires grad or has a tangent: a "
+                f"{dtype_of(layout_of(self).code).label} tensor of shape "
+                f"{tuple(layout_of(self).sizes())} was being converted to an ndarray, which cannot "
+                "carry its gradient. np.array, np.asarray, writing into an ndarray, and most of "
+                "SciPy and pandas convert their arguments. To keep the gradient, join tensors with "
+                "np.stack([a, b]) or np.array([a, b], like=a), write into np.zeros(n, like=a), "
+                "and use a function that takes tensors or wrap this one in a pyautograd.Function. "
+                "Only a value that is meant as a constant should go through detach()."
+            )
+        array = ndarray_of(this(self), True)
         if dtype is None or np.dtype(dtype) == array.dtype:
             return array.copy() if copy else array
         if copy is False:

@@ -13,6 +13,8 @@ from pyautograd._C.dispatch.operands cimport as_operand
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.dtypes cimport dtype_of, is_inexact
 
+from pyautograd._C.memory.foreign import has_own_protocols
+
 
 class NotCovered(Exception):
     """No operator can serve the call. The argument, if any, says which part of it is why."""
@@ -26,6 +28,13 @@ cdef object NO_VALUE = vars(np).get("_NoValue", object())
 # By the ufunc and then by each operand's `kind_of`: what to call with the operands as they come.
 cdef dict plans = {}
 cdef dict implementations = {}
+cdef bint untracked_gives_ndarrays = False
+
+
+def give_ndarrays_for_untracked():
+    """From here on, let NumPy itself run its functions on tensors that carry no derivative."""
+    global untracked_gives_ndarrays
+    untracked_gives_ndarrays = True
 
 
 cdef inline object kind_of(object operand):
@@ -117,6 +126,8 @@ cdef class Implementation:
                 args[position] = convert(args[position])
             elif named and name in named:
                 named[name] = convert(named[name])
+        if isinstance(out, Tensor):
+            args, named = python_layer().apart_from(out, (args, named))
         result = self.routine(*args, **named) if named else self.routine(*args)
         return result if out is None else python_layer().store_exactly(out, result)
 
@@ -132,6 +143,13 @@ cdef class Protocols:
         return python_layer().array_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, func, types, args, kwargs):
+        for cls in types:
+            if cls is not ndarray and not issubclass(cls, Tensor) and has_own_protocols(cls):
+                return NotImplemented
+        if untracked_gives_ndarrays:
+            call = python_layer().call_on_untracked(func, args, kwargs)
+            if call is not None:
+                return call()
         try:
             found = implementations.get(func)
             if found is None:

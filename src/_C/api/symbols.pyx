@@ -3,6 +3,8 @@
 
 cimport cython
 
+import numpy as np
+
 from pyautograd._C.api.graft cimport graft
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.op cimport Op
@@ -10,10 +12,12 @@ from pyautograd._C.dispatch.operands cimport operand_or_none
 from pyautograd._C.dispatch.writing cimport update
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport NUMBER
+from pyautograd._C.memory.ndarrays cimport is_ndarray
 from pyautograd._C.ops.indexing cimport get_item, set_item
 from pyautograd._C.ops.matmul cimport matrix_product
 from pyautograd._C.ops.power cimport power
 
+from pyautograd._C.memory.foreign import has_own_protocols
 from pyautograd._C.ops import arithmetic, predicates
 
 cdef Op ADD = arithmetic.ADD, SUB = arithmetic.SUB, RSUB = arithmetic.RSUB, MUL = arithmetic.MUL
@@ -21,12 +25,29 @@ cdef Op DIV = arithmetic.DIV, FLOOR_DIVIDE = arithmetic.FLOOR_DIVIDE
 cdef Op REMAINDER = arithmetic.REMAINDER, NEG = arithmetic.NEG, ABS = arithmetic.ABS
 cdef Op AND = predicates.AND, OR = predicates.OR, XOR = predicates.XOR, NOT = predicates.NOT
 cdef Op LEFT_SHIFT = predicates.LEFT_SHIFT, RIGHT_SHIFT = predicates.RIGHT_SHIFT
+cdef object ndarray = np.ndarray
 # In the order of Py_LT to Py_GE.
 cdef tuple COMPARISONS = tuple([getattr(predicates, name) for name in "LT LE EQ NE GT GE".split()])
 
 
 cdef inline Tensor operand(object value):
-    return <Tensor>value if type(value) is Tensor else operand_or_none(value)
+    """`value` as a tensor, or None to let it answer for the operator."""
+    if type(value) is Tensor:
+        return <Tensor>value
+    if type(value) is float or type(value) is ndarray or not is_ndarray(value):
+        return operand_or_none(value)
+    return None if has_own_protocols(type(value)) else operand_or_none(value)
+
+
+cdef inline Tensor written_operand(object value):
+    """As `operand`, but refusing what would answer `x += value` with a new object."""
+    cdef Tensor tensor = <Tensor>value if type(value) is Tensor else operand_or_none(value)
+    if tensor is None and has_own_protocols(type(value)):
+        raise TypeError(
+            f"a tensor cannot be changed in place by a {type(value).__name__}, which has its own "
+            "rules of arithmetic: write x = x + y for x += y, or pass its plain numbers"
+        )
+    return tensor
 
 
 cdef object combine(Op op, object left, object right):
@@ -42,7 +63,7 @@ cdef inline object commute(Op op, object left, object right):
 
 
 cdef object change(Op op, object target, object other):
-    cdef Tensor second = operand(other)
+    cdef Tensor second = written_operand(other)
     return NotImplemented if second is None else update(op, <Tensor>target, second)
 
 
@@ -127,7 +148,7 @@ cdef class Symbols:
         return change(RIGHT_SHIFT, self, other)
 
     def __ipow__(self, other):
-        return NotImplemented if operand(other) is None else (<object>self).pow_(other)
+        return NotImplemented if written_operand(other) is None else (<object>self).pow_(other)
 
     def __neg__(self):
         return apply2(NEG, <Tensor><void*>self, None, None)

@@ -21,6 +21,8 @@ cdef extern from "Python.h":
 FUNCTIONS = {}  # what the package publishes at its top level
 cdef dict ALIASES = {"axis": "dim", "keepdims": "keepdim"}
 cdef frozenset COMMON_KEYWORDS = frozenset(["out", *ALIASES])
+cdef object OPTIONAL_TENSOR = <object>Tensor | None
+cdef dict compiled_annotations = {}
 
 
 @cython.final
@@ -133,14 +135,26 @@ cdef object call_in_general(Operator self, list args, dict named):
     return result._make(written) if hasattr(result, "_make") else type(result)(written)
 
 
+cdef object evaluated(object annotation, dict namespace):
+    """The object that an annotation names. Few spellings occur, so each is compiled once."""
+    while type(annotation) is str:
+        if annotation not in compiled_annotations:
+            compiled_annotations[annotation] = compile(annotation, "<annotation>", "eval")
+        annotation = eval(compiled_annotations[annotation], namespace, namespace)
+    return annotation
+
+
 cdef tuple annotated_tensors(object function):
-    code, kinds = function.__code__, function.__annotations__
-    names = code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]
-    return tuple([
-        (position if position < code.co_argcount else 1 << 30, name, kinds[name] == "Tensor | None")
-        for position, name in enumerate(names)
-        if kinds.get(name) in ("Tensor", Tensor, "Tensor | None")
-    ])
+    """The position and name of each tensor parameter, and whether it may be None."""
+    code, annotations = function.__code__, function.__annotations__
+    cdef list found = []
+    for position, name in enumerate(code.co_varnames[:code.co_argcount + code.co_kwonlyargcount]):
+        kind = evaluated(annotations.get(name), function.__globals__)
+        if kind is Tensor or kind == OPTIONAL_TENSOR:
+            found.append(
+                (position if position < code.co_argcount else 1 << 30, name, kind is not Tensor)
+            )
+    return tuple(found)
 
 
 cdef Operator new_operator(function, str name, tuple tensors, bint in_place, Op direct, int arity):

@@ -19,9 +19,11 @@ from pyautograd._C.memory.layout cimport check_ndim
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, shareable
 
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._C.memory.foreign import check_operand
 
 cdef list recent_numbers = [None] * 256
 cdef object numpy_scalars = (np.number, np.bool_)
+cdef object ndarray = np.ndarray
 
 
 cdef Tensor number_tensor(object number):
@@ -60,9 +62,17 @@ cdef Tensor operand_or_none(object value):
     if isinstance(value, (float, int, complex)):
         return number_tensor(value)
     if is_ndarray(value):
+        if type(value) is not ndarray:
+            check_operand(value)
         return new_tensor(share_ndarray(shareable(value), BORROWED))
     if isinstance(value, numpy_scalars):
-        return number_tensor(value.item())
+        number = value.item()
+        if value.dtype.kind == "m" or not isinstance(number, (float, int, complex)):
+            raise TypeError(
+                f"tensors cannot hold a NumPy {type(value).__name__}: convert it to a Python "
+                "number first"
+            )
+        return number_tensor(number)
     return None
 
 

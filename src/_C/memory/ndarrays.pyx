@@ -12,6 +12,8 @@ from pyautograd._C.memory.array cimport (
 from pyautograd._C.memory.dtypes cimport code_of_numpy, dtype_of
 from pyautograd._C.memory.layout cimport Layout, check_ndim, strided_layout
 
+from pyautograd._C.memory.foreign import check_convertible
+
 cnp.import_array()
 
 
@@ -58,8 +60,8 @@ cdef bint is_aligned(char* data, Layout layout) noexcept:
 cdef Array share_ndarray(object ndarray, unsigned int flags):
     """An Array over the memory of `ndarray`, with our version counter if the memory is ours."""
     cdef cnp.ndarray source = ndarray
-    if not cnp.PyArray_CheckExact(source) and hasattr(source, "mask"):
-        raise TypeError("a masked array cannot be a tensor: fill or compress it first")
+    if not cnp.PyArray_CheckExact(source):
+        check_convertible(source)
     if not cnp.PyArray_ISNOTSWAPPED(source):
         raise ValueError(
             "an ndarray with a foreign byte order cannot be shared; "

@@ -24,10 +24,14 @@ from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 from pyautograd._C.ops.creation cimport as_leaf, check_options
 
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.memory.foreign import check_convertible, exceeds_int64
 
 
-cdef object plain_data(object data, int depth, int* code):
-    """Nested data with ndarrays for its tensors. Promotes `code` with every dtype in it."""
+cdef object plain_data(object data, int depth, int* code, bint* too_wide):
+    """Nested data with ndarrays for its tensors. Promotes `code` with every dtype in it.
+
+    Sets `too_wide` if it holds an unsigned integer that int64 does not.
+    """
     cdef int own
     if type(data) is float:
         own = default_float()
@@ -39,19 +43,23 @@ cdef object plain_data(object data, int depth, int* code):
             )
         own, data = (<Tensor>data).array.layout.code, data.numpy(force=True)
     elif is_ndarray(data) or isinstance(data, np.generic):
+        if is_ndarray(data) and type(data) is not np.ndarray:
+            check_convertible(data)
         own = code_of_numpy(data.dtype.newbyteorder("="))
         if own < 0:
             if data.dtype.kind != "u":
                 raise TypeError(f"tensors cannot hold NumPy dtype {data.dtype}")
             own = INT64
+            too_wide[0] |= <bint>exceeds_int64(data)
     elif isinstance(data, (int, float, complex)):
         own = common_code((number_tensor(data),))
     elif isinstance(data, (list, tuple, Sequence)) and not isinstance(data, (str, bytes)):
         if depth == MAX_DIMS:
             raise ValueError(f"too many dimensions: a tensor has at most {<int>MAX_DIMS}")
-        return [plain_data(item, depth + 1, code) for item in data]
+        return [plain_data(item, depth + 1, code, too_wide) for item in data]
     elif hasattr(data, "__array__"):
-        return plain_data(np.asarray(data), depth, code)
+        check_convertible(data)
+        return plain_data(np.asanyarray(data), depth, code, too_wide)
     else:
         raise (TypeError if isinstance(data, (str, bytes)) else RuntimeError)(
             f"Could not infer dtype of {type(data).__name__}: a tensor is made of numbers"
@@ -103,6 +111,7 @@ cdef Array numbers_as_array(object data):
 cdef Tensor from_data(object data, int code):
     """A new tensor with a copy of `data`, of the given dtype or, for -1, of its own."""
     cdef int inferred = -1
+    cdef bint too_wide = False
     cdef Array array = None
     if isinstance(data, Tensor):
         if is_differentiated(<Tensor>data):
@@ -122,8 +131,13 @@ cdef Tensor from_data(object data, int code):
             code = INT64 if array.layout.code == INT64 else default_float()
         if array is not None and (is_inexact(code) or code == array.layout.code):
             return created(cast_array(array, code), data)
-    values = plain_data(data, 0, &inferred)
+    values = plain_data(data, 0, &inferred, &too_wide)
     if code < 0:
+        if too_wide and not is_inexact(inferred):
+            raise OverflowError(
+                "an unsigned integer of 2**63 or more does not fit in int64; ask for "
+                "dtype=pyautograd.float64 to round it"
+            )
         code = default_float() if inferred < 0 else inferred
     if is_complex(inferred) and not is_complex(code) and not is_ndarray(values):
         raise TypeError(f"complex numbers cannot be put in a {dtype_of(code)} tensor")

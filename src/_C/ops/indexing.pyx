@@ -3,6 +3,8 @@
 from cpython.number cimport PyIndex_Check, PyNumber_AsSsize_t
 from cpython.slice cimport PySlice_GetIndicesEx
 
+from warnings import warn
+
 import numpy as np
 
 from pyautograd._C.dispatch.conform cimport cast, clone
@@ -23,6 +25,7 @@ from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 from pyautograd._C.ops.selection cimport choose, put, take, true_positions
 
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.memory.foreign import check_operand, exceeds_int64
 
 
 cdef struct Plan:
@@ -51,14 +54,19 @@ cdef object normalised(object item):
         return bool(item)
     if isinstance(item, Tensor) or is_ndarray(item):
         if is_ndarray(item) and item.dtype.kind == "u" and item.dtype.itemsize > 1:
+            if exceeds_int64(item):
+                raise IndexError("an index of 2**63 or more is out of bounds")
             item = item.astype(np.int64, casting="same_kind")
         index = operand_or_none(item)
     elif PyIndex_Check(item):
         return PyNumber_AsSsize_t(item, IndexError)
     elif isinstance(item, (list, tuple, range)):
+        check_operand(item)
         values = np.array(item)
         if values.dtype.kind not in "biuf":
             raise IndexError(f"a list index must hold integers or bools, but got {item!r}")
+        if values.dtype.kind == "u":
+            return normalised(values)
         index = new_tensor(share_ndarray(values if values.size else values.astype(np.int64), 0))
     else:
         raise IndexError(
@@ -69,6 +77,11 @@ cdef object normalised(object item):
         raise IndexError(
             "tensors used as indices must be integer or bool tensors, but got "
             f"{dtype_of(index.array.layout.code)}"
+        )
+    if index.array.layout.code == UINT8:
+        warn(
+            "indexing with dtype uint8 is now deprecated: it is read as a mask, where NumPy reads "
+            "positions. Use bool for a mask, or int64 for positions.", UserWarning,
         )
     if index.array.layout.ndim == 0 and not is_batched(index):
         return bool(index) if is_mask(index) else index.__index__()

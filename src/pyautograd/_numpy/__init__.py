@@ -16,7 +16,21 @@ from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
     shapes,
     sorting,
 )
-from pyautograd._numpy.functions import implementation_of, store_exactly, uncovered_function
+from pyautograd._numpy.conversion import apart_from
+from pyautograd._numpy.functions import (
+    call_on_untracked,
+    implementation_of,
+    store_exactly,
+    uncovered_function,
+)
 from pyautograd._numpy.ufuncs import array_ufunc, plan_ufunc
 
-__all__ = ["array_ufunc", "implementation_of", "plan_ufunc", "store_exactly", "uncovered_function"]
+__all__ = [
+    "apart_from",
+    "array_ufunc",
+    "call_on_untracked",
+    "implementation_of",
+    "plan_ufunc",
+    "store_exactly",
+    "uncovered_function",
+]

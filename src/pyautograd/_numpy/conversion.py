@@ -14,6 +14,7 @@ from pyautograd import Tensor
 from pyautograd._C.api.protocols import NotCovered as NotCovered
 from pyautograd._C.api.protocols import settled_dtype
 from pyautograd._C.memory.dtypes import BY_NAME
+from pyautograd._C.memory.foreign import exceeds_int64, has_own_rules, is_masked
 from pyautograd._operators._arguments import as_ints
 
 Axes = int | Sequence[int] | None
@@ -49,6 +50,19 @@ def holds_tensor(value: Any) -> bool:
     return isinstance(value, Tensor)
 
 
+def _require_plain(value: Any) -> None:
+    """Refuse what means more than its numbers, alone or in lists."""
+    cls: type = type(value)
+    if isinstance(value, (list, tuple)):
+        for item in value:
+            if type(item) not in (float, int):
+                _require_plain(item)
+    elif is_masked(value):
+        raise NotCovered("a masked array")
+    elif has_own_rules(cls):
+        raise NotCovered(f"a {cls.__name__}")
+
+
 def as_tensor(value: Any) -> Tensor:
     """What `np.asarray` would make of `value`, in a copy unless it is a tensor already."""
     if isinstance(value, Tensor):
@@ -56,9 +70,10 @@ def as_tensor(value: Any) -> Tensor:
     if type(value) is not np.ndarray:
         if holds_tensor(value):
             return pa.stack(promoted(*map(as_tensor, value)))
-        if isinstance(value, np.ndarray) and hasattr(value, "mask"):
-            raise NotCovered("a masked array")
+        _require_plain(value)
         value = np.asarray(value)
+    if exceeds_int64(value):
+        raise NotCovered("an integer of 2**63 or more")
     # An operator makes the copy, so that a captured program reads the ndarray on every run.
     return pa.clone(value.astype(NUMPY_DTYPES[as_dtype(value.dtype)], copy=False))
 
@@ -69,7 +84,8 @@ def _number_type(cls: type) -> type | None:
     NumPy's scalars promote as weakly as Python's, or `np.sqrt(2) * x` would widen a float32 `x`.
     """
     if issubclass(cls, np.generic):
-        return _NUMBERS.get(np.dtype(cls).kind)
+        too_wide = issubclass(cls, (np.longdouble, np.clongdouble))
+        return None if too_wide else _NUMBERS.get(np.dtype(cls).kind)
     return next((kind for kind in (bool, int, float, complex) if issubclass(cls, kind)), None)
 
 
@@ -91,6 +107,8 @@ def _common_dtype(*kinds: Any) -> pa.dtype:
 def cast(value: Any, dtype: pa.dtype) -> Tensor:
     if not isinstance(value, Tensor):
         if number_type(type(value)):
+            # NumPy refuses a Python integer that does not fit, but wraps one of its own.
+            value = int(value) if isinstance(value, np.integer) else value
             return pa.from_numpy(np.array(value, NUMPY_DTYPES[dtype]))
         value = as_tensor(value)
     return value if value.dtype is dtype else value.to(dtype)
@@ -160,19 +178,34 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
     return function(value) if isinstance(value, Tensor) else value
 
 
+def apart_from(out: Tensor, operands: Any) -> Any:
+    """The operands, with copies of those that a write to `out` would spoil for a derivative."""
+
+    def base(tensor: Tensor) -> Tensor:
+        return tensor if tensor._base is None else tensor._base
+
+    return map_tensors(lambda x: x.clone() if base(x) is base(out) else x, operands)
+
+
 def leave_to_numpy(
     name: str, routine: Callable[..., Any], args: tuple, kwargs: dict, why: NotCovered
 ) -> Any:
     """Run a call that is not covered on the tensors' values, if no derivative is at stake."""
+    name += f" with {why.args[0]}" if why.args else ""
+    writes_tensor = holds_tensor(kwargs.get("out"))
     try:
         args, kwargs = map_tensors(values_of, (args, kwargs))
     except NotCovered:
-        detail = f" with {why.args[0]}" if why.args else ""
         raise TypeError(
-            f"{name}{detail} is not supported on tensors that are being differentiated or "
+            f"{name} is not supported on tensors that are being differentiated or "
             "batched. Wrap it in a pyautograd.Function that gives its derivative, or call "
             ".detach() on the tensors to treat them as constants."
         ) from None
+    if writes_tensor:
+        raise ValueError(
+            f"{name} is left to NumPy, for which tensors are read-only, so `out` cannot be one. "
+            "Leave it out, and assign the result."
+        )
     return routine(*args, **kwargs)
 
 

@@ -7,6 +7,7 @@ its place: the result is stored here. A call with other arguments than those is 
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable
@@ -15,12 +16,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.protocols import Implementation
 from pyautograd._numpy.conversion import (
     NotCovered,
     as_dtype,
     as_tensor,
+    holds_tensor,
     leave_to_numpy,
     map_tensors,
     store,
@@ -28,19 +31,20 @@ from pyautograd._numpy.conversion import (
 
 _Routine = TypeVar("_Routine", bound=Callable[..., Any])
 
-_CONVERTERS: dict[str, Callable[[Any], Any]] = {
-    "Tensor": as_tensor,
-    "Tensor | None": lambda value: None if value is None else as_tensor(value),
-    "list[Tensor]": lambda values: [as_tensor(value) for value in values],
-    "pa.dtype | None": lambda value: None if value is None else as_dtype(value),
-}
+# A list, since equal unions such as `Optional[Tensor]` and `Tensor | None` may hash differently.
+_CONVERTERS: list[tuple[Any, Callable[[Any], Any]]] = [
+    (Tensor, as_tensor),
+    (Tensor | None, lambda value: None if value is None else as_tensor(value)),
+    (list[Tensor], lambda values: [as_tensor(value) for value in values]),
+    (pa.dtype | None, lambda value: None if value is None else as_dtype(value)),
+]
 
 
 def implementation_of(function: Any) -> Implementation:
     if function not in _ROUTINES:
         raise NotCovered
     routine = _ROUTINES[function]
-    parameters = inspect.signature(routine).parameters.values()
+    parameters = inspect.signature(routine, eval_str=True).parameters.values()
     kinds = [parameter.kind for parameter in parameters]
     positional = kinds.count(Parameter.POSITIONAL_ONLY) + kinds.count(
         Parameter.POSITIONAL_OR_KEYWORD
@@ -55,9 +59,11 @@ def implementation_of(function: Any) -> Implementation:
         sys.maxsize if Parameter.VAR_POSITIONAL in kinds else positional,
         None if Parameter.VAR_KEYWORD in kinds else positions,
         [
-            (positions[each.name], each.name, _CONVERTERS[each.annotation])
+            (positions[each.name], each.name, convert)
             for each in parameters
-            if each.name in positions and each.name != "out" and each.annotation in _CONVERTERS
+            if each.name in positions and each.name != "out"
+            for kind, convert in _CONVERTERS
+            if each.annotation == kind
         ],
         positions.get("out", sys.maxsize),
     )
@@ -110,7 +116,36 @@ def reads_values(*paths: str) -> None:
         implements(path)(_on_detached(find(path)))
 
 
+def _body(func: Any) -> Callable[..., Any]:
+    """NumPy's own body, since dispatching again would find any tensor nested out of sight."""
+    return getattr(func, "_implementation", func)
+
+
 def uncovered_function(func: Any, args: tuple, kwargs: dict, why: NotCovered) -> Any:
-    # NumPy's own body, since dispatching again would find any tensor that is nested out of sight.
-    routine = getattr(func, "_implementation", func)
-    return leave_to_numpy(f"{func.__module__}.{func.__name__}", routine, args, kwargs, why)
+    return leave_to_numpy(f"{func.__module__}.{func.__name__}", _body(func), args, kwargs, why)
+
+
+_WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
+
+
+@functools.cache
+def _positional_names(func: Any) -> list[str]:
+    parameters = inspect.signature(_ROUTINES[func]).parameters.values() if func in _ROUTINES else ()
+    return [each.name for each in parameters if each.kind is Parameter.POSITIONAL_OR_KEYWORD]
+
+
+def call_on_untracked(func: Any, args: tuple, kwargs: dict) -> Callable[[], Any] | None:
+    """The call with ndarrays for its tensors. None if one is tracked or is to be written."""
+    named = dict(zip(_positional_names(func), args, strict=False)) | kwargs
+    if (
+        func in _WRITERS
+        or holds_tensor(named.get("out"))
+        or (func is np.nan_to_num and not named.get("copy", True))
+        or not hasattr(func, "_implementation")  # It came through `like=`, which asks for a tensor.
+    ):
+        return None
+    try:
+        args, kwargs = map_tensors(np.asarray, (args, kwargs))
+    except RuntimeError:
+        return None
+    return functools.partial(_body(func), *args, **kwargs)

@@ -11,10 +11,12 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._C.memory.foreign import has_own_protocols
 from pyautograd._numpy import reductions, special
 from pyautograd._numpy.conversion import (
     NUMPY_DTYPES,
     NotCovered,
+    apart_from,
     as_dtype,
     as_operand,
     as_tensor,
@@ -29,8 +31,20 @@ from pyautograd._numpy.ufunc_table import ON_INEXACT, OPERATORS, TAKE_ANY_OPERAN
 Operator = Callable[..., Any]
 
 
+def _defers_to(operand: Any) -> bool:
+    cls: type = type(operand)
+    return (
+        not isinstance(operand, Tensor)
+        and has_own_protocols(cls)
+        and hasattr(cls, "__array_ufunc__")
+        and cls.__array_ufunc__ is not np.ndarray.__array_ufunc__
+    )
+
+
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, kwargs: dict[str, Any]) -> Any:
     """The general case of `Tensor.__array_ufunc__`."""
+    if any(map(_defers_to, (*inputs, *kwargs.get("out", ()), kwargs.get("where")))):
+        return NotImplemented
     try:
         if method not in _METHODS:
             raise NotCovered
@@ -132,6 +146,8 @@ def _call(
         axis = options.pop("axis")
         inputs = tuple(as_tensor(x).movedim(axis, -1) for x in inputs)
     _refuse(options)
+    for target in out or ():
+        inputs = apart_from(target, inputs) if isinstance(target, Tensor) else inputs
     mask = None if where is True else cast(where, pa.bool)
     found = _apply(ufunc, inputs, dtype, casting, mask)
     results = []
