@@ -18,6 +18,7 @@ from pyautograd._C.graph.tensor cimport (
     new_tensor, new_wrapper, retyped,
 )
 from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.kernels.saturation cimport FIRST_IF_SATURATED, is_saturated
 from pyautograd._C.memory.array cimport (
     BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, counter_of, version_of,
 )
@@ -70,6 +71,8 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
     node.first = hold(state, node, 0, left) if saves & FIRST else left.layout
     if saves & RESULT:
         node.saved_result = hold(state, node, 2, result.array)
+        if saves & FIRST_IF_SATURATED and is_saturated(result.array):
+            node.first = hold(state, node, 0, copy_as(left, left.layout.code))
     start_history(result, node, 0)
     return result
 
@@ -199,11 +202,15 @@ cdef OpNode record(
 
 cdef Tensor keepable(ThreadState state, Level level, Tensor tensor):
     """`tensor`, or a copy with the same history if its memory is not safe to save."""
+    if is_unsafe(state, tensor.array) or level is not None and tensor.array.flags & INFERENCE:
+        return copy_to_save(state, level, tensor)
+    return tensor
+
+
+cdef Tensor copy_to_save(ThreadState state, Level level, Tensor tensor):
     cdef Array array = tensor.array
     cdef Tensor copy
     cdef Switches before
-    if not (is_unsafe(state, array) or level is not None and array.flags & INFERENCE):
-        return tensor
     if level is None:
         copy = new_tensor(copy_as(array, array.layout.code))
     else:
@@ -234,6 +241,19 @@ cdef inline object save_operand(
     return save_tensor(state, level, keepable(state, level, operand), -1, dual)
 
 
+cdef object save_tail(ThreadState state, Level level, Tensor operand, Tensor result):
+    """What a node holds of the operand that gives the slope of a tail. See Note [Saturation]."""
+    if state.modes & OBSERVED:
+        if state.save_hooks or is_unsafe(state, operand.array) or operand.array.flags & INFERENCE:
+            return operand.array.layout
+        return save_tensor(state, level, operand, -1, None)
+    while result.flags & WRAPPED:
+        result = result.inner
+    if not is_saturated(result.array):
+        return operand.array.layout
+    return save_tensor(state, level, copy_to_save(state, level, operand), -1, None)
+
+
 cdef int save_values(
     ThreadState state, Level level, OpNode node, tuple operands, object results, tuple duals
 ) except -1:
@@ -253,6 +273,8 @@ cdef int save_values(
             held.append(save_operand(state, level, node, index, tensor, dual))
         else:
             held.append(tensor.array.layout)
+    if saves & FIRST_IF_SATURATED:
+        held[0] = save_tail(state, level, operands[0], results)
     node.first = held[0]
     if count > 1:
         node.second = held[1]

@@ -1,8 +1,9 @@
-/* Activations and losses in one pass over memory. Each loop takes a block that stays in the
+/* Activations, losses and slopes in one pass over memory. Each loop takes a block that stays in the
  * first-level cache through up to two vectorised library functions, with arithmetic around them. */
 #include <math.h>
 #include <string.h>
 #include "pyautograd/_C/kernels/loop.h"
+#include "pyautograd/_C/kernels/slopes.h"
 
 enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
 #define STAGE_BLOCK 256
@@ -31,7 +32,8 @@ enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
         for (Py_ssize_t start = 0; start < *count; start += STAGE_BLOCK) {            \
             Py_ssize_t n = *count - start < STAGE_BLOCK ? *count - start : STAGE_BLOCK; \
             const type half = 0.5, root_half = 0.70710678118654752440, bell = 0.39894228040143267794; \
-            (void)half, (void)root_half, (void)bell;                                  \
+            const type ln2 = 0.69314718055994530942;                                  \
+            (void)half, (void)root_half, (void)bell, (void)ln2;                            \
             LOAD(type, xs, 0)                                                         \
             if (arity == 2) { LOAD(type, ys, 1) }                                     \
             if (first != NONE) { STAGE(type, as, first, a) }                          \
@@ -43,20 +45,40 @@ enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     }
 
 #define MAGNITUDE(v) (v < 0 ? -v : v)
+#define DAMPED(v, factor) ((factor) == 0 && MAGNITUDE(v) == INFINITY ? 0 : v * (factor))
+#define GAP (X == Y ? 0 : X > Y ? Y - X : X - Y) /* -|X - Y|, also of equal infinities */
+#define LOGISTIC(v, tail) ((v < 0 ? tail : 1) / (1 + tail)) /* tail is exp(-|v|) */
 #define CLAMP(v, bound) (v < -bound ? -bound : v > bound ? bound : v)
 
 /* In a `_backward` loop X is the gradient and Y the input. In a `_slope` loop, and in the loop
  * that it is the derivative of, Y is the function's setting. */
 #define ACTIVATIONS(ROW)                                                                        \
-    ROW(silu, 1, EXP, -X, NONE, 0, X / (1 + A))                                                 \
-    ROW(silu_backward, 2, EXP, -Y, NONE, 0, X / (1 + A) * (1 + Y * (1 - 1 / (1 + A))))          \
-    ROW(gelu, 1, ERFC, -X * root_half, NONE, 0, X * (half * A))                                 \
-    ROW(gelu_backward, 2, ERFC, -Y * root_half, EXP, -half * Y * Y, X * (half * A + bell * Y * B)) \
+    ROW(silu, 1, EXP, -MAGNITUDE(X), NONE, 0, DAMPED(X, LOGISTIC(X, A)))                        \
+    ROW(silu_backward, 2, EXP, -MAGNITUDE(Y), NONE, 0,                                          \
+        X * (LOGISTIC(Y, A) + DAMPED(Y, A) / ((1 + A) * (1 + A))))                              \
+    ROW(gelu, 1, ERFC, -X * root_half, NONE, 0, DAMPED(X, half * A))                            \
+    ROW(gelu_backward, 2, ERFC, -Y * root_half, EXP, -half * Y * Y, X * (half * A + bell * DAMPED(Y, B))) \
     ROW(log_sigmoid, 1, EXP, -MAGNITUDE(X), LOG1P, A, (X < 0 ? X : 0) - B)                      \
     ROW(log_sigmoid_backward, 2, EXP, Y, NONE, 0, X / (1 + A))                                  \
     ROW(softplus, 2, EXP, -MAGNITUDE(X), LOG1P, A, X > Y ? X : (X > 0 ? X : 0) + B)             \
     ROW(softplus_slope, 2, EXP, -X, NONE, 0, 1 / (X > Y ? 1 : 1 + A))                           \
-    ROW(logaddexp, 2, EXP, X == Y ? 0 : X > Y ? Y - X : X - Y, LOG1P, A, (X > Y ? X : Y) + B)   \
+    ROW(logaddexp, 2, EXP, GAP, LOG1P, A, (X > Y ? X : Y) + B)                                  \
+    ROW(logaddexp_slope, 2, EXP, GAP, NONE, 0, (X < Y ? A : 1) / (1 + A))                       \
+    ROW(logaddexp2, 2, EXP, GAP * ln2, LOG1P, A, (X > Y ? X : Y) + B / ln2)                     \
+    ROW(logaddexp2_slope, 2, EXP, GAP * ln2, NONE, 0, (X < Y ? A : 1) / (1 + A))                \
+    ROW(logit, 1, LOG1P, X < half ? (1 - 2 * X) / X : (2 * X - 1) / (1 - X), NONE, 0,           \
+        X >= half ? A : MAGNITUDE(X) < 1e-30f ? log(X) : -A) /* 1 / X may overflow */           \
+    ROW(gammaln, 1, NONE, 0, NONE, 0, X == -INFINITY ? X : lgamma(X)) /* as SciPy has it */     \
+    ROW(damped, 2, NONE, 0, NONE, 0, DAMPED(X, Y))                                              \
+    ROW(gaussian, 1, EXP, -X * X, NONE, 0, A)                                                   \
+    ROW(asin_slope, 1, NONE, 0, NONE, 0, 1 / sqrt((1 - X) * (1 + X)))                           \
+    ROW(atanh_slope, 1, NONE, 0, NONE, 0, 1 / ((1 - X) * (1 + X)))                              \
+    ROW(atan_slope, 1, NONE, 0, NONE, 0, 1 / (1 + X * X))                                       \
+    ROW(asinh_slope, 1, NONE, 0, NONE, 0, asinh_slope(X))                                       \
+    ROW(tanh_slope, 2, NONE, 0, NONE, 0, SATURATED(X) && Y == Y ? 4 * logistic_density(2 * Y) : 1 - X * X) \
+    ROW(sigmoid_slope, 2, NONE, 0, NONE, 0, SATURATED(X) && Y == Y ? logistic_density(Y) : (1 - X) * X) \
+    ROW(direction_cosine, 2, NONE, 0, NONE, 0, direction_cosine(X, Y))                          \
+    ROW(over_squared_radius, 2, NONE, 0, NONE, 0, over_squared_radius(X, Y))                    \
     ROW(elu, 2, EXPM1, X > 0 ? 0 : X, NONE, 0, X > 0 ? X : Y * A)                               \
     ROW(elu_slope, 2, EXP, X > 0 ? 0 : X, NONE, 0, X > 0 ? 1 : Y * A)                           \
     ROW(leaky_relu, 2, NONE, 0, NONE, 0, X * (X > 0 ? 1 : Y))                                   \

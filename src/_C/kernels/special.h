@@ -24,7 +24,7 @@ static double hurwitz_zeta(double s, double x) {
     if (x <= 0) {
         double part = x - floor(x);
         if (!(part > 0)) return x == -INFINITY ? NAN : INFINITY;
-        double negatives = hurwitz_zeta(s, 1 - part) - hurwitz_zeta(s, 1 - x);
+        double negatives = hurwitz_zeta(s, ceil(x) - x) - hurwitz_zeta(s, 1 - x);
         return hurwitz_zeta(s, part) + (fmod(s, 2) ? -negatives : negatives);
     }
     if (x == INFINITY) return 0;

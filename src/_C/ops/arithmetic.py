@@ -11,9 +11,11 @@ from pyautograd._C.dispatch.operands import result_type
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.elementwise import Elementwise
 from pyautograd._C.memory.dtypes import can_cast
+from pyautograd._C.ops.complex_numbers import from_parts
 from pyautograd._C.ops.forms import binary, flat, unary
 from pyautograd._C.ops.pointwise import Pointwise, Rule
 from pyautograd._C.ops.selection import select
+from pyautograd._C.ops.slopes import COSINE
 
 Operand = Tensor | complex
 _NUMBERS = (float, int, complex, np.number, Tensor)
@@ -24,6 +26,13 @@ NEGATED = Rule(lambda v: -v, NEGATIVE)
 def _check_divisor(divisor: np.ndarray) -> None:
     if not divisor.all():
         raise RuntimeError("ZeroDivisionError: an integer tensor was divided by zero")
+
+
+def _abs_rule(v: Tensor, x: Tensor) -> Tensor:
+    if not x.is_complex():
+        return v * x.sign()
+    real, imag = x.real, x.imag
+    return v * from_parts(COSINE(real, imag), -COSINE(imag, real))
 
 
 _DIVIDING: dict[str, Any] = {"accepts": "if", "integer_check": _check_divisor}
@@ -43,7 +52,8 @@ MUL = binary(
 DIV = Pointwise(
     "div",
     2,
-    [Rule(lambda v, y: v / y, DIVIDE), lambda v, x, y: -v * (x / y / y)],
+    # In this order, a large `v` meets the quotient before a second division can underflow.
+    [Rule(lambda v, y: v / y, DIVIDE), lambda v, x, y: -v * (x / y) / y],
     loops=DIVIDE,
     integers="float",
 )
@@ -55,23 +65,23 @@ REMAINDER = binary(
     lambda v, x, y: -v * (x // y),
     **_DIVIDING,
 )
-FMOD = binary(
+FMOD: Pointwise = binary(
     "fmod",
     "What division toward zero leaves, with the sign of `input`.",
     Rule(),
-    lambda v, x, y: -v * (x / y).trunc(),
+    lambda v, x, y: -v * ((x - FMOD(x, y)) / y).round(),  # x / y may round up to a whole number
     **_DIVIDING,
 )
 NEG = unary("neg", "`-input`.", NEGATED, loops=NEGATIVE, accepts="ifc", aliases=["negative"])
 ABS = unary(
     "abs",
     "The magnitude. Its derivative at zero is zero.",
-    lambda v, x: v * x.sgn().conj(),
+    _abs_rule,
     loops="absolute",
     accepts="ifc",
     aliases=["absolute"],
 )
-RECIPROCAL = unary("reciprocal", "`1 / input`.", lambda v, out: -v * (out * out), integers="float")
+RECIPROCAL = unary("reciprocal", "`1 / input`.", lambda v, out: -v * out * out, integers="float")
 SQUARE = unary(
     "square",
     "`input * input`.",

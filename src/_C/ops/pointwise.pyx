@@ -15,12 +15,13 @@ from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport cast_array, copy_as
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport ANY_ORDER
+from pyautograd._C.kernels.saturation cimport FIRST_IF_SATURATED
 from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array
 from pyautograd._C.memory.dtypes cimport (
     BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, category, default_float, dtype_of, is_complex,
     is_inexact,
 )
-from pyautograd._C.memory.layout cimport broadcasts_to
+from pyautograd._C.memory.layout cimport Layout, broadcasts_to
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 
 
@@ -29,7 +30,7 @@ cdef enum:  # Pointwise.codes
     AS_FLOAT = -2
     UNCHANGED = DTYPE_COUNT
 
-cdef dict READS = {"x": FIRST, "y": SECOND, "out": RESULT, "p": 0}
+cdef dict READS = {"x": FIRST, "y": SECOND, "out": RESULT, "p": 0, "tail": FIRST_IF_SATURATED}
 
 
 @cython.final
@@ -38,6 +39,7 @@ cdef class Rule:
 
     The other parameters name what it reads: the operands `x` and `y`, the result `out`, or the
     params `p`. A complex gradient is `conj(formula(conj(v)))`. `Rule()` is the derivative 1.
+    A last parameter `tail` is `x`, or None if `out` is enough; see Note [Saturation].
     """
 
     def __cinit__(self, formula=None, Elementwise fused=None):
@@ -45,13 +47,22 @@ cdef class Rule:
         if formula is not None:
             code = formula.__code__
             self.reads = bytes([READS[name] for name in code.co_varnames[1:code.co_argcount]])
-        if fused is not None and len(self.reads) > 1:
+        if fused is not None and len(self.reads.rstrip(bytes([FIRST_IF_SATURATED]))) > 1:
             raise ValueError("a fused rule reads at most one value")
 
 
 def zero_like(Tensor v not None):
     """The formula of a function that is flat wherever it is smooth."""
     return zeros_for(v.array.layout)
+
+
+cdef Tensor tail_of(OpNode call, int code):
+    if type(call.first) is Layout:
+        return None
+    try:
+        return cast(call.input(0), code)
+    except RuntimeError:  # overwritten since, which the operand of such an operator may be
+        return None
 
 
 cdef Tensor evaluate(Rule rule, OpNode call, Tensor vector):
@@ -62,6 +73,9 @@ cdef Tensor evaluate(Rule rule, OpNode call, Tensor vector):
     for read in rule.reads:
         if read == 0:
             arguments.append(call.params)
+            continue
+        if read == FIRST_IF_SATURATED:
+            arguments.append(tail_of(call, code))
             continue
         value = call.result(0) if read == RESULT else call.input(read - 1)
         # A number or an integer tensor would otherwise compute in the default dtype.
@@ -152,6 +166,8 @@ cdef class Pointwise(Op):
         cdef Array values = grad.array, saved = None
         cdef int code = values.layout.code
         if rule.fused is None or code != FLOAT32 and code != FLOAT64:
+            return self.pull(call, grad, index)
+        if self.saves[0] & FIRST_IF_SATURATED and type(call.first) is not Layout:
             return self.pull(call, grad, index)
         if len(rule.reads):
             saved = call.plain(rule.reads[0])

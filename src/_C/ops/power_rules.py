@@ -47,5 +47,5 @@ BY_EXPONENT = {
     3: Pointwise("cube", 1, [_CUBE_RULE], node="PowBackward0"),
     0.5: _like(SQRT, lambda v, x: v * (0.5 * x**-0.5)),
     -0.5: _like(RSQRT, lambda v, x: v * (-0.5 * x**-1.5)),
-    -1: _like(RECIPROCAL, lambda v, x: -v / x**2),
+    -1: _like(RECIPROCAL, lambda v, x: -v / x / x),
 }

@@ -12,10 +12,13 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.activations import activation_loops
 from pyautograd._C.kernels.elementwise import Elementwise
+from pyautograd._C.ops import slopes
 from pyautograd._C.ops.arithmetic import DIVIDE, MULTIPLY
+from pyautograd._C.ops.complex_numbers import from_parts
 from pyautograd._C.ops.forms import binary, flat, unary
 from pyautograd._C.ops.pointwise import Pointwise, Rule
 from pyautograd._C.ops.selection import select
+from pyautograd._C.ops.slopes import COSINE, GAUSSIAN, OVER_SQUARED_RADIUS, real_operator, real_or
 
 _REAL: dict[str, Any] = {"accepts": "bif", "integers": "float"}
 _ERF_SCALE = 2 / math.sqrt(math.pi)
@@ -67,25 +70,32 @@ _analytic("cosh", "The hyperbolic cosine.", lambda v, x: v * x.sinh())
 _analytic(
     "tanh",
     "The hyperbolic tangent.",
-    Rule(lambda v, out: v * (1 - out * out), Elementwise("tanh_backward")),
+    Rule(slopes.tanh_rule, Elementwise("tanh_backward")),
 )
-_inverse("asin", "The inverse sine.", lambda v, x: v / (1 - x * x).sqrt())
-_inverse("acos", "The inverse cosine.", lambda v, x: -v / (1 - x * x).sqrt())
-_inverse("atan", "The inverse tangent.", lambda v, x: v / (1 + x * x))
-_inverse("asinh", "The inverse hyperbolic sine.", lambda v, x: v / (1 + x * x).sqrt())
+_asin_rule = real_or(slopes.ASIN_SLOPE, lambda z: (1 - z * z).sqrt())
+_inverse("asin", "The inverse sine.", _asin_rule)
+_inverse("acos", "The inverse cosine.", lambda v, x: _asin_rule(-v, x))
+_inverse("atan", "The inverse tangent.", real_or(slopes.ATAN_SLOPE, lambda z: 1 + z * z))
+_inverse(
+    "asinh",
+    "The inverse hyperbolic sine.",
+    real_or(slopes.ASINH_SLOPE, lambda z: (1 + z * z).sqrt()),
+)
 _inverse(
     "acosh", "The inverse hyperbolic cosine.", lambda v, x: v / ((x - 1).sqrt() * (x + 1).sqrt())
 )
-_inverse("atanh", "The inverse hyperbolic tangent.", lambda v, x: v / (1 - x * x))
+_inverse(
+    "atanh", "The inverse hyperbolic tangent.", real_or(slopes.ATANH_SLOPE, lambda z: 1 - z * z)
+)
 _analytic(
     "sigmoid",
     "`1 / (1 + exp(-input))`.",
-    Rule(lambda v, out: v * ((1 - out) * out), Elementwise("sigmoid_backward")),
+    Rule(slopes.sigmoid_rule, Elementwise("sigmoid_backward")),
     loops=Elementwise("sigmoid", inner=EXP),
     otherwise=_complex_sigmoid,
 )
-unary("erf", "The error function.", lambda v, x: v * (_ERF_SCALE * (-x * x).exp()), **_REAL)
-unary("erfc", "`1 - erf(input)`.", lambda v, x: v * (-_ERF_SCALE * (-x * x).exp()), **_REAL)
+unary("erf", "The error function.", lambda v, x: v * (_ERF_SCALE * GAUSSIAN(x)), **_REAL)
+unary("erfc", "`1 - erf(input)`.", lambda v, x: v * (-_ERF_SCALE * GAUSSIAN(x)), **_REAL)
 unary("lgamma", "The logarithm of |gamma(input)|.", lambda v, x: v * x.digamma(), **_REAL)
 unary("digamma", "The derivative of `lgamma`.", lambda v, x: v * POLYGAMMA(x, 1), **_REAL)
 unary(
@@ -113,7 +123,8 @@ def polygamma(n: int, input: Tensor) -> Tensor:
 def _turn(v: Tensor, x: Tensor) -> Tensor:
     if not x.is_complex():
         return flat(v)
-    return select(x == 0, 0, v * -1j / select(x == 0, 1, x))
+    real, imag = x.real, x.imag
+    return -v * from_parts(OVER_SQUARED_RADIUS(imag, real), OVER_SQUARED_RADIUS(real, imag))
 
 
 unary(
@@ -127,37 +138,44 @@ unary(
 )
 
 
-def _over_squared_radius(top: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    squared = x * x + y * y
-    return top / select(squared == 0, 1, squared)
+def _logaddexp_rule(v: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    if x.is_complex():
+        return v * select(x.isinf() & (x == y), 0, x - y).sigmoid()
+    return v * slopes.LOGADDEXP_SLOPE(x, y)
 
 
 binary(
     "atan2",
     "The angle of the point (`other`, `input`).",
-    lambda v, x, y: v * _over_squared_radius(y, x, y),
-    lambda v, x, y: v * _over_squared_radius(-x, x, y),
+    lambda v, x, y: v * OVER_SQUARED_RADIUS(y, x),
+    lambda v, x, y: -v * OVER_SQUARED_RADIUS(x, y),
     loops="arctan2",
     aliases=["arctan2"],
     **_REAL,
 )
 binary(
     "hypot",
-    "`sqrt(input**2 + other**2)`, without overflow.",
-    lambda v, x, out: v * (x / out),
-    lambda v, y, out: v * (y / out),
+    "`sqrt(input**2 + other**2)`, without overflow. Its gradient at the origin is zero.",
+    lambda v, x, y: v * COSINE(x, y),
+    lambda v, x, y: v * COSINE(y, x),
     accepts="f",
 )
 binary(
     "logaddexp",
     "`log(exp(input) + exp(other))`, without overflow.",
-    lambda v, x, y: v * (x - y).sigmoid(),
-    lambda v, x, y: v * (y - x).sigmoid(),
+    _logaddexp_rule,
+    lambda v, x, y: _logaddexp_rule(v, y, x),
     loops=activation_loops("logaddexp"),
     accepts="fc",
     otherwise=_complex_logaddexp,
     inplace=False,
 )
+LOGADDEXP2 = real_operator(
+    "logaddexp2",
+    lambda v, x, y: v * slopes.LOGADDEXP2_SLOPE(x, y),
+    lambda v, x, y: v * slopes.LOGADDEXP2_SLOPE(y, x),
+)
+LOGIT = real_operator("logit", lambda v, x: v / (x * (1 - x)))
 binary(
     "xlogy",
     "`input * log(other)`, and zero where `input` is zero.",

@@ -8,6 +8,7 @@ from typing import Any
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.transcendental import LOGADDEXP2, LOGIT
 from pyautograd._operators._arguments import (
     Number,
     as_inexact,
@@ -85,30 +86,36 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     chance: Any = as_inexact(input)
     if eps is not None and eps >= 0:
         chance = pa.where(chance < eps, eps, pa.where(chance > 1 - eps, 1 - eps, chance))
-    return chance.log() - (-chance).log1p()
+    return LOGIT(chance)
 
 
 @export(method=True, inplace=True)
 def sinc(input: Tensor) -> Tensor:
     """`sin(pi * x) / (pi * x)`, which is 1 at zero."""
-    angle = input * math.pi
+    input = as_inexact(input)
     # Near zero the quotient's derivatives cancel, so its Taylor series takes over.
-    is_small = angle.abs() < 0.5
-    large, square = pa.where(is_small, 1, angle), pa.where(is_small, angle, 0).square()
+    is_small = input.detach().abs() < 0.5 / math.pi
+    large, square = pa.where(is_small, 1, input), (pa.where(is_small, input, 0) * math.pi).square()
     series: Any = 1
     for order in range(16, 0, -2):
         series = 1 - square * series / (order * (order + 1))
-    return pa.where(is_small, series, large.sin() / large)
+    # Whole half turns come off exactly, before the product with pi is rounded.
+    turns = large.detach().real.round()
+    sine = ((large - turns) * math.pi).sin() * ((1 - 2 * (turns % 2)) / math.pi)
+    return pa.where(is_small, series, sine / large)
 
 
 @export(method=True, inplace=True)
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2 ** other`."""
-    return input * other.to(pa.result_type(as_inexact(input), other)).exp2()
+    exponent = other.to(pa.result_type(as_inexact(input), other))
+    # In two steps, since the power alone may overflow where the result does not.
+    half = (exponent.detach().real / 2).trunc().nan_to_num()
+    return input * half.exp2() * (exponent - half).exp2()
 
 
 @export(method=True)
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     """`log2(2 ** input + 2 ** other)`, without overflow."""
     require_floating("logaddexp2", input)
-    return pa.logaddexp(input * math.log(2), other * math.log(2)) / math.log(2)
+    return LOGADDEXP2(input, other)

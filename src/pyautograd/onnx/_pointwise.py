@@ -77,6 +77,34 @@ def _logaddexp(x: Term, y: Term) -> Term:
     return where(x.equals(y), x + math.log(2), x.maximum(y) + log1p((-abs(x - y)).exp()))
 
 
+def _logaddexp2(x: Term, y: Term) -> Term:
+    return x.maximum(y) + log1p(_smaller_power(x, y, math.log(2))) / math.log(2)
+
+
+def _smaller_power(x: Term, y: Term, log_of_base: float) -> Term:
+    """The lesser of `base**x` and `base**y`, over the greater."""
+    return where(x.equals(y), 1, (abs(x - y) * -log_of_base).exp())
+
+
+def _share(x: Term, y: Term, log_of_base: float) -> Term:
+    ratio = _smaller_power(x, y, log_of_base)
+    return where(x < y, ratio, 1) / (1 + ratio)
+
+
+def _logistic_density(x: Term) -> Term:
+    tail = (-abs(x)).exp()
+    return tail / ((1 + tail) * (1 + tail))
+
+
+def _over_radius(top: Term, x: Term, y: Term) -> Term:
+    radius = hypot(x, y)
+    return top / where(radius.equals(0), 1, radius)
+
+
+def _boxcox_of_log(log: Term, power: Term) -> Term:
+    return where(power.equals(0), log, expm1(power * log) / power)
+
+
 def _times_log(x: Term, y: Term, log: Term) -> Term:
     return where(x.equals(0) & ~y.isnan(), 0, x * log)
 
@@ -145,6 +173,23 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "angle": lambda x: where(x.isnan(), x, (x < 0).cast(x.dtype) * math.pi),
     "hypot": hypot,
     "logaddexp": _logaddexp,
+    "logaddexp2": _logaddexp2,
+    "logit": lambda x: x.log() - log1p(-x),
+    "boxcox": lambda x, power: _boxcox_of_log(x.log(), power),
+    "boxcox1p": lambda x, power: _boxcox_of_log(log1p(x), power),
+    "exprel": lambda x: _boxcox_of_log(x.like(1), x),
+    "damped": lambda x, y: where(x.isinf() & y.equals(0), 0, x * y),
+    "gaussian": lambda x: (-x * x).exp(),
+    "asin_slope": lambda x: 1 / ((1 - x) * (1 + x)).sqrt(),
+    "atanh_slope": lambda x: 1 / ((1 - x) * (1 + x)),
+    "atan_slope": lambda x: 1 / (1 + x * x),
+    "asinh_slope": lambda x: 1 / hypot(x, x.like(1)),
+    "tanh_slope": lambda out, x: where(x.isnan(), 1 - out * out, 4 * _logistic_density(2 * x)),
+    "sigmoid_slope": lambda out, x: where(x.isnan(), (1 - out) * out, _logistic_density(x)),
+    "logaddexp_slope": lambda x, y: _share(x, y, 1),
+    "logaddexp2_slope": lambda x, y: _share(x, y, math.log(2)),
+    "direction_cosine": lambda x, y: _over_radius(x, x, y),
+    "over_squared_radius": lambda x, y: _over_radius(_over_radius(x, x, y), x, y),
     "xlogy": lambda x, y: _times_log(x, y, y.log()),
     "xlog1py": lambda x, y: _times_log(x, y, log1p(y)),
     "entr": lambda x: -_relative_entropy(x, x.like(1)),

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.slopes import DAMPED
 from pyautograd.nn.functional import _fused
 from pyautograd.nn.functional._operands import floating, operand, setting, widened
 
@@ -62,7 +63,8 @@ def elu_(input: Tensor, alpha: float = 1.0) -> Tensor:
 def _tanh_gelu(x: Tensor) -> Tensor:
     # (1 + tanh(u)) / 2 is sigmoid(2u). It has saturated at the bounds, which keep the cube finite.
     bounded = x.clamp(-30.0, 30.0)
-    return x * (bounded * (bounded.square() * 0.044715 + 1) * math.sqrt(8 / math.pi)).sigmoid()
+    gate = (bounded * (bounded.square() * 0.044715 + 1) * math.sqrt(8 / math.pi)).sigmoid()
+    return DAMPED(x, gate)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:

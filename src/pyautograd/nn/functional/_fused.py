@@ -9,10 +9,8 @@ from pyautograd import Tensor, where
 from pyautograd._C.kernels.activations import activation_loops
 from pyautograd._C.ops.forms import flat
 from pyautograd._C.ops.pointwise import Pointwise, Rule
-
-
-def _operator(name: str, *rules: Any) -> Pointwise:
-    return Pointwise(name, len(rules), rules, loops=activation_loops(name), accepts="f")
+from pyautograd._C.ops.slopes import GAUSSIAN
+from pyautograd._C.ops.slopes import real_operator as _operator
 
 
 def _plain(name: str, rule: Any) -> Pointwise:
@@ -25,20 +23,24 @@ def _with_setting(name: str, rule_of_slope: Any) -> Pointwise:
     return _operator(name, lambda v, x, y: v * slope(x, y), flat)
 
 
+def _bounded(x: Tensor) -> Tensor:
+    """`x` as the factor of a tail that is zero beyond the bounds, where infinity would give NaN."""
+    return x.clamp(-1e3, 1e3)
+
+
 def _silu_rule(v: Tensor, x: Tensor) -> Tensor:
-    gate = x.sigmoid()
-    return v * (gate * (1 + x * (1 - gate)))
+    return v * (x.sigmoid() * (1 + _bounded(x) * (-x).sigmoid()))
 
 
 def _gelu_rule(v: Tensor, x: Tensor) -> Tensor:
-    density = (x * x * -0.5).exp() / math.sqrt(2 * math.pi)
-    return v * ((x * -math.sqrt(0.5)).erfc() * 0.5 + x * density)
+    scaled = _bounded(x) * -math.sqrt(0.5)
+    return v * (scaled.erfc() * 0.5 - scaled * GAUSSIAN(scaled) / math.sqrt(math.pi))
 
 
 SILU = _plain("silu", _silu_rule)
 GELU = _plain("gelu", _gelu_rule)
 LOG_SIGMOID = _plain("log_sigmoid", lambda v, x: v * (-x).sigmoid())
-SOFTPLUS = _with_setting("softplus", lambda v, out: v * (out * (1 - out)))
+SOFTPLUS = _with_setting("softplus", lambda v, x, y, out: v * where(x > y, 0, out * (-x).sigmoid()))
 ELU = _with_setting("elu", lambda v, x, out: v * where(x > 0, 0, out))
 LEAKY_RELU = _with_setting("leaky_relu", flat)
 HUBER = _with_setting("huber_loss", lambda v, x, y: where(x.abs() < y, v, 0))
