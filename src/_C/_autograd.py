@@ -1,11 +1,6 @@
 """The private names of `torch._C._autograd` that programs rely on."""
 
-from pyautograd.autograd._introspection import (
-    SavedTensor,
-    _get_current_graph_task_keep_graph,
-    _get_sequence_nr,
-)
-from pyautograd.autograd.profiler import _profiler_enabled
+from pyautograd._C import callbacks
 
 __all__ = [
     "SavedTensor",
@@ -13,3 +8,8 @@ __all__ = [
     "_get_sequence_nr",
     "_profiler_enabled",
 ]
+
+SavedTensor = callbacks.introspection.SavedTensor
+_get_current_graph_task_keep_graph = callbacks.introspection._get_current_graph_task_keep_graph
+_get_sequence_nr = callbacks.introspection._get_sequence_nr
+_profiler_enabled = callbacks.profiler._profiler_enabled

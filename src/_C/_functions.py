@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from pyautograd._C import callbacks
 from pyautograd._C.dispatch.op import REGISTRY, node_type
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd.autograd.function import Function
 
 __all__ = ["AccumulateGrad", "DelayedError", "UndefinedGrad"]
 
@@ -18,7 +18,7 @@ def __getattr__(name: str) -> type:
     return node_type(name)
 
 
-class _UndefinedGrad(Function):
+class _UndefinedGrad(callbacks.Function):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor) -> Tensor:
         return tensor.clone()
@@ -35,7 +35,7 @@ class UndefinedGrad:
         return _UndefinedGrad.apply(tensor)
 
 
-class _DelayedError(Function):
+class _DelayedError(callbacks.Function):
     @staticmethod
     def forward(ctx: Any, message: str, *tensors: Tensor) -> tuple[Tensor, ...]:
         ctx.message = message

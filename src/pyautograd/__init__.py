@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from pyautograd import _moved, _threadpoolctl
+from pyautograd import _callbacks, _moved, _threadpoolctl
 from pyautograd._C import api as _api
 from pyautograd._C.dispatch.export import FUNCTIONS as _FUNCTIONS
 from pyautograd._C.dispatch.operands import result_type

@@ -13,7 +13,9 @@ from types import ModuleType
 from typing import Any
 
 # Both sides are below `pyautograd`. A package that is gone has a row too, for its modules' sake.
-MOVED: dict[str, str] = {}
+MOVED: dict[str, str] = {
+    "func._vmap": "_transforms.vmap",
+}
 
 
 def _lookup(home: str, name: str) -> Any:

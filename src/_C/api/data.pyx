@@ -2,8 +2,6 @@
 
 cimport cython
 
-from functools import cache
-from importlib import import_module
 from warnings import warn
 
 import numpy as np
@@ -24,11 +22,9 @@ from pyautograd._C.memory.layout cimport Layout
 from pyautograd._C.memory.ndarrays cimport to_ndarray
 from pyautograd._C.ops.pointwise cimport conjugate
 
+from pyautograd._C import callbacks
 from pyautograd._C.memory import placement
 from pyautograd._C.ops import reshaping
-
-# What lives in the Python layer above is looked up on first use.
-cdef object module = cache(import_module)
 
 
 cdef inline Tensor this(object self):
@@ -292,22 +288,22 @@ cdef class Data:
         return array.astype(dtype)
 
     def __dlpack__(self, **options):
-        return module("pyautograd._exchange").to_dlpack(self, **options)
+        return callbacks.exchange.to_dlpack(self, **options)
 
     def __dlpack_device__(self):
         return 1, 0  # the CPU
 
     def __reduce_ex__(self, protocol):
-        return module("pyautograd._exchange").reduce_tensor(self, protocol)
+        return callbacks.exchange.reduce_tensor(self, protocol)
 
     def __copy__(self):
-        return module("pyautograd._exchange").copy_tensor(self)
+        return callbacks.exchange.copy_tensor(self)
 
     def __deepcopy__(self, memo):
-        return module("pyautograd._exchange").deepcopy_tensor(self, memo)
+        return callbacks.exchange.deepcopy_tensor(self, memo)
 
     def __repr__(self):
-        return module("pyautograd._printing").tensor_repr(self)
+        return callbacks.tensor_repr(self)
 
     def __format__(self, spec):
         if layout_of(self).ndim == 0 and (spec or this(self).inner is None):

@@ -2,9 +2,6 @@
 
 cimport cython
 
-from functools import cache
-from importlib import import_module
-
 import numpy as np
 
 from pyautograd._C.api.graft cimport graft
@@ -13,6 +10,7 @@ from pyautograd._C.dispatch.operands cimport as_operand
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.dtypes cimport dtype_of, is_inexact
 
+from pyautograd._C import callbacks
 from pyautograd._C.memory.foreign import has_own_protocols
 
 
@@ -20,7 +18,6 @@ class NotCovered(Exception):
     """No operator can serve the call. The argument, if any, says which part of it is why."""
 
 
-cdef object python_layer = cache(lambda: import_module("pyautograd._numpy"))
 cdef object ndarray = np.ndarray
 # NumPy's own default for many keywords, which its functions pass on to each other.
 cdef object NO_VALUE = vars(np).get("_NoValue", object())
@@ -52,7 +49,7 @@ cdef object plan_for(object ufunc, tuple inputs):
     else:
         if found is not None and type(found) is not dict:
             return found
-    found = python_layer().plan_ufunc(ufunc, inputs)
+    found = callbacks.numpy_protocols.plan_ufunc(ufunc, inputs)
     cdef dict table = plans
     key = ufunc
     for operand in inputs:
@@ -127,9 +124,9 @@ cdef class Implementation:
             elif named and name in named:
                 named[name] = convert(named[name])
         if isinstance(out, Tensor):
-            args, named = python_layer().apart_from(out, (args, named))
+            args, named = callbacks.numpy_protocols.apart_from(out, (args, named))
         result = self.routine(*args, **named) if named else self.routine(*args)
-        return result if out is None else python_layer().store_exactly(out, result)
+        return result if out is None else callbacks.numpy_protocols.store_exactly(out, result)
 
 
 @cython.final
@@ -140,24 +137,24 @@ cdef class Protocols:
                 return follow(plan_for(ufunc, inputs), inputs)
             except NotCovered:
                 pass
-        return python_layer().array_ufunc(ufunc, method, inputs, kwargs)
+        return callbacks.numpy_protocols.array_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, func, types, args, kwargs):
         for cls in types:
             if cls is not ndarray and not issubclass(cls, Tensor) and has_own_protocols(cls):
                 return NotImplemented
         if untracked_gives_ndarrays:
-            call = python_layer().call_on_untracked(func, args, kwargs)
+            call = callbacks.numpy_protocols.call_on_untracked(func, args, kwargs)
             if call is not None:
                 return call()
         try:
             found = implementations.get(func)
             if found is None:
-                found = implementations[func] = python_layer().implementation_of(func)
+                found = implementations[func] = callbacks.numpy_protocols.implementation_of(func)
             return (<Implementation?>found).call(tuple(args), kwargs)
         except NotCovered as error:
             why = error
-        return python_layer().uncovered_function(func, args, kwargs, why)
+        return callbacks.numpy_protocols.uncovered_function(func, args, kwargs, why)
 
 
 graft(Protocols, Tensor)

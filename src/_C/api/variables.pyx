@@ -2,8 +2,6 @@
 
 cimport cython
 
-from functools import cache
-from importlib import import_module
 from warnings import warn
 from weakref import ref
 
@@ -26,14 +24,13 @@ from pyautograd._C.memory.dtypes cimport dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
 from pyautograd._C.ops.creation cimport as_leaf
 
+from pyautograd._C import callbacks
 from pyautograd._C.graph.observer import tell_access
 
 
 cdef extern from "Python.h":
     object PyObject_GenericGetDict(object instance, void* context)
     int PyObject_GenericSetDict(object instance, object value, void* context) except -1
-
-cdef object module = cache(import_module)
 
 
 @cython.final
@@ -270,9 +267,7 @@ cdef class Variable:
 
     def backward(self, gradient=None, retain_graph=None, create_graph=False, inputs=None):
         """Accumulate this tensor's gradient into the `.grad` of the leaves, or of `inputs`."""
-        module("pyautograd.autograd.engine").backward(
-            (self,), (gradient,), retain_graph, create_graph, inputs=inputs
-        )
+        callbacks.backward((self,), (gradient,), retain_graph, create_graph, inputs=inputs)
 
     def detach_(self):
         """Drop this tensor's history and tangent, making it a leaf."""

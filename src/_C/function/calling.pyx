@@ -4,7 +4,6 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.type cimport PyType_IsSubtype
 
 from functools import partial
-from importlib import import_module
 from warnings import warn
 
 from pyautograd._C.dispatch.apply cimport keepable, refuse_foreign, settled
@@ -31,6 +30,7 @@ from pyautograd._C.memory.array cimport BORROWED, counter_of, view_array
 from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.typeslots cimport instantiate
 
+from pyautograd._C import callbacks
 from pyautograd._C.graph.observer import observed
 
 
@@ -38,9 +38,7 @@ def apply_function(cls, tuple args not None, tuple keywords=None):
     """Apply a Function written in Python. `keywords` name the last of `args`."""
     cdef ThreadState state = current()
     if state.level is not None:
-        return import_module("pyautograd.func._functions").apply_under(
-            state.level, cls, args, keywords
-        )
+        return callbacks.apply_under(state.level, cls, args, keywords)
     ctx_type = cls._backward_cls
     if not (isinstance(ctx_type, type) and PyType_IsSubtype(<type>ctx_type, _FunctionBase)):
         raise TypeError(f"the _backward_cls of {cls!r} is not a ctx class")

@@ -27,8 +27,8 @@ from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, as_tuple, dense_layou
 from pyautograd._C.memory.ndarrays cimport to_ndarray
 from pyautograd._C.ops.creation cimport as_leaf, check_options, one_size
 
+from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
-from pyautograd.random import Generator, default_generator
 
 
 cdef extern from "pyautograd/_C/kernels/draws.h" nogil:
@@ -122,8 +122,8 @@ cdef Tensor draw(Op op, object size, int code, object generator, tuple bounds):
     cdef Py_ssize_t shape[MAX_DIMS]
     cdef int ndim = read_sizes(size, shape)
     if generator is None:
-        generator = default_generator
-    elif not isinstance(generator, Generator):
+        generator = callbacks.random.default_generator
+    elif not isinstance(generator, callbacks.random.Generator):
         raise TypeError(f"{op.name} expected a Generator, but got {type(generator).__name__}")
     return apply_many(op, (), (as_tuple(ndim, shape), dtype_of(code), generator) + bounds)
 

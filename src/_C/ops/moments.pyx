@@ -25,6 +25,7 @@ from pyautograd._C.ops.folding cimport Reduction, kept_result, masks_for
 from pyautograd._C.ops.reduction cimport reduced_mask
 from pyautograd._C.ops.selection cimport choose
 
+from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.ops.reshaping import view_as_real
 
@@ -178,11 +179,9 @@ def std_mean(
 
 
 cdef Tensor nuclear_norm(Tensor input, dim, bint keepdim):
-    from pyautograd import linalg
-
     if dim is None and input.array.layout.ndim != 2:
         raise RuntimeError("the nuclear norm needs a matrix, or two dimensions as dim")
-    return linalg.matrix_norm(input, "nuc", (-2, -1) if dim is None else dim, keepdim)
+    return callbacks.matrix_norm(input, "nuc", (-2, -1) if dim is None else dim, keepdim)
 
 
 @export(method=True)

@@ -6,7 +6,6 @@ from libc.stdint cimport uint32_t
 
 import numpy as np
 
-from pyautograd import return_types
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport clone, sum_over
 from pyautograd._C.dispatch.op cimport CONSTANT, FIRST, RESULT, Op, OpNode
@@ -29,6 +28,7 @@ from pyautograd._C.ops.reduction cimport reduced_mask
 from pyautograd._C.ops.reshaping cimport reshape_to
 from pyautograd._C.ops.selection cimport choose
 
+from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
 
 
@@ -240,7 +240,8 @@ cdef Tensor position(Op op, Tensor input, object dim, bint keepdim):
     return found.reshape((1,) * layout.ndim) if keepdim else found
 
 
-cdef object with_values(kind, Op picker, Tensor input, object dim, Tensor indices):
+cdef object with_values(str name, Op picker, Tensor input, object dim, Tensor indices):
+    kind = getattr(callbacks.return_types, name)
     cdef Layout layout = input.array.layout
     if layout.ndim == 0:
         return kind(clone(input), indices)
@@ -288,7 +289,7 @@ def greatest(Tensor input not None, dim=None, keepdim=None, *, other=None):
     """The greatest value; along `dim`, with its position; or with another tensor, `maximum`."""
     if not is_dim(dim, other):
         return without_dim(MAX_ALL, "maximum", input, other if dim is None else dim, keepdim)
-    return with_values(return_types.max, MAX, input, dim, position(ARGMAX, input, dim, keepdim))
+    return with_values("max", MAX, input, dim, position(ARGMAX, input, dim, keepdim))
 
 
 @export("min", method=True)
@@ -296,7 +297,7 @@ def least(Tensor input not None, dim=None, keepdim=None, *, other=None):
     """The least value; along `dim`, with its position; or with another tensor, `minimum`."""
     if not is_dim(dim, other):
         return without_dim(MIN_ALL, "minimum", input, other if dim is None else dim, keepdim)
-    return with_values(return_types.min, MIN, input, dim, position(ARGMIN, input, dim, keepdim))
+    return with_values("min", MIN, input, dim, position(ARGMIN, input, dim, keepdim))
 
 
 cdef Tensor overall_median(Op op, Tensor input, object keepdim):
@@ -314,7 +315,7 @@ def median(Tensor input not None, dim=None, keepdim=None):
     if dim is None:
         return overall_median(MEDIAN_ALL, input, keepdim)
     cdef Tensor indices = position(ARGMEDIAN, input, dim, keepdim)
-    return with_values(return_types.median, MEDIAN, input, dim, indices)
+    return with_values("median", MEDIAN, input, dim, indices)
 
 
 @export(method=True)
@@ -323,7 +324,7 @@ def nanmedian(Tensor input not None, dim=None, keepdim=None):
     if dim is None:
         return overall_median(NANMEDIAN_ALL, input, keepdim)
     cdef Tensor indices = position(ARGNANMEDIAN, input, dim, keepdim)
-    return with_values(return_types.nanmedian, NANMEDIAN, input, dim, indices)
+    return with_values("nanmedian", NANMEDIAN, input, dim, indices)
 
 
 cdef Tensor order(Tensor input, object dim, bint descending, object count):
@@ -348,11 +349,11 @@ def argsort(Tensor input not None, dim=-1, bint descending=False, stable=False):
 @export(method=True)
 def sort(Tensor input not None, dim=-1, bint descending=False, *, stable=False):
     """The values sorted along `dim` as by `argsort`, and their positions."""
-    return with_values(return_types.sort, SORT, input, dim, order(input, dim, descending, None))
+    return with_values("sort", SORT, input, dim, order(input, dim, descending, None))
 
 
 @export(method=True)
 def topk(Tensor input not None, k, dim=-1, bint largest=True, bint sorted=True):
     """The `k` largest or smallest values along `dim`, always in order, and their positions."""
     require_real(input.array.layout, "topk")
-    return with_values(return_types.topk, TOPK, input, dim, order(input, dim, largest, as_size(k)))
+    return with_values("topk", TOPK, input, dim, order(input, dim, largest, as_size(k)))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import zlib
 from types import FrameType
 
 from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.graph.tensor import Tensor
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def checksum(tensor: Tensor) -> int:
@@ -18,6 +21,6 @@ def checksum(tensor: Tensor) -> int:
 def user_frame() -> FrameType:
     """The innermost frame of this thread that is not pyautograd's own."""
     frame = sys._getframe(1)
-    while frame.f_back and str(frame.f_globals.get("__name__")).split(".")[0] == "pyautograd":
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
     return frame

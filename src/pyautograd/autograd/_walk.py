@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyautograd import Tensor
+from pyautograd._C.graph.history import AccumulateGrad
 
 
 def nearest_first(roots: Iterable[Any]) -> list[Any]:
@@ -23,4 +24,4 @@ def nearest_first(roots: Iterable[Any]) -> list[Any]:
 
 def leaf_of(node: Any) -> Tensor | None:
     """Return the tensor whose `.grad` this node accumulates, if it is such a node."""
-    return node.variable if type(node).__name__ == "AccumulateGrad" else None
+    return node.variable if isinstance(node, AccumulateGrad) else None

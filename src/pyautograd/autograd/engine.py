@@ -181,7 +181,7 @@ def grad(
 
 def _batched(pull: Callable[..., list[Tensor | None]], seeds: tuple[Any, ...]) -> list[Any]:
     """`pull` for each row of the seeds, vectorised. A gradient that is None stays None."""
-    from pyautograd.func._implicit import map_rows  # func is built on this module
+    from pyautograd._transforms.batched_seeds import map_rows  # few programs need it
 
     present: list[bool] = []
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._transforms.batched_seeds import cut_blocks, map_rows, unit_rows
 from pyautograd.autograd import grad
-from pyautograd.func._implicit import map_rows, push_rows
-from pyautograd.func._jacobians import cut_blocks, unit_rows
+from pyautograd.autograd._batched_tangents import push_rows
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, wraps
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import DiffLevel
@@ -12,16 +12,6 @@ from pyautograd._pytree import Structure, align, describe, flatten, map_leaves, 
 
 ArgNums = int | tuple[int, ...]
 ALL: Any = object()  # as argnums: every argument
-_Transformed = TypeVar("_Transformed", bound=Callable[..., Any])
-
-
-def standing_for(func: Callable[..., Any], transformed: _Transformed) -> _Transformed:
-    """Give a transformed function the name and documentation of the original."""
-    if not callable(func):
-        raise TypeError(f"A transform takes a function, but got {type(func).__name__}.")
-    # Not the attributes: a module's would include all its parameters.
-    wraps(func, updated=())(transformed)
-    return transformed
 
 
 class Call:
@@ -118,10 +108,6 @@ class Call:
 
 def _lift(level: DiffLevel, value: Any) -> Any:
     return level.wrap(value) if isinstance(value, Tensor) else value
-
-
-def is_differentiable(tensor: Tensor) -> bool:
-    return tensor.dtype.is_floating_point or tensor.dtype.is_complex
 
 
 def describe_value(value: object) -> str:

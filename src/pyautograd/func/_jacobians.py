@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
 from pyautograd._pytree import Structure, map_leaves, unflatten
-from pyautograd.func._arguments import ArgNums, Call, standing_for
+from pyautograd._transforms.arguments import standing_for
+from pyautograd._transforms.batched_seeds import cut_blocks, unit_rows
+from pyautograd._transforms.vmap import check_chunk_size, check_randomness
+from pyautograd.func._arguments import ArgNums, Call
 from pyautograd.func._forward import push
 from pyautograd.func._reverse import Recording
-from pyautograd.func._vmap import check_chunk_size, check_randomness
 
 
 def jacrev(
@@ -101,42 +100,6 @@ def jacfwd(
 def hessian(func: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
     """Return a function that computes the Hessian of ``func``, as ``jacfwd(jacrev(func))``."""
     return jacfwd(jacrev(func, argnums), argnums)
-
-
-def unit_rows(tensors: Sequence[Tensor], start: int = 0, stop: int | None = None) -> list[Tensor]:
-    """Return rows of the identity over all the elements of ``tensors``, cut up in their shapes."""
-    count = (sum(tensor.numel() for tensor in tensors) if stop is None else stop) - start
-    units = []
-    for tensor in tensors:
-        part = np.eye(count, tensor.numel(), start, dtype=tensor.dtype.numpy)
-        units.append(pyautograd.from_numpy(part.reshape(count, *tensor.shape)))
-        start -= tensor.numel()
-    return units
-
-
-def cut_blocks(
-    stacks: Sequence[Tensor], tensors: Sequence[Tensor], *, first: bool
-) -> list[list[Tensor]]:
-    """Cut each result for ``unit_rows(tensors)`` into a block per tensor.
-
-    The tensor's dimensions come ``first`` in its block, or else last.
-    """
-    shapes = [tuple(tensor.shape) for tensor in tensors]
-    sizes = [math.prod(shape) for shape in shapes]
-    blocks = []
-    for stack in stacks:
-        rest = tuple(stack.shape)[1:]
-        dim = 0 if first else len(rest)
-        moved = stack.movedim(0, dim) if dim else stack
-        start, parts = 0, []
-        for shape, size in zip(shapes, sizes, strict=True):
-            part = moved if len(shapes) == 1 else moved.narrow(dim, start, size)
-            parts.append(
-                part if len(shape) == 1 else part.reshape(shape + rest if first else rest + shape)
-            )
-            start += size
-        blocks.append(parts)
-    return blocks
 
 
 def _nest(blocks: list[list[Tensor]], outputs: Structure, inputs: Structure) -> Any:

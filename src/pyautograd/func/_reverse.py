@@ -9,15 +9,8 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import unflatten
-from pyautograd.func._arguments import (
-    ALL,
-    ArgNums,
-    Call,
-    describe_value,
-    is_differentiable,
-    matching_tensors,
-    standing_for,
-)
+from pyautograd._transforms.arguments import is_differentiable, standing_for
+from pyautograd.func._arguments import ALL, ArgNums, Call, describe_value, matching_tensors
 
 
 def grad(

@@ -127,7 +127,7 @@ def _check_batched_gradients(problem: Problem, position: int) -> None:
 
 
 def _check_batched_tangents(problem: Problem, position: int) -> None:
-    from pyautograd.func._implicit import push_rows  # func is built on this package
+    from pyautograd.autograd._batched_tangents import push_rows  # few programs need it
 
     def outputs_from(dual: Tensor) -> tuple[Tensor, ...]:
         results = problem.call({**detached, position: dual})

@@ -9,7 +9,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
 from pyautograd._pytree import Structure, align, describe, flatten, is_container, unflatten
-from pyautograd.func._arguments import standing_for
+from pyautograd._transforms.arguments import standing_for
 
 _MAPPED_DIM = "_mapped_dim"
 

@@ -10,10 +10,10 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel
 from pyautograd._C.function.calling import apply_function, apply_with
 from pyautograd._pytree import align, describe, flatten, is_container, map_leaves, unflatten
+from pyautograd._transforms.batched_seeds import is_implicit
+from pyautograd._transforms.vmap import mapped_dim
+from pyautograd.autograd._derived_rules import Generated, Keywords, Replayed, call_with, unbatched
 from pyautograd.autograd.function import Function
-from pyautograd.func._derived_rules import Generated, Keywords, Replayed, call_with, unbatched
-from pyautograd.func._implicit import is_implicit
-from pyautograd.func._vmap import mapped_dim
 
 _Moved = dict[tuple[Tensor, int], Tensor]  # what a view with the batch at some dimension came from
 

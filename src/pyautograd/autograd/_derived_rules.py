@@ -12,9 +12,9 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
 from pyautograd._C.function.calling import apply_function
 from pyautograd._pytree import flatten, is_container, map_leaves, unflatten
+from pyautograd._transforms.arguments import is_differentiable
+from pyautograd._transforms.batched_seeds import implicit_batch
 from pyautograd.autograd.function import Function
-from pyautograd.func._arguments import is_differentiable
-from pyautograd.func._implicit import implicit_batch
 
 Keywords: TypeAlias = "tuple[str, ...] | None"
 Values: TypeAlias = tuple[Any, ...]
@@ -60,7 +60,7 @@ def _like(result: Any, values: Sequence[Any]) -> Any:
     return result._make(values) if hasattr(result, "_make") else tuple(values)
 
 
-class _Delegate(Function):
+class Delegate(Function):
     """Does what its last argument, a ``_Rules``, says."""
 
     @staticmethod
@@ -84,14 +84,14 @@ class _Delegate(Function):
 
 @cache
 def _delegate(name: str, generate_vmap_rule: bool) -> type[Function]:
-    """A ``_Delegate`` that errors call by the name of the user's Function."""
+    """A ``Delegate`` that errors call by the name of the user's Function."""
     if generate_vmap_rule:
-        return type(name, (_Delegate,), {"generate_vmap_rule": True})
+        return type(name, (Delegate,), {"generate_vmap_rule": True})
 
     def refuse(*args: Any) -> NoReturn:
         raise RuntimeError(f"{name} must define setup_context and a vmap rule to be batched here.")
 
-    return type(name, (_Delegate,), {"vmap": staticmethod(refuse)})
+    return type(name, (Delegate,), {"vmap": staticmethod(refuse)})
 
 
 class _Rules(ABC):

@@ -1,0 +1,33 @@
+"""Everything in Python that the core uses. None of it is imported until the core asks."""
+
+from pyautograd import _C
+from pyautograd._C import callbacks
+from pyautograd._lazy import lazy_names
+
+callbacks.HOMES.update(
+    Function=".autograd.function:Function",
+    apply_under=".autograd._under_levels:apply_under",
+    backward=".autograd.engine:backward",
+    exchange="._exchange",
+    grad=".autograd.engine:grad",
+    introspection=".autograd._introspection",
+    matrix_norm=".linalg:matrix_norm",
+    numpy_protocols="._numpy",
+    profiler=".autograd.profiler",
+    random=".random",
+    return_types=".return_types",
+    tensor_repr="._printing:tensor_repr",
+)
+
+# The private names of `torch._C` that programs rely on.
+_INTROSPECTION = """
+    _current_autograd_node _current_graph_task_execution_order _current_graph_task_id
+    _will_engine_execute_node
+""".split()
+_MEMBERS = {
+    "_FunctionBase": ".function.pynode",
+    "_disabled_torch_function_impl": ".graph.tensor",
+    **dict.fromkeys(_INTROSPECTION, "..autograd._introspection"),
+}
+_getattr, _dir = lazy_names(_C.__name__, ("_autograd", "_functions"), _MEMBERS)
+vars(_C).update(__getattr__=_getattr, __dir__=_dir)

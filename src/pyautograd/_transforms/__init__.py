@@ -1,0 +1,1 @@
+"""The batching that both `autograd` and `func` are built on."""
