@@ -30,6 +30,7 @@ from pyautograd._compile.ndarrays import (
 )
 from pyautograd._compile.reach import Reach
 from pyautograd._pytree import flatten, map_leaves
+from pyautograd.autograd._derived_rules import Delegate
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, np.generic, dtype, Size)
 
@@ -198,7 +199,7 @@ class Recording:
 
     def _check_function(self, node: Node) -> None:
         call = node.subject
-        if call.cls is None or call.cls.__module__.startswith("pyautograd.func"):
+        if call.cls is None or issubclass(call.cls, Delegate):
             raise NotCaptured(f"it calls {call.name}, a legacy Function or one under a transform")
         self._check_closure(f"the Function {call.name}", (call.cls, call.arguments))
         if node.returns_objects():
