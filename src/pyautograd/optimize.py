@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
+import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._escapes import Conversions, Escape
+from pyautograd._lost_terms import check_conversions, check_hessian
 from pyautograd.autograd import forward_ad
 
 __all__ = ["Objective"]
@@ -26,6 +31,8 @@ class _Evaluation:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     value: Tensor
+    escapes: list[Escape] = field(default_factory=list)
+    is_checked: bool = False  # for terms lost through `escapes`
     gradient: Tensor | None = None  # with its own graph, once a second derivative has needed it
 
     def is_at(self, x: _Floats, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -49,6 +56,10 @@ class Objective:
     The methods take and return NumPy values, and leave every tensor's `.grad` alone. `fun` always
     evaluates the function. The derivatives reuse the latest evaluation if it was at the same point,
     so call `fun` first after changing anything else that the function reads, as SciPy does.
+
+    If the result depends on a tracked tensor that became a Python number or a copy, as in
+    `math.exp(x[0])`, the derivatives raise an error that names the line. Logging `float(loss)` is
+    fine. Telling the two apart may call the function again.
     """
 
     def __init__(self, function: Callable[..., Tensor]) -> None:
@@ -57,6 +68,12 @@ class Objective:
         self._function = function
         self._latest: _Evaluation | None = None
         self._has_forward_mode = True  # until a custom Function turns out to lack `jvp`
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None}  # A copy of a tensor has no graph.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _latest=None)  # Pickles of version 0.1 hold an evaluation.
 
     def fun(self, x: ArrayLike, /, *args: Any, **kwargs: Any) -> float | _Floats:
         """The function's value: a float for a scalar, and otherwise an array."""
@@ -67,10 +84,14 @@ class Objective:
         """The gradient or Jacobian, of shape `value.shape + x.shape`.
 
         It takes a backward pass for each result, or a forward-mode pass for each element of `x`
-        if those are fewer and every custom Function has a `jvp`.
+        if those are fewer and every custom Function has a `jvp`. SciPy itself gets the shape of
+        `x` for a result of shape (1,), which suits `minimize` and `least_squares` alike.
         """
         at = self._evaluation_at(x, args, kwargs)
-        if self._has_forward_mode and at.x.numel() < at.value.numel():
+        if at.value.shape == (1,) and _is_called_by_scipy():
+            return _pull_back(at.value, at.x, np.ones(1))
+        # Copies refuse a tangent, and conversions have been checked in reverse mode only.
+        if self._has_forward_mode and not at.escapes and at.x.numel() < at.value.numel():
             try:
                 return self._jacobian_by_columns(at)
             except NotImplementedError:
@@ -83,12 +104,12 @@ class Objective:
         direction = _as_floats(p, "p")
         if direction.shape != tuple(at.x.shape):
             raise ValueError(f"p has shape {direction.shape}, but x has {tuple(at.x.shape)}.")
-        return _pull_back(_recorded_gradient(at), at.x, direction)
+        return _pull_back(self._recorded_gradient(at), at.x, direction)
 
     def hess(self, x: ArrayLike, /, *args: Any, **kwargs: Any) -> _Floats:
         """The Hessian of a scalar function, of shape `x.shape + x.shape`."""
         at = self._evaluation_at(x, args, kwargs)
-        return _jacobian_by_rows(_recorded_gradient(at), at.x)
+        return _jacobian_by_rows(self._recorded_gradient(at), at.x)
 
     def _call(self, x: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
         with pyautograd.enable_grad():
@@ -103,7 +124,10 @@ class Objective:
     def _evaluate(self, x: _Floats, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Evaluation:
         self._latest = None  # frees the old graph before the new one is built
         leaf = pyautograd.from_numpy(x).requires_grad_()
-        self._latest = at = _Evaluation(leaf, args, kwargs, self._call(leaf, args, kwargs))
+        conversions = Conversions()
+        with conversions.listening():
+            value = self._call(leaf, args, kwargs)
+        self._latest = at = _Evaluation(leaf, args, kwargs, value, conversions.escapes)
         return at
 
     def _evaluation_at(
@@ -112,6 +136,10 @@ class Objective:
         point, at = _as_floats(x, "x"), self._latest
         if at is None or not at.is_at(point, args, kwargs):
             at = self._evaluate(point, args, kwargs)
+        if at.escapes and not at.is_checked:
+            call = partial(self._call, args=args, kwargs=kwargs)
+            check_conversions(call, at.x, at.value, at.escapes)
+            at.is_checked = True
         if not at.value.requires_grad:
             raise RuntimeError(
                 "The objective's result does not require grad, so it has no derivative in x. "
@@ -130,6 +158,30 @@ class Objective:
                 return _jacobian_by_rows(at.value, at.x)
             jacobian[(..., *index)] = _to_numpy(column)
         return jacobian
+
+    def _recorded_gradient(self, at: _Evaluation) -> Tensor:
+        if at.value.numel() != 1:
+            raise ValueError(
+                "A Hessian needs a scalar objective, but the result has shape "
+                f"{tuple(at.value.shape)}. Sum the squares of residuals to minimise them."
+            )
+        if at.gradient is None:
+            with pyautograd.enable_grad():
+                (gradient,) = pyautograd.autograd.grad(
+                    at.value, at.x, create_graph=True, materialize_grads=True
+                )
+            call = partial(self._call, args=at.args, kwargs=at.kwargs)
+            check_hessian(call, at.x, at.value, partial(_pull_back, gradient, at.x))
+            at.gradient = gradient
+        return at.gradient
+
+
+def _is_called_by_scipy() -> bool:
+    """`minimize` takes a value of shape (1,) for a scalar, but not its Jacobian for a gradient."""
+    modules = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    return any(str(module).startswith("scipy.optimize.") for module in modules)
 
 
 def _as_floats(values: ArrayLike, name: str) -> _Floats:
@@ -165,16 +217,3 @@ def _jacobian_by_rows(output: Tensor, x: Tensor) -> _Floats:
     for index in np.ndindex(*output.shape):
         jacobian[index] = _pull_back(output, x, _unit(output, index))
     return jacobian
-
-
-def _recorded_gradient(at: _Evaluation) -> Tensor:
-    if at.value.numel() != 1:
-        raise ValueError(
-            "A Hessian needs a scalar objective, but the result has shape "
-            f"{tuple(at.value.shape)}. Sum the squares of residuals to minimise them."
-        )
-    if at.gradient is None:
-        (at.gradient,) = pyautograd.autograd.grad(
-            at.value, at.x, create_graph=True, materialize_grads=True
-        )
-    return at.gradient

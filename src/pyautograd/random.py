@@ -16,6 +16,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._draws import note_use
 from pyautograd._locks import delays_fork, freed_in_child
 
 __all__ = [
@@ -48,6 +49,7 @@ class Generator:
 
     @property
     def _stream(self) -> np.random.Generator:
+        note_use(self)
         # Made on first use, because importing numpy.random is slow.
         stream: np.random.Generator | None = self.__dict__.get("_stream")
         if stream is None:
@@ -72,6 +74,7 @@ class Generator:
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"A seed must fit in 64 bits, but got {seed}.")
         tell_access(self, "manual_seed")
+        note_use(self)
         self._seed = seed % 2**64
         vars(self).pop("_stream", None)
         return self

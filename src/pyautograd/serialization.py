@@ -45,9 +45,9 @@ def _checksum(dtype: str, shape: tuple[int, ...], requires_grad: bool, data: Any
     return zlib.crc32(data, zlib.crc32(repr((dtype, shape, requires_grad)).encode()))
 
 
-def _record(tensor: Tensor, protocol: int) -> tuple[Any, ...]:
-    """Return the arguments from which `rebuild_tensor` makes an equal tensor."""
-    array = tensor.detach().numpy()
+def _record(tensor: Tensor, values: Tensor, protocol: int) -> tuple[Any, ...]:
+    """Return the arguments from which `rebuild_tensor` makes a like tensor of `values`."""
+    array = values.numpy()
     elements = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
     data = pickle.PickleBuffer(elements.data) if protocol >= 5 else elements.tobytes()
     subclass = None if type(tensor) is Tensor else type(tensor)

@@ -37,6 +37,10 @@ cdef inline Layout layout_of(object self):
 
 cdef Array readable(Tensor tensor, str how):
     cdef ThreadState state = current()
+    if state.modes & OBSERVED:
+        for observer in state.observers:
+            if observer.intercepts:
+                (tensor,) = observer.intercept(how, (tensor,))
     if tensor.inner is not None:
         tensor = bare(settled(tensor), how)
     if state.modes & OBSERVED:
@@ -58,6 +62,9 @@ cdef object only_element(Tensor tensor, str how):
 cdef object only_number(Tensor tensor, str how):
     number = only_element(tensor, how)
     if is_differentiated(tensor):
+        conversions = module("pyautograd._escapes").conversions.get()
+        if conversions is not None:
+            return only_element(conversions.note(tensor, how), how)
         warn(
             "Converting a tensor with requires_grad=True or a tangent to a scalar drops its "
             "gradient. Use tensor operators, or say so with item() or detach().", UserWarning,

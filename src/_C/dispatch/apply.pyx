@@ -106,6 +106,10 @@ cdef object apply_many(Op op, tuple operands, object params):
         if operand.flags & WRAPPED and not operand.level.active:
             operands = tuple([settled(operand) for operand in operands])
             break
+    if state.modes & OBSERVED:
+        for observer in state.observers:
+            if observer.intercepts:
+                operands = observer.intercept(op, operands)
     if state.level is not None:
         return state.level.apply(state, op, operands, params)
     for operand in operands:

@@ -2,20 +2,22 @@
 
 from cpython.object cimport PyObject
 
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from warnings import warn
 
 from pyautograd._C.dispatch.apply cimport created
+from pyautograd._C.dispatch.levels cimport is_differentiated
 from pyautograd._C.function.guard cimport guarded, is_guarded
 from pyautograd._C.graph.history cimport start_history
-from pyautograd._C.graph.node cimport Node, edge_at, number_at, output_layout
+from pyautograd._C.graph.node cimport Node, add_edge, edge_at, number_at, output_layout
 from pyautograd._C.graph.saved cimport SavedVariable
-from pyautograd._C.graph.state cimport ThreadState, current, recording
+from pyautograd._C.graph.state cimport DUAL, LEVELS, ThreadState, current, recording
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor, new_wrapper
 from pyautograd._C.kernels.copy cimport number_array, zero_array
 from pyautograd._C.memory.dtypes cimport dtype_of, is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_type
-from pyautograd._C.memory.typeslots cimport bind_static, class_member
+from pyautograd._C.memory.typeslots cimport bind_static, class_member, instantiate
 
 
 cdef extern from "Python.h":
@@ -23,6 +25,8 @@ cdef extern from "Python.h":
 
 # A key in a node's metadata: its backward is not to be called when no gradient arrives.
 SKIPS_IF_UNREACHED = "skips if unreached"
+
+cdef object module = cache(import_module)
 
 
 cdef class PyNode(Node):
@@ -54,7 +58,12 @@ cdef class PyNode(Node):
             if grad is None and not self.skips_zeros:
                 grads = materialized(self, grads)
                 break
-        cdef tuple results = checked_gradients(self, self.call_backward(grads))
+        cdef tuple results
+        if (state.grad_enabled or state.modes & (DUAL | LEVELS)) and needs_audit(self, grads):
+            audit = module("pyautograd.autograd._backward_audit")
+            results = audit.run_audited(self, self.function_name(), grads)
+        else:
+            results = checked_gradients(self, self.call_backward(grads))
         if self.read_intermediate and (state.grad_enabled or self.witnesses is not None):
             alarm = partial(warn_of_intermediate, self.function_name())
             return guard_results(state, self, results, (), alarm)
@@ -163,7 +172,7 @@ cdef class PyNode(Node):
                 self.unpack()
         return tuple(self.saved or ())
 
-    def _take_saved_tensors(self):
+    def _pyautograd_take_saved(self):
         """`saved_tensors`, which the ctx then no longer holds."""
         if self.in_jvp or self.saved is None:
             return self.unpack()
@@ -177,9 +186,46 @@ cdef class PyNode(Node):
             (<SavedVariable>saved).release()
         return tensors
 
-    def _guard(self, tuple results not None, tuple grads not None, alarm):
+    def _pyautograd_guard(self, tuple results not None, tuple grads not None, alarm):
         """Make differentiating the `results` of a backward call `alarm()`."""
         return guard_results(current(), self, results, grads, alarm)
+
+
+def gradients_of(PyNode node not None, tuple grads not None):
+    """Call the node's backward, and give one gradient for each edge."""
+    return checked_gradients(node, node.call_backward(grads))
+
+
+def stand_in_for(PyNode node not None, dict unpacked not None):
+    """A ctx on which the node's backward can run again. `unpacked` maps SavedVariables' ids."""
+    cdef PyNode twin = <PyNode?>instantiate(type(node))
+    twin.kinds, twin.needs, twin.in_jvp = node.kinds, node.needs, True
+    twin.saved_for_forward = tuple([unpacked.get(id(saved)) for saved in node.saved or ()])
+    for _ in range(node.edge_count):
+        add_edge(twin, None, 0)
+    return twin
+
+
+def read_intermediate(PyNode node not None):
+    """Whether the node's backward has read a saved tensor that has no history."""
+    return node.read_intermediate
+
+
+cdef bint needs_audit(PyNode node, tuple grads) except -1:
+    """Whether this is a user's backward in Python, whose results may be differentiated."""
+    cdef PyObject* cls = class_member(type(node), "_forward_cls")
+    if cls == NULL or not isinstance(node, _FunctionBase):
+        return False
+    origin = str(getattr(<object>cls, "__module__", ""))
+    if origin.startswith("pyautograd.") and not origin.startswith("pyautograd.func."):
+        return False
+    if node.level is None or node.witnesses is None:
+        return True
+    # A transform records its backward pass even when nothing outside it is differentiating.
+    for tensor in node.witnesses + grads:
+        if isinstance(tensor, Tensor) and is_differentiated(tensor):
+            return True
+    return False
 
 
 cdef bint as_bool(PyNode node, str name, object value) except -1:

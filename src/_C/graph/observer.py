@@ -20,6 +20,8 @@ class Observer:
     is attached, an in-place operator is its out-of-place form followed by a write.
     """
 
+    intercepts = False  # whether to call `intercept`
+
     def attach(self) -> None:
         state = thread_state()
         state.set_observers((*state.observers, self))
@@ -38,6 +40,13 @@ class Observer:
         | "backward" | the node | its gradients |
         | "write" | None | the target and the source |
         """
+
+    def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """The tensors to use in place of `tensors`, which still have their transforms' wrappers.
+
+        `use` is the `Op` that takes them, or the name of the method that reads their values.
+        """
+        return tensors
 
     def exit(self, token: Any, result: Any, error: BaseException | None) -> None:
         """What `enter` announced has ended, with a result or an error."""

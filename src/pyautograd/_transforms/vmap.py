@@ -8,6 +8,8 @@ from typing import Any
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
+from pyautograd._C.graph.observer import tell_access
+from pyautograd._draws import Draws, global_streams_rewind
 from pyautograd._pytree import Structure, align, describe, flatten, is_container, unflatten
 from pyautograd._transforms.arguments import standing_for
 
@@ -56,7 +58,11 @@ def vmap(
         if chunk_size is None or size <= chunk_size:
             outputs, dims, layout = run(leaves, size)
         else:
-            chunks = [run(*chunk) for chunk in _chunks(leaves, positions, chunk_size, randomness)]
+            pieces = _chunks(leaves, positions, chunk_size)
+            if randomness == "same":
+                chunks = _run_with_same_draws(run, pieces)
+            else:
+                chunks = [run(*piece) for piece in pieces]
             _, dims, layout = chunks[0]
             if any(chunk[2] != layout for chunk in chunks):
                 raise ValueError("vmap: the function's results differ in structure between chunks.")
@@ -161,12 +167,21 @@ def _unwrap_outputs(level: BatchLevel, outputs: list[Any], dims: list[Any]) -> l
     return outputs
 
 
+def _run_with_same_draws(run: Callable[..., Any], pieces: Iterator[Any]) -> list[Any]:
+    """Run each chunk with the generators where the first one found them."""
+    tell_access(pyautograd.default_generator, "set_state")  # A recording cannot replay a rewind.
+    draws, rewind_global_streams, results = Draws(), global_streams_rewind(), []
+    with draws.recording():
+        for piece in pieces:
+            draws.rewind()
+            rewind_global_streams()
+            results.append(run(*piece))
+    return results
+
+
 def _chunks(
-    leaves: list[Any], positions: dict[int, int], chunk_size: int, randomness: str
+    leaves: list[Any], positions: dict[int, int], chunk_size: int
 ) -> Iterator[tuple[list[Any], int]]:
-    state = pyautograd.get_rng_state() if randomness == "same" else None
     for pieces in zip(*[leaves[position].split(chunk_size) for position in positions], strict=True):
-        if state is not None:
-            pyautograd.set_rng_state(state)
         chunk = dict(zip(positions, pieces, strict=True))
         yield [chunk.get(position, leaf) for position, leaf in enumerate(leaves)], len(pieces[0])

@@ -70,16 +70,16 @@ class Delegate(Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: Values, output: Any) -> None:
         ctx.needs_input_grad = ctx.needs_input_grad[:-1]
-        ctx._rules = inputs[-1]
+        ctx._pyautograd_rules = inputs[-1]
         inputs[-1].setup(ctx, inputs[:-1], output)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Values:
-        return (*ctx._rules.backward(ctx, grads), None)
+        return (*ctx._pyautograd_rules.backward(ctx, grads), None)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
-        return ctx._rules.jvp(ctx, tangents[:-1])
+        return ctx._pyautograd_rules.jvp(ctx, tangents[:-1])
 
 
 @cache
@@ -144,15 +144,15 @@ class _ExampleCtx:
 
     @property
     def saved_tensors(self) -> Values:
-        dims = self.__ctx._saved_dims.get(self.__saved_dims, ())
+        dims = self.__ctx._pyautograd_saved_dims.get(self.__saved_dims, ())
         return _batched(self.__level, self.__ctx.saved_tensors, dims)
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
-        tensors, self.__ctx._saved_dims["backward"] = unbatched(self.__level, tensors)
+        tensors, self.__ctx._pyautograd_saved_dims["backward"] = unbatched(self.__level, tensors)
         self.__ctx.save_for_backward(*tensors)
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
-        tensors, self.__ctx._saved_dims["jvp"] = unbatched(self.__level, tensors)
+        tensors, self.__ctx._pyautograd_saved_dims["jvp"] = unbatched(self.__level, tensors)
         self.__ctx.save_for_forward(*tensors)
 
     def mark_dirty(self, *tensors: Tensor) -> None:
@@ -198,12 +198,12 @@ class Generated(_Rules):
         """Open a level for one of the user's methods, whose ctx attributes outlast it."""
         with implicit_batch(self.size, self.randomness) as level:
             example = _ExampleCtx(ctx, level, method)
-            vars(example).update(_batched(level, *ctx._attributes)[0])
+            vars(example).update(_batched(level, *ctx._pyautograd_attributes)[0])
             yield level, example
-            ctx._attributes = unbatched(level, (vars(example),))
+            ctx._pyautograd_attributes = unbatched(level, (vars(example),))
 
     def setup(self, ctx: Any, inputs: Values, output: Any) -> None:
-        ctx._saved_dims, ctx._attributes = {}, (({},), ({},))
+        ctx._pyautograd_saved_dims, ctx._pyautograd_attributes = {}, (({},), ({},))
         with self._example(ctx, "backward") as (level, example):
             args = _batched(level, inputs, self.in_dims)
             outputs = _batched(level, _several(output), self.out_dims)

@@ -15,7 +15,11 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 def checksum(tensor: Tensor) -> int:
     """A digest of the values, computed without any operator."""
-    return zlib.crc32(raw_ndarray(tensor).tobytes())
+    array = raw_ndarray(tensor)
+    if array.flags.c_contiguous:
+        return zlib.crc32(array.data)
+    unexpanded = tuple(slice(None) if step else slice(1) for step in array.strides)
+    return zlib.crc32(array[unexpanded].tobytes())
 
 
 def user_frame() -> FrameType:

@@ -47,16 +47,16 @@ class FunctionMeta(type):
         own: dict[str, Any] = {"_forward_cls": cls, "__module__": cls.__module__}
         own["_autograd_function_id"] = next(_function_ids)
         if getattr(cls, "clear_saved_tensors_on_access", False):
-            own["saved_tensors"] = property(FunctionCtx._take_saved_tensors)
+            own["saved_tensors"] = property(FunctionCtx._pyautograd_take_saved)
         if getattr(cls, "boxed_grads_call", False):
             own["apply"] = _apply_boxed
         cls._backward_cls = type(f"{name}Backward", (BackwardCFunction,), own)
-        cls._complete_count = _complete_count(cls)
+        cls._pyautograd_complete_count = _complete_count(cls)
 
     def __setattr__(cls, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if name in ("forward", "setup_context"):
-            cls._complete_count = _complete_count(cls)
+            cls._pyautograd_complete_count = _complete_count(cls)
 
 
 def _apply_boxed(ctx: FunctionCtx, *grads: Any) -> Any:
@@ -102,7 +102,7 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
     """
 
     _backward_cls: ClassVar[type[BackwardCFunction]]
-    _complete_count: ClassVar[float]
+    _pyautograd_complete_count: ClassVar[float]
     generate_vmap_rule: ClassVar[bool] = False
     is_traceable: ClassVar[bool] = False
     clear_saved_tensors_on_access: ClassVar[bool] = False
@@ -136,7 +136,7 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
     @classmethod
     def apply(cls, /, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and record it if any tensor argument requires grad."""
-        if kwargs or len(args) < cls._complete_count:
+        if kwargs or len(args) < cls._pyautograd_complete_count:
             return apply_function(cls, *_bind(cls, args, kwargs))
         return apply_function(cls, args)
 
@@ -165,7 +165,7 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
             returned = fn(ctx, *grads)
         alarm = functools.partial(_refuse_second_derivative, type(ctx).__name__)
         if isinstance(returned, tuple):
-            return ctx._guard(tuple(returned), grads, alarm)
-        return ctx._guard((returned,), grads, alarm)[0]
+            return ctx._pyautograd_guard(tuple(returned), grads, alarm)
+        return ctx._pyautograd_guard((returned,), grads, alarm)[0]
 
     return backward

@@ -18,12 +18,26 @@ from pyautograd.autograd.anomaly_mode import is_anomaly_enabled
 from pyautograd.autograd.function import FunctionCtx
 from pyautograd.autograd.grad_mode import enable_grad
 from pyautograd.autograd.graph import saved_tensors_hooks
-from pyautograd.utils._replay import CheckpointError, RandomState, Unchanged, watch_tensors_in
+from pyautograd.utils._replay import (
+    OTHER_VALUES_ADVICE,
+    CheckpointError,
+    RandomState,
+    Unchanged,
+    watch_tensors_in,
+)
+
+_LISTED = 10  # differences in one error
+
+
+def _shape_and_values(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.dtype, checksum(tensor)
+
 
 # What each check compares between the tensors that the two calls save.
 DETERMINISM_CHECKS: dict[str, Callable[[Tensor], tuple[Any, ...]]] = {
-    "default": attrgetter("shape", "dtype"),
-    "values": lambda tensor: (tensor.shape, tensor.dtype, checksum(tensor)),
+    "default": _shape_and_values,
+    "values": _shape_and_values,
+    "metadata": attrgetter("shape", "dtype"),
     "none": lambda tensor: (),
 }
 
@@ -114,8 +128,8 @@ class Region:
         self._watched = watch_tensors_in(self._args) + watch_tensors_in(kwargs)
         self._random_state = RandomState(preserve_rng_state)
         self._context, self._early_stop = recompute_context, early_stop
-        thorough = determinism_check == "default" and is_anomaly_enabled()
-        self._traits_of = DETERMINISM_CHECKS["values" if thorough else determinism_check]
+        self._traits_of = DETERMINISM_CHECKS[determinism_check]
+        self._allows_fresh_draws = determinism_check == "default" and not is_anomaly_enabled()
         self._logs = (_OperatorLog(), _OperatorLog()) if debug else None
         self._traits: list[tuple[Any, ...]] = []  # the graph keeps positions in this list
         self._complete = False  # until then, the function may run backward over its own graph
@@ -123,7 +137,11 @@ class Region:
     @contextmanager
     def recording(self) -> Iterator[None]:
         """The block for the first call."""
-        with saved_tensors_hooks(self._pack, self._unpack), self._logging(0):
+        with (
+            saved_tensors_hooks(self._pack, self._unpack),
+            self._random_state.recording(),
+            self._logging(0),
+        ):
             yield
         self._complete = True
 
@@ -180,6 +198,9 @@ class Region:
                 f"function: the first saved {len(self._traits)} tensors, and the second saved "
                 f"{len(traits)}."
             )
+        same_metadata = [each[:2] for each in traits] == [each[:2] for each in self._traits]
+        if same_metadata and self._allows_fresh_draws and self._random_state.draws_afresh:
+            return
         differences = [
             f"\n  saved tensor {number}: {_describe(first)}, then {_describe(second)}"
             for number, (first, second) in enumerate(zip(self._traits, traits, strict=True))
@@ -187,7 +208,9 @@ class Region:
         ]
         raise self._mismatch(
             "Recomputed values for the following tensors have different metadata than in the "
-            f"first call of the checkpointed function:{''.join(differences)}"
+            f"first call of the checkpointed function:{''.join(differences[:_LISTED])}"
+            + f"\n{OTHER_VALUES_ADVICE}"
+            * same_metadata
         )
 
     def _mismatch(self, problem: str) -> CheckpointError:

@@ -4,14 +4,25 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.graph.state import is_grad_enabled
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._escapes import irregular
 from pyautograd.autograd import Function, backward
 from pyautograd.autograd._introspection import _is_checkpoint_valid
 from pyautograd.autograd.grad_mode import enable_grad
-from pyautograd.utils._replay import CheckpointError, RandomState, watch_tensors_in
+from pyautograd.utils._replay import (
+    OTHER_VALUES_ADVICE,
+    CheckpointError,
+    RandomState,
+    watch_tensors_in,
+)
+
+_ROUNDINGS = 4  # the tolerance, in units of a result's norm times its dtype's precision
 
 
 def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -44,6 +55,36 @@ def _describe(result: Any) -> str:
     )
 
 
+class _Fingerprint(NamedTuple):
+    """A summary of a tensor's values that tolerates rounding.
+
+    Only the second call is recorded, so the two may take different kernels.
+    """
+
+    projection: complex
+    tolerance: float
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> _Fingerprint:
+        values = raw_ndarray(tensor).reshape(-1)
+        rounding = _ROUNDINGS * float(np.finfo(values.dtype).eps)
+        values = np.where(np.isfinite(values), values, 0).astype(np.result_type(values, np.float64))
+        with np.errstate(all="ignore"):
+            projection = values @ (irregular(values.shape) - 0.75)
+            return cls(complex(projection), rounding * float(np.linalg.norm(values)))
+
+    def matches(self, other: _Fingerprint) -> bool:
+        return not abs(self.projection - other.projection) > other.tolerance
+
+
+def _fingerprints(result: Any) -> dict[int, _Fingerprint]:
+    return {
+        position: _Fingerprint.of(x)
+        for position, x in enumerate(_as_tuple(result))
+        if isinstance(x, Tensor) and (x.is_floating_point() or x.is_complex())
+    }
+
+
 class CheckpointFunction(Function):
     """`apply(function, preserve_rng_state, *args)` is a reentrant checkpoint."""
 
@@ -58,10 +99,11 @@ class CheckpointFunction(Function):
         ctx.set_materialize_grads(False)
         # Tensors are saved when forward returns, too late to notice what the function changed.
         arguments = watch_tensors_in(args, depth=1) if any(ctx.needs_input_grad) else []
-        result = function(*args)
+        with ctx.random_state.recording():
+            result = function(*args)
         for argument in arguments:
             argument.get()
-        ctx.returned = _describe(result)
+        ctx.returned, ctx.fingerprints = _describe(result), _fingerprints(result)
         return result
 
     @staticmethod
@@ -82,6 +124,15 @@ class CheckpointFunction(Function):
                 f"a checkpointed function returned [{ctx.returned}] in its first call, but "
                 f"[{_describe(result)}] in its second. It must do the same thing both times."
             )
+        for position, fingerprint in _fingerprints(result).items():
+            if not (
+                fingerprint.matches(ctx.fingerprints[position]) or ctx.random_state.draws_afresh
+            ):
+                raise CheckpointError(
+                    f"result {position} of a checkpointed function has other values in its second "
+                    f"call than in its first. It must do the same thing both times. "
+                    + OTHER_VALUES_ADVICE
+                )
         pairs = [
             (output, grad)
             for output, grad in zip(_as_tuple(result), grads, strict=True)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from pyautograd._C.api.internals import version
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._draws import Draws
 from pyautograd.random import default_generator
 
 _DEEPEST_CONTAINER = 4
+OTHER_VALUES_ADVICE = (
+    "Other values come from a variable that has been rebound since, such as that of a loop, from "
+    "random numbers that are not pyautograd's, or from captured state that has been modified by "
+    "an inplace operation. Pass such values as arguments of checkpoint."
+)
 
 
 class CheckpointError(RuntimeError):
@@ -18,23 +23,25 @@ class CheckpointError(RuntimeError):
 
 
 class RandomState:
-    """The default generator's present position, unless `preserve` is false."""
+    """The positions of the generators that a first call draws from, unless `preserve` is false."""
 
     def __init__(self, preserve: bool) -> None:
-        self._position = default_generator._stream.bit_generator.state if preserve else None
+        self._preserve, self._draws = preserve, Draws()
 
-    @contextmanager
-    def restored(self) -> Iterator[None]:
-        """Draw from that position inside the block, and leave the generator as it was."""
-        if self._position is None:
-            yield
-            return
-        outside = default_generator._stream.bit_generator.state
-        default_generator._stream.bit_generator.state = self._position
-        try:
-            yield
-        finally:
-            default_generator._stream.bit_generator.state = outside
+    @property
+    def draws_afresh(self) -> bool:
+        """Whether the caller has asked for a second call with other random numbers."""
+        return not self._preserve and bool(self._draws)
+
+    def recording(self) -> AbstractContextManager[None]:
+        """The block for the first call."""
+        if self._preserve:
+            self._draws.note(default_generator)  # even if only another thread draws from it
+        return self._draws.recording()
+
+    def restored(self) -> AbstractContextManager[None]:
+        """Draw from those positions inside the block, and leave the generators as they were."""
+        return self._draws.replaying() if self._preserve else nullcontext()
 
 
 class Unchanged:

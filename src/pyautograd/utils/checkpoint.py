@@ -59,8 +59,9 @@ def checkpoint(
             serves only a plain first-order `backward()` and takes none of the options below
             except `preserve_rng_state`.
         context_fn: returns two context managers, for the first call and for the second.
-        determinism_check: what must match between the calls' saved tensors: "default" (shapes
-            and dtypes), "values" (a checksum too, as in anomaly mode) or "none".
+        determinism_check: what must match between the calls' saved tensors: "default" or
+            "values" (shapes, dtypes and a checksum), "metadata" (no checksum) or "none". A
+            reentrant checkpoint always compares the calls' results.
         debug: list the operators of both calls when they do not match.
         early_stop: leave the second call as soon as it has saved its last tensor.
         preserve_rng_state: give the second call the random numbers that the first one drew.

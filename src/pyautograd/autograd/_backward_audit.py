@@ -1,0 +1,214 @@
+"""Keeps a Function's `backward` that left the tensor world out of second derivatives.
+
+While a `backward` is being recorded, an observer notes each tracked tensor that is detached, read
+or used under `no_grad`. If there is one, `_escapes` finds the results that depend on it, and those
+get a guard: a derivative of theirs with respect to that tensor is an error.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pyautograd import Tensor, dtype, from_numpy
+from pyautograd._C.api.internals import raw_ndarray
+from pyautograd._C.function.guard import guard_witnesses, has_guard, is_tracked
+from pyautograd._C.function.pynode import (
+    PyNode,
+    gradients_of,
+    read_intermediate,
+    stand_in_for,
+)
+from pyautograd._C.graph.observer import Observer
+from pyautograd._C.graph.state import thread_state
+from pyautograd._draws import Draws
+from pyautograd._escapes import Shift, Site, Values, changed, irregular, moved_smoothly
+from pyautograd._pytree import flatten
+
+_Gradients = tuple[Any, ...]
+_DETACHING = ("detach", "data")
+_STEPWISE_READS = ("bool", "int", "index", "format")
+# Operators that are composed in Python detach only what their derivatives do not need. The
+# functions that copy a tensor do it on the user's behalf.
+_COPYING = ("tensor", "new_tensor", "values_to_copy")
+
+
+def _is_inexact(value: Any) -> bool:
+    return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
+
+
+class _Watch(Observer):
+    """Notes what escapes from one call of a backward, and moves it if there is a `shift`."""
+
+    intercepts = True
+
+    def __init__(self, shift: Shift | None = None) -> None:
+        self._state = state = thread_state()
+        self._level, self._grad, self._forward = (
+            state.level,
+            state.grad_enabled,
+            state.forward_enabled,
+        )
+        self._shift = shift
+        self._suspended = 0
+        self.escaped: dict[int, Tensor] = {}
+        self.sites: dict[Site, None] = {}
+        self.drops_tangents = False
+        self.wrote_unrecorded = False
+        self.first_read: Site | None = None  # of any tensor, tracked or not
+        self.saved_values: dict[int, Tensor] = {}
+
+    def run(self, ctx: PyNode, grads: _Gradients) -> _Gradients:
+        self.attach()
+        try:
+            return gradients_of(ctx, grads)
+        finally:
+            self.detach()
+
+    def unpacked(self, saved: Any, tensor: Tensor) -> None:
+        self.saved_values[id(saved)] = tensor
+
+    def enter(self, kind: str, subject: Any, inputs: tuple[Any, ...], params: Any) -> bool:
+        if kind == "write" and self._is_unrecorded() and self._level is None:
+            self.wrote_unrecorded |= self._escapes(inputs[1], "no_grad", False)
+        # Another Function answers for its own derivative.
+        self._suspended += kind == "function"
+        return kind == "function"
+
+    def exit(self, token: bool, result: Any, error: BaseException | None) -> None:
+        self._suspended -= token
+
+    def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        if self._suspended or self._state.level is not self._level or use in _STEPWISE_READS:
+            return tensors
+        if isinstance(use, str):
+            how, drops_tangents = use, True
+            if self.first_read is None and _is_inexact(tensors[0]):
+                self.first_read = Site.here(how)
+        elif use.name in _DETACHING:
+            caller = sys._getframe(1)
+            is_ours = str(caller.f_globals.get("__name__")).startswith("pyautograd.")
+            if is_ours and caller.f_code.co_name not in _COPYING:
+                return tensors
+            how, drops_tangents = use.name, True
+        elif self._is_unrecorded():
+            how, drops_tangents = "no_grad", False
+        else:
+            return tensors
+        return tuple(
+            self._moved(tensor) if self._escapes(tensor, how, drops_tangents) else tensor
+            for tensor in tensors
+        )
+
+    def _is_unrecorded(self) -> bool:
+        return self._grad and not self._state.grad_enabled and not self._suspended
+
+    def _escapes(self, tensor: Tensor, how: str, drops_tangents: bool) -> bool:
+        if not is_tracked(tensor, self._grad, self._forward and drops_tangents):
+            return False
+        self.escaped[id(tensor)] = tensor
+        self.sites[Site.here(how)] = None
+        self.drops_tangents |= drops_tangents
+        return True
+
+    def _moved(self, tensor: Tensor) -> Tensor:
+        if self._shift is None:
+            return tensor
+        self._suspended += 1
+        try:
+            return self._shift(tensor)
+        finally:
+            self._suspended -= 1
+
+
+def run_audited(ctx: PyNode, name: str, grads: _Gradients) -> _Gradients:
+    """Call the backward of `ctx`, and guard the results whose history lacks a term."""
+    attributes, watch, draws = dict(vars(ctx)), _Watch(), Draws()
+    with draws.recording():
+        results = watch.run(ctx, grads)
+    if not watch.escaped and watch.first_read is None:
+        return results
+    unguarded = {i for i, each in enumerate(results) if _is_inexact(each) and not has_guard(each)}
+    guarded = list(results)
+    if unguarded and watch.escaped:
+        rerun = partial(_rerun, ctx, attributes, watch.saved_values, grads, draws)
+        lost = unguarded if watch.wrote_unrecorded else _dependent(rerun, unguarded)
+        alarm = partial(_refuse, name, list(watch.sites))
+        witnesses = tuple(watch.escaped.values())
+        for i in unguarded & lost:
+            guarded[i] = guard_witnesses(results[i], witnesses, alarm, watch.drops_tangents)
+    if watch.first_read and (read_intermediate(ctx) or holds_numbers(attributes)):
+        # What forward left on the ctx may have come from the inputs, and cannot be moved with them.
+        alarm = partial(_refuse, name, [watch.first_read])
+        for i in unguarded:
+            if not is_tracked(results[i], True, True) and raw_ndarray(results[i]).any():
+                (guarded[i],) = ctx._pyautograd_guard((guarded[i],), (), alarm)
+    return tuple(guarded)
+
+
+def holds_numbers(attributes: dict[str, Any]) -> bool:
+    """Whether a ctx's attributes hold anything that could vary smoothly with the inputs."""
+    for name, attribute in attributes.items():
+        for value in () if name.startswith("_pyautograd") else flatten(attribute)[0]:
+            if isinstance(value, np.ndarray | np.generic):
+                if value.dtype.kind in "fc":
+                    return True
+            elif isinstance(value, Tensor):
+                if _is_inexact(value):
+                    return True
+            elif not isinstance(value, int | str | tuple | slice | dtype | np.dtype | None):
+                return True
+    return False
+
+
+def _rerun(
+    ctx: PyNode,
+    attributes: dict[str, Any],
+    saved_values: dict[int, Tensor],
+    grads: _Gradients,
+    draws: Draws,
+    shift: Shift | None,
+) -> Values:
+    """The results of the backward on a copy of its ctx, with the escaping values moved."""
+    twin = stand_in_for(ctx, saved_values)
+    vars(twin).update(attributes)
+    # Other gradients than the real ones, whose zeros would hide what they multiply.
+    others = tuple(_offset(grad) if _is_inexact(grad) else grad for grad in grads)
+    with draws.replaying():
+        results = _Watch(shift).run(twin, others)
+    return [None if each is None else raw_ndarray(each).copy() for each in results]
+
+
+def _offset(grad: Tensor) -> Tensor:
+    return grad + from_numpy(irregular(tuple(grad.shape))).to(grad.dtype)
+
+
+def _dependent(rerun: Callable[[Shift | None], Values], candidates: set[int]) -> set[int]:
+    """The positions of the results that depend on what escaped."""
+    state = thread_state()
+    observers = state.observers
+    state.set_observers(())  # A trace or a profile is of the real call alone.
+    try:
+        with np.errstate(all="ignore"):
+            unmoved = rerun(None)
+            if not changed(unmoved, rerun(Shift(1))) & candidates:
+                return set()
+            # A shift of zero makes copies, which shows a write through `.data` or `.numpy()`.
+            return changed(unmoved, rerun(Shift(0))) | moved_smoothly(rerun)
+    except Exception:  # The values matter, if the backward cannot do with others.
+        return candidates
+    finally:
+        state.set_observers(observers)
+
+
+def _refuse(name: str, sites: list[Site]) -> NoReturn:
+    raise RuntimeError(
+        f"{name}.backward cannot be differentiated: its result depends on values that left the "
+        f"graph, through {' or '.join(map(str, sites[:3]))}, so the second derivative would lack a "
+        "term. Write it in tensor operators on saved inputs and outputs, or have it apply another "
+        "Function; if first derivatives are enough, mark it once_differentiable."
+    )
