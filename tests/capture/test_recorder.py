@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import pyautograd as pa
-from pyautograd._capture import GuardFailure, Recorder, Replay
+from pyautograd._C.program.access import GuardFailure
+from pyautograd._compiler.recorder import Recorder
+from pyautograd._compiler.replay import Replay
 from pyautograd.testing import assert_close
 
 

@@ -28,7 +28,7 @@ class Counted:
             counts
             for known in self.compiled._cache.values()
             for entry in known.entries
-            for segment in entry._plan.segments
+            for segment in entry.executor.segments
             for counts in segment.instruction_counts()
         ]
 

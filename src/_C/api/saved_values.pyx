@@ -7,10 +7,11 @@ from pyautograd._C.graph.node cimport Node, output_count
 from pyautograd._C.graph.saved cimport SavedVariable, refuse_released
 from pyautograd._C.graph.state cimport current
 
+from pyautograd._C.dispatch.op import OperatorTable
 from pyautograd._C.ops import power_rules
 
 # The names of operands, by operator, where they are not "self", "other", "input2" and so on.
-cdef dict OPERAND_NAMES = {
+cdef object OPERAND_NAMES = OperatorTable({
     "bmm": ("self", "mat2"),
     "clamp_max": ("self", "max"),
     "clamp_min": ("self", "min"),
@@ -26,9 +27,10 @@ cdef dict OPERAND_NAMES = {
     "scatter": ("self", "index", "src"),
     "scatter_add": ("self", "index", "src"),
     "where": ("condition", "self", "other"),
-}
+}, ("self", "other"))
 # Where the operands that are indices start. They show together, as one tuple.
-cdef dict FIRST_INDEX = {"index": 1, "index_put": 2}
+cdef object FIRST_INDEX = OperatorTable({"index": 1, "index_put": 2})
+cdef object DIMS_ADDED = OperatorTable({"cat": 0, "stack": 1})
 cdef dict FIXED_EXPONENTS = {op: exponent for exponent, op in power_rules.BY_EXPONENT.items()}
 
 
@@ -38,12 +40,12 @@ cdef dict places_of(OpNode node):
     if node.op is None:
         return places
     cdef int reads = node.op.saves[0] | node.op.saves[1] | node.op.saves[2], index
-    cdef int end = FIRST_INDEX.get(node.op.name, node.edge_count)
-    cdef tuple names = OPERAND_NAMES.get(node.op.name, ("self", "other"))
+    cdef int end = FIRST_INDEX[node.op] or node.edge_count
+    cdef tuple names = OPERAND_NAMES[node.op]
     for index in range(end):
         if reads & 1 << min(index, 2):
             places[names[index] if index < len(names) else f"input{index}"] = index
-    if node.op.name in FIRST_INDEX:
+    if FIRST_INDEX[node.op]:
         places["indices"] = range(end, node.edge_count)
     for index in range(output_count(node) if reads & RESULT else 0):
         places["result" if output_count(node) == 1 else f"result{index}"] = -1 - index
@@ -55,9 +57,9 @@ cdef dict settings_of(OpNode node):
     if node.op is None or node.first is None:
         return {}
     sizes = tuple(node.input_layout(0).sizes())
-    if node.op.name in ("cat", "stack"):
-        return {"dim": node.params + len(sizes) + (node.op.name == "stack")}
-    exponent = node.params if node.op.name == "pow" else FIXED_EXPONENTS.get(node.op)
+    if DIMS_ADDED[node.op] is not None:
+        return {"dim": node.params + len(sizes) + DIMS_ADDED[node.op]}
+    exponent = node.params if node.op is power_rules.POW_NUMBER else FIXED_EXPONENTS.get(node.op)
     if exponent is not None:
         return {"exponent": exponent, "self_sym_sizes": sizes}
     return {"self_sym_sizes": sizes}

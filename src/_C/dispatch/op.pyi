@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any, final
 
 from typing_extensions import disjoint_base
@@ -13,6 +14,10 @@ class Op:
     node_name: str
     @property
     def traits(self) -> int: ...
+
+class OperatorTable(dict[Op, Any]):
+    def __init__(self, rows: Mapping[str, Any], default: Any = None) -> None: ...
+    def __missing__(self, op: Op) -> Any: ...
 
 @disjoint_base
 class OpNode(Node):

@@ -78,6 +78,23 @@ cdef class Op:
         return -1
 
 
+class OperatorTable(dict):
+    """A dict whose keys are operators, filled as they are looked up, since some load lazily.
+
+    `rows` lists built-in operators by name, several to a key if they are separated by spaces. Any
+    other operator gets `default`, even a user's `Primitive` that shares a built-in one's name.
+    """
+
+    def __init__(self, rows, default=None):
+        self.rows = {name: row for names, row in rows.items() for name in names.split()}
+        self.default = default
+
+    def __missing__(self, Op op not None):
+        if not type(op).__module__.startswith("pyautograd."):
+            return self.default
+        return self.setdefault(op, self.rows.get(op.name, self.default))
+
+
 cdef inline Layout layout_of(object held):
     if type(held) is Array:
         return (<Array>held).layout

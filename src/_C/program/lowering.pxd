@@ -1,6 +1,170 @@
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+
 from pyautograd._C.dispatch.op cimport Op
-from pyautograd._C.program.trace cimport Trace
+from pyautograd._C.kernels.iterate cimport Loop
+from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.layout cimport Layout
+
+
+cdef extern from "pyautograd/_C/program/instructions.h" nogil:
+    ctypedef uint64_t Address
+
+    enum:
+        OFFSET_BITS
+        DIRECT_ADD, DIRECT_SUB, DIRECT_MUL, DIRECT_DIV, DIRECT_COPY
+        SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED
+        RUN_LOOP, NESTED_LOOP, PRODUCT_F32, PRODUCT_F64, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED
+        STOP
+
+    int DIRECT(int operation, int form, bint wide)
+
+    ctypedef struct Instruction:
+        uint32_t opcode
+        uint32_t detail
+        Address at[4]
+
+    ctypedef struct Geometry:
+        Loop loop
+        Py_ssize_t count
+        Py_ssize_t shape[3]
+        Py_ssize_t strides[3][4]
+
+
+cdef enum:
+    SMALL_BYTES = 16384  # up to here a buffer lies in a workspace; a larger one has its own slot
+    NOT_DIRECT = -1
+
+cdef enum:  # the slots that every program has
+    CONSTANTS_SLOT, FORWARD_SLOT, BACKWARD_SLOT, FIRST_FREE_SLOT
+
+cdef enum Role:
+    TEMPORARY, ARGUMENT, FIXED
+
+cdef enum StepKind:
+    MAP      # an inner loop over the shape of the one output
+    TOTAL    # adds all elements of a dense input into one float64
+    PRODUCT  # of two small matrices
+    PUT      # into its output, which is also its first input: the values, at the indices
+    CALL     # an operator's kernel; fails if a result has another layout than it had
+    GUARD    # fails unless its two inputs have the same bits
+    FUSED    # MAPs and TOTALs that run together, a block at a time
+
+
+# Note [Buffers]
+# Each storage that the operators used is a buffer, and each operand is a place in one: an offset
+# and a layout. So a view is only an address, and a write is only a copy to that address.
+@cython.final
+@cython.no_gc
+cdef class Buffer:
+    cdef Layout layout      # of the array that fills it
+    cdef Py_ssize_t nbytes
+    cdef Role role
+    cdef Array values       # of a FIXED buffer
+    cdef bint in_backward   # where it is first written
+    cdef bint exported      # its contents go to the caller
+    # While lowering.
+    cdef char* origin
+    cdef Py_ssize_t contents  # equal for buffers with equal bytes; changes with each write
+    cdef bint saved         # the backward rules read it
+    cdef Py_ssize_t zeros   # the contents, if any, at which it is all zeros
+    cdef tuple scattered    # (contents, the step that added to the zeros, its inputs' contents)
+    cdef tuple set_aside    # (contents, part, a copy of it)
+    # While optimising.
+    cdef Buffer merged      # the buffer that stands in for this one
+    cdef bint live
+    cdef Py_ssize_t first_use
+    cdef Py_ssize_t last_use
+    cdef Py_ssize_t last_write
+    cdef bint placed
+    cdef bint local         # exists only a block at a time, inside a FUSED step
+    cdef Address address
+
+
+@cython.final
+@cython.no_gc
+cdef class Place:
+    cdef Buffer buffer
+    cdef Py_ssize_t offset
+    cdef Layout layout
+    cdef bint is_number
+
+
+@cython.final
+@cython.no_gc
+cdef class Step:
+    cdef StepKind kind
+    cdef list inputs        # Places
+    cdef list outputs
+    cdef Loop loop
+    cdef int direct         # the operation, if the interpreter has its own instructions for it
+    cdef bint is_move       # it copies all of one buffer to all of another
+    cdef bint essential     # it may fail, so it stays even if nothing reads its results
+    cdef Op op              # the operator that it was lowered from, if any
+    cdef object params
+    cdef list members
+
+
+cdef Buffer new_buffer(Layout layout, Role role)
+cdef Place new_place(Buffer buffer, Py_ssize_t offset, Layout layout)
+cdef Step new_step(StepKind kind, list inputs, list outputs)
+
+
+cdef inline Place whole(Buffer buffer):
+    return new_place(buffer, -buffer.layout.low, buffer.layout)
+
+
+cdef inline bint is_whole(Place place) noexcept:
+    return place.layout.contiguous and place.layout.high == place.buffer.nbytes
+
+
+cdef inline bint is_small(Buffer buffer) noexcept:
+    return buffer.nbytes <= SMALL_BYTES
+
+
+cdef inline bint is_uniform(Layout layout) noexcept:
+    """Whether every element is the same one."""
+    return layout.high - layout.low == layout.itemsize
+
+
+cdef inline Address address_of(Place place) noexcept:
+    return place.buffer.address + place.offset
+
+
+cdef inline char* locate(char** bases, Address address) noexcept nogil:
+    return bases[address >> OFFSET_BITS] + (address & ((1ULL << OFFSET_BITS) - 1))
+
+
+# The steps so far, and which buffer each storage is.
+@cython.final
+cdef class StepList:
+    cdef list steps
+    cdef dict buffers    # by the serial number of the storage
+    cdef dict numbers    # by dtype and bytes
+    cdef dict subexpressions  # an action and its operands -> (the result's buffer, its contents)
+    cdef Py_ssize_t last_contents
+    cdef bint in_backward
+    cdef Op op           # the operator being lowered
+
+    cdef bint knows(self, Array array) except -1
+    cdef Buffer buffer(self, Layout layout, Role role)
+    cdef Place declare(self, Array array, Role role)
+    cdef Place temporary(self, Layout dense)
+    cdef Place number(self, Array array, int code)
+    cdef Place place(self, Array array)
+    cdef Step add(self, Step step)
+    cdef int map(self, Loop loop, int direct, list inputs, Place out) except -1
+    cdef int copy(self, Place source, Place target) except -1
+    cdef Place dense_copy(self, Place source, int code)
+    cdef Place cast(self, Place source, int code)
+    cdef Place export(self, Array array)
+    cdef object key(self, object action, list inputs, Layout result)
+    cdef bint eliminate_common_subexpression(self, object key, Place out) except -1
+    cdef int note_subexpression(self, object key, Place out) except -1
 
 
 # Add the steps for one call of an operator, given the Arrays that it took and gave.
-cdef int lower(Trace trace, Op op, list operands, object params, list results) except -1
+cdef int lower(StepList ir, Op op, list operands, object params, list results) except -1
+# A line of text for each step. `names` collects the buffers: arguments are a0, constants c1, and
+# temporaries t2.
+cdef list format_steps(list steps, dict names)

@@ -1,7 +1,17 @@
-"""Making a trace shorter: dead steps and needless copies go, and elementwise runs are fused."""
+"""The passes over a program's steps. With `t3` as the only result, and long operands:
+
+    t1 = mul(a0, a0)                fused:
+    t2 = exp(a0)            ->        t1 = mul(a0, a0)
+    t3 = add(t1, a0)                  t3 = add(t1, a0)
+
+Dead code elimination drops `t2`. Copy coalescing gives a copy the buffer of its source, where no
+later write could tell them apart. Rematerialization lets the backward recompute `t1` instead of
+loading it. Fusion then runs what is left a block at a time, so `t1` never leaves the cache.
+Common subexpressions are eliminated earlier, by `StepList`, as the steps are added.
+"""
 
 from pyautograd._C.memory.layout cimport Layout
-from pyautograd._C.program.steps cimport (
+from pyautograd._C.program.lowering cimport (
     DIRECT_DIV, FIXED, FUSED, MAP, NOT_DIRECT, TEMPORARY, TOTAL, Buffer, Place, Step, is_small,
     is_uniform, is_whole, new_buffer, new_place, new_step,
 )
@@ -12,7 +22,7 @@ cdef enum:
     MOST_FUSED = 64    # steps; the results that outlive a run are all allocated before it
 
 
-cdef list without_dead_steps(list steps):
+cdef list eliminate_dead_code(list steps):
     cdef list kept = []
     cdef Step step
     cdef Place place
@@ -74,7 +84,7 @@ cdef bint can_share(Buffer source, Buffer target, Py_ssize_t index, Py_ssize_t e
     )
 
 
-cdef list without_needless_moves(list steps, Py_ssize_t start):
+cdef list coalesce_copies(list steps, Py_ssize_t start):
     cdef list kept = []
     cdef Py_ssize_t index, end = start + len(steps)
     cdef Buffer source, target
@@ -95,7 +105,7 @@ cdef list without_needless_moves(list steps, Py_ssize_t start):
     return kept
 
 
-cdef bint is_at_hand(Place place, Py_ssize_t index, Py_ssize_t boundary, dict makers) except -1:
+cdef bint is_available(Place place, Py_ssize_t index, Py_ssize_t boundary, dict makers) except -1:
     """Whether the backward has this operand of the step at `index` anyway, as it was then."""
     cdef Buffer buffer = place.buffer
     if buffer.last_write >= index or buffer in makers:
@@ -105,8 +115,8 @@ cdef bint is_at_hand(Place place, Py_ssize_t index, Py_ssize_t boundary, dict ma
     return buffer.last_use >= boundary and not buffer.exported
 
 
-cdef list with_arithmetic_redone(list forward, list backward):
-    """Have the backward repeat cheap steps on long operands, which beats storing their results."""
+cdef list rematerialize(list forward, list backward):
+    """Recompute cheap, long results in the backward, which is faster than storing them."""
     cdef dict makers = {}, copies = {}
     cdef list result = []
     cdef Py_ssize_t index, boundary = len(forward)
@@ -120,7 +130,7 @@ cdef list with_arithmetic_redone(list forward, list backward):
         if (
             buffer.first_use == index == buffer.last_write and buffer.last_use >= boundary
             and is_whole(step.outputs[0]) and not is_small(buffer)
-            and all([is_at_hand(place, index, boundary, makers) for place in step.inputs])
+            and all([is_available(place, index, boundary, makers) for place in step.inputs])
         ):
             makers[buffer] = step
     for step in backward:
@@ -133,7 +143,7 @@ cdef list with_arithmetic_redone(list forward, list backward):
                 buffer.in_backward = True
                 layout = (<Place>maker.outputs[0]).layout
                 again = new_step(MAP, maker.inputs, [new_place(buffer, 0, layout)])
-                again.loop, again.direct = maker.loop, maker.direct
+                again.loop, again.direct, again.op = maker.loop, maker.direct, maker.op
                 result.append(again)
             step.inputs[index] = new_place(copies[place.buffer], place.offset, place.layout)
         result.append(step)
@@ -157,7 +167,7 @@ cdef Py_ssize_t run_length(Step step) except -1:
     return layout.size
 
 
-cdef class Run:
+cdef class FusionGroup:
     """Steps that may run a block at a time: each element depends only on those in its position."""
 
     cdef list members
@@ -168,17 +178,17 @@ cdef class Run:
     def __cinit__(self):
         self.members, self.read, self.written = [], {}, {}
 
-    cdef bint admits(self, Step step, bint in_step) except -1:
-        """Whether `step` can run block by block with these, or else before them all."""
+    cdef bint admits(self, Step step, bint blockwise) except -1:
+        """Whether `step` can join the group or, unless `blockwise`, move in front of it."""
         cdef Place place
         for place in step.inputs:
             if place.buffer in self.written and not (
-                in_step and lines_up(place, self.written[place.buffer])
+                blockwise and lines_up(place, self.written[place.buffer])
             ):
                 return False
         for place in step.outputs:
             for uses in (self.read, self.written):
-                if place.buffer in uses and not (in_step and lines_up(place, uses[place.buffer])):
+                if place.buffer in uses and not (blockwise and lines_up(place, uses[place.buffer])):
                     return False
         return True
 
@@ -213,9 +223,9 @@ cdef inline bint lines_up(Place first, Place second) noexcept:
     )
 
 
-cdef list fused(list steps):
+cdef list fuse(list steps):
     cdef list result = []
-    cdef Run run = Run()
+    cdef FusionGroup run = FusionGroup()
     cdef Step step
     cdef Py_ssize_t length
     for step in steps:
@@ -245,16 +255,16 @@ cdef int mark_local_buffers(Step step, Py_ssize_t index) except -1:
 
 
 cdef tuple optimise(list forward, list backward, list exports):
-    backward = without_dead_steps(backward)
-    forward = without_dead_steps(forward)
+    backward = eliminate_dead_code(backward)
+    forward = eliminate_dead_code(forward)
     cdef Py_ssize_t boundary = len(forward), index
     cdef Step step
     count_uses(forward + backward, exports)
-    forward = without_needless_moves(forward, 0)
-    backward = without_needless_moves(backward, boundary)
+    forward = coalesce_copies(forward, 0)
+    backward = coalesce_copies(backward, boundary)
     count_uses(forward + backward, exports)
-    backward = fused(with_arithmetic_redone(forward, backward))
-    forward = fused(forward)
+    backward = fuse(rematerialize(forward, backward))
+    forward = fuse(forward)
     count_uses(forward + backward, exports)
     for index, step in enumerate(forward + backward):
         if step.kind == FUSED:

@@ -1,29 +1,56 @@
-"""Building a program, by watching a replay and the operators' own backward rules."""
+"""A segment of a graph as one node of the backward graph, run by a program.
+
+A program is built by lowering what a replay and the operators' own backward rules do.
+"""
 
 cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 
-from pyautograd._C.dispatch.op cimport Op
-from pyautograd._C.graph.history cimport requires_grad
-from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, Tensor, new_tensor
+from importlib import import_module
+
+from pyautograd._C.dispatch.op cimport Op, OpNode
+from pyautograd._C.function.accumulate cimport is_plain
+from pyautograd._C.graph.history cimport connect, requires_grad, start_history, tensor_on_edge
+from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
+from pyautograd._C.graph.saved cimport refuse_changed, refuse_released, saved_array
+from pyautograd._C.graph.state cimport (
+    INFERENCE_MODE, Level, Switches, ThreadState, current, set_level, switch, switch_back,
+)
+from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, zero_array
-from pyautograd._C.memory.array cimport NUMBER, Array, foreign_array
-from pyautograd._C.memory.layout cimport dense_like
+from pyautograd._C.memory.array cimport (
+    BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, foreign_array, new_array, version_of, view_array,
+)
+from pyautograd._C.memory.dtypes cimport UINT8
+from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_layout
 from pyautograd._C.memory.typeslots cimport seal
-from pyautograd._C.program.assembly cimport assemble
-from pyautograd._C.program.execute cimport Code, new_code
-from pyautograd._C.program.lowering cimport lower
+from pyautograd._C.program.access cimport signature_in
+from pyautograd._C.program.interpreter cimport Code, array_at, assemble, new_code
+from pyautograd._C.program.lowering cimport (
+    ARGUMENT, GUARD, Buffer, Place, Step, StepList, format_steps, is_small, lower, new_step,
+)
 from pyautograd._C.program.passes cimport optimise
-from pyautograd._C.program.steps cimport ARGUMENT, GUARD, Buffer, Place, Step, new_step
-from pyautograd._C.program.trace cimport Trace
 
 from pyautograd._C.function.task import GraphTask
 from pyautograd._C.graph.observer import Observer
-from pyautograd._C.program.steps import NotLowered
+from pyautograd._C.program.access import GuardFailure
+from pyautograd._C.program.lowering import NotLowered
 
 
 @cython.final
 cdef class Program:
-    pass
+    """Operators without side effects, and their backward, for arguments of given layouts."""
+
+    cdef Code forward
+    cdef Code backward
+    cdef list slots
+    cdef bint records          # whether any result is differentiable
+    cdef bytes differentiable  # a byte per result
+    cdef bytes seeded          # a byte per result: whether the backward takes its gradient
+    cdef bytes reached         # a byte per argument: whether any gradient can arrive there
+    cdef list watched          # the arguments, then the results, that the rules would have saved
 
 
 seal(Program)
@@ -33,15 +60,15 @@ cdef list arrays_of(object tensors):
     return [(<Tensor?>each).array for each in (tensors if type(tensors) is tuple else (tensors,))]
 
 
-class Tracer(Observer):
-    """Adds to a trace the steps of what it hears."""
+class LoweringObserver(Observer):
+    """Lowers each operator, write and read that it hears of."""
 
-    def __init__(self, Trace trace not None):
-        self.trace = trace
+    def __init__(self, StepList ir not None):
+        self.ir = ir
         self.busy = False
 
     def enter(self, kind, subject, inputs, params):
-        cdef Trace trace = self.trace
+        cdef StepList ir = self.ir
         if self.busy or kind == "backward":
             return None
         if kind == "function":
@@ -49,7 +76,7 @@ class Tracer(Observer):
         self.busy = True
         if kind == "write":
             target, source = arrays_of(inputs)
-            trace.copy(trace.place(source), trace.place(target))
+            ir.copy(ir.place(source), ir.place(target))
         return subject, inputs, params
 
     def exit(self, token, result, error):
@@ -58,15 +85,16 @@ class Tracer(Observer):
         self.busy = False
         op, operands, params = token
         if op is not None and error is None:
-            lower(self.trace, <Op?>op, arrays_of(operands), params, arrays_of(result))
+            lower(self.ir, <Op?>op, arrays_of(operands), params, arrays_of(result))
+            (<StepList>self.ir).op = None
 
     def read(self, Tensor tensor not None, how):
-        cdef Trace trace = self.trace
+        cdef StepList ir = self.ir
         cdef Array seen = tensor.array
         cdef Step step
         if not self.busy:
-            inputs = [trace.place(seen), trace.place(copy_as(seen, seen.layout.code))]
-            step = trace.add(new_step(GUARD, inputs, []))
+            inputs = [ir.place(seen), ir.place(copy_as(seen, seen.layout.code))]
+            step = ir.add(new_step(GUARD, inputs, []))
             step.essential = True
 
 
@@ -81,7 +109,7 @@ cdef Tensor stand_in(Tensor argument):
     return leaf
 
 
-cdef list gradients(Trace trace, Code backward, list leaves, list outputs, bytes seeded):
+cdef list gradients(StepList ir, Code backward, list leaves, list outputs, bytes seeded):
     """Run a backward pass with stand-ins for the gradients, whose values do not matter."""
     cdef list roots = [], seeds = []
     cdef Tensor output, leaf
@@ -89,7 +117,7 @@ cdef list gradients(Trace trace, Code backward, list leaves, list outputs, bytes
     for index, output in enumerate(outputs):
         if seeded[index]:
             seed = zero_array(dense_like(output.array.layout, output.array.layout.code))
-            backward.arguments[index] = trace.declare(seed, ARGUMENT)
+            backward.arguments[index] = ir.declare(seed, ARGUMENT)
             roots.append(output)
             seeds.append(new_tensor(seed))
     wanted = [leaf for leaf in leaves if leaf.flags & REQUIRES_GRAD]
@@ -103,44 +131,328 @@ cdef list gradients(Trace trace, Code backward, list leaves, list outputs, bytes
     return [next(found) if leaf.flags & REQUIRES_GRAD else None for leaf in leaves]
 
 
-cdef Program build_program(object replay, tuple arguments, bytes seeded, bytes reached):
-    """`seeded` and `reached` are None for the program that takes every gradient."""
+cdef Program build_program(replay, tuple arguments, bytes seeded, bytes reached, list text=None):
+    """`seeded` and `reached` are None to take every gradient. `text` receives the listing."""
     cdef Program program = Program.__new__(Program)
     cdef Code forward = new_code(), backward = new_code()
-    cdef Trace trace = Trace()
+    cdef StepList ir = StepList()
     cdef list leaves = [stand_in(argument) for argument in arguments], outputs, grads, places
     cdef Py_ssize_t boundary
     cdef Tensor tensor
     cdef Place place
     cdef Buffer buffer
-    forward.arguments = [trace.declare(tensor.array, ARGUMENT) for tensor in leaves]
-    tracer = Tracer(trace)
-    tracer.attach()
+    forward.arguments = [ir.declare(tensor.array, ARGUMENT) for tensor in leaves]
+    observer = LoweringObserver(ir)
+    observer.attach()
     try:
         outputs = replay(*leaves)
-        places = forward.arguments + [trace.place(tensor.array) for tensor in outputs]
-        forward.results = [trace.export(tensor.array) for tensor in outputs]
+        places = forward.arguments + [ir.place(tensor.array) for tensor in outputs]
+        forward.results = [ir.export(tensor.array) for tensor in outputs]
         program.differentiable = bytes([requires_grad(tensor) != 0 for tensor in outputs])
         program.records = 1 in program.differentiable
         program.seeded = program.differentiable if seeded is None else seeded
-        boundary, trace.in_backward = len(trace.steps), True
+        boundary, ir.in_backward = len(ir.steps), True
         backward.arguments = [None] * len(outputs)
         try:
-            grads = gradients(trace, backward, leaves, outputs, program.seeded)
+            grads = gradients(ir, backward, leaves, outputs, program.seeded)
         except Exception as error:  # which dispatch will raise if the backward is ever run
             raise NotLowered(str(error)) from None
         backward.results = [
-            None if tensor is None else trace.export(tensor.array) for tensor in grads
+            None if tensor is None else ir.export(tensor.array) for tensor in grads
         ]
     finally:
-        tracer.detach()
-        for buffer in trace.buffers.values():
+        observer.detach()
+        for buffer in ir.buffers.values():
             buffer.scattered = buffer.set_aside = None  # they are cycles
     program.reached = reached or bytes([grad is not None for grad in grads])
     program.watched = [index for index, place in enumerate(places) if place.buffer.saved]
     exports = [place for place in forward.results + backward.results if place is not None]
-    steps = trace.steps
+    steps = ir.steps
     forward_steps, backward_steps = optimise(steps[:boundary], steps[boundary:], exports)
+    if text is not None:
+        names = {}
+        for title, part in (("forward:", forward_steps), ("backward:", backward_steps)):
+            text += [title, *[f"  {line}" for line in format_steps(part, names)]] if part else []
     program.slots = assemble(forward_steps, forward, backward_steps, backward)
     program.forward, program.backward = forward, backward
     return program
+
+
+cdef enum:
+    MOST_PROGRAMS = 8
+
+
+cdef Array copy_with_gaps(Array array):
+    """A copy with the same strides."""
+    cdef Layout layout = array.layout
+    cdef Py_ssize_t nbytes = layout.high - layout.low
+    cdef Array memory = new_array(dense_layout(UINT8, 1, &nbytes))
+    memcpy(memory.data, array.data + layout.low, nbytes)
+    return view_array(memory, memory.data - layout.low, layout)
+
+
+cdef bint can_run(ThreadState state, tuple arguments) except -1:
+    cdef unsigned int refused = UNALIGNED | (INFERENCE if state.grad_enabled else 0)
+    if state.modes & INFERENCE_MODE:
+        refused = UNALIGNED
+    for argument in arguments:
+        if (<Tensor?>argument).flags & WRAPPED or (<Tensor>argument).array.flags & refused:
+            return False
+    return not state.modes & ~INFERENCE_MODE
+
+
+@cython.final
+cdef class Segment:
+    """A callable that does what `replay` does, by a flat program whenever that is possible.
+
+    `replay` is a `Replay` without side effects, whose results are all in new memory.
+    `overwritten` has the positions of the arguments that are written to before the backward runs.
+    If `repeatable`, its node keeps the arguments when it is freed, and a later pass recomputes.
+    """
+
+    cdef object replay
+    cdef frozenset overwritten
+    cdef bint repeatable
+    cdef dict programs  # by the arguments' description and the gradients expected; None if refused
+    cdef dict expected  # the arguments' description -> which results got gradients, unless all did
+
+    def __cinit__(self, replay, overwritten=(), repeatable=False):
+        self.replay, self.overwritten, self.repeatable = replay, frozenset(overwritten), repeatable
+        self.programs, self.expected = {}, {}
+
+    def instruction_counts(self):
+        """The lengths of the forward and the backward of each program that has been built."""
+        return [
+            ((<Program>each).forward.length(), (<Program>each).backward.length())
+            for each in self.programs.values() if each is not None
+        ]
+
+    def listing(self, *arguments):
+        """The optimised steps of the program for these arguments, as lines of text."""
+        cdef list text = []
+        try:
+            build_program(self.replay, arguments, None, None, text)
+        except NotLowered as reason:
+            return [f"not lowered: {reason}"]
+        return text
+
+    cdef Program program_for(self, bytes description, tuple arguments):
+        cdef Program full
+        seeded = self.expected.get(description) if self.expected else None
+        key = description if seeded is None else (description, seeded)
+        found = self.programs.get(key, self)
+        if found is not self:
+            return found
+        full = self.programs.get(description)
+        if len(self.programs) >= MOST_PROGRAMS:
+            return full
+        reached = None if full is None else full.reached
+        try:
+            found = build_program(self.replay, arguments, seeded, reached)
+        except NotLowered:
+            found = None
+        self.programs[key] = found
+        return found
+
+    def __call__(self, *arguments):
+        return self.call(arguments)
+
+    cdef tuple call(self, tuple arguments):
+        cdef ThreadState state = current()
+        cdef Program program = None
+        cdef bytes description
+        if can_run(state, arguments):
+            description = signature_in(state, arguments)
+            program = self.program_for(description, arguments)
+        if program is None:
+            return tuple(self.replay(*arguments))
+
+        cdef Py_ssize_t index
+        cdef list slots = program.slots[:], given = [
+            self.keepable(program, index, (<Tensor>arguments[index]).array)
+            for index in range(len(arguments))
+        ]
+        cdef list results = program.forward.run(slots, given)
+        if results is None:
+            raise GuardFailure
+        cdef Array array
+        if state.modes & INFERENCE_MODE:
+            for array in results:
+                array.flags |= INFERENCE
+        cdef tuple outputs = tuple([new_tensor(array) for array in results])
+        if program.records:
+            record(self, program, description, arguments, given, slots, outputs)
+        return outputs
+
+    cdef inline Array keepable(self, Program program, Py_ssize_t index, Array array):
+        if not program.records or is_small((<Place>program.forward.arguments[index]).buffer):
+            return array  # the workspace has a copy of a small one
+        if array.flags & BORROWED or index in self.overwritten:
+            return copy_with_gaps(array)
+        return array
+
+
+@cython.final
+cdef class BoundSegment:
+    """Calls a segment on those of its own arguments, followed by `extra`, at these positions."""
+
+    cdef Segment segment
+    cdef tuple extra
+    cdef tuple positions
+
+    def __cinit__(self, Segment segment not None, tuple extra not None, tuple positions not None):
+        self.segment, self.extra, self.positions = segment, extra, positions
+
+    def __call__(self, *arguments):
+        cdef tuple everything = arguments + self.extra
+        return self.segment.call(tuple([everything[position] for position in self.positions]))
+
+
+@cython.final
+cdef class CompiledBackward(Node):
+    """The backward of one run of a program."""
+
+    cdef Segment segment
+    cdef Program program
+    cdef bytes description
+    cdef list slots      # None once released
+    cdef list arguments  # (Array, its version then)
+    cdef list watched    # the same, for those whose change is an error
+
+    cdef int release(self) except -1:
+        self.slots = self.watched = None
+        if self.segment is None or not self.segment.repeatable:
+            self.arguments = None
+        return 0
+
+    cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
+        cdef bytes seeded = PyBytes_FromStringAndSize(NULL, len(grads))
+        cdef Py_ssize_t index, count = 0
+        for index in range(len(grads)):
+            (<char*>seeded)[index] = grads[index] is not None
+            count += grads[index] is not None
+        cdef list slots = self.slots, arguments = self.arguments, seeds = [], results
+        cdef bint plain = not (state.modes or state.grad_enabled)
+        if count == 0:
+            return (None,) * self.edge_count
+        if arguments is None:
+            refuse_released(self)
+        if slots is None:
+            return self.backward_by_replay(state, grads, needed, slots, arguments)
+        if seeded == self.program.seeded:
+            for array, version in self.watched:
+                check_version(state, self, array, version)
+        else:  # the next run will be ready for these gradients
+            self.segment.expected[self.description] = (
+                None if seeded == self.program.differentiable else seeded
+            )
+            plain = False
+        for grad in grads:
+            plain = plain and (grad is None or is_plain(<Tensor>grad))
+        if plain:
+            for index, grad in enumerate(grads):
+                place = self.program.backward.arguments[index]
+                seeds.append(None if grad is None else fitted((<Tensor>grad).array, place))
+            results = self.program.backward.run(slots[:], seeds)
+            if results is not None:
+                return tuple([None if array is None else new_tensor(array) for array in results])
+        return self.backward_by_replay(state, grads, needed, slots, arguments)
+
+    cdef tuple backward_by_replay(
+        self, ThreadState state, tuple grads, bytes needed, list slots, list arguments
+    ):
+        """Run the forward again through dispatch, and differentiate that."""
+        cdef list inputs = []
+        cdef Array array
+        cdef Place place
+        cdef int edge
+        for edge, (array, version) in enumerate(arguments):
+            place = self.program.forward.arguments[edge]
+            if is_small(place.buffer) and (array.flags & BORROWED or version_of(array) != version):
+                if slots is None:
+                    refuse_released(self)
+                array = array_at(slots, place)
+            else:
+                check_version(state, self, array, version)
+            inputs.append(tensor_on_edge(array, <Node>edge_at(self, edge), number_at(self, edge)))
+        cdef Level level = state.level
+        cdef Switches before = switch(state, True, False)
+        set_level(state, None)
+        try:
+            # Each alias ends the pass, before the hooks and the history of its tensor.
+            inputs = [each.view_as(each) for each in inputs]
+            outputs = self.segment.replay.again(*inputs)
+        finally:
+            set_level(state, level)
+            switch_back(state, before)
+        for number, output in enumerate(outputs if state.grad_enabled else ()):
+            save_as_output_of(self, number, output)
+        pairs = [
+            (output, grad) for output, grad in zip(outputs, grads)
+            if grad is not None and output.requires_grad
+        ]
+        if not pairs or 1 not in needed:
+            return (None,) * self.edge_count
+        found = iter(import_module("pyautograd.autograd").grad(
+            [pair[0] for pair in pairs], [each for each, wanted in zip(inputs, needed) if wanted],
+            [pair[1] for pair in pairs], create_graph=state.grad_enabled != 0, allow_unused=True,
+        ))
+        return tuple([next(found) if wanted else None for wanted in needed])
+
+
+seal(CompiledBackward)
+
+
+cdef int save_as_output_of(Node node, int number, Tensor repeated) except -1:
+    """Lead a second derivative through the caller's own result and its hooks, not this repeat."""
+    if not isinstance(repeated.node, OpNode):
+        return 0
+    cdef OpNode maker = <OpNode>repeated.node
+    saved = saved_array(repeated.array, version_of(repeated.array), node, number)
+    if type(maker.saved_result) is tuple:
+        results = list(maker.saved_result)
+        results[repeated.output_nr] = saved
+        maker.saved_result = tuple(results)
+    elif maker.saved_result is not None:
+        maker.saved_result = (saved,)
+    return 0
+
+
+cdef inline Array fitted(Array grad, Place place):
+    return grad if same_layout(grad.layout, place.layout) else copy_as(grad, place.layout.code)
+
+
+cdef int check_version(ThreadState state, Node node, Array array, uint32_t version) except -1:
+    if version_of(array) != version:
+        refuse_changed(state, node, saved_array(array, version, None, 0), array)
+    return 0
+
+
+cdef int record(
+    Segment segment, Program program, bytes description, tuple arguments, list given, list slots,
+    tuple outputs,
+) except -1:
+    cdef CompiledBackward node = CompiledBackward.__new__(CompiledBackward)
+    cdef Py_ssize_t index
+    cdef Tensor tensor
+    cdef Array array
+    node.segment, node.program, node.description, node.slots = segment, program, description, slots
+    node.sequence_nr = next_sequence_nr()
+    node.arguments = [(array, version_of(array)) for array in given]
+    node.watched = []
+    for index in program.watched:
+        tensor = arguments[index] if index < len(arguments) else outputs[index - len(arguments)]
+        if not tensor.array.flags & BORROWED:
+            node.watched.append((tensor.array, version_of(tensor.array)))
+    for index, tensor in enumerate(arguments):
+        if program.reached[index]:
+            connect(node, tensor)
+        else:
+            add_edge(node, None, 0)
+    cdef list layouts = [None] * len(outputs)
+    for index, tensor in enumerate(outputs):
+        if program.differentiable[index]:
+            layouts[index] = tensor.array.layout
+            start_history(tensor, node, index)
+    node.layouts = tuple(layouts)
+    return 0

@@ -10,10 +10,9 @@ from typing import IO, Any
 import pyautograd
 from pyautograd import _pytree
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._capture import Graph, Value
+from pyautograd._compiler.frontends.trace import as_arguments, name_of, record, warn
+from pyautograd._compiler.ir import Graph, Value
 from pyautograd._files import write_whole
-from pyautograd.jit._obstacles import has_tensor_subscripts
-from pyautograd.jit._tracer import as_arguments, name_of, record, warn
 from pyautograd.onnx import _indexing, _random  # noqa: F401  (they register their rules)
 from pyautograd.onnx._terms import Builder, Term
 from pyautograd.onnx._translation import ExportError, Translation
@@ -133,7 +132,7 @@ def export(
             "values decide the size of a tensor in this model. If the function used that size as "
             "a Python number, the model might not generalize to other inputs."
         )
-    if has_tensor_subscripts(graph):
+    if graph.has_tensor_subscripts():
         warn(
             "a tensor served as a Python index, which the model keeps as a constant, so it might "
             "not generalize to other inputs. Index with a tensor of one dimension instead."

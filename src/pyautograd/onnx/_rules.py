@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import pyautograd
-from pyautograd._capture import Node, Value
+from pyautograd._compiler.ir import Operation, Value
 from pyautograd.onnx._terms import Builder, working_dtype
 
 # `rule(call, *terms)` gives a term, or a list of them. It gets each operand in its working dtype,
@@ -41,7 +41,7 @@ class Call:
     """One node of the trace, as its rule sees it."""
 
     builder: Builder
-    node: Node
+    node: Operation
 
     @property
     def name(self) -> str:

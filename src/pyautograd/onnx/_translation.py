@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyautograd._C.api.internals import raw_ndarray
-from pyautograd._capture import Graph, Node, Value
+from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd.onnx import _random  # noqa: F401  (it imports the other families of rules)
 from pyautograd.onnx._complex import Pair, as_pair, translate_complex, truth
 from pyautograd.onnx._rules import ANY_SIZE, RULES, Call
@@ -39,7 +39,7 @@ def _each_part(function: Any, *terms: Any) -> Term | Pair:
     return Pair(*map(function, *terms)) if isinstance(terms[0], Pair) else function(*terms)
 
 
-def _puts_through_mask(node: Node, varying: list[bool]) -> bool:
+def _puts_through_mask(node: Operation, varying: list[bool]) -> bool:
     """Whether values that vary in number go to as many places in a tensor of fixed size."""
     return node.subject.name == "index_put" and not varying[0] and all(varying[1:])
 
@@ -132,7 +132,7 @@ class Translation:
             values,
         )
 
-    def _operate(self, node: Node) -> list[Any]:
+    def _operate(self, node: Operation) -> list[Any]:
         call = Call(self.builder, node)
         values = (*node.inputs, *node.outputs)
         is_complex = any(value.dtype.is_complex for value in values)
@@ -154,7 +154,7 @@ class Translation:
         terms = results if isinstance(results, list) else [results]
         return [_converted(t, v.dtype.numpy) for t, v in zip(terms, node.outputs, strict=True)]
 
-    def _operator(self, node: Node) -> None:
+    def _operator(self, node: Operation) -> None:
         if node.is_view():
             self._roots.update(dict.fromkeys(node.outputs, self._root(node.inputs[0])))
         sized_by = node.inputs[:1] if node.subject.name == "index_put" else node.inputs
@@ -170,7 +170,7 @@ class Translation:
         for value, term in zip(node.outputs, terms, strict=True):
             self.define(value, term)
 
-    def _inline(self, node: Node) -> None:
+    def _inline(self, node: Operation) -> None:
         call, body = node.subject, node.subject.subgraph
         reasons = [
             f"its forward takes values out of tensors, through {inner.params}"

@@ -1,0 +1,211 @@
+"""The front end of `jit.trace` and `onnx.export`: what Python reads is frozen, with a warning."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from pyautograd import _pytree
+from pyautograd._C.graph.state import thread_state
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
+from pyautograd._compiler.cache import Cache
+from pyautograd._compiler.closure_scan import is_module
+from pyautograd._compiler.executor import TieredExecutor
+from pyautograd._compiler.guards import Members
+from pyautograd._compiler.ir import Operation
+from pyautograd._compiler.printer import Listing
+from pyautograd._compiler.recorder import Policy, Recorder
+from pyautograd._compiler.validate import obstacles
+from pyautograd.autograd.grad_mode import enable_grad
+
+_MOST_TRACES = 15  # besides the example's
+
+
+class TracerWarning(Warning):
+    """A trace may not do what its function would on other inputs."""
+
+    __module__ = "pyautograd.jit"
+
+
+def warn(message: str) -> None:
+    """Warn at the innermost line that is not this package's."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "pyautograd":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TracerWarning, stacklevel=level)
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def as_arguments(inputs: Any) -> tuple[Any, ...]:
+    if inputs is None:
+        return ()
+    return tuple(inputs) if type(inputs) in (tuple, list) else (inputs,)
+
+
+def check_leaves(leaves: list[Any], role: str, function: object) -> None:
+    for leaf in leaves:
+        if not isinstance(leaf, (Tensor, *CONSTANT_TYPES)):
+            raise TypeError(
+                f"{name_of(function)} cannot be traced with {type(leaf).__name__} as {role}, whose "
+                "contents the trace would freeze. Use tensors, numbers, strings and None, in "
+                "tuples, lists and dicts."
+            )
+
+
+def _warn_of_read(how: str) -> None:
+    warn(
+        f"a traced tensor became a Python value, through {how}. The trace keeps this "
+        "call's value as a constant, so it might not generalize to other inputs."
+    )
+
+
+POLICY = Policy(on_frozen_read=_warn_of_read, keeps_backward_calls=True)
+
+
+def record(function: Callable[..., Any], leaves: list[Any], structure: Any) -> tuple[Recorder, Any]:
+    """Call `function` with the flattened `(args, kwargs)`. Returns the recorder and the result."""
+    if not callable(function):
+        raise TypeError(f"only a callable can be traced, but got {type(function).__name__}")
+    if _is_in_transform():
+        raise RuntimeError(
+            "a function cannot be traced inside a func transform or a dual_level; trace it "
+            "outside, and use the result inside"
+        )
+    check_leaves(leaves, "an argument", function)
+    # A view each, to tell an argument from another use of the same tensor.
+    leaves = [leaf.view_as(leaf) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+    args, kwargs = _pytree.unflatten(structure, leaves)
+    with Recorder(POLICY) as recorder:
+        for tensor in _tensors(leaves):
+            recorder.add_input(tensor)
+        result = function(*args, **kwargs)
+        outputs, _ = _pytree.flatten(result)
+        check_leaves(outputs, "a result", function)
+        for tensor in _tensors(outputs):
+            recorder.add_output(tensor)
+        after, new_structure = _pytree.flatten((args, kwargs))
+        if new_structure != structure or list(map(id, after)) != list(map(id, leaves)):
+            recorder.omit("it changes a list or a dict among its arguments")
+    return recorder, result
+
+
+def _is_in_transform() -> bool:
+    return thread_state().level is not None or thread_state().dual is not None
+
+
+def _tensors(leaves: list[Any]) -> list[Tensor]:
+    return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+
+
+def _key(leaves: list[Any], structure: Any) -> object:
+    parts = [(x.shape, x.dtype) if isinstance(x, Tensor) else leaf_key(x) for x in leaves]
+    return structure_key(structure), *parts
+
+
+def _modes(leaves: list[Any]) -> object:
+    state = thread_state()
+    return state.grad_enabled, state.inference, [each.requires_grad for each in _tensors(leaves)]
+
+
+class _Trace(NamedTuple):
+    key: object
+    modes: object  # the only grad modes that it serves, or None for all
+    graph: Listing
+    run: Callable[..., Sequence[Tensor]] | None  # None if the function itself must run
+    template: ResultTemplate
+    members: Members
+
+
+class TracedFunction:
+    """What `trace` returns. Other attributes, such as a module's, are those of the original."""
+
+    __module__ = "pyautograd.jit"
+
+    def __init__(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
+        self.__setstate__({"__wrapped__": function})
+        self._record(*_pytree.flatten((args, kwargs)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A trace reads the original's tensors, so a copy of a module needs traces of its own.
+        return {"__wrapped__": self.__wrapped__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__wrapped__ = state["__wrapped__"]
+        self._cache = Cache(_MOST_TRACES, _MOST_TRACES, _MOST_TRACES)
+        self._example: _Trace | None = None
+
+    def __copy__(self) -> TracedFunction:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    @property
+    def graph(self) -> Listing:
+        """The graph of the example call or, for a copy, of its first call."""
+        if self._example is None:
+            raise RuntimeError("a copy of a trace has no graph yet; call it once first")
+        return self._example.graph
+
+    def _record(self, leaves: list[Any], structure: Any) -> Any:
+        state, function, modes = thread_state(), self.__wrapped__, _modes(leaves)
+        recorder, result = record(function, leaves, structure)
+        graph, reasons = recorder.graph, dict.fromkeys(obstacles(recorder))
+        if reasons:
+            warn(
+                f"the trace of {name_of(function)} cannot be replayed, because "
+                f"{'; and '.join(reasons)}. Calls will run the function itself."
+            )
+        run: Callable[..., Sequence[Tensor]] | None = None
+        # With gradients off, a `no_grad` block inside the function leaves no mark.
+        general = state.grad_enabled and not state.inference and not recorder.runs_backward
+        if not (
+            reasons or any(map(Operation.is_dynamic, graph.nodes)) or graph.has_tensor_subscripts()
+        ):
+            run = TieredExecutor(graph)
+            if not general and graph.enables_grad():
+                run = enable_grad()(run)  # each node has the mode in which it was recorded
+        trace = _Trace(
+            _key(leaves, structure),
+            None if general else modes,
+            Listing(graph),
+            run,
+            ResultTemplate(*_pytree.flatten(result)),
+            Members(function.modules() if is_module(function) else ()),
+        )
+        if self._example is None:
+            self._example = trace
+        else:
+            self._cache.add(trace.key, trace)
+        return result
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        leaves, structure = _pytree.flatten((args, kwargs))
+        check_leaves(leaves, "an argument", self.__wrapped__)
+        key, trace = _key(leaves, structure), self._example
+
+        def fits(trace: _Trace) -> bool:
+            return trace.modes is None or trace.modes == _modes(leaves)
+
+        if trace is None or trace.key != key or not fits(trace):
+            trace = self._cache.find(key, fits)
+        if trace is None and not _is_in_transform():
+            return self._record(leaves, structure)
+        if trace is None or trace.run is None or not trace.members.are_unchanged():
+            return self.__wrapped__(*args, **kwargs)
+        return trace.template.fill(trace.run(*_tensors(leaves)))
+
+    forward = __call__
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") and name not in ("__name__", "__qualname__"):
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __repr__(self) -> str:
+        return f"<traced {name_of(self.__wrapped__)}>"

@@ -1,0 +1,194 @@
+"""The guards of a recording, and the undoing of a run in which one of them fails."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pyautograd._C.graph.state import thread_state
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.program.access import RANDOM, Checkpoint, GuardFailure, signature_of, snapshot
+from pyautograd._compiler.arguments import ResultTemplate
+from pyautograd._compiler.executor import Executor
+from pyautograd._compiler.ir import Graph
+from pyautograd._pytree import flatten
+from pyautograd.autograd.grad_mode import enable_grad
+from pyautograd.random import Generator
+
+MISS: Any = object()  # the result of a run that changed nothing, because a guard failed
+Tensors = tuple[Tensor, ...]
+
+
+class Members:
+    """A guard: that some modules still hold their parameters, buffers, submodules and tensors."""
+
+    def __init__(self, modules: Iterable[Any]) -> None:
+        self._slots: list[tuple[dict[str, Any], str, Any]] = []
+        self._sizes: list[tuple[dict[str, Any], int]] = []
+        for module in modules:
+            own = vars(module)
+            self._slots += [(own, *item) for item in own.items() if isinstance(item[1], Tensor)]
+            for table in (module._parameters, module._buffers, module._modules):
+                self._slots += [(table, *item) for item in table.items()]
+            self._sizes.append((module._modules, len(module._modules)))
+
+    def are_unchanged(self) -> bool:
+        for table, name, value in self._slots:
+            if table.get(name) is not value:
+                return False
+        return all(len(table) == size for table, size in self._sizes)
+
+
+class GuardedGraph:
+    """A recording that runs only if its guards hold. `written` has the storages that it changes."""
+
+    def __init__(
+        self, graph: Graph, template: ResultTemplate, captured: Tensors, written: set[int]
+    ) -> None:
+        self.captured = captured
+        self.conditions: list[Callable[[Tensors], bool]] = []
+        # Arguments that the function may also have reached by another name, with their positions.
+        self.pins: list[tuple[int, Tensor]] = []
+        self.refusal: str | None = None
+        self._signature = signature_of(captured)
+        self._template = template
+        self._length = len(graph.nodes)
+        self.executor = Executor(graph, guarded=True)
+        self._run = self.executor.run
+        if not thread_state().grad_enabled and graph.enables_grad():
+            self._run = enable_grad()(self._run)  # each node has the mode in which it was recorded
+        self._note_effects(graph, written)
+
+    def _note_effects(self, graph: Graph, written: set[int]) -> None:
+        values = {value for node in graph.walk() for value in node.inputs}
+        # The views that a "call" takes of an ndarray argument have storages of their own.
+        sources = {
+            node.outputs[0].storage: node.inputs[0]
+            for node in graph.nodes
+            if node.kind == "call" and node.outputs
+        }
+        outside = {v.storage for v in values if v.origin != "result"} | sources.keys()
+        written = written | {source.storage for key, source in sources.items() if key in written}
+        self._written_arguments = [value.storage in written for value in graph.inputs]
+        self._changed = [
+            (value.tensor, value.storage in written)
+            for value in values
+            if value.origin == "captured"
+        ]
+        self._generators = list(
+            {
+                id(item): item
+                for node in graph.walk()
+                if node.kind == "op" and node.subject.traits & RANDOM
+                for item in node.params
+                if isinstance(item, Generator)
+            }.values()
+        )
+        self._calls_functions = self._changes_tensors = self._guards_after_changes = False
+        for node in graph.nodes:
+            if node.is_guard():
+                self._guards_after_changes |= self._changes_tensors
+            elif node.kind == "function":
+                self._calls_functions = True
+            elif node.kind in ("hook", "requires_grad"):
+                self._changes_tensors |= node.inputs[0].origin != "result"
+            elif node.kind == "write":
+                self._changes_tensors |= not outside.isdisjoint(node.written_storages())
+
+    def admits(self, tensors: Tensors) -> bool:
+        """Whether the guards that need no run hold."""
+        return (
+            self.refusal is None
+            and signature_of(self.captured) == self._signature
+            and all(tensors[position] is pinned for position, pinned in self.pins)
+            and all(condition(tensors) for condition in self.conditions)
+        )
+
+    def unpin_beside(self, other: GuardedGraph) -> bool:
+        """Drop the pins if `other`, recorded with other arguments, did not use them by name.
+
+        Returns whether this entry then does the work of `other`.
+        """
+        named = {id(tensor) for tensor in other.captured} | {id(pin[1]) for pin in other.pins}
+        if (
+            not self.pins
+            or self._length != other._length
+            or any(id(t) in named for _, t in self.pins)
+        ):
+            return False
+        self.pins = []
+        return bool(other.pins)
+
+    def _undo(self, tensors: Tensors, with_tensors: bool) -> list[Callable[[], object]]:
+        """What restores the present state."""
+        steps: list[Callable[[], object]] = [generator._undo() for generator in self._generators]
+        if with_tensors:
+            pairs = [*zip(tensors, self._written_arguments, strict=True), *self._changed]
+            steps += [Checkpoint(*pair).restore for pair in pairs]
+        return steps
+
+    def run(self, tensors: Tensors) -> Any:
+        """The function's result, or MISS."""
+        if self.conditions or self.pins or self.refusal:
+            if not self.admits(tensors):
+                return MISS
+        elif self.captured and signature_of(self.captured) != self._signature:
+            return MISS
+        undo: Sequence[Callable[[], object]] = ()
+        if self._generators or self._guards_after_changes:
+            undo = self._undo(tensors, self._guards_after_changes)
+        try:
+            outputs = self._run(*tensors)
+        except Exception as error:
+            self._check_repeatable(error)
+            for step in undo:
+                step()
+            return MISS  # if it was no guard, the function raises it again, or catches it
+        return self._template.fill(outputs)
+
+    def _check_repeatable(self, error: Exception) -> None:
+        if not isinstance(error, GuardFailure):
+            if self._calls_functions or self._changes_tensors and not self._guards_after_changes:
+                raise error
+        elif error.args:  # a Function has run, and cannot run again
+            self.refusal = f"the shapes that {error.args[0]} returns vary"
+            raise RuntimeError(
+                f"{error.args[0]} returned other shapes or dtypes than when compile recorded it, "
+                "so this call cannot go on. Later calls will run eagerly."
+            ) from None
+
+    def check(self, tensors: Tensors, run_eagerly: Callable[[], Any]) -> Any:
+        """Like `run`, but then undo that, and return the eager result if it is the same."""
+        from pyautograd.testing import assert_close
+
+        written = [t for t, flag in zip(tensors, self._written_arguments, strict=True) if flag]
+        written += [tensor for tensor, flag in self._changed if flag]
+        undo = self._undo(tensors, True)
+        result = self.run(tensors)
+        if result is MISS:
+            return MISS
+        leaves, structure = flatten(result)
+        compiled = [
+            snapshot(each) if isinstance(each, Tensor) else each for each in leaves + written
+        ]
+        for step in undo:
+            step()
+        result = run_eagerly()
+        leaves, eager_structure = flatten(result)
+        compare = functools.partial(assert_close, equal_nan=True)
+        try:
+            if structure != eager_structure:
+                raise AssertionError("The results have different structures.")
+            for ours, eager in zip(compiled, leaves + written, strict=True):
+                if isinstance(ours, Tensor) and isinstance(eager, Tensor):
+                    compare(ours, snapshot(eager))
+                elif repr(ours) != repr(eager):
+                    raise AssertionError(f"{ours!r} is not {eager!r}.")
+        except AssertionError as error:
+            raise RuntimeError(
+                "compile(check=True): the compiled function differs from an eager run. Python "
+                "state that it reads, such as a global number, may have changed since it was "
+                f"recorded; pass that as an argument. {error}"
+            ) from None
+        return result

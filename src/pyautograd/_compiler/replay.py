@@ -1,0 +1,138 @@
+"""Running a graph again through normal dispatch, so that it is differentiable in every way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pyautograd._C.function.calling import apply_function
+from pyautograd._C.function.stepper import call_backward
+from pyautograd._C.graph.state import thread_state
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.program import access
+from pyautograd._C.program.access import GuardFailure
+from pyautograd._compiler.ir import Graph, Operation, Value
+
+
+@dataclass(frozen=True)
+class GradFn:
+    """Finds the ctx of a Function that has just been applied."""
+
+    kind: ClassVar[str] = "prim::GradFn"
+
+    def __call__(self, output: Tensor) -> Any:
+        return output.grad_fn
+
+
+@dataclass(frozen=True)
+class BackwardCall:
+    """Calls the backward of a Function that is not traceable."""
+
+    kind: ClassVar[str] = "prim::PythonOpBackward"
+    names: tuple[str]
+    given: tuple[bool, ...]  # which of its gradients are not None
+    returned: tuple[bool, ...]
+
+    def __call__(self, ctx: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+        supply = iter(tensors)
+        grads = tuple(next(supply) if is_given else None for is_given in self.given)
+        results = call_backward(ctx, grads, b"\x01" * len(self.returned))
+        if tuple(each is not None for each in results) != self.returned:
+            raise RuntimeError(
+                f"{self.names[0]} returned None for other gradients than it did while it was "
+                "traced; return zeros instead, or call the function without tracing it"
+            )
+        return tuple(each for each in results if each is not None)
+
+
+def run_node(node: Operation, inputs: Sequence[Any]) -> Any:
+    """What `node` returns for these inputs, in the thread's present modes."""
+    kind, subject = node.kind, node.subject
+    if kind == "op":
+        if node.doomed and thread_state().grad_enabled:
+            inputs = [each.clone() if i in node.doomed else each for i, each in enumerate(inputs)]
+        return access.apply(subject, tuple(inputs), node.params)
+    if kind == "call":
+        return subject(*inputs)
+    if kind == "constant":
+        return access.fresh_copy(subject)
+    if kind == "function":
+        if subject.cls is None:
+            raise NotImplementedError(f"the Function {subject.name} cannot be applied again")
+        arguments = list(subject.arguments)
+        for position, tensor in zip(subject.tensor_positions, inputs, strict=True):
+            arguments[position] = tensor
+        if not hasattr(subject.cls, "_backward_cls"):  # it is written in Cython
+            return subject.cls.apply(*arguments)
+        return apply_function(subject.cls, tuple(arguments), subject.keywords)
+    if kind == "write":
+        access.write(inputs[0], inputs[1], node.params)
+    elif kind == "hook" and inputs[0].requires_grad:
+        inputs[0].register_hook(subject)
+    elif kind == "requires_grad" and inputs[0].is_leaf:
+        inputs[0].requires_grad_(node.params)
+    return None
+
+
+def _check(node: Operation, inputs: Sequence[Any], result: Any) -> None:
+    if node.kind == "read":
+        if not access.same_values(inputs[0], node.subject):
+            raise GuardFailure
+        for observer in thread_state().observers:
+            observer.read(inputs[0], node.params)
+        return
+    found = [Value(each, "result") for each in (result if isinstance(result, tuple) else (result,))]
+    if [(v.shape, v.dtype) for v in found] != [(v.shape, v.dtype) for v in node.outputs]:
+        raise GuardFailure(node.subject.name) if node.kind == "function" else GuardFailure()
+
+
+class Replay:
+    """A callable that takes a graph's inputs and returns a list of its outputs.
+
+    A value is dropped after its last use. A node recorded with gradients off runs so, and the
+    others follow the caller. If `guarded`, a read or a shape that differs raises `GuardFailure`,
+    with the name of the Function that returned it, if one did.
+    """
+
+    def __init__(self, graph: Graph, guarded: bool = False) -> None:
+        self.graph = graph
+        self._steps: list[tuple[Operation, bool, list[Value]]] = []
+        needed = set(graph.outputs)
+        for node in reversed(graph.nodes):
+            last = [value for value in {*node.inputs, *node.outputs} if value not in needed]
+            needed.update(node.inputs)
+            self._steps.append(
+                (node, guarded and (node.kind == "function" or node.is_guard()), last)
+            )
+        self._steps.reverse()
+        self.outside = {v: v.tensor for v in needed if v.origin in ("number", "captured")}
+
+    def __call__(self, *inputs: Any) -> list[Any]:
+        return self._run(inputs, True)
+
+    def again(self, *inputs: Any) -> list[Any]:
+        """Run without guards, on inputs that passed them in a program that rounds differently."""
+        return self._run(inputs, False)
+
+    def _run(self, inputs: Sequence[Any], checks: bool) -> list[Any]:
+        values = self.outside.copy()
+        values.update(zip(self.graph.inputs, inputs, strict=True))
+        state = thread_state()
+        outside = state.grad_enabled
+        try:
+            for node, guarded, last in self._steps:
+                state.grad_enabled = outside and node.grad_enabled
+                operands = [values[value] for value in node.inputs]
+                result = run_node(node, operands)
+                if guarded and checks:
+                    _check(node, operands, result)
+                if node.several:
+                    values.update(zip(node.outputs, result, strict=True))
+                elif node.outputs:
+                    values[node.outputs[0]] = result
+                for value in last:
+                    del values[value]
+        finally:
+            state.grad_enabled = outside
+        return [values[value] for value in self.graph.outputs]
