@@ -108,7 +108,7 @@ cdef Buffer constant(StepList ir, Array storage):
 @cython.final
 cdef class StepList:
     def __cinit__(self):
-        self.steps, self.buffers, self.numbers, self.computed = [], {}, {}, {}
+        self.steps, self.buffers, self.numbers, self.subexpressions = [], {}, {}, {}
 
     cdef bint knows(self, Array array) except -1:
         return serial_of(array) in self.buffers

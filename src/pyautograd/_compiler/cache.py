@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from pyautograd._locks import freed_in_child
+
 _clock = itertools.count()
 
 
@@ -31,7 +33,8 @@ class Cache(dict[Any, Bucket]):
 
     def __init__(self, keys: int, per_key: int, entries: int) -> None:
         self._most_keys, self._most_per_key, self.most_entries = keys, per_key, entries
-        self.lock = threading.RLock()  # dropping an entry may run a finalizer that comes back here
+        # Reentrant, since dropping an entry may run a finalizer that comes back here.
+        self.lock = freed_in_child(threading.RLock())
 
     def size(self) -> int:
         """The number of entries."""

@@ -58,9 +58,10 @@ def named_params(node: Operation) -> dict[str, Any]:
     The `dim` of a reduction or a flip is a tuple. `keepdim` is a bool or, where a reduction keeps
     only some of its dimensions, a tuple of those.
     """
-    items = node.params if isinstance(node.params, tuple) else (node.params,)
+    names = _FIELDS[node.subject].split()
+    items = node.params if len(names) > 1 else (node.params,)
     fields: dict[str, Any] = {}
-    for name, item in zip(_FIELDS[node.subject].split(), items, strict=False):
+    for name, item in zip(names, items, strict=False):
         if name in ("MASK", "REDUCTION"):
             dims = fields["dim"] = _dims(item, len(node.inputs[0].shape))
             if name == "REDUCTION":  # whose high half marks the dimensions that are dropped

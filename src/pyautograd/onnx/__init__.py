@@ -13,7 +13,6 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.frontends.trace import as_arguments, name_of, record, warn
 from pyautograd._compiler.ir import Graph, Value
 from pyautograd._files import write_whole
-from pyautograd.onnx import _indexing, _random  # noqa: F401  (they register their rules)
 from pyautograd.onnx._terms import Builder, Term
 from pyautograd.onnx._translation import ExportError, Translation
 

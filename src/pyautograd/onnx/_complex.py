@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyautograd._C.dispatch.op import OperatorTable
 from pyautograd.onnx._pointwise import atan2, expm1, hypot
-from pyautograd.onnx._rules import RULES, Call
+from pyautograd.onnx._rules import RULES, OpCall
 from pyautograd.onnx._terms import BOOL, Inexpressible, Term, concat, where
 
 
@@ -121,17 +123,6 @@ _FORMULAS: dict[str, Callable[..., Term | Pair]] = {
     "isinf": lambda x: x.real.isinf() | x.imag.isinf(),
     "isfinite": lambda x: ~(x.real.isnan() | x.imag.isnan() | x.real.isinf() | x.imag.isinf()),
 }
-_OF_TRUTH = frozenset(
-    "all any mask_positions nonzero logical_and logical_not logical_or logical_xor".split()
-)
-_PRODUCTS = frozenset("dot vm mv mm bmm outer".split())
-# Their rules, applied to each part alone, give that part of the result.
-_PART_BY_PART = frozenset(
-    """alias as_strided cat clone cumsum data delay detach diag_embed diagonal expand flip gather
-    index index_put isolated_window mean permute reshape roll scatter scatter_add select slice split
-    squeeze stack sum t to transpose tril triu unbind unfold unsqueeze unstride unwindow where
-    window_write""".split()
-)
 
 
 def _interleaved(x: Pair) -> Term:
@@ -150,8 +141,8 @@ def _resized(x: Term, shape: tuple[int, ...], dim: int, size: int) -> Term:
     return concat([x, x.builder.full(gap, 0, x.dtype)], dim)
 
 
-def _fourier(call: Call, x: Pair) -> Term | Pair:
-    size, dim, norm = call.params
+def _fourier(call: OpCall, x: Pair) -> Term | Pair:
+    size, dim, norm = call.params.n, call.params.dim, call.params.norm
     half, inverse = size // 2 + 1, call.name in ("fft.ifft", "fft.irfft")
     length = half if call.name == "fft.irfft" else size
     x = x.map(lambda part: _resized(part, call.shape(), dim, length))
@@ -174,7 +165,20 @@ def _fourier(call: Call, x: Pair) -> Term | Pair:
     return result.real if call.name == "fft.irfft" else result
 
 
-def _part_by_part(call: Call, operands: list[Any], dtype: np.dtype) -> Any:
+def _complex_dtype(call: OpCall) -> np.dtype:
+    if call.name in ("eq", "ne"):
+        return call.promoted()
+    values = (*call.node.outputs, *call.node.inputs)
+    return next(value.dtype.numpy for value in values if value.dtype.is_complex)
+
+
+def _pairs(call: OpCall, operands: list[Any]) -> list[Pair]:
+    return [as_pair(operand, _complex_dtype(call)) for operand in operands]
+
+
+def _part_by_part(call: OpCall, operands: list[Any]) -> Any:
+    """The real rule, applied to each part alone, gives that part of the result."""
+    dtype = _complex_dtype(call)
     first_index = {"index": 1, "index_put": 2, "gather": 1}.get(call.name, len(operands))
     others = {"where": 0, "scatter": 1, "scatter_add": 1}.get(call.name)
     pairs = [
@@ -190,11 +194,9 @@ def truth(x: Term | Pair) -> Term:
     return x.real.cast(BOOL) | x.imag.cast(BOOL) if isinstance(x, Pair) else x.cast(BOOL)
 
 
-def _reinterprets(call: Call) -> bool:
+def _reinterprets(call: OpCall) -> bool:
     """Whether it sees a last dimension of size two as complex numbers, or the reverse."""
-    if call.name not in ("view_as_real", "view_as_complex", "unwindow", "isolated_window"):
-        return False
-    frame, view, offset = call.params
+    frame, view, offset = call.params.frame, call.params.view, call.params.offset
     whole, parts = (frame, view) if frame.dtype.is_complex else (view, frame)
     return (offset, parts.dtype.is_complex, parts.shape) == (
         0,
@@ -203,28 +205,34 @@ def _reinterprets(call: Call) -> bool:
     ) and parts.byte_strides == (*whole.byte_strides, parts.dtype.numpy.itemsize)
 
 
-def translate_complex(call: Call, operands: list[Any]) -> Any:
-    """The rule for an operator that has a complex operand or result."""
-    if call.name == "complex":
-        real, imag = operands
-        return Pair(real.expand_as(imag), imag.expand_as(real))
+def _window(call: OpCall, operands: list[Any]) -> Any:
     if _reinterprets(call):
         (x,) = operands
         return _interleaved(x) if isinstance(x, Pair) else _separated(x)
-    if call.name in _OF_TRUTH:
-        truths = [truth(each) for each in operands]
-        return RULES[call.name](call, *truths)
-    values = (*call.node.outputs, *call.node.inputs)
-    dtype = next(value.dtype.numpy for value in values if value.dtype.is_complex)
-    if call.name in ("eq", "ne"):
-        dtype = call.promoted()
-    if call.name in _PART_BY_PART:
-        return _part_by_part(call, operands, dtype)
-    pairs = [as_pair(operand, dtype) for operand in operands]
-    if call.name in _FORMULAS:
-        return _FORMULAS[call.name](*pairs)
-    if call.name in _PRODUCTS:
-        return _bilinear(lambda left, right: RULES[call.name](call, left, right), *pairs)
-    if call.name.startswith("fft."):
-        return _fourier(call, *pairs)
+    return (_part_by_part if call.name in RULES else _refuse)(call, operands)
+
+
+def _refuse(call: OpCall, operands: list[Any]) -> Any:
     raise Inexpressible("it has no translation for complex tensors")
+
+
+# The rules for an operator that has a complex operand or result: `rule(call, operands)`.
+COMPLEX_RULES = OperatorTable(
+    {
+        " ".join(_FORMULAS): lambda call, xs: _FORMULAS[call.name](*_pairs(call, xs)),
+        "complex": lambda _, xs: Pair(xs[0].expand_as(xs[1]), xs[1].expand_as(xs[0])),
+        "view_as_real view_as_complex unwindow isolated_window": _window,
+        "all any mask_positions nonzero logical_and logical_not logical_or logical_xor": (
+            lambda call, xs: RULES[call.name](call, *map(truth, xs))
+        ),
+        "dot vm mv mm bmm outer": lambda call, xs: _bilinear(
+            partial(RULES[call.name], call), *_pairs(call, xs)
+        ),
+        "fft.fft fft.ifft fft.rfft fft.irfft": lambda call, xs: _fourier(call, *_pairs(call, xs)),
+        """alias as_strided cat clone cumsum data delay detach diag_embed diagonal expand flip
+        gather index index_put mean permute reshape roll scatter scatter_add select slice split
+        squeeze stack sum t to transpose tril triu unbind unfold unsqueeze unstride where
+        window_write""": _part_by_part,
+    },
+    default=_refuse,
+)

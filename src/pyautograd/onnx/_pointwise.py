@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyautograd.onnx._rules import Call, rule
+from pyautograd.onnx._rules import OpCall, rule
 from pyautograd.onnx._terms import BOOL, INT64, Term, where, working_dtype
 
 
@@ -24,6 +24,20 @@ def expm1(x: Term) -> Term:
 
 def _softplus(x: Term) -> Term:
     return x.maximum(0) + log1p((-abs(x)).exp())
+
+
+def _sigmoid(x: Term) -> Term:
+    # ONNX Runtime's Sigmoid is accurate only absolutely: it gives 0 for -20 in float32.
+    tail = (-abs(x)).exp()
+    return where(x < 0, tail, 1) / (1 + tail)
+
+
+def _erfc(x: Term) -> Term:
+    # `1 - Erf` cancels in the tail, where Laplace's continued fraction converges.
+    fraction = far = x.maximum(1.5)
+    for k in range(80 if x.dtype == np.float64 else 16, 0, -1):
+        fraction = far + (k / 2) / fraction
+    return where(x > 1.5, (-far * far).exp() / (math.sqrt(math.pi) * fraction), 1 - x.op("Erf"))
 
 
 def _signbit(x: Term) -> Term:
@@ -115,7 +129,7 @@ def _relative_entropy(x: Term, y: Term) -> Term:
 
 
 def _normal_cdf(x: Term) -> Term:
-    return 0.5 * (1 + (x * math.sqrt(0.5)).op("Erf"))
+    return 0.5 * _erfc(x * -math.sqrt(0.5))
 
 
 def _clip(x: Term, bound: Term) -> Term:
@@ -142,7 +156,7 @@ def _native(kind: str) -> Callable[..., Term]:
 
 
 _SAME_NAME = """
-    add sub mul div pow neg abs reciprocal sqrt exp log erf sigmoid
+    add sub mul div pow neg abs reciprocal sqrt exp log erf
     sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh
 """
 FORMULAS: dict[str, Callable[..., Term]] = {
@@ -167,7 +181,8 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "log2": lambda x: x.log() / math.log(2),
     "log10": lambda x: x.log() / math.log(10),
     "log1p": log1p,
-    "erfc": lambda x: 1 - x.op("Erf"),
+    "erfc": _erfc,
+    "sigmoid": _sigmoid,
     "ndtr": _normal_cdf,
     "atan2": atan2,
     "angle": lambda x: where(x.isnan(), x, (x < 0).cast(x.dtype) * math.pi),
@@ -208,12 +223,12 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "bitwise_left_shift": lambda x, y: x * _power_of_two(y),
     "bitwise_right_shift": _shift_right,
     "relu": lambda x: x.op("Relu") if x.is_float else x.maximum(0),
-    "silu": lambda x: x * x.op("Sigmoid"),
+    "silu": lambda x: x * _sigmoid(x),
     "gelu": lambda x: x * _normal_cdf(x),
     "log_sigmoid": lambda x: -_softplus(-x),
     "log_expit": lambda x: -_softplus(-x),
     "softplus": lambda x, limit: where(x > limit, x, _softplus(x)),
-    "softplus_slope": lambda x, limit: where(x > limit, 1, x.op("Sigmoid")),
+    "softplus_slope": lambda x, limit: where(x > limit, 1, _sigmoid(x)),
     "elu": lambda x, alpha: where(x > 0, x, alpha * expm1(x)),
     "elu_slope": lambda x, alpha: where(x > 0, 1, alpha * x.exp()),
     "leaky_relu": lambda x, slope: where(x > 0, x, x * slope),
@@ -221,7 +236,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "huber_loss": lambda x, delta: (near := _clip(x, delta)) * (x - 0.5 * near),
     "huber_loss_slope": _clip,
     "binary_cross_entropy": _cross_entropy,
-    "binary_cross_entropy_with_logits": lambda x, y: _softplus(x) - x * y,
+    "binary_cross_entropy_with_logits": lambda x, y: x.maximum(0) - x * y + _softplus(-abs(x)),
 }
 
 
@@ -232,31 +247,31 @@ def meet(dtype: np.dtype, terms: tuple[Term, ...]) -> list[Term]:
 
 
 @rule(" ".join(FORMULAS), any_size=True)
-def _formula(call: Call, *terms: Term) -> Term:
+def _formula(call: OpCall, *terms: Term) -> Term:
     return FORMULAS[call.name](*(term.numeric() for term in meet(call.promoted(), terms)))
 
 
 @rule("logical_and logical_or logical_xor logical_not", any_size=True)
 @rule("bitwise_and bitwise_or bitwise_xor bitwise_not", any_size=True)
-def _logic(call: Call, *terms: Term) -> Term:
+def _logic(call: OpCall, *terms: Term) -> Term:
     first, *others = meet(call.result_dtype, terms)
     kind = call.name.partition("_")[2].title()
     return first.op(kind if first.dtype == BOOL else f"Bitwise{kind}", *others)
 
 
 @rule("where", any_size=True)
-def _where(call: Call, condition: Term, *choices: Term) -> Term:
+def _where(call: OpCall, condition: Term, *choices: Term) -> Term:
     return where(condition.cast(BOOL), *meet(call.result_dtype, choices))
 
 
 @rule("nan_to_num", any_size=True)
-def _nan_to_num(call: Call, x: Term) -> Term:
-    nan, above, below = call.params
+def _nan_to_num(call: OpCall, x: Term) -> Term:
+    nan, above, below = call.params.nan, call.params.posinf, call.params.neginf
     finite = where(x.equals(math.inf), above, where(x.equals(-math.inf), below, x))
     return where(x.isnan(), nan, finite)
 
 
 @rule("to clone detach data guard check_index divide_gradient", any_size=True)
 @rule("require_gauge_invariance", any_size=True)
-def _identity(call: Call, x: Term, *_: Term) -> Term:
+def _identity(call: OpCall, x: Term, *_: Term) -> Term:
     return x

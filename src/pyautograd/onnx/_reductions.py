@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyautograd.onnx._rules import Call, rule
+from pyautograd.onnx._rules import OpCall, rule
 from pyautograd.onnx._terms import BOOL, INT64, Term, where
 from pyautograd.onnx._views import shifted
 
@@ -59,29 +59,29 @@ _REDUCTIONS: dict[str, Callable[..., Term]] = {
 
 @rule("sum mean prod amax amin any all norm logsumexp", any_size=True)
 @rule("var std")
-def _reduction(call: Call, x: Term) -> Term:
-    masks, *settings = call.params if isinstance(call.params, tuple) else (call.params,)
-    ndim = len(call.shape())
-    axes = [dim for dim in range(ndim) if masks >> (ndim - 1 - dim) & 1]
-    dropped = [dim for dim in axes if masks >> (32 + ndim - 1 - dim) & 1]
-    return _REDUCTIONS[call.name](x, axes, *settings).squeeze(*dropped)
+def _reduction(call: OpCall, x: Term) -> Term:
+    settings = dict(vars(call.params))
+    axes, keepdim = settings.pop("dim"), settings.pop("keepdim")
+    dropped = [] if keepdim is True else [dim for dim in axes if dim not in (keepdim or ())]
+    return _REDUCTIONS[call.name](x, axes, *settings.values()).squeeze(*dropped)
 
 
 @rule("standardise")
-def _standardise(call: Call, x: Term) -> Term:
-    return (x - _mean(x, [-1])) / (_variance(x, [-1], call.shape()[-1]) + call.params).sqrt()
+def _standardise(call: OpCall, x: Term) -> Term:
+    last = [call.ndim - 1]
+    return (x - _mean(x, last)) / (_variance(x, last, call.shape()[-1]) + call.params.eps).sqrt()
 
 
 @rule("softmax", any_size=True)
-def _softmax(call: Call, x: Term) -> Term:
-    return x.op("Softmax", axis=call.params)
+def _softmax(call: OpCall, x: Term) -> Term:
+    return x.op("Softmax", axis=call.params.dim)
 
 
 @rule("log_softmax", any_size=True)
-def _log_softmax(call: Call, x: Term) -> Term:
+def _log_softmax(call: OpCall, x: Term) -> Term:
     # Spelled out, since runtimes' LogSoftmax can give numbers for a row that holds an infinity.
-    centred = x - x.reduce("Max", [call.params])
-    return centred - centred.exp().reduce("Sum", [call.params]).log()
+    centred = x - x.reduce("Max", [call.params.dim], call.ndim)
+    return centred - centred.exp().reduce("Sum", [call.params.dim], call.ndim).log()
 
 
 def _position(kind: str, x: Term, dim: int, keep: bool, last_nan: bool = False) -> Term:
@@ -96,8 +96,13 @@ def _position(kind: str, x: Term, dim: int, keep: bool, last_nan: bool = False) 
 
 
 @rule("argmax argmin", any_size=True)
-def _argmax(call: Call, x: Term) -> Term:
-    return _position("ArgMax" if call.name == "argmax" else "ArgMin", x, *call.params)
+def _argmax(call: OpCall, x: Term) -> Term:
+    return _position(
+        "ArgMax" if call.name == "argmax" else "ArgMin",
+        x,
+        call.ndim + call.params.dim,
+        call.params.keepdim,
+    )
 
 
 def first_in_order(x: Term, dim: int, descending: bool, count: int) -> Term:
@@ -110,14 +115,14 @@ def first_in_order(x: Term, dim: int, descending: bool, count: int) -> Term:
 
 
 @rule("argsort")
-def _argsort(call: Call, x: Term) -> Term:
-    return first_in_order(x, *call.params)
+def _argsort(call: OpCall, x: Term) -> Term:
+    return first_in_order(x, call.params.dim, call.params.descending, call.params.count)
 
 
-def _middle(call: Call, x: Term, dim: int) -> Term:
+def _middle(call: OpCall, x: Term, dim: int) -> Term:
     """Where the lower median is or, unless the operator ignores NaN, the first NaN."""
     size = call.shape()[dim]
-    numbers = (~x.isnan()).numeric().reduce("Sum", [dim])
+    numbers = (~x.isnan()).numeric().reduce("Sum", [dim], call.ndim)
     rank = (numbers - 1) / 2
     if "nan" not in call.name:
         rank = where(numbers < size, numbers, rank)
@@ -125,12 +130,12 @@ def _middle(call: Call, x: Term, dim: int) -> Term:
 
 
 @rule("argmedian argnanmedian")
-def _argmedian(call: Call, x: Term) -> Term:
-    return _middle(call, x.numeric(), call.params[0]).reshape(call.result_shape)
+def _argmedian(call: OpCall, x: Term) -> Term:
+    return _middle(call, x.numeric(), call.params.dim).reshape(call.result_shape)
 
 
 @rule("median nanmedian")
-def _median(call: Call, x: Term) -> Term:
+def _median(call: OpCall, x: Term) -> Term:
     found = x.op("GatherElements", _middle(call, x.numeric(), -1), axis=-1)
     return found.reshape(call.result_shape)
 
@@ -144,13 +149,13 @@ def _taps(slide: tuple[int, int, int, int, int], size: int) -> np.ndarray:
 
 
 @rule("max_pool2d_indices")
-def _window_argmax(call: Call, images: Term) -> Term:
+def _window_argmax(call: OpCall, images: Term) -> Term:
     *lead, height, width = call.shape()
-    rows, columns = _taps(call.params[0], height), _taps(call.params[1], width)
+    rows, columns = _taps(call.params.rows, height), _taps(call.params.columns, width)
     taps = rows[:, None, :, None] * width + columns[None, :, None, :]
     taps = taps.reshape(len(rows), len(columns), -1)
     windows = images.reshape((*lead, height * width)).take(-1, taps)
-    winners = _position("ArgMax", windows, -1, keep=False, last_nan=True)
+    winners = _position("ArgMax", windows, len(lead) + 2, keep=False, last_nan=True)
     firsts = np.arange(0, taps.size, taps.shape[-1]).reshape(taps.shape[:2])
     return call.builder.ints(taps.ravel()).take(0, winners + call.builder.ints(firsts))
 
@@ -161,33 +166,33 @@ def _doublings(size: int, backwards: bool = False) -> Iterator[int]:
 
 
 @rule("cumsum", any_size=True)
-def _cumsum(call: Call, x: Term) -> Term:
-    dim, backwards = call.params
+def _cumsum(call: OpCall, x: Term) -> Term:
+    dim, backwards = call.params.dim, call.params.reverse
     return x.numeric().op("CumSum", call.builder.ints(dim), reverse=int(backwards))
 
 
 @rule("delay")
-def _delay(call: Call, x: Term, fill: float = 0) -> Term:
-    dim, backwards = call.params
+def _delay(call: OpCall, x: Term, fill: float = 0) -> Term:
+    dim, backwards = call.params.dim, call.params.reverse
     return shifted(x, call.shape(), dim, -1 if backwards else 1, fill)
 
 
 @rule("cumprod")
-def _cumprod(call: Call, x: Term) -> Term:
-    dim, backwards = call.params
+def _cumprod(call: OpCall, x: Term) -> Term:
+    dim, backwards = call.params.dim, call.params.reverse
     for distance in _doublings(call.shape()[dim], backwards):
         x = x.numeric() * shifted(x.numeric(), call.shape(), dim, distance, 1)
     return x
 
 
 @rule("product_before")
-def _product_before(call: Call, x: Term) -> Term:
+def _product_before(call: OpCall, x: Term) -> Term:
     return _cumprod(call, _delay(call, x, 1))
 
 
 @rule("recurrence")
-def _recurrence(call: Call, factors: Term, total: Term) -> Term:
-    dim, backwards = call.params
+def _recurrence(call: OpCall, factors: Term, total: Term) -> Term:
+    dim, backwards = call.params.dim, call.params.reverse
     for distance in _doublings(call.shape()[dim], backwards):
         total = total + factors * shifted(total, call.shape(), dim, distance, 0)
         factors = factors * shifted(factors, call.shape(), dim, distance, 0)
@@ -195,8 +200,8 @@ def _recurrence(call: Call, factors: Term, total: Term) -> Term:
 
 
 @rule("running_extreme")
-def _running_extreme(call: Call, x: Term) -> Term:
-    dim, largest = call.params
+def _running_extreme(call: OpCall, x: Term) -> Term:
+    dim, largest = call.params.dim, call.params.largest
     size, x = call.shape()[dim], x.numeric()
     best = call.builder.ints(np.arange(size).reshape(-1, *[1] * (-dim - 1))).expand(call.shape())
     for distance in _doublings(size):
@@ -208,7 +213,7 @@ def _running_extreme(call: Call, x: Term) -> Term:
 
 
 @rule("dot vm mv mm bmm outer")
-def _product(call: Call, left: Term, right: Term) -> Term:
+def _product(call: OpCall, left: Term, right: Term) -> Term:
     left, right = left.numeric(), right.numeric()
     if call.name == "outer":
         return left.unsqueeze(-1) * right.unsqueeze(-2)
@@ -218,5 +223,5 @@ def _product(call: Call, left: Term, right: Term) -> Term:
 
 
 @rule("linalg.det")
-def _det(call: Call, x: Term) -> Term:
+def _det(call: OpCall, x: Term) -> Term:
     return x.op("Det") if call.shape()[-1] else call.builder.full(call.result_shape, 1, x.dtype)

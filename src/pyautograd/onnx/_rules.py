@@ -1,15 +1,18 @@
-"""The table of translations, by the operator's name."""
+"""The translations of the built-in operators, and what they are told of a call."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
 import pyautograd
 from pyautograd._compiler.ir import Operation, Value
+from pyautograd._compiler.params import named_params
 from pyautograd.onnx._terms import Builder, working_dtype
 
 # `rule(call, *terms)` gives a term, or a list of them. It gets each operand in its working dtype,
@@ -37,7 +40,7 @@ def _example(value: Value) -> Any:
 
 
 @dataclass(frozen=True)
-class Call:
+class OpCall:
     """One node of the trace, as its rule sees it."""
 
     builder: Builder
@@ -47,9 +50,14 @@ class Call:
     def name(self) -> str:
         return self.node.subject.name
 
+    @cached_property
+    def params(self) -> SimpleNamespace:
+        return SimpleNamespace(**named_params(self.node))
+
     @property
-    def params(self) -> Any:
-        return self.node.params
+    def ndim(self) -> int:
+        """That of the first operand."""
+        return len(self.shape())
 
     def shape(self, operand: int = 0) -> tuple[int, ...]:
         return tuple(self.node.inputs[operand].shape)

@@ -181,8 +181,10 @@ class Term:
         index = indices if isinstance(indices, Term) else self.builder.ints(indices)
         return self.op("Gather", index, axis=axis)
 
-    def reduce(self, kind: str, axes: Sequence[int]) -> Term:
-        """A reduction such as "Sum", which keeps the dimensions."""
+    def reduce(self, kind: str, axes: Sequence[int], ndim: int = 0) -> Term:
+        """A reduction such as "Sum", which keeps the dimensions. Negative axes need `ndim`."""
+        # ONNX Runtime 1.23 ignores a negative axis when the tensor is empty.
+        axes = [axis if axis >= 0 else range(ndim)[axis] for axis in axes]
         if not axes:
             return self
         if kind == "Sum" or self.builder.opset >= 18:

@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyautograd._C.api.internals import raw_ndarray
+from pyautograd._C.dispatch.op import REGISTRY, OperatorTable
 from pyautograd._compiler.ir import Graph, Operation, Value
-from pyautograd.onnx import _random  # noqa: F401  (it imports the other families of rules)
-from pyautograd.onnx._complex import Pair, as_pair, translate_complex, truth
-from pyautograd.onnx._rules import ANY_SIZE, RULES, Call
+from pyautograd.onnx import _indexing, _random  # noqa: F401  (these import the other rules)
+from pyautograd.onnx._complex import COMPLEX_RULES, Pair, as_pair, truth
+from pyautograd.onnx._rules import ANY_SIZE, RULES, OpCall
 from pyautograd.onnx._terms import BOOL, Builder, Inexpressible, Term, working_dtype
 from pyautograd.onnx._views import pick, place, positions_in
+
+_RULES = OperatorTable(RULES)
+_ANY_SIZE = OperatorTable(dict.fromkeys(ANY_SIZE, True))
+_INDEX_PUT = REGISTRY["index_put"]
 
 
 class ExportError(RuntimeError):
@@ -41,7 +46,7 @@ def _each_part(function: Any, *terms: Any) -> Term | Pair:
 
 def _puts_through_mask(node: Operation, varying: list[bool]) -> bool:
     """Whether values that vary in number go to as many places in a tensor of fixed size."""
-    return node.subject.name == "index_put" and not varying[0] and all(varying[1:])
+    return node.subject is _INDEX_PUT and not varying[0] and all(varying[1:])
 
 
 class Translation:
@@ -133,13 +138,13 @@ class Translation:
         )
 
     def _operate(self, node: Operation) -> list[Any]:
-        call = Call(self.builder, node)
+        call = OpCall(self.builder, node)
         values = (*node.inputs, *node.outputs)
         is_complex = any(value.dtype.is_complex for value in values)
-        if call.name not in RULES and not is_complex:
+        if _RULES[node.subject] is None and not is_complex:
             raise Inexpressible("ONNX has no such operator")
         varying = [value in self.dynamic for value in node.inputs]
-        if any(varying) and not (call.name in ANY_SIZE or _puts_through_mask(node, varying)):
+        if any(varying) and not (_ANY_SIZE[node.subject] or _puts_through_mask(node, varying)):
             raise Inexpressible("values decide the size of its operand; use where() for a mask")
         if self.dynamic.isdisjoint(values) and not any(v.shape.numel() for v in node.outputs):
             return [self._constant(np.empty(v.shape, v.dtype.numpy)) for v in node.outputs]
@@ -147,17 +152,15 @@ class Translation:
             _each_part(lambda x: x.cast(working_dtype(x.dtype)), self.term(value))
             for value in node.inputs
         ]
-        if is_complex:
-            results = translate_complex(call, operands)
-        else:
-            results = RULES[call.name](call, *operands)
+        rule = (COMPLEX_RULES if is_complex else _RULES)[node.subject]
+        results = rule(call, operands) if is_complex else rule(call, *operands)
         terms = results if isinstance(results, list) else [results]
         return [_converted(t, v.dtype.numpy) for t, v in zip(terms, node.outputs, strict=True)]
 
     def _operator(self, node: Operation) -> None:
         if node.is_view():
             self._roots.update(dict.fromkeys(node.outputs, self._root(node.inputs[0])))
-        sized_by = node.inputs[:1] if node.subject.name == "index_put" else node.inputs
+        sized_by = node.inputs[:1] if node.subject is _INDEX_PUT else node.inputs
         if node.is_dynamic() or not self.dynamic.isdisjoint(sized_by):
             self.dynamic.update(value for value in node.outputs if value.shape)
         try:

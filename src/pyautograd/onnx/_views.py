@@ -10,9 +10,8 @@ import numpy as np
 
 import pyautograd
 from pyautograd._C.dispatch.op import REGISTRY
-from pyautograd._C.dispatch.restride import describe_map
 from pyautograd._C.program import access
-from pyautograd.onnx._rules import Call, rule
+from pyautograd.onnx._rules import OpCall, rule
 from pyautograd.onnx._terms import Inexpressible, Term, concat
 
 
@@ -33,10 +32,14 @@ def positions_in(frame: Any, view: Any, offset: int) -> np.ndarray:
     return np.asarray(found)
 
 
-def _mapped_positions(params: bytes) -> np.ndarray:
-    shape, _, _ = describe_map(params)
+def _mapped_positions(call: OpCall) -> np.ndarray:
+    shape = call.params.source_shape
     positions = pyautograd.arange(math.prod(shape)).reshape(shape)
-    return access.apply(REGISTRY["slice"], (positions,), params).numpy()
+    return access.apply(REGISTRY["slice"], (positions,), call.node.params).numpy()
+
+
+def _window_positions(call: OpCall) -> np.ndarray:
+    return positions_in(call.params.frame, call.params.view, call.params.offset)
 
 
 def _flattened(x: Term, shape: Sequence[int], ndim: int) -> tuple[Term, tuple[int, ...]]:
@@ -63,10 +66,10 @@ def place(
 
 @rule("alias permute transpose t unsqueeze", any_size=True)
 @rule("select slice unfold expand squeeze diagonal")
-def _restride(call: Call, x: Term) -> Term:
-    shape, start, axes = describe_map(call.params)
+def _restride(call: OpCall, x: Term) -> Term:
+    shape, start, axes = call.params.source_shape, call.params.start, call.params.axes
     if any(other >= 0 for *_, other in axes):
-        return pick(x, call.shape(), len(shape), _mapped_positions(call.params))
+        return pick(x, call.shape(), len(shape), _mapped_positions(call))
     lead = len(call.shape()) - len(shape)
     order: list[int] = []  # the axis of the view that each dimension of `x` has become
     for dim in reversed(range(len(shape))):
@@ -85,94 +88,93 @@ def _restride(call: Call, x: Term) -> Term:
     return x.expand(call.result_shape) if any(axes[number][0] != 1 for number in added) else x
 
 
-def _add_into_zeros(call: Call, ndim: int, positions: np.ndarray, x: Term) -> Term:
+def _add_into_zeros(call: OpCall, ndim: int, positions: np.ndarray, x: Term) -> Term:
     zeros = call.builder.full(call.result_shape, 0, x.dtype)
     how = {"reduction": "add"} if len(np.unique(positions)) < positions.size else {}
     return place(zeros, call.result_shape, ndim, positions, x, **how)
 
 
 @rule("unstride")
-def _unstride(call: Call, x: Term) -> Term:
-    ndim = len(describe_map(call.params)[0])
-    return _add_into_zeros(call, ndim, _mapped_positions(call.params), x)
+def _unstride(call: OpCall, x: Term) -> Term:
+    ndim = len(call.params.source_shape)
+    return _add_into_zeros(call, ndim, _mapped_positions(call), x)
 
 
 @rule("as_strided isolated_window")
-def _window(call: Call, x: Term) -> Term:
-    return pick(x, call.shape(), len(call.params[0].shape), positions_in(*call.params))
+def _window(call: OpCall, x: Term) -> Term:
+    return pick(x, call.shape(), len(call.params.frame.shape), _window_positions(call))
 
 
 @rule("unwindow")
-def _unwindow(call: Call, x: Term) -> Term:
-    frame = call.params[0]
+def _unwindow(call: OpCall, x: Term) -> Term:
+    frame = call.params.frame
     if len(np.unique(_addresses(frame, 0))) < math.prod(frame.shape):
         raise Inexpressible("several elements of its source share one address")
-    return _add_into_zeros(call, len(frame.shape), positions_in(*call.params), x)
+    return _add_into_zeros(call, len(frame.shape), _window_positions(call), x)
 
 
 @rule("window_write")
-def _window_write(call: Call, x: Term, values: Term) -> Term:
-    return place(x, call.shape(), len(call.params[0].shape), positions_in(*call.params), values)
+def _window_write(call: OpCall, x: Term, values: Term) -> Term:
+    return place(x, call.shape(), len(call.params.frame.shape), _window_positions(call), values)
 
 
 @rule("reshape")
-def _reshape(call: Call, x: Term) -> Term:
+def _reshape(call: OpCall, x: Term) -> Term:
     return x.reshape(call.result_shape)
 
 
 @rule("full_like")
-def _full_like(call: Call, model: Term) -> Term:
-    return call.builder.full(call.result_shape, call.params[2] or 0, call.working_dtype)
+def _full_like(call: OpCall, model: Term) -> Term:
+    return call.builder.full(call.result_shape, call.params.fill_value or 0, call.working_dtype)
 
 
 @rule("cat", any_size=True)
-def _cat(call: Call, *parts: Term) -> Term:
-    return concat([part.cast(call.working_dtype) for part in parts], call.params)
+def _cat(call: OpCall, *parts: Term) -> Term:
+    return concat([part.cast(call.working_dtype) for part in parts], call.params.dim)
 
 
 @rule("stack", any_size=True)
-def _stack(call: Call, *parts: Term) -> Term:
-    return _cat(call, *(part.unsqueeze(call.params) for part in parts))
+def _stack(call: OpCall, *parts: Term) -> Term:
+    return _cat(call, *(part.unsqueeze(call.params.dim) for part in parts))
 
 
 @rule("split")
-def _split(call: Call, x: Term) -> list[Term]:
-    dim, sizes = call.params
+def _split(call: OpCall, x: Term) -> list[Term]:
+    dim, sizes = call.params.dim, call.params.sizes
     return call.builder.emit(
         "Split", [x, call.builder.ints(sizes)], [x.dtype] * len(sizes), axis=dim
     )
 
 
 @rule("unbind", any_size=True)
-def _unbind(call: Call, x: Term) -> list[Term]:
-    return [x.take(call.params, index) for index in range(call.shape()[call.params])]
+def _unbind(call: OpCall, x: Term) -> list[Term]:
+    return [x.take(call.params.dim, index) for index in range(call.shape()[call.params.dim])]
 
 
 @rule("flip")
-def _flip(call: Call, x: Term) -> Term:
-    for bit, size in enumerate(reversed(call.shape())):
-        if call.params >> bit & 1:
-            x = x.take(-1 - bit, np.arange(size)[::-1])
+def _flip(call: OpCall, x: Term) -> Term:
+    for dim in call.params.dim:
+        x = x.take(dim, np.arange(call.shape()[dim])[::-1])
     return x
 
 
 @rule("roll")
-def _roll(call: Call, x: Term) -> Term:
-    dim, shift = call.params
+def _roll(call: OpCall, x: Term) -> Term:
+    dim, shift = call.params.dim, call.params.shift
     size = call.shape()[dim]
     return x.take(dim, np.roll(np.arange(size), shift % size))
 
 
 @rule("tril triu")
-def _triangle(call: Call, x: Term) -> Term:
+def _triangle(call: OpCall, x: Term) -> Term:
     rows, columns = call.shape()[-2:]
-    diagonal = call.builder.ints(min(max(call.params, -rows), columns))
+    diagonal = call.builder.ints(min(max(call.params.diagonal, -rows), columns))
     return x.op("Trilu", diagonal, upper=int(call.name == "triu"))
 
 
 @rule("diag_embed")
-def _diag_embed(call: Call, x: Term) -> Term:
-    size, offset = call.result_shape[-1], call.params
+def _diag_embed(call: OpCall, x: Term) -> Term:
+    size, offset = call.result_shape[-1], call.params.diagonal
     positions = np.arange(size * size).reshape(size, size).diagonal(offset)
     return _add_into_zeros(call, 2, positions, x)
 
