@@ -21,6 +21,8 @@ def _overrides(cls: type, name: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def has_own_protocols(cls: type) -> bool:
     """Whether NumPy asks this class what its functions mean. A pandas column is plain data."""
+    if getattr(cls, "_is_plain_data", False):  # the stand-in that `compile` gives for an ndarray
+        return False
     if any(base.__module__.partition(".")[0] == "pandas" for base in cls.__mro__):
         return False
     return _overrides(cls, "__array_ufunc__") or _overrides(cls, "__array_function__")

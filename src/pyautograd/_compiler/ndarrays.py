@@ -58,6 +58,7 @@ def _reading(name: str) -> Callable[..., Any]:
 class Watched(np.ndarray):
     """Stands in for an ndarray argument during a recording, to hear whether NumPy reads it."""
 
+    _is_plain_data = True  # so tensors take it as an operand, despite its protocols
     watch: Watch | None = None
 
     def __array_finalize__(self, source: Any) -> None:
