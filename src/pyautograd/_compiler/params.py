@@ -14,6 +14,8 @@ _FIELDS = OperatorTable(
         "sum mean amax amin any all norm logsumexp median nanmedian": "REDUCTION",
         "var std": "REDUCTION freedom",
         "prod": "REDUCTION along",
+        "vector_norm": "REDUCTION order",
+        "nan_if_moved": "dims",
         "flip": "MASK",
         "to view_dtype": "DTYPE",
         "alias permute transpose t squeeze unsqueeze select slice diagonal unfold expand": "MAP",

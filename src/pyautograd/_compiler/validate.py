@@ -10,6 +10,7 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.recorder import Recorder
 from pyautograd._pytree import flatten
+from pyautograd.autograd._derived_rules import Delegate
 
 _SCALAR_READS = frozenset({"item", "bool", "float", "int", "complex", "index", "format", "tolist"})
 _MOST_LOWERED = 100_000  # nodes; beyond it, lowering would stall a call for many seconds
@@ -31,7 +32,7 @@ def _sees_outside_memory(node: Operation) -> bool:
 
 def _function_obstacles(node: Operation, defined: set[Value], guarded: bool) -> Iterator[str]:
     call = node.subject
-    if call.cls is None or guarded and call.cls.__module__.startswith("pyautograd.func"):
+    if call.cls is None or guarded and issubclass(call.cls, Delegate):
         yield f"it calls {call.name}, a legacy Function or one under a transform"
     if node.returns_objects() and (guarded or any(n.kind == "read" for n in call.subgraph.walk())):
         yield f"the Function {call.name} returns more than tensors"
