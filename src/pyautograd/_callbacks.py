@@ -5,9 +5,11 @@ from pyautograd._C import callbacks
 from pyautograd._lazy import lazy_names
 
 callbacks.HOMES.update(
+    Delegate=".autograd._derived_rules:Delegate",
     Function=".autograd.function:Function",
     apply_under=".autograd._under_levels:apply_under",
     backward=".autograd.engine:backward",
+    conversions="._escapes:conversions",
     exchange="._exchange",
     grad=".autograd.engine:grad",
     introspection=".autograd._introspection",
@@ -16,6 +18,7 @@ callbacks.HOMES.update(
     profiler=".autograd.profiler",
     random=".random",
     return_types=".return_types",
+    run_audited=".autograd._backward_audit:run_audited",
     tensor_repr="._printing:tensor_repr",
 )
 

@@ -62,7 +62,7 @@ cdef object only_element(Tensor tensor, str how):
 cdef object only_number(Tensor tensor, str how):
     number = only_element(tensor, how)
     if is_differentiated(tensor):
-        conversions = module("pyautograd._escapes").conversions.get()
+        conversions = callbacks.conversions.get()
         if conversions is not None:
             return only_element(conversions.note(tensor, how), how)
         warn(

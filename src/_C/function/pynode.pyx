@@ -2,8 +2,7 @@
 
 from cpython.object cimport PyObject
 
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from warnings import warn
 
 from pyautograd._C.dispatch.apply cimport created
@@ -19,14 +18,14 @@ from pyautograd._C.memory.dtypes cimport dtype_of, is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_type
 from pyautograd._C.memory.typeslots cimport bind_static, class_member, instantiate
 
+from pyautograd._C import callbacks
+
 
 cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 # A key in a node's metadata: its backward is not to be called when no gradient arrives.
 SKIPS_IF_UNREACHED = "skips if unreached"
-
-cdef object module = cache(import_module)
 
 
 cdef class PyNode(Node):
@@ -60,8 +59,7 @@ cdef class PyNode(Node):
                 break
         cdef tuple results
         if (state.grad_enabled or state.modes & (DUAL | LEVELS)) and needs_audit(self, grads):
-            audit = module("pyautograd.autograd._backward_audit")
-            results = audit.run_audited(self, self.function_name(), grads)
+            results = callbacks.run_audited(self, self.function_name(), grads)
         else:
             results = checked_gradients(self, self.call_backward(grads))
         if self.read_intermediate and (state.grad_enabled or self.witnesses is not None):
@@ -217,7 +215,7 @@ cdef bint needs_audit(PyNode node, tuple grads) except -1:
     if cls == NULL or not isinstance(node, _FunctionBase):
         return False
     origin = str(getattr(<object>cls, "__module__", ""))
-    if origin.startswith("pyautograd.") and not origin.startswith("pyautograd.func."):
+    if origin.startswith("pyautograd.") and not issubclass(<object>cls, callbacks.Delegate):
         return False
     if node.level is None or node.witnesses is None:
         return True
