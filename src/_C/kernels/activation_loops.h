@@ -5,7 +5,8 @@
 #include "pyautograd/_C/kernels/loop.h"
 #include "pyautograd/_C/kernels/slopes.h"
 
-enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
+/* EXP_IF_NEEDED skips a block of zeros, for a row that does not use those results. */
+enum { EXP_IF_NEEDED = -2, NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
 #define STAGE_BLOCK 256
 
 #define LOAD(type, block, operand)                                                    \
@@ -15,8 +16,10 @@ enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
 /* `data` has a Loop for each library function. */
 #define STAGE(type, block, which, value)                                              \
     for (Py_ssize_t i = 0; i < n; i++) block[i] = value;                              \
-    if (which != NONE) {                                                              \
-        Loop *stage = (Loop *)data + which;                                           \
+    int is_needed = which >= 0;                                                       \
+    if (which == EXP_IF_NEEDED) for (Py_ssize_t i = 0; i < n; i++) is_needed |= block[i] != 0; \
+    if (is_needed) {                                                                  \
+        Loop *stage = (Loop *)data + (which >= 0 ? which : EXP);                      \
         stage->function((char *[]){(char *)block, (char *)block}, &n,                 \
                         (Py_ssize_t[]){sizeof(type), sizeof(type)}, stage->data);     \
     }
@@ -45,9 +48,11 @@ enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     }
 
 #define MAGNITUDE(v) (v < 0 ? -v : v)
-#define DAMPED(v, factor) ((factor) == 0 && MAGNITUDE(v) == INFINITY ? 0 : v * (factor))
+#define DAMPED(v, factor) ((((factor) == 0) & (MAGNITUDE(v) == INFINITY) ? 0 : v) * (factor))
 #define GAP (X == Y ? 0 : X > Y ? Y - X : X - Y) /* -|X - Y|, also of equal infinities */
 #define LOGISTIC(v, tail) ((v < 0 ? tail : 1) / (1 + tail)) /* tail is exp(-|v|) */
+#define IN_TAIL (SATURATED(X) & (Y == Y)) /* X is a result, and Y its operand or NaN */
+#define TAIL(rate) (IN_TAIL ? -rate * MAGNITUDE(Y) : 0)
 #define CLAMP(v, bound) (v < -bound ? -bound : v > bound ? bound : v)
 
 /* In a `_backward` loop X is the gradient and Y the input. In a `_slope` loop, and in the loop
@@ -75,8 +80,8 @@ enum { NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     ROW(atanh_slope, 1, NONE, 0, NONE, 0, 1 / ((1 - X) * (1 + X)))                              \
     ROW(atan_slope, 1, NONE, 0, NONE, 0, 1 / (1 + X * X))                                       \
     ROW(asinh_slope, 1, NONE, 0, NONE, 0, asinh_slope(X))                                       \
-    ROW(tanh_slope, 2, NONE, 0, NONE, 0, SATURATED(X) && Y == Y ? 4 * logistic_density(2 * Y) : 1 - X * X) \
-    ROW(sigmoid_slope, 2, NONE, 0, NONE, 0, SATURATED(X) && Y == Y ? logistic_density(Y) : (1 - X) * X) \
+    ROW(tanh_slope, 2, EXP_IF_NEEDED, TAIL(2), NONE, 0, IN_TAIL ? 4 * A / ((1 + A) * (1 + A)) : 1 - X * X) \
+    ROW(sigmoid_slope, 2, EXP_IF_NEEDED, TAIL(1), NONE, 0, IN_TAIL ? A / ((1 + A) * (1 + A)) : (1 - X) * X) \
     ROW(direction_cosine, 2, NONE, 0, NONE, 0, direction_cosine(X, Y))                          \
     ROW(over_squared_radius, 2, NONE, 0, NONE, 0, over_squared_radius(X, Y))                    \
     ROW(elu, 2, EXPM1, X > 0 ? 0 : X, NONE, 0, X > 0 ? X : Y * A)                               \

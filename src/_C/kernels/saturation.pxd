@@ -1,5 +1,4 @@
 from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.dtypes cimport FLOAT16, FLOAT32, FLOAT64
 
 # Note [Saturation]
 # tanh and sigmoid save their result, as in PyTorch, so their operand may be freed or overwritten.
@@ -12,19 +11,4 @@ cdef enum:
     FIRST_IF_SATURATED = 16  # in `Op.saves`, beside FIRST, SECOND, OTHERS and RESULT
 
 
-cdef extern from "pyautograd/_C/kernels/slopes.h":
-    bint float_saturated "SATURATED"(float result) noexcept
-    bint double_saturated "SATURATED"(double result) noexcept
-
-
-cdef inline bint is_saturated(Array result) noexcept:
-    """Whether any element of a dense result is too close to 1 or -1 to give its slope."""
-    cdef Py_ssize_t i
-    cdef int found = 0
-    if result.layout.code == FLOAT64:
-        for i in range(result.layout.size):
-            found |= double_saturated((<double*>result.data)[i])
-    elif result.layout.code == FLOAT32:
-        for i in range(result.layout.size):
-            found |= float_saturated((<float*>result.data)[i])
-    return found or result.layout.code == FLOAT16
+cdef bint is_saturated(Array result) noexcept

@@ -2,23 +2,29 @@
 #ifndef PYAUTOGRAD_SLOPES_H
 #define PYAUTOGRAD_SLOPES_H
 #include <math.h>
+#include "pyautograd/_C/kernels/loop.h"
 
 /* Beyond this, 1 - |result| has lost more than two digits of a float, or four of a double. */
 #define SATURATED(result) (sizeof(result) == sizeof(float) ? fabsf((float)(result)) > 0.99f : fabs(result) > 0.9999)
 
-static inline double logistic_density(double x) {
-    double tail = exp(-fabs(x));
-    return tail / ((1 + tail) * (1 + tail));
-}
+#define ANY_SATURATED(name, type)                                                     \
+    static inline int name(const type *results, Py_ssize_t count) {                   \
+        for (Py_ssize_t start = 0; start < count; start += 512) {                     \
+            Py_ssize_t end = count - start < 512 ? count : start + 512, found = 0;    \
+            for (Py_ssize_t i = start; i < end; i++) found += SATURATED(results[i]);  \
+            if (found) return 1;                                                      \
+        }                                                                             \
+        return 0;                                                                     \
+    }
+ANY_SATURATED(any_saturated_f32, float)
+ANY_SATURATED(any_saturated_f64, double)
 
-/* x / hypot(x, y), and zero at the origin. */
+/* x / hypot(x, y), and zero at the origin. Scaling keeps the squares in range without a branch. */
 static inline double direction_cosine(double x, double y) {
-    double squares = x * x + y * y;
-    if (squares > 1e-290 && squares < 1e290) return x / sqrt(squares);
-    if (isinf(x) && isfinite(y)) return copysign(1, x);
-    if (x == 0 && y == 0) return 0;
-    double scale = squares > 1 ? 0.5 : 0x1p100; /* keeps the radius finite and normal */
-    return x * scale / hypot(x * scale, y * scale);
+    double size = fabs(x) + fabs(y), up = size < 1e-150 ? 0x1p600 : 1, down = size > 1e150 ? 0x1p-600 : 1;
+    double a = x * (up * down), b = y * (up * down);
+    double cosine = x * up / sqrt(a * a + b * b) * down;
+    return size == 0 ? 0 : (fabs(x) == INFINITY) & (fabs(y) < INFINITY) ? copysign(1, x) : cosine;
 }
 
 /* x / (x * x + y * y), and zero at the origin. */

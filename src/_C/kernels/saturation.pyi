@@ -1,0 +1,1 @@
+"""Finding the results of tanh and sigmoid that cannot give their slope."""
