@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import pickle
+import uuid
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["sum_over_shards"]
 
 _POLL_SECONDS = 0.1
+_PIECE_BYTES = 4_000_000  # Dask warns of a graph of 10 MB
 _ATTEMPTS = 4  # for one shard; a loss that kills its worker every time must not loop for ever
 
 # A shard's loss, then a gradient or None for each parameter.
@@ -43,8 +45,8 @@ def sum_over_shards(
     order of `shards`, so its bits do not depend on which worker finishes first.
 
     `shards` are futures. Those from `client.submit` or `client.map` are rebuilt if their worker
-    dies; those from `client.scatter` survive only if replicated. `client` defaults to the
-    current one.
+    dies. Those from `client.scatter` are lost with it, even if they were replicated, because Dask's
+    active memory manager drops spare copies within seconds. `client` defaults to the current one.
     """
     distributed = require("distributed", "sum_over_shards")
     tensors, structure = _pytree.flatten(parameters)
@@ -72,7 +74,7 @@ def sum_over_shards(
         # Pickled here, so that each of a worker's threads unpacks its own leaves, and its own copy
         # of any module that the loss refers to.
         request = dumps((loss, leaves, structure, recording, pyautograd.get_default_dtype()))
-        shares = _run_beside_shards(client, functools.partial(_share, request), shards)
+        shares = _run_beside_shards(client, _send_once(client, request), shards)
         return [_ordered_sum(terms) for terms in zip(*shares, strict=True)]
 
     return SumOverShards.apply(evaluate, *tensors)
@@ -98,10 +100,22 @@ def _ordered_sum(terms: Sequence[Tensor | None]) -> Tensor | None:
     return functools.reduce(operator.add, present) if present else None
 
 
-def _run_beside_shards(
-    client: Client, task: Callable[[Any], _Share], shards: list[Future]
-) -> list[_Share]:
-    """Return `task(shard)` for each shard, run on a worker that holds it.
+def _send_once(client: Client, request: bytes) -> list[Future]:
+    """Put `request` on the cluster, in pieces that workers fetch from one another.
+
+    They are tasks rather than scattered data, so that Dask rebuilds them if a worker dies.
+    """
+    return [
+        client.submit(
+            functools.partial(bytes, request[start : start + _PIECE_BYTES]),
+            key=f"request-{uuid.uuid4().hex}",
+        )
+        for start in range(0, len(request), _PIECE_BYTES)
+    ]
+
+
+def _run_beside_shards(client: Client, request: list[Future], shards: list[Future]) -> list[_Share]:
+    """Return each shard's share, computed on a worker that holds it.
 
     Tasks are pinned, or an idle worker would steal them and their shards with them. A pinned task
     waits for ever if its worker dies, so it is replaced by one pinned to the shard's new home.
@@ -111,7 +125,7 @@ def _run_beside_shards(
         while unfinished := [job for job in jobs if not job.is_finished()]:
             homes = client.who_has([job.shard for job in unfinished])
             for job in unfinished:
-                job.follow_shard(client, task, homes.get(job.shard.key, ()))
+                job.follow_shard(client, request, homes.get(job.shard.key, ()))
             awaited = [job.result for job in unfinished]
             futures.wait(awaited, _POLL_SECONDS, futures.FIRST_EXCEPTION)
         return [job.result.result() for job in jobs]
@@ -143,7 +157,7 @@ class _Job:
         self.result.result()  # Raises the worker's exception, with its traceback.
         return True
 
-    def follow_shard(self, client: Client, task: Callable[[Any], _Share], home: Any) -> None:
+    def follow_shard(self, client: Client, request: list[Future], home: Any) -> None:
         """Start the task on one of the workers `home`, unless it is already on one."""
         if self._workers.intersection(home):
             return
@@ -157,12 +171,13 @@ class _Job:
         self._attempts += 1
         self._workers = set(home)
         self.result.cancel()
-        self.result = client.get_executor(workers=list(home), pure=False).submit(task, self.shard)
+        executor = client.get_executor(workers=list(home), pure=False)
+        self.result = executor.submit(_share, self.shard, *request)
 
 
-def _share(request: bytes, shard: Any) -> _Share:
+def _share(shard: Any, *request: bytes) -> _Share:
     """Compute one shard's term and its gradients. This runs on a worker."""
-    loss, leaves, structure, recording, default_dtype = pickle.loads(request)
+    loss, leaves, structure, recording, default_dtype = pickle.loads(b"".join(request))
     pyautograd.set_default_dtype(default_dtype)
     with pyautograd.set_grad_enabled(recording):
         value = loss(_pytree.unflatten(structure, leaves), shard)

@@ -14,10 +14,13 @@ from __future__ import annotations
 import io
 import os
 import pickle
+import struct
 import zipfile
 import zlib
+from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 import numpy as np
 
@@ -84,7 +87,8 @@ def rebuild_tensor(version: int, *record: Any) -> Tensor:
 def save(obj: Any, f: File) -> None:
     """Write anything that pickles, such as a `state_dict`, to a path or a binary file.
 
-    A file at that path is replaced only once the new one is complete.
+    A file at that path is replaced only once the new one is complete. A process that is killed
+    meanwhile leaves its draft beside it, as `<name>.<random>.part`, which is safe to delete.
     """
     contents = pickle.dumps(obj, protocol=5)
 
@@ -97,7 +101,53 @@ def save(obj: Any, f: File) -> None:
     write_whole(f, write)
 
 
-class _WeightsUnpickler(pickle.Unpickler):
+def _only_on(kinds: tuple[type, ...], opcode: bytes, position: int | None) -> Callable[[Any], None]:
+    """The action of an opcode that changes an object, refused for objects of other kinds.
+
+    The object is at `position` on the stack, or with None just below the latest mark.
+    """
+    action = pickle._Unpickler.dispatch[opcode[0]]
+
+    def checked(unpickler: Any) -> None:
+        target = unpickler.metastack[-1][-1] if position is None else unpickler.stack[position]
+        if not isinstance(target, kinds):
+            raise pickle.UnpicklingError(
+                f"This file tries to change a {type(target).__name__} in a way that save never "
+                "writes for tensors and plain Python data, so it is not loaded."
+            )
+        action(unpickler)
+
+    return checked
+
+
+def _refuse_extension(unpickler: Any) -> None:
+    raise pickle.UnpicklingError(
+        "This file names an object by a copyreg code, so it is not loaded."
+    )
+
+
+class _WeightsUnpickler(pickle._Unpickler):
+    """Changes only containers and tensors, which a file can reach only by making them.
+
+    It extends the unpickler written in Python, since the one in C has no hook for an opcode.
+    """
+
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
+        **pickle._Unpickler.dispatch,
+        **{code[0]: _refuse_extension for code in (pickle.EXT1, pickle.EXT2, pickle.EXT4)},
+        **{
+            opcode[0]: _only_on(kinds, opcode, position)
+            for kinds, opcode, position in [
+                ((Tensor, OrderedDict), pickle.BUILD, -2),
+                ((dict,), pickle.SETITEM, -3),
+                ((dict,), pickle.SETITEMS, None),
+                ((list,), pickle.APPEND, -2),
+                ((list,), pickle.APPENDS, None),
+                ((set,), pickle.ADDITEMS, None),
+            ]
+        },
+    }
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) not in _HARMLESS:
             raise pickle.UnpicklingError(
@@ -119,7 +169,12 @@ def load(f: File, map_location: device | str | None = None, *, weights_only: boo
         with open(f, "rb") as file:
             return load(file, weights_only=weights_only)
     contents = io.BytesIO(_read_member(_binary(f, "load")))
-    return (_WeightsUnpickler if weights_only else pickle.Unpickler)(contents).load()
+    if not weights_only:
+        return pickle.load(contents)
+    try:
+        return _WeightsUnpickler(contents).load()
+    except (IndexError, KeyError, EOFError, struct.error) as error:
+        raise pickle.UnpicklingError(f"This file's pickle is damaged: {error!r}") from error
 
 
 def _binary(file: IO[bytes], function: str) -> IO[bytes]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, protocol
 from numpy.testing import assert_allclose
 from scipy import optimize, special
 
@@ -221,3 +221,18 @@ def test_the_example_finds_the_maximum_likelihood(run_python):
     features, labels = (torch.cat(column).numpy() for column in columns)
     score = optimize.root(lambda w: (special.expit(features @ w) - labels) @ features, np.zeros(3))
     assert_allclose(np.array(printed.partition("[")[2][:-1].split(), float), score.x, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_parameters_leave_the_caller_once(client, shards, monkeypatch):
+    sent, send = [], client._send_to_scheduler
+
+    def counting(message):
+        sent.append(sum(memoryview(frame).nbytes for frame in protocol.dumps(message)))
+        send(message)
+
+    monkeypatch.setattr(client, "_send_to_scheduler", counting)
+    x = torch.rand(3_000_000, generator=torch.Generator().manual_seed(0))
+    total = sum_over_shards(lambda x, _: x[-1], x, shards)
+    assert total.item() == pytest.approx(SHARDS * x[-1].item())
+    assert 0.5 * x.nbytes < sum(sent) < 1.1 * x.nbytes

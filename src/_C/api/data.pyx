@@ -309,6 +309,16 @@ cdef class Data:
     def __deepcopy__(self, memo):
         return callbacks.exchange.deepcopy_tensor(self, memo)
 
+    def __sizeof__(self):
+        # With the elements, since Dask and others budget memory by `sys.getsizeof`.
+        cdef Layout layout = layout_of(self)
+        cdef Py_ssize_t size = layout.itemsize if layout.size else 0
+        cdef int dim
+        for dim in range(layout.ndim):
+            if layout.strides[dim]:
+                size *= layout.shape[dim]
+        return object.__sizeof__(self) + size
+
     def __repr__(self):
         return callbacks.tensor_repr(self)
 

@@ -26,7 +26,7 @@ class _Recorder(Observer):
         self._unfinished: set[FunctionEvent] = set()
         self._calls: list[FunctionEvent] = []  # those in progress, the innermost last
         self._last_result: tuple[int, FunctionEvent] | None = None  # by id, to keep nothing alive
-        self._thread = threading.get_ident()
+        self._thread = threading.get_native_id()
         self._origin = perf_counter_ns()
 
     def _now(self) -> float:

@@ -15,6 +15,7 @@ from pyautograd import Tensor
 _SUFFICIENT_DECREASE = 1e-4
 _CURVATURE = 0.9
 _SHORTEST_MOVE = 1e-9
+_PATIENCE = 25  # trials that a search may take, whatever its budget, to find any decrease
 _MARGIN = 0.1  # of a bracket's width; trials that stay this near its ends make slow progress
 
 
@@ -32,7 +33,8 @@ def strong_wolfe(
 ) -> Trial:
     """Return an acceptable trial, or the best one after `budget` trials beyond the first.
 
-    `step` is the first length to try, and `reach` the largest element of the direction.
+    `step` is the first length to try, and `reach` the largest element of the direction. The
+    budget gives way while no trial is better than `start`, which the next search would repeat.
     """
 
     def decreases(trial: Trial) -> bool:
@@ -62,7 +64,9 @@ def strong_wolfe(
 
     best, other = _by_loss(previous, trial)
     was_near_an_end = False
-    for _ in range(spent, budget):
+    for count in range(spent, max(budget, _PATIENCE)):
+        if count >= budget and best is not start:
+            break
         left, right = sorted((best.step, other.step))
         if (right - left) * reach < _SHORTEST_MOVE:
             break

@@ -5,12 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pyautograd import Tensor, view_as_real
+from pyautograd import Tensor, dtype, float16, float32, view_as_real
 
 
 def as_real(tensor: Tensor) -> Tensor:
     """Return a view in which a complex number is two independent real ones."""
     return view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """Return float16 as float32, in which squares and `eps` neither underflow nor overflow."""
+    return tensor.to(float32) if tensor.dtype is float16 else tensor
+
+
+def wide_state_dtype(optimizer: object, param: Tensor | None) -> dtype | None:
+    """The `state_dtype` of an optimiser whose state is `widened`."""
+    if param is None or not param.is_floating_point():
+        return None
+    return float32 if param.dtype is float16 else param.dtype
 
 
 def clear_gradients(tensors: Iterable[Tensor], set_to_none: bool) -> None:

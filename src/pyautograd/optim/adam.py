@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd.optim._first_order import FirstOrder
-from pyautograd.optim._support import as_real, require_non_negative
-from pyautograd.optim.optimizer import Group, Params
+from pyautograd.optim._first_order import check_common_options, step_each
+from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype, widened
+from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options, state_dtype
 
 __all__ = ["Adam", "AdamW"]
 
 
-class Adam(FirstOrder):
+class Adam(Optimizer):
     """Steps along the gradient's running mean, scaled by its running root mean square.
 
     `amsgrad` scales by the largest mean square so far. `foreach` and `fused` choose between
@@ -51,34 +52,9 @@ class Adam(FirstOrder):
         }
         super().__init__(params, defaults)
 
-    def _check_options(self, group: Group) -> None:
-        super()._check_options(group)
-        require_non_negative(group, "eps")
-        if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
-            raise ValueError(f"betas must be two numbers in [0, 1), but got {group['betas']}.")
-
-    def _update(self, param: Tensor, grad: Tensor, group: Group) -> None:
-        state = self.state[param]
-        if not state:
-            state["step"] = pyautograd.zeros((), dtype=pyautograd.float64)
-            for moment in ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]:
-                state[moment] = pyautograd.zeros_like(param)
-        step = state["step"].add_(1).item()
-        lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-        if decay := group["weight_decay"]:
-            if group["decoupled_weight_decay"]:
-                param.mul_(1 - lr * decay)
-            else:
-                grad = grad.add(param, alpha=decay)
-
-        grad = as_real(grad)
-        mean = as_real(state["exp_avg"]).mul_(beta1).add_(grad, alpha=1 - beta1)
-        mean_square = as_real(state["exp_avg_sq"]).mul_(beta2).add_(grad * (1 - beta2) * grad)
-        if group["amsgrad"]:
-            largest = as_real(state["max_exp_avg_sq"])
-            mean_square = largest.copy_(largest.maximum(mean_square))
-        scale = mean_square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
-        as_real(param).sub_(mean / scale, alpha=lr / (1 - beta1**step))
+    def step(self, closure: Closure | None = None) -> Any:
+        """Update the parameters once. If `closure` is given, call it first and return its loss."""
+        return step_each(self, closure, _update)
 
 
 class AdamW(Adam):
@@ -113,3 +89,38 @@ class AdamW(Adam):
             fused=fused,
             decoupled_weight_decay=True,
         )
+
+
+state_dtype.register(Adam, wide_state_dtype)
+
+
+@check_options.register
+def _check_options(optimizer: Adam, group: Group) -> None:
+    check_common_options(optimizer, group)
+    require_non_negative(group, "eps")
+    if len(group["betas"]) != 2 or not all(0 <= beta < 1 for beta in group["betas"]):
+        raise ValueError(f"betas must be two numbers in [0, 1), but got {group['betas']}.")
+
+
+def _update(optimizer: Optimizer, param: Tensor, grad: Tensor, group: Group) -> None:
+    state, grad = optimizer.state[param], widened(grad)
+    if not state:
+        state["step"] = pyautograd.zeros((), dtype=pyautograd.float64)
+        for moment in ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]:
+            state[moment] = pyautograd.zeros_like(param, dtype=grad.dtype)
+    step = state["step"].add_(1).item()
+    lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
+    if decay := group["weight_decay"]:
+        if group["decoupled_weight_decay"]:
+            param.mul_(1 - lr * decay)
+        else:
+            grad = grad.add(param, alpha=decay)
+
+    grad = as_real(grad)
+    mean = as_real(state["exp_avg"]).mul_(beta1).add_(grad, alpha=1 - beta1)
+    mean_square = as_real(state["exp_avg_sq"]).mul_(beta2).add_(grad * (1 - beta2) * grad)
+    if group["amsgrad"]:
+        largest = as_real(state["max_exp_avg_sq"])
+        mean_square = largest.copy_(largest.maximum(mean_square))
+    scale = mean_square.sqrt().div_(math.sqrt(1 - beta2**step)).add_(group["eps"])
+    as_real(param).sub_(mean / scale, alpha=lr / (1 - beta1**step))

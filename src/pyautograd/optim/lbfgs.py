@@ -7,8 +7,8 @@ from typing import Any
 import pyautograd
 from pyautograd import Tensor, enable_grad, no_grad
 from pyautograd.optim._line_search import Trial, strong_wolfe
-from pyautograd.optim._support import as_real, require_non_negative
-from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params
+from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype, widened
+from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options, state_dtype
 
 __all__ = ["LBFGS"]
 
@@ -37,7 +37,8 @@ class _Objective:
             result = self._closure()
         self.evaluations += 1
         grads = [pyautograd.zeros_like(p) if p.grad is None else p.grad for p in self._params]
-        return result, float(result), pyautograd.cat([as_real(g).reshape(-1) for g in grads])
+        flat = pyautograd.cat([as_real(grad).reshape(-1) for grad in grads])
+        return result, float(result), widened(flat)
 
     def move(self, direction: Tensor, step: float) -> None:
         params = [as_real(param) for param in self._params]
@@ -120,15 +121,6 @@ class LBFGS(Optimizer):
             raise ValueError("LBFGS moves all parameters as one vector, so it takes one group.")
         super().add_param_group(param_group)
 
-    def _check_options(self, group: Group) -> None:
-        require_non_negative(group, "lr")
-        if group["history_size"] < 1:
-            raise ValueError(f"history_size must be positive, but got {group['history_size']}.")
-        if group["line_search_fn"] not in (None, "strong_wolfe"):
-            raise RuntimeError(
-                f"line_search_fn must be None or 'strong_wolfe', not {group['line_search_fn']!r}."
-            )
-
     @no_grad()
     def step(self, closure: Closure | None = None) -> Any:
         """Iterate, and return the loss from before the first move.
@@ -144,41 +136,56 @@ class LBFGS(Optimizer):
         objective = _Objective(group["params"], closure)
         first_result, loss, grad = objective.evaluate()
         if not _largest(grad) <= group["tolerance_grad"]:
-            self._iterate(objective, loss, grad, group, state)
+            _iterate(objective, loss, grad, group, state)
         state["func_evals"] += objective.evaluations
         return first_result
 
-    def _iterate(
-        self, objective: _Objective, loss: float, grad: Tensor, group: Group, state: dict[str, Any]
-    ) -> None:
-        tolerance = group["tolerance_change"]
-        for iteration in range(1, group["max_iter"] + 1):
-            step = float(group["lr"])
-            if state["n_iter"]:
-                _remember(state, grad, group["history_size"])
-            else:  # Nothing is known of the problem's scale yet.
-                step *= min(1.0, 1 / float(grad.abs().sum()))
-            direction = _descent_direction(state, grad)
-            state.update(n_iter=state["n_iter"] + 1, d=direction, t=step, prev_flat_grad=grad)
-            start = Trial(0.0, loss, grad, _dot(grad, direction))
-            if start.slope > -tolerance:
-                return
 
-            if group["line_search_fn"] is None:
-                objective.move(direction, step)
-                if iteration == group["max_iter"]:
-                    return
-                _, loss, grad = objective.evaluate()
-            else:
-                budget = group["max_eval"] - objective.evaluations
-                step, loss, grad, _ = objective.search(direction, start, step, budget)
-                objective.move(direction, step)
-                state["t"] = step
+state_dtype.register(LBFGS, wide_state_dtype)
 
-            if (
-                objective.evaluations >= group["max_eval"]
-                or _largest(grad) <= group["tolerance_grad"]
-                or _largest(direction) * step <= tolerance
-                or abs(loss - start.loss) < tolerance
-            ):
+
+@check_options.register
+def _check_options(optimizer: LBFGS, group: Group) -> None:
+    require_non_negative(group, "lr")
+    if group["history_size"] < 1:
+        raise ValueError(f"history_size must be positive, but got {group['history_size']}.")
+    if group["line_search_fn"] not in (None, "strong_wolfe"):
+        raise RuntimeError(
+            f"line_search_fn must be None or 'strong_wolfe', not {group['line_search_fn']!r}."
+        )
+
+
+def _iterate(
+    objective: _Objective, loss: float, grad: Tensor, group: Group, state: dict[str, Any]
+) -> None:
+    tolerance = group["tolerance_change"]
+    for iteration in range(1, group["max_iter"] + 1):
+        step = float(group["lr"])
+        if state["n_iter"]:
+            _remember(state, grad, group["history_size"])
+        else:  # Nothing is known of the problem's scale yet.
+            step *= min(1.0, 1 / float(grad.abs().sum()))
+        direction = _descent_direction(state, grad)
+        state.update(n_iter=state["n_iter"] + 1, d=direction, t=step, prev_flat_grad=grad)
+        start = Trial(0.0, loss, grad, _dot(grad, direction))
+        if start.slope > -tolerance:
+            return
+
+        if group["line_search_fn"] is None:
+            objective.move(direction, step)
+            if iteration == group["max_iter"]:
                 return
+            _, loss, grad = objective.evaluate()
+        else:
+            budget = group["max_eval"] - objective.evaluations
+            step, loss, grad, _ = objective.search(direction, start, step, budget)
+            objective.move(direction, step)
+            state["t"] = step
+
+        if (
+            objective.evaluations >= group["max_eval"]
+            or _largest(grad) <= group["tolerance_grad"]
+            or _largest(direction) * step <= tolerance
+            or abs(loss - start.loss) < tolerance
+        ):
+            return

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
+import functools
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from pyautograd import Tensor
+from pyautograd import Tensor, dtype
 from pyautograd.optim._support import clear_gradients
 
 __all__ = ["Optimizer"]
@@ -61,19 +62,13 @@ class Optimizer:
                     f"Parameter {position} is not a leaf, so backward gives it no .grad. "
                     "Make it with .detach().requires_grad_()."
                 )
-        if not set(params).isdisjoint(self._params()):
+        if not set(params).isdisjoint(_params_of(self)):
             raise ValueError("A parameter cannot be in more than one group.")
         if len(set(params)) < len(params):
             warnings.warn("A group lists a parameter twice, so it moves twice.", stacklevel=3)
-        self._check_options(group)
+        check_options(self, group)
         param_group.update(group, params=params)
         self.param_groups.append(param_group)
-
-    def _check_options(self, group: Group) -> None:
-        """Refuse a group whose options the algorithm cannot use."""
-
-    def _params(self) -> list[Tensor]:
-        return [param for group in self.param_groups for param in group["params"]]
 
     def step(self, closure: Closure | None = None) -> Any:
         """Update the parameters once. `closure` recomputes the loss and its gradients."""
@@ -81,14 +76,14 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the parameters' gradients, or fill them with zeros."""
-        clear_gradients(self._params(), set_to_none)
+        clear_gradients(_params_of(self), set_to_none)
 
     def state_dict(self) -> dict[str, Any]:
         """Return the options and the running state, with parameters replaced by their positions.
 
         The state is shared with the optimiser; `copy.deepcopy` makes a snapshot of it.
         """
-        positions = {param: position for position, param in enumerate(self._params())}
+        positions = {param: position for position, param in enumerate(_params_of(self))}
         return {
             "state": {positions.get(key, key): value for key, value in self.state.items()},
             "param_groups": [
@@ -110,12 +105,12 @@ class Optimizer:
             for own, loaded in zip(self.param_groups, saved, strict=True)
         ]
         for group in groups:
-            self._check_options(group)
+            check_options(self, group)
         keys = (key for group in saved for key in group["params"])
-        params = dict(zip(keys, self._params(), strict=True))
+        params = dict(zip(keys, _params_of(self), strict=True))
         state: defaultdict[Tensor, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
-            state[params.get(key, key)] = _copy_state(value, params.get(key))
+            state[params.get(key, key)] = _copy_state(value, state_dtype(self, params.get(key)))
         self.state, self.param_groups = state, groups
 
     def __repr__(self) -> str:
@@ -126,15 +121,33 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
-def _copy_state(value: Any, param: Tensor | None) -> Any:
-    """Copy running state, giving its floating tensors the parameter's precision."""
+# Helpers are functions, so that a subclass may use any name that PyTorch leaves free.
+
+
+@functools.singledispatch
+def check_options(optimizer: Optimizer, group: Group) -> None:
+    """Refuse a group whose options the algorithm cannot use. Each algorithm registers its own."""
+
+
+@functools.singledispatch
+def state_dtype(optimizer: Optimizer, param: Tensor | None) -> dtype | None:
+    """The dtype in which the floating state of `param` is kept, or None for any."""
+    return param.dtype if param is not None and param.is_floating_point() else None
+
+
+def _params_of(optimizer: Optimizer) -> list[Tensor]:
+    return [param for group in optimizer.param_groups for param in group["params"]]
+
+
+def _copy_state(value: Any, precision: dtype | None) -> Any:
+    """Copy running state, giving its floating tensors that precision."""
     if isinstance(value, dict):
         # A step count is no function of the parameter, and float16 could not hold it.
-        return {k: _copy_state(v, None if k == "step" else param) for k, v in value.items()}
+        return {k: _copy_state(v, None if k == "step" else precision) for k, v in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_copy_state(item, param) for item in value)
+        return type(value)(_copy_state(item, precision) for item in value)
     if not isinstance(value, Tensor):
         return copy.deepcopy(value)
-    if param is not None and param.is_floating_point() and value.is_floating_point():
-        value = value.to(param.dtype)
+    if precision is not None and value.is_floating_point():
+        value = value.to(precision)
     return value.detach().clone()

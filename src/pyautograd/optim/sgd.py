@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from pyautograd import Tensor
-from pyautograd.optim._first_order import FirstOrder
+from pyautograd.optim._first_order import check_common_options, step_each
 from pyautograd.optim._support import require_non_negative
-from pyautograd.optim.optimizer import Group, Params
+from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options
 
 __all__ = ["SGD"]
 
 
-class SGD(FirstOrder):
+class SGD(Optimizer):
     """Stochastic gradient descent, with optional heavy-ball or Nesterov momentum.
 
     `foreach` and `fused` choose between equivalent implementations in PyTorch; there is one here.
@@ -43,21 +45,28 @@ class SGD(FirstOrder):
         }
         super().__init__(params, defaults)
 
-    def _check_options(self, group: Group) -> None:
-        super()._check_options(group)
-        require_non_negative(group, "momentum")
-        if group["nesterov"] and (not group["momentum"] or group["dampening"]):
-            raise ValueError("nesterov needs a positive momentum and no dampening.")
+    def step(self, closure: Closure | None = None) -> Any:
+        """Update the parameters once. If `closure` is given, call it first and return its loss."""
+        return step_each(self, closure, _update)
 
-    def _update(self, param: Tensor, grad: Tensor, group: Group) -> None:
-        if group["weight_decay"]:
-            grad = grad.add(param, alpha=group["weight_decay"])
-        if momentum := group["momentum"]:
-            state = self.state[param]
-            velocity = state.get("momentum_buffer")
-            if velocity is None:
-                velocity = state["momentum_buffer"] = grad.detach().clone()
-            else:
-                velocity.mul_(momentum).add_(grad, alpha=1 - group["dampening"])
-            grad = grad.add(velocity, alpha=momentum) if group["nesterov"] else velocity
-        param.sub_(grad, alpha=float(group["lr"]))
+
+@check_options.register
+def _check_options(optimizer: SGD, group: Group) -> None:
+    check_common_options(optimizer, group)
+    require_non_negative(group, "momentum")
+    if group["nesterov"] and (not group["momentum"] or group["dampening"]):
+        raise ValueError("nesterov needs a positive momentum and no dampening.")
+
+
+def _update(optimizer: Optimizer, param: Tensor, grad: Tensor, group: Group) -> None:
+    if group["weight_decay"]:
+        grad = grad.add(param, alpha=group["weight_decay"])
+    if momentum := group["momentum"]:
+        state = optimizer.state[param]
+        velocity = state.get("momentum_buffer")
+        if velocity is None:
+            velocity = state["momentum_buffer"] = grad.detach().clone()
+        else:
+            velocity.mul_(momentum).add_(grad, alpha=1 - group["dampening"])
+        grad = grad.add(velocity, alpha=momentum) if group["nesterov"] else velocity
+    param.sub_(grad, alpha=float(group["lr"]))

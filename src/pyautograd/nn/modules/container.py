@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from pyautograd import Tensor
-from pyautograd.nn.modules.module import Module
+from pyautograd.nn.modules.module import Module, child_lines
 from pyautograd.nn.parameter import Parameter
 
 if TYPE_CHECKING:
@@ -20,55 +20,30 @@ __all__ = ["ModuleList", "ParameterList", "Sequential"]
 class _List(Module):
     """A list over one of the module's tables, whose members are named for their positions."""
 
-    _table: ClassVar[str] = "_modules"
-
-    @property
-    def _items(self) -> dict[str, Any]:
-        items: dict[str, Any] = vars(self)[self._table]
-        return items
-
-    def _admit(self, item: Any) -> Any:
-        """Return `item` as the list stores it, or refuse it."""
-        if item is not None and not isinstance(item, Module):
-            raise TypeError(f"{type(self).__name__} holds modules, not {type(item).__name__}.")
-        return item
-
-    def _from_items(self, items: list[tuple[str, Any]]) -> _List:
-        raise NotImplementedError
-
-    def _renumber(self, items: list[Any]) -> None:
-        self._items.clear()
-        self._items.update((str(position), item) for position, item in enumerate(items))
-
-    def _name_at(self, index: int) -> str:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"Index {index} is outside a {type(self).__name__} of {len(self)}.")
-        return list(self._items)[index]
-
     def __len__(self) -> int:
-        return len(self._items)
+        return len(_items(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._items.values())
+        return iter(_items(self).values())
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return self._from_items(list(self._items.items())[index])
-        return self._items[self._name_at(index)]
+            return _from_items(self, list(_items(self).items())[index])
+        return _items(self)[_name_at(self, index)]
 
     def __setitem__(self, index: int, item: Any) -> None:
-        self._items[self._name_at(index)] = self._admit(item)
+        _items(self)[_name_at(self, index)] = _admit(self, item)
 
     def __delitem__(self, index: int | slice) -> None:
         items = list(self)
         del items[index]
-        self._renumber(items)
+        _renumber(self, items)
 
     def __iadd__(self, items: Iterable[Any]) -> Self:
         return self.extend(items)
 
     def __add__(self, items: Iterable[Any]) -> _List:
-        return self._from_items([]).extend([*self, *items])
+        return _from_items(self, []).extend([*self, *items])
 
     def append(self, item: Any, /) -> Self:
         """Add an item at the end."""
@@ -79,16 +54,16 @@ class _List(Module):
         if isinstance(items, Tensor):
             raise TypeError(f"{type(self).__name__} takes a list of items, not one tensor.")
         # A slice of a Sequential keeps its names, so the next number may be taken.
-        free_names = (str(n) for n in itertools.count(len(self)) if str(n) not in self._items)
-        for item in [self._admit(item) for item in items]:
-            self._items[next(free_names)] = item
+        free_names = (str(n) for n in itertools.count(len(self)) if str(n) not in _items(self))
+        for item in [_admit(self, item) for item in items]:
+            _items(self)[next(free_names)] = item
         return self
 
     def insert(self, index: int, item: Any, /) -> Self:
         """Add an item before position `index`."""
         items = list(self)
-        items.insert(index, self._admit(item))
-        self._renumber(items)
+        items.insert(index, _admit(self, item))
+        _renumber(self, items)
         return self
 
     def pop(self, key: int | slice = -1) -> Any:
@@ -112,9 +87,6 @@ class Sequential(_List):
         else:
             self.extend(args)
 
-    def _from_items(self, items: list[tuple[str, Any]]) -> Sequential:
-        return Sequential(dict(items))
-
     def forward(self, input: Any) -> Any:
         """Pass `input` through every module."""
         for module in self:
@@ -129,39 +101,68 @@ class ModuleList(_List):
         super().__init__()
         self.extend(() if modules is None else modules)
 
-    def _from_items(self, items: list[tuple[str, Any]]) -> ModuleList:
-        return ModuleList(module for _, module in items)
-
-    def _child_lines(self) -> list[str]:
-        lines, first = [], 0
-        for text, run in itertools.groupby(map(repr, self)):
-            count = len(list(run))
-            label = f"({first}):" if count == 1 else f"({first}-{first + count - 1}): {count} x"
-            lines.append(f"{label} {text}")
-            first += count
-        return lines
-
 
 class ParameterList(_List):
     """A list of parameters that count as their owner's. Plain tensors become parameters."""
-
-    _table = "_parameters"
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__()
         self.extend(() if values is None else values)
 
-    def _admit(self, item: Any) -> Parameter | None:
+
+# Helpers are functions, so that a subclass may use any name that PyTorch leaves free.
+
+
+def _items(container: _List) -> dict[str, Any]:
+    return container._parameters if isinstance(container, ParameterList) else container._modules
+
+
+def _admit(container: _List, item: Any) -> Any:
+    """Return `item` as the list stores it, or refuse it."""
+    if isinstance(container, ParameterList):
         return item if item is None or isinstance(item, Parameter) else Parameter(item)
+    if item is not None and not isinstance(item, Module):
+        raise TypeError(f"{type(container).__name__} holds modules, not {type(item).__name__}.")
+    return item
 
-    def _from_items(self, items: list[tuple[str, Any]]) -> ParameterList:
-        return ParameterList(parameter for _, parameter in items)
 
-    def _child_lines(self) -> list[str]:
-        def describe(item: Tensor | None) -> str:
-            if item is None:
-                return "None"
-            size = "x".join(map(str, item.shape))
-            return f"Parameter containing: [{item.dtype} of size {size}]"
+def _from_items(like: _List, items: list[tuple[str, Any]]) -> _List:
+    if isinstance(like, Sequential):
+        return Sequential(dict(items))
+    kind = ParameterList if isinstance(like, ParameterList) else ModuleList
+    return kind(item for _, item in items)
 
-        return [f"  ({name}): {describe(item)}" for name, item in self._items.items()]
+
+def _renumber(container: _List, items: list[Any]) -> None:
+    table = _items(container)
+    table.clear()
+    table.update((str(position), item) for position, item in enumerate(items))
+
+
+def _name_at(container: _List, index: int) -> str:
+    size = len(container)
+    if not -size <= operator.index(index) < size:
+        raise IndexError(f"Index {index} is outside a {type(container).__name__} of {size}.")
+    return list(_items(container))[index]
+
+
+@child_lines.register
+def _module_lines(modules: ModuleList) -> list[str]:
+    lines, first = [], 0
+    for text, run in itertools.groupby(map(repr, modules)):
+        count = len(list(run))
+        label = f"({first}):" if count == 1 else f"({first}-{first + count - 1}): {count} x"
+        lines.append(f"{label} {text}")
+        first += count
+    return lines
+
+
+@child_lines.register
+def _parameter_lines(parameters: ParameterList) -> list[str]:
+    def describe(item: Tensor | None) -> str:
+        if item is None:
+            return "None"
+        size = "x".join(map(str, item.shape))
+        return f"Parameter containing: [{item.dtype} of size {size}]"
+
+    return [f"  ({name}): {describe(item)}" for name, item in _items(parameters).items()]

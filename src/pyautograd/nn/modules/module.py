@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pyautograd
 from pyautograd import Tensor, no_grad
@@ -19,6 +20,7 @@ __all__ = ["Module"]
 
 # The attributes that hold a module's members, under the names that PyTorch code expects.
 _TABLES = ("_parameters", "_buffers", "_modules")
+_M = TypeVar("_M", bound="Module")
 
 
 class IncompatibleKeys(NamedTuple):
@@ -61,11 +63,11 @@ class Module:
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter. None reserves the name for an optional one."""
-        self._register("_parameters", name, param)
+        _register(self, "_parameters", name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that is converted and, if `persistent`, saved, but is not a parameter."""
-        self._register("_buffers", name, tensor)
+        _register(self, "_buffers", name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -73,30 +75,7 @@ class Module:
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a submodule."""
-        self._register("_modules", name, module)
-
-    def _register(self, table: str, name: str, value: Any, replace: bool = False) -> None:
-        owner = type(self).__name__
-        if table not in vars(self):
-            raise AttributeError(f"{owner} must call super().__init__() before it sets {name!r}.")
-        if not isinstance(name, str):
-            raise TypeError(f"A member's name must be a str, not {type(name).__name__}.")
-        if not name or "." in name:
-            raise KeyError(f"A member's name cannot be empty or hold a dot, as {name!r} does.")
-        kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
-        if value is not None and not isinstance(value, kind):
-            raise TypeError(
-                f"{owner}.{name} takes a {kind.__name__} or None, but got {type(value).__name__}."
-            )
-        if name not in vars(self)[table]:
-            if hasattr(type(self), name) or (not replace and hasattr(self, name)):
-                raise KeyError(f"{owner} already has an attribute {name!r}.")
-            if name in vars(self) or self._table_of(name):
-                delattr(self, name)
-        vars(self)[table][name] = value
-
-    def _table_of(self, name: str) -> str | None:
-        return next((table for table in _TABLES if name in vars(self).get(table, ())), None)
+        _register(self, "_modules", name, module)
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
@@ -108,16 +87,16 @@ class Module:
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        table = "_parameters" if isinstance(value, Parameter) else self._table_of(name)
+        table = "_parameters" if isinstance(value, Parameter) else _table_of(self, name)
         if isinstance(value, Module) and table != "_parameters":
             table = "_modules"
         if table is None:
             super().__setattr__(name, value)
         else:
-            self._register(table, name, value, replace=True)
+            _register(self, table, name, value, replace=True)
 
     def __delattr__(self, name: str) -> None:
-        table = self._table_of(name)
+        table = _table_of(self, name)
         if table is None:
             super().__delattr__(name)
         else:
@@ -214,14 +193,6 @@ class Module:
 
     # Saving and loading
 
-    def _persistent_tensors(self) -> Iterator[tuple[str, Tensor]]:
-        def own(module: Module) -> Iterator[tuple[str, Tensor | None]]:
-            for name, tensor in (module._parameters | module._buffers).items():
-                if name not in module._non_persistent_buffers_set:
-                    yield name, tensor
-
-        return self._named_members(own, remove_duplicate=False)
-
     def state_dict(
         self,
         *,
@@ -234,7 +205,7 @@ class Module:
         They are detached unless `keep_vars`.
         """
         state = OrderedDict() if destination is None else destination
-        for name, tensor in self._persistent_tensors():
+        for name, tensor in _persistent_tensors(self):
             state[prefix + name] = tensor if keep_vars else tensor.detach()
         return state
 
@@ -247,7 +218,7 @@ class Module:
         """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}.")
-        own = dict(self._persistent_tensors())
+        own = dict(_persistent_tensors(self))
         keys = IncompatibleKeys(
             [name for name in own if name not in state_dict],
             [name for name in state_dict if name not in own],
@@ -317,7 +288,7 @@ class Module:
             return self
         if not (dtype.is_floating_point or dtype.is_complex):
             raise TypeError(f"A module converts to a floating or complex dtype, not {dtype}.")
-        return self._convert(dtype, lambda t: t.is_floating_point() or t.is_complex())
+        return _convert(self, dtype, lambda t: t.is_floating_point() or t.is_complex())
 
     def cpu(self) -> Self:
         """Return this module, which is always on the CPU."""
@@ -325,29 +296,15 @@ class Module:
 
     def half(self) -> Self:
         """Convert the floating members to float16 in place."""
-        return self._convert(pyautograd.float16, Tensor.is_floating_point)
+        return _convert(self, pyautograd.float16, Tensor.is_floating_point)
 
     def float(self) -> Self:
         """Convert the floating members to float32 in place."""
-        return self._convert(pyautograd.float32, Tensor.is_floating_point)
+        return _convert(self, pyautograd.float32, Tensor.is_floating_point)
 
     def double(self) -> Self:
         """Convert the floating members to float64 in place."""
-        return self._convert(pyautograd.float64, Tensor.is_floating_point)
-
-    def _convert(self, dtype: pyautograd.dtype, applies: Callable[[Tensor], bool]) -> Self:
-        # Parameters keep their identity, because optimisers refer to them.
-        for parameter in self.parameters():
-            if applies(parameter) and parameter.dtype != dtype:
-                grad, parameter.grad = parameter.grad, None
-                parameter.data = parameter.detach().to(dtype)
-                parameter.grad = None if grad is None else grad.detach().to(dtype)
-        converted = {buffer: buffer.to(dtype) for buffer in self.buffers() if applies(buffer)}
-        for module in self.modules():
-            for name, buffer in module._buffers.items():
-                if buffer is not None:
-                    module._buffers[name] = converted.get(buffer, buffer)
-        return self
+        return _convert(self, pyautograd.float64, Tensor.is_floating_point)
 
     # Printing
 
@@ -355,15 +312,70 @@ class Module:
         """Return the settings that `repr` shows inside the parentheses."""
         return ""
 
-    def _child_lines(self) -> list[str]:
-        return [f"({name}): {child!r}" for name, child in self._modules.items()]
-
     def __repr__(self) -> str:
-        settings, children = self.extra_repr().splitlines(), self._child_lines()
+        settings, children = self.extra_repr().splitlines(), child_lines(self)
         body = "\n".join(settings + children)
         if children or len(settings) > 1:
             body = f"\n{textwrap.indent(body, '  ')}\n"
         return f"{type(self).__name__}({body})"
+
+
+# Helpers are functions, so that a subclass may use any name that PyTorch leaves free.
+
+
+def _register(module: Module, table: str, name: str, value: Any, replace: bool = False) -> None:
+    owner = type(module).__name__
+    if table not in vars(module):
+        raise AttributeError(f"{owner} must call super().__init__() before it sets {name!r}.")
+    if not isinstance(name, str):
+        raise TypeError(f"A member's name must be a str, not {type(name).__name__}.")
+    if not name or "." in name:
+        raise KeyError(f"A member's name cannot be empty or hold a dot, as {name!r} does.")
+    kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[table]
+    if value is not None and not isinstance(value, kind):
+        raise TypeError(
+            f"{owner}.{name} takes a {kind.__name__} or None, but got {type(value).__name__}."
+        )
+    if name not in vars(module)[table]:
+        if hasattr(type(module), name) or (not replace and hasattr(module, name)):
+            raise KeyError(f"{owner} already has an attribute {name!r}.")
+        if name in vars(module) or _table_of(module, name):
+            delattr(module, name)
+    vars(module)[table][name] = value
+
+
+def _table_of(module: Module, name: str) -> str | None:
+    return next((table for table in _TABLES if name in vars(module).get(table, ())), None)
+
+
+def _persistent_tensors(root: Module) -> Iterator[tuple[str, Tensor]]:
+    def own(module: Module) -> Iterator[tuple[str, Tensor | None]]:
+        for name, tensor in (module._parameters | module._buffers).items():
+            if name not in module._non_persistent_buffers_set:
+                yield name, tensor
+
+    return root._named_members(own, remove_duplicate=False)
+
+
+def _convert(root: _M, dtype: pyautograd.dtype, applies: Callable[[Tensor], bool]) -> _M:
+    # Parameters keep their identity, because optimisers refer to them.
+    for parameter in root.parameters():
+        if applies(parameter) and parameter.dtype != dtype:
+            grad, parameter.grad = parameter.grad, None
+            parameter.data = parameter.detach().to(dtype)
+            parameter.grad = None if grad is None else grad.detach().to(dtype)
+    converted = {buffer: buffer.to(dtype) for buffer in root.buffers() if applies(buffer)}
+    for module in root.modules():
+        for name, buffer in module._buffers.items():
+            if buffer is not None:
+                module._buffers[name] = converted.get(buffer, buffer)
+    return root
+
+
+@functools.singledispatch
+def child_lines(root: Module) -> list[str]:
+    """The lines of `repr` that show what the module holds."""
+    return [f"({name}): {child!r}" for name, child in root._modules.items()]
 
 
 def _in_the_role_of(old: Tensor, new: Tensor) -> Tensor:
