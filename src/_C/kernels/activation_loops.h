@@ -90,7 +90,7 @@ enum { EXP_IF_NEEDED = -2, NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     ROW(leaky_relu_slope, 2, NONE, 0, NONE, 0, X > 0 ? 1 : Y)                                   \
     ROW(huber_loss, 2, NONE, 0, NONE, 0, CLAMP(X, Y) * (X - half * CLAMP(X, Y)))                \
     ROW(huber_loss_slope, 2, NONE, 0, NONE, 0, CLAMP(X, Y))                                     \
-    ROW(binary_cross_entropy_with_logits, 2, EXP, -MAGNITUDE(X), LOG1P, A, X * ((X > 0 ? 1 : 0) - Y) + B)
+    ROW(binary_cross_entropy_with_logits, 2, EXP, -MAGNITUDE(X), LOG1P, A, ((X > 0 ? 1 : 0) == Y ? 0 : X) * ((X > 0 ? 1 : 0) - Y) + B)
 
 #define DEFINE_BOTH(name, ...) \
     STAGED_FOR(name##_f32, float, __VA_ARGS__) STAGED_FOR(name##_f64, double, __VA_ARGS__)

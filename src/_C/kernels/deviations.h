@@ -30,4 +30,18 @@
     }
 DEVIATIONS(f32, float)
 DEVIATIONS(f64, double)
+
+/* (values, centres, totals, scales): the same for doubles whose squares leave the range, with each
+ * deviation times a power of two. Totals whose scale is 1 are left alone. */
+LOOP(scaled_deviations) {
+    if (steps[3] == 0 && AT(double, 3, 0) == 1) return;
+    for (Py_ssize_t i = 0; i < *count; i++) {
+        double x = AT(double, 0, i), centre = AT(double, 1, i), scale = AT(double, 3, i);
+        if (scale == 1) continue;
+        double deviation = scale < 1 ? x * scale - centre * scale : (x - centre) * scale;
+        double *total = &AT(double, 2, i);
+        total[0] += deviation * deviation, total[1] += deviation;
+    }
+}
+static const LoopFunction SCALED_DEVIATIONS = scaled_deviations;
 static const LoopFunction DEVIATION_LOOPS[2] = {deviations_f32, deviations_f64};

@@ -1,9 +1,10 @@
 """Sums over any set of dimensions, and the geometry that other reductions share."""
 
+from libc.math cimport isfinite
 from libc.stdint cimport uint32_t
 
 from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
-from pyautograd._C.kernels.copy cimport cast_array, zero_array
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, zero_array
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, Loop, Walk, add_operand, run_chunks, run_walk, start_walk,
 )
@@ -117,6 +118,22 @@ cdef Array partial_sums(Array source, int wide):
     return totals
 
 
+cdef int average_again(
+    Array source, Array means, uint32_t reduced, uint32_t dropped, Py_ssize_t count
+) except -1:
+    """Replace the means of doubles whose sums overflowed, by scaling down before adding."""
+    cdef double scale = 2.0 ** 64
+    cdef Array terms = copy_as(source, source.layout.code)
+    cdef Py_ssize_t i
+    for i in range(terms.layout.size * terms.layout.itemsize // 8):
+        (<double*>terms.data)[i] /= scale
+    cdef Array totals = sum_array(terms, reduced, dropped, False)
+    for i in range(means.layout.high // 8):
+        if not isfinite((<double*>means.data)[i]):
+            (<double*>means.data)[i] = (<double*>totals.data)[i] / count * scale
+    return 0
+
+
 cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint average):
     """Sum in double precision and round once. Integers give int64."""
     cdef int code = source.layout.code if is_inexact(source.layout.code) else INT64
@@ -126,6 +143,8 @@ cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint aver
     cdef char* data[2]
     cdef Py_ssize_t steps[2]
     cdef Py_ssize_t i, count
+    cdef Array given = source
+    cdef bint overflowed = False
     cdef Walk walk
     cdef Loop loop
     if totals.layout.size == 1 and source.layout.contiguous:
@@ -143,4 +162,7 @@ cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint aver
         count = reduced_count(layout, reduced)
         for i in range(totals.layout.high // 8):
             (<double*>totals.data)[i] /= count
+            overflowed |= not isfinite((<double*>totals.data)[i])
+        if overflowed and code == wide and count > 1:
+            average_again(given, totals, reduced, dropped, count)
     return cast_array(totals, code)

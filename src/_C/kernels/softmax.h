@@ -16,6 +16,14 @@
     char **lanes, const Py_ssize_t *count, const Py_ssize_t *steps, void *data)
 #define OPERANDS(last) Py_ssize_t n = *count; char *const args[3] = {lanes[0], lanes[last > 0], lanes[last]}
 
+/* Sets `top` to where the second operand, a probability, is near 1, or else to -1. The search
+ * follows a test that vectorises. */
+#define FIND_TOP(type)                                                                      \
+    int has_top = 0;                                                                        \
+    Py_ssize_t top = -1;                                                                    \
+    ALONG(type, DENSE(type, 1), has_top |= AT(type, 1, i) > (type)0.75)                     \
+    if (has_top) while (top++, !(AT(type, 1, top) > (type)0.75));
+
 #define SUM_APART(type) {                                                                   \
     double term = AT(type, 0, i), is_top = term == 1;                                       \
     AT(double, 1, i) += term - is_top, AT(double, 2, i) += is_top; }
@@ -68,20 +76,42 @@
             for (Py_ssize_t i = 0; i < n; i++) SUM_APART(type)                              \
         }                                                                                   \
     }                                                                                       \
+    static int is_zero_##suffix(char *const *args, Py_ssize_t n, const Py_ssize_t *steps) { \
+        for (Py_ssize_t i = 0; i < n; i++) if (AT(type, 0, i) != 0) return 0;               \
+        return 1;                                                                           \
+    }                                                                                       \
+    /* See Note [Softmax gradients]. Sets the element at `top` to minus the rest. */ \
+    static inline void balance_##suffix(char *lane, Py_ssize_t n, Py_ssize_t step, Py_ssize_t top) { \
+        if (top < 0) return;                                                                \
+        *(type *)(lane + top * step) = 0;                                                   \
+        *(type *)(lane + top * step) = 0 - run_sum_##suffix(lane, n, step);                 \
+    }                                                                                       \
     /* (gradient, softmax, result) */                                                       \
     LANE_LOOP(softmax_backward_##suffix) {                                                  \
         OPERANDS(2);                                                                        \
         int dense = DENSE(type, 0) && DENSE(type, 1) && DENSE(type, 2);                     \
         ALONG(type, dense, AT(type, 2, i) = AT(type, 0, i) * AT(type, 1, i))                \
         type mean = run_sum_##suffix(args[2], n, steps[2]);                                 \
+        if (isnan(mean) && is_zero_##suffix(args, n, steps)) {                              \
+            ALONG(type, dense, AT(type, 2, i) = 0)                                          \
+            return;                                                                         \
+        }                                                                                   \
+        FIND_TOP(type)                                                                      \
         ALONG(type, dense, AT(type, 2, i) = AT(type, 1, i) * (AT(type, 0, i) - mean))       \
+        balance_##suffix(args[2], n, steps[2], top);                                        \
     }                                                                                       \
     /* (gradient, softmax and then the result) */                                           \
     LANE_LOOP(log_softmax_backward_##suffix) {                                              \
         OPERANDS(1);                                                                        \
         type total = run_sum_##suffix(args[0], n, steps[0]);                                \
+        if (total == 0) {                                                                   \
+            ALONG(type, DENSE(type, 0) && DENSE(type, 1), AT(type, 1, i) = AT(type, 0, i))  \
+            return;                                                                         \
+        }                                                                                   \
+        FIND_TOP(type)                                                                      \
         ALONG(type, DENSE(type, 0) && DENSE(type, 1),                                       \
               AT(type, 1, i) = AT(type, 0, i) - AT(type, 1, i) * total)                     \
+        balance_##suffix(args[1], n, steps[1], top);                                        \
     }
 SOFTMAX(f32, float)
 SOFTMAX(f64, double)

@@ -1,115 +1,273 @@
 """Variances, standard deviations and norms."""
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport uint32_t
+from libc.math cimport INFINITY, NAN, fabs, isinf, pow, sqrt
+from libc.stdint cimport uint32_t, uint64_t
 
 from warnings import warn
 
 from pyautograd._C.dispatch.apply cimport apply2
-from pyautograd._C.dispatch.conform cimport cast, sum_over
+from pyautograd._C.dispatch.conform cimport cast, detach, sum_over
 from pyautograd._C.dispatch.op cimport FIRST, RESULT, Op, OpNode
 from pyautograd._C.dispatch.operands cimport number_tensor
-from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.copy cimport cast_array, zero_array
+from pyautograd._C.graph.state cimport DUAL, current
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, copy_into, zero_array
+from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
 )
 from pyautograd._C.kernels.reduce cimport add_reduced, reduced_count, reduced_layout, sum_array
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    COMPLEX128, FLOAT32, FLOAT64, code_of, dtype_of, is_complex, is_inexact, promote,
+    COMPLEX128, FLOAT16, FLOAT32, FLOAT64, code_of, dtype_of, is_complex, is_inexact, promote,
 )
 from pyautograd._C.memory.layout cimport Layout, dense_like
-from pyautograd._C.ops.folding cimport Reduction, kept_result, masks_for
+from pyautograd._C.ops.folding cimport Reduction, fold, kept_result, masks_for
 from pyautograd._C.ops.reduction cimport reduced_mask
 from pyautograd._C.ops.selection cimport choose
 
 from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.kinks import kink
 from pyautograd._C.ops.reshaping import view_as_real
 
 
 cdef extern from "pyautograd/_C/kernels/deviations.h":
     const LoopFunction DEVIATION_LOOPS[2]
+    const LoopFunction SCALED_DEVIATIONS
 
 cdef Tensor ZERO = number_tensor(0.0), ONE = number_tensor(1), INFINITE = number_tensor(INFINITY)
+cdef Tensor UNDEFINED = number_tensor(NAN)
+cdef Elementwise ABSOLUTE = Elementwise("absolute"), DIVIDE = Elementwise("divide")
+cdef Elementwise MAXIMUM = Elementwise("maximum"), MINIMUM = Elementwise("minimum")
+cdef Elementwise POWER = Elementwise("power")
+
+# A sum of squares below the first may have lost terms to underflow. The second, or its inverse,
+# brings the deviations of such a sum, or of one that overflowed, into range.
+cdef double SMALLEST_TOTAL = pow(2, -900), RESCALE = pow(2, 600)
 
 
-cdef Array squared_deviations(Array source, uint32_t reduced, uint32_t dropped, bint from_mean):
-    """The sums, in float64, of the squared distances from the mean or from zero."""
+cdef Array rescaling(Array pairs):
+    """A scale for each total, or None if all are in range. Clears the totals to be done again."""
+    cdef Array scales = None
+    cdef double* sums = <double*>pairs.data
+    cdef Py_ssize_t i
+    for i in range(pairs.layout.size):
+        if sums[2 * i] < SMALLEST_TOTAL or sums[2 * i] == INFINITY:
+            if scales is None:
+                scales = new_array(dense_like(pairs.layout, FLOAT64))
+                copy_into(scales, ONE.array)
+            (<double*>scales.data)[i] = 1 / RESCALE if sums[2 * i] == INFINITY else RESCALE
+            sums[2 * i] = sums[2 * i + 1] = 0
+    return scales
+
+
+cdef Array mean_square(
+    Array source, uint32_t reduced, uint32_t dropped, bint from_mean, double divisor, bint root
+):
+    """The sum of the squared distances from the mean or from zero, over `divisor`, or its root."""
     cdef Layout layout = source.layout
     cdef bint is_double = layout.code == FLOAT64
     cdef Array values = source if is_double else cast_array(source, FLOAT32)
     cdef Array pairs = zero_array(reduced_layout(layout, COMPLEX128, reduced, dropped))
     cdef Array centres = sum_array(values, reduced, 0, True) if from_mean else ZERO.array
     cdef Walk walk
-    start_walk(&walk, layout)
-    add_operand(&walk, values)
-    add_operand(&walk, centres)
-    add_reduced(&walk, pairs, reduced, dropped)
+    start_deviations(&walk, values, centres, pairs, reduced, dropped)
     run_walk(&walk, Loop(DEVIATION_LOOPS[is_double], NULL), ANY_ORDER)
+    cdef Array scales = rescaling(pairs) if is_double else None
+    if scales is not None:
+        start_deviations(&walk, values, centres, pairs, reduced, dropped)
+        add_reduced(&walk, scales, reduced, dropped)
+        run_walk(&walk, Loop(SCALED_DEVIATIONS, NULL), ANY_ORDER)
 
     cdef Array out = new_array(dense_like(pairs.layout, FLOAT64))
     cdef double* sums = <double*>pairs.data
-    cdef double total, count = reduced_count(layout, reduced)
+    cdef double total, scale, count = reduced_count(layout, reduced)
     cdef Py_ssize_t i
     for i in range(out.layout.size):
         total = sums[2 * i]
         if from_mean and total != INFINITY:
             total -= sums[2 * i + 1] * (sums[2 * i + 1] / count)
-        (<double*>out.data)[i] = 0 if total < 0 else total
-    return out
+        total = (0 if total < 0 else total) / divisor
+        if root:
+            total = sqrt(total)
+        if scales is not None:
+            scale = (<double*>scales.data)[i]
+            total = total / scale if root else total / scale / scale
+        (<double*>out.data)[i] = total
+    return cast_array(out, layout.code)
 
 
-cdef Array scaled(Array totals, double divisor, bint root, int code):
-    cdef double* values = <double*>totals.data
+cdef inline int start_deviations(
+    Walk* walk, Array values, Array centres, Array pairs, uint32_t reduced, uint32_t dropped
+) except -1:
+    start_walk(walk, values.layout)
+    add_operand(walk, values)
+    add_operand(walk, centres)
+    add_reduced(walk, pairs, reduced, dropped)
+    return 0
+
+
+cdef bint is_moderate(Array values) except -1:
+    """Whether each value is zero or so near to 1 that a quotient of two stays in range."""
+    if values.layout.code == FLOAT16:
+        return False
+    cdef double size, limit = 1e150 if values.layout.code == FLOAT64 else 1e18
     cdef Py_ssize_t i
-    for i in range(totals.layout.size):
-        values[i] = sqrt(values[i] / divisor) if root else values[i] / divisor
-    return cast_array(totals, code)
+    if values.layout.code != FLOAT64 or not values.layout.contiguous:
+        values = copy_as(values, FLOAT64)
+    for i in range(values.layout.size):
+        size = fabs((<double*>values.data)[i])
+        if size > limit or 0 < size * limit < 1:
+            return False
+    return True
 
 
-cdef Tensor over_root(Tensor vector, OpNode call):
-    """`vector` over the result, or zero where that is zero, which is the least subgradient."""
-    cdef Tensor out = kept_result(call)
-    return vector / choose(out, out, INFINITE)
+cdef inline bint is_differentiated(Tensor x):
+    """Whether a rule's result may be differentiated by `x`."""
+    return current().grad_enabled or current().modes & DUAL or x.flags & WRAPPED
+
+
+cdef tuple dims_of(uint32_t reduced):
+    return tuple([-1 - bit for bit in range(32) if reduced >> bit & 1])
+
+
+cdef Tensor norm_slope(Tensor x, double order, uint32_t reduced):
+    """The gradient of a norm, from `x` in units of its dominant element, so it stays in range."""
+    if order == 1 or not x.array.layout.size:
+        return x.sign()
+    dims = dims_of(reduced)
+    if isinf(order):
+        sizes = abs(detach(x))
+        chosen = sizes == (sizes.amax(dims, True) if order > 0 else sizes.amin(dims, True))
+        return x.sign() * chosen / chosen.sum(dims, True)
+    cdef int code = x.array.layout.code
+    # The unit cancels. Differentiating it gives the curvature by a dominant element from the other
+    # elements, where its own formula would subtract two near numbers.
+    x = cast(x, FLOAT64 if order < 2 else max(code, FLOAT32))  # low powers of tiny ratios count
+    sizes = abs(x)
+    cdef Tensor unit = sizes.amax(dims, True) if order > 0 else sizes.amin(dims, True)
+    x = x / choose((unit == 0) | unit.isinf(), ONE, unit)
+    cdef Tensor length = apply2(NORM, x, None, (masks_for(reduced, True), order))
+    cdef Tensor ratios = x / choose(length, length, INFINITE)
+    if order > 0 and order % 2 == 0:
+        return cast(ratios ** (order - 1), code)
+    return cast(ratios.sign() * flat_power(abs(ratios), order - 1), code)
+
+
+cdef class Cone(Reduction):
+    """A reduction with a kink where it is zero. Its slope there is zero; see Note [Kinks]."""
+
+    cdef Tensor sloped(self, OpNode call, Tensor vector, uint32_t reduced):
+        raise NotImplementedError
+
+    cdef Tensor marked(self, OpNode call, Tensor vector, uint32_t reduced, bint is_tangent):
+        cdef Tensor x = call.input(0), product = self.sloped(call, vector, reduced)
+        if not is_differentiated(x):
+            return product
+        return kink(product, x, vector, self.at_kink(call, x, reduced), reduced, is_tangent)
+
+    cdef Tensor at_kink(self, OpNode call, Tensor x, uint32_t reduced):
+        return kept_result(call) == 0
+
+    cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
+        return self.marked(call, vector, reduced, False)
+
+    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+        cdef uint64_t masks = call.params[0] if type(call.params) is tuple else call.params
+        tangent = self.marked(call, tangent, <uint32_t>masks, True)
+        return sum_over(tangent, <uint32_t>masks, masks >> 32, False)
+
+
+cdef inline Tensor centred(Tensor values, uint32_t reduced):
+    return values - sum_over(values, reduced, 0, True)
 
 
 @cython.final
-cdef class Spread(Reduction):
+cdef class Variance(Reduction):
     """Params: the masks and the degrees of freedom."""
 
-    cdef bint root
-
-    def __cinit__(self, bint root):
-        self.root = root
-
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
-        cdef Array totals = squared_deviations(source, reduced, dropped, True)
-        return scaled(totals, params[1], self.root, source.layout.code)
+        return mean_square(source, reduced, dropped, True, params[1], False)
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
-        cdef Tensor values = call.input(0)
-        cdef double freedom = call.params[1]
-        vector = over_root(vector, call) / freedom if self.root else vector * (2 / freedom)
-        return vector * (values - sum_over(values, reduced, 0, True))
+        return vector * (2 / <double>call.params[1]) * centred(call.input(0), reduced)
 
 
 @cython.final
-cdef class Length(Reduction):
+cdef class Length(Cone):
+    """The 2-norm, or from the mean the standard deviation, which has the params of `Variance`."""
+
+    cdef bint from_mean
+
+    def __cinit__(self, bint from_mean):
+        self.from_mean = from_mean
+
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
-        cdef Array totals = squared_deviations(source, reduced, dropped, False)
-        return scaled(totals, 1, True, source.layout.code)
+        cdef double divisor = params[1] if self.from_mean else 1
+        return mean_square(source, reduced, dropped, self.from_mean, divisor, True)
 
-    cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
-        return over_root(vector, call) * call.input(0)
+    cdef Tensor sloped(self, OpNode call, Tensor vector, uint32_t reduced):
+        cdef Tensor x = call.input(0), out = kept_result(call)
+        if self.from_mean:
+            x, vector = centred(x, reduced), vector / call.params[1]
+        # The values may choose the formula only if nothing records or transforms it.
+        if not (current().modes or vector.flags & WRAPPED or is_differentiated(x)):
+            if is_moderate(out.array) and is_moderate(vector.array):
+                return vector / choose(out, out, INFINITE) * x
+            if not self.from_mean:
+                return vector * norm_slope(x, 2, reduced)
+        # Dividing by a length that overflowed would give a slope of zero.
+        return vector * (x / choose(out, choose(out == INFINITE, UNDEFINED, out), INFINITE))
 
 
-cdef Op VAR = Spread(False).define("var", "VarBackward0", 0)
-cdef Op STD = Spread(True).define("std", "StdBackward0", 0)
-cdef Op LENGTH = Length().define("norm", "LinalgVectorNormBackward0", 0)
-VAR.saves[0] = FIRST
+@cython.final
+cdef class Norm(Cone):
+    """Params: the masks and the order, which is not zero."""
+
+    cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
+        cdef double order = params[1]
+        cdef int given = source.layout.code
+        cdef Array sizes = ABSOLUTE.compute(given, source, None)
+        if order == 1 or not source.layout.size:
+            return sum_array(sizes, reduced, dropped, False)
+        if isinf(order):
+            return fold(MAXIMUM if order > 0 else MINIMUM, sizes, reduced, dropped, None)
+        # In units of the size with the greatest power, the powers sum to between 1 and their count.
+        cdef Array units = fold(MAXIMUM if order > 0 else MINIMUM, sizes, reduced, 0, None)
+        cdef int code = FLOAT64 if order < 2 else max(given, FLOAT32)
+        sizes = DIVIDE.compute(code, cast_array(sizes, code), cast_array(units, code))
+        sizes = POWER.compute(code, sizes, cast_array(number_tensor(order).array, code))
+        cdef Array out = copy_as(sum_array(sizes, reduced, dropped, False), FLOAT64)
+        cdef double* totals = <double*>out.data
+        cdef double unit
+        cdef Py_ssize_t i
+        units = cast_array(units, FLOAT64)
+        for i in range(out.layout.size):
+            unit = (<double*>units.data)[i]
+            totals[i] = unit if unit == 0 or isinf(unit) else unit * pow(totals[i], 1 / order)
+        return cast_array(out, given)
+
+    cdef Tensor sloped(self, OpNode call, Tensor vector, uint32_t reduced):
+        cdef double order = call.params[1]
+        cdef Tensor x = call.input(0), product = vector * norm_slope(x, order, reduced)
+        if order < 2 and order != 1 and not isinf(order) and is_differentiated(x):
+            # The curvature by an element that is zero is infinite.
+            return kink(product, x, detach(vector), x == 0, 0, False)
+        return product
+
+    cdef Tensor at_kink(self, OpNode call, Tensor x, uint32_t reduced):
+        # Computed again, so that the result is not saved and may be changed in place.
+        dims = dims_of(reduced)
+        return (x == 0).all(dims, True) if call.params[1] > 0 else (x == 0).any(dims, True)
+
+
+cdef Op VAR = Variance().define("var", "VarBackward0", 0)
+cdef Op STD = Length(True).define("std", "StdBackward0", 0)
+cdef Op LENGTH = Length(False).define("norm", "LinalgVectorNormBackward0", 0)
+cdef Op NORM = Norm().define("vector_norm", "LinalgVectorNormBackward0", 0)
+VAR.saves[0] = NORM.saves[0] = FIRST
 STD.saves[0] = LENGTH.saves[0] = FIRST | RESULT
 
 
@@ -141,8 +299,9 @@ cdef Tensor spread(Op op, Tensor input, dim, unbiased, bint keepdim, correction)
     params = masks_for(mask, keepdim), max(freedom, 0.0)
     if not is_complex(layout.code):
         return apply2(op, input, None, params)
-    variance = apply2(VAR, input.real, None, params) + apply2(VAR, input.imag, None, params)
-    return variance if op is VAR else flat_power(variance, 0.5)
+    if op is VAR or freedom <= 0:  # then the variance is inf or NaN, as is its root
+        return apply2(VAR, input.real, None, params) + apply2(VAR, input.imag, None, params)
+    return norm(centred(centred(input, mask), mask), 2, dim, keepdim) / sqrt(freedom)
 
 
 cdef Tensor mean_beside(Tensor input, dim, bint keepdim):
@@ -207,13 +366,7 @@ def norm(Tensor input not None, p="fro", dim=None, bint keepdim=False, *, dtype=
         return apply2(LENGTH, parts, None, masks)
     if (order < 0 or order == INFINITY) and reduced_count(layout, mask) == 0:
         raise RuntimeError(f"the norm of order {p} is not defined over an empty dimension")
-    cdef Tensor sizes = abs(input)
-    if order == INFINITY or order == -INFINITY:
-        return sizes.amax(dim, keepdim) if order > 0 else sizes.amin(dim, keepdim)
-    if order == 0 or order == 1:
-        return sum_over(sizes if order else sizes.sign(), mask, dropped, False)
-    cdef Tensor powers = sizes ** order if order > 1 else flat_power(sizes, order)
-    cdef Tensor total = sum_over(powers, mask, dropped, False)
-    if order < 0:  # one zero makes the norm zero
-        total = choose(sizes.amin(dim, keepdim), total, ZERO)
-    return flat_power(total, 1 / order)
+    if order == 0:
+        return sum_over(abs(input).sign(), mask, dropped, False)
+    params = masks_for(mask, keepdim), order
+    return apply2(NORM, abs(input) if is_complex(code) else input, None, params)

@@ -15,7 +15,7 @@ from pyautograd._C.kernels.iterate cimport Loop, LoopFunction
 from pyautograd._C.kernels.lanes cimport run_lanes
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, code_of, is_complex, is_inexact,
+    COMPLEX128, FLOAT32, FLOAT64, INT64, code_of, is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
 from pyautograd._C.ops.folding cimport Reduction, flattened, fold, from_right, mask_of, masks_for
@@ -115,19 +115,26 @@ cdef class ProductBefore(Scan):
         return scan(DELAYED, CUMPROD.push(call, tangent, index), call.params)
 
 
+cdef inline int product_code(int code) noexcept:
+    """Narrow floats multiply as doubles, in which partial products have more range."""
+    return COMPLEX128 if is_complex(code) else FLOAT64 if is_inexact(code) else code
+
+
 @cython.final
 cdef class Prod(Reduction):
     """Over one dimension, which follows the masks in its params."""
 
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
         cdef int code = source.layout.code
-        source = cast_array(source, FLOAT32 if code == FLOAT16 else code)
+        source = cast_array(source, product_code(code))
         return cast_array(fold(MULTIPLY, source, reduced, dropped, ONE), code)
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
-        cdef Tensor factors = call.input(0)
+        cdef int code = call.input_layout(0).code
+        cdef Tensor factors = cast(call.input(0), product_code(code))
         dim = call.params[1]
-        return vector * (scan(BEFORE, factors, (dim, False)) * scan(BEFORE, factors, (dim, True)))
+        others = scan(BEFORE, factors, (dim, False)) * scan(BEFORE, factors, (dim, True))
+        return cast(vector * others, code)
 
 
 cdef Op define(Scan op, const LoopFunction* loops, str name, unsigned int traits):

@@ -1,12 +1,14 @@
 """`softmax`, `log_softmax` and `logsumexp`, which neither overflow nor lose small values."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport llabs
 
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport cast, clone, detach, sum_over
 from pyautograd._C.dispatch.op cimport FIRST, RESULT, Op, OpNode
+from pyautograd._C.dispatch.operands cimport number_tensor
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport cast_array, copy_into, number_array, zero_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
@@ -26,6 +28,7 @@ from pyautograd._C.ops.folding cimport (
 )
 from pyautograd._C.ops.reduction cimport reduced_mask
 from pyautograd._C.ops.reshaping cimport reshape_to
+from pyautograd._C.ops.selection cimport choose
 
 from pyautograd._C.dispatch.export import export
 
@@ -46,6 +49,7 @@ cdef Elementwise EXP = Elementwise("exp"), LOG1P = Elementwise("log1p"), ADD = E
 cdef Elementwise SUBTRACT = Elementwise("subtract"), DIVIDE = Elementwise("divide")
 cdef Elementwise MAXIMUM = Elementwise("maximum"), ISINF = Elementwise("isinf")
 cdef Array ZERO = number_array(0), ONE = number_array(1)
+cdef Tensor NOTHING = number_tensor(0.0), WHOLE = number_tensor(1.0)
 
 
 cdef inline int run_step(const LoopFunction* loops, int dim, tuple arrays) except -1:
@@ -113,6 +117,21 @@ cdef inline Tensor lane_sum(Tensor tensor, OpNode call):
     return sum_over(tensor, mask_of(call.params), 0, False)
 
 
+# Note [Softmax gradients]
+# A gradient through softmax sums to zero along each lane. Where one probability is near 1, its own
+# element is the difference of two near numbers, so it is taken from the others, which are accurate.
+# A lane that is all -inf has NaN for its probabilities. If the loss ignores it, its gradient is 0.
+cdef inline Tensor balanced(Tensor pulled, Tensor probabilities, OpNode call):
+    return pulled - probabilities * lane_sum(pulled, call)
+
+
+cdef Tensor unless_ignored(Tensor out, Tensor ignored, double fill, OpNode call):
+    """`out`, with `fill` for the lanes that are NaN and `ignored`."""
+    if not out.array.layout.size:
+        return out
+    return choose(out.narrow(call.params, 0, 1).isnan() & ignored, number_tensor(fill), out)
+
+
 @cython.final
 cdef class Softmax(Op):
     """Params: the dimension, as a negative number."""
@@ -126,8 +145,8 @@ cdef class Softmax(Op):
         return cast_array(out, first.layout.code)
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
-        cdef Tensor out = call.result(0)
-        return out * (grad - lane_sum(grad * out, call))
+        cdef Tensor out = unless_ignored(call.result(0), ~grad.any(call.params, True), 0, call)
+        return balanced(out * (grad - lane_sum(grad * out, call)), out, call)
 
     cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
         cdef Array out = fusable_result(call, grad.array)
@@ -155,7 +174,9 @@ cdef class LogSoftmax(Op):
         return cast_array(out, first.layout.code)
 
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
-        return grad - call.result(0).exp() * lane_sum(grad, call)
+        cdef Tensor total = lane_sum(grad, call)
+        probabilities = unless_ignored(call.result(0), total == 0, -INFINITY, call).exp()
+        return balanced(grad - probabilities * total, probabilities, call)
 
     cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
         cdef Array out = fusable_result(call, grad.array)
@@ -166,7 +187,9 @@ cdef class LogSoftmax(Op):
         return new_tensor(pulled)
 
     cdef Tensor push(self, OpNode call, Tensor tangent, int index):
-        return tangent - lane_sum(call.result(0).exp() * tangent, call)
+        cdef Tensor probabilities = call.result(0).exp()
+        tangent = tangent - lane_sum(probabilities * tangent, call)
+        return tangent - lane_sum(probabilities * tangent, call)  # what rounding left of the mean
 
 
 @cython.final
@@ -190,8 +213,11 @@ cdef class LogSumExp(Reduction):
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
         # A large result is rounded coarsely, so the shares need to be normalised again.
-        cdef Tensor shares = (call.input(0) - kept_result(call)).exp()
-        return vector / sum_over(shares, reduced, 0, False) * shares
+        # Where all the terms are -inf, each has a share of zero.
+        cdef Tensor out = kept_result(call)
+        cdef Tensor shares = (call.input(0) - choose(out == -INFINITY, NOTHING, out)).exp()
+        cdef Tensor total = sum_over(shares, reduced, 0, False)
+        return vector / choose(total, total, WHOLE) * shares
 
 
 cdef Op SOFTMAX = Softmax().define("softmax", "SoftmaxBackward0", 0)

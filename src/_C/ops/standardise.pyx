@@ -44,9 +44,15 @@ cdef class Standardise(Op):
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
         rows = call.input(0)
         centred = rows - rows.mean(-1, True)
-        scale = (centred.square().mean(-1, True) + call.params).rsqrt()
+        if not grad.array.layout.size:
+            return grad
+        # Any constant unit cancels, and this one keeps the squares in range.
+        unit = centred.detach().abs().amax(-1, True).clamp_min(abs(call.params) ** 0.5)
+        centred = centred / unit
+        scale = (centred.square().mean(-1, True) + call.params / unit / unit).rsqrt()
         out = centred * scale
-        return (grad - (<object>grad).mean(-1, True) - out * (grad * out).mean(-1, True)) * scale
+        across = grad - (<object>grad).mean(-1, True) - out * (grad * out).mean(-1, True)
+        return across * (scale / unit)
 
     cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
         cdef Array rows = call.plain(FIRST)

@@ -153,6 +153,9 @@ def cov(
 @export(method=True)
 def corrcoef(input: Tensor) -> Tensor:
     """Pearson's correlation of the variables in the rows."""
+    if input.is_floating_point() and input.ndim and input.numel():
+        # The scale of a variable cancels, and its square may be out of range.
+        input = input / input.detach().abs().amax(-1, True)
     covariance = cov(input)
     if not covariance.ndim:
         return covariance / covariance

@@ -61,12 +61,6 @@ def add_present(*terms: Tensor | None) -> Any:
     return total
 
 
-def inverse_gaps(values: Tensor) -> Tensor:
-    """The matrix of `1 / (values[j] - values[i])`, with zeros on its diagonal."""
-    eye = identity(values, values.shape[-1])
-    return (1 - eye) / (values.unsqueeze(-2) - values.unsqueeze(-1) + eye)
-
-
 # Note [Gauge]
 # Complex eigenvectors are defined up to a phase, and the extra columns of a full SVD up to a
 # rotation. The rules differentiate a choice that does not turn, while LAPACK's choice may turn.

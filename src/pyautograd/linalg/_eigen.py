@@ -15,15 +15,25 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._C.kernels import lapack
-from pyautograd._C.ops.linalg import check_square, solve
+from pyautograd._C.ops.linalg import check_square, inverse_or_inf
 from pyautograd.linalg._common import (
     add_present,
     decompose,
     diagonal,
     hermitian_part,
-    inverse_gaps,
     require_phase_invariance,
     skew_part,
+)
+from pyautograd.linalg._ties import find_general_ties, find_ties, inverse_gaps, undefine
+
+_TIED = (
+    "The derivative is NaN: some eigenvalues are tied (equal to within rounding), so their "
+    "eigenvectors have no derivative, nor the eigenvalues a second one. Use only the other "
+    "eigenvectors, or a formula without them, such as matrix_exp or solve."
+)
+_DEFECTIVE = (
+    "The derivative is NaN: the matrix is defective (some eigenvalues are tied to within rounding "
+    "and share an eigenvector). Use a formula without eig, such as trace, det or matrix_exp."
 )
 
 
@@ -47,15 +57,19 @@ class _Eigh(Primitive):
         from_values = None if grad_values is None else V * grad_values.unsqueeze(-2)
         from_vectors = None
         if grad_V is not None:
-            projection = V.mH @ grad_V
+            values = call.result(0)
+            ties = find_ties(values, grad_values)
+            projection = V.mH @ undefine(grad_V, ties, _TIED, True)
             require_phase_invariance(projection, self.name)
-            from_vectors = V @ (skew_part(projection) * inverse_gaps(call.result(0)))
+            from_vectors = V @ (skew_part(projection) * inverse_gaps(values, ties))
         return (add_present(from_values, from_vectors) @ V.mH,)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
-        V = call.result(1)
+        values, V = call.result(0), call.result(1)
+        ties = find_ties(values)
         change = hermitian_part(V.mH @ tangent @ V)
-        return diagonal(change).real, V @ (change * inverse_gaps(call.result(0)))
+        moved = V @ (change * inverse_gaps(values, ties))
+        return diagonal(change).real, undefine(moved, ties, _TIED, False)
 
 
 class _Eigvalsh(Primitive):
@@ -78,6 +92,8 @@ class _Eigvalsh(Primitive):
 
 
 class _Eig(Primitive):
+    """Also gives a copy of the matrix, from which its rules judge the ties."""
+
     name = "linalg.eig"
     node_name = "LinalgEigBackward0"
     saves = RESULT
@@ -86,26 +102,34 @@ class _Eig(Primitive):
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
         dtype = np.promote_types(A.dtype, np.complex64)
         values, V = decompose(self.name, lapack.eig, A)
-        return values.astype(dtype, copy=False), V.astype(dtype, copy=False)
+        return values.astype(dtype, copy=False), V.astype(dtype, copy=False), A.copy()
 
-    def vjp(self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None) -> tuple[Tensor]:
-        V = call.result(1)
-        from_values = None if grad_values is None else pyautograd.diag_embed(grad_values)
-        from_vectors = None
+    def vjp(
+        self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None, _: None
+    ) -> tuple[Tensor]:
+        values, V = call.result(0), call.result(1)
+        left = inverse_or_inf(V)
+        ties, defects = find_general_ties(call.result(2), values, V, left, grad_values)
+        from_values = from_vectors = None
+        if grad_values is not None:
+            from_values = undefine(pyautograd.diag_embed(grad_values), defects, _DEFECTIVE, True)
         if grad_V is not None:
-            projection = V.mH @ grad_V
+            projection = V.mH @ undefine(grad_V, ties, _TIED, True)
             require_phase_invariance(projection, self.name)
             across = projection - (V.mH @ V) * diagonal(projection).real.unsqueeze(-2)
-            from_vectors = across * inverse_gaps(call.result(0)).conj()
-        grad = solve(V.mH, add_present(from_values, from_vectors) @ V.mH)
+            from_vectors = across * inverse_gaps(values, ties).conj()
+        grad = left.mH @ (add_present(from_values, from_vectors) @ V.mH)
         return (grad if call.params else grad.real,)
 
-    def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
-        V = call.result(1)
-        change = solve(V, tangent.to(V.dtype) @ V)
-        moved = V @ (change * inverse_gaps(call.result(0)))
+    def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor, None]:
+        values, V = call.result(0), call.result(1)
+        left = inverse_or_inf(V)
+        ties, defects = find_general_ties(call.result(2), values, V, left)
+        change = left @ (tangent.to(V.dtype) @ V)
+        moved = V @ (change * inverse_gaps(values, ties))
         stretch = (V.conj() * moved).sum(-2, keepdim=True).real
-        return diagonal(change), moved - V * stretch
+        shifts = undefine(diagonal(change).unsqueeze(-2), defects, _DEFECTIVE, False)
+        return shifts.squeeze(-2), undefine(moved - V * stretch, ties, _TIED, False), None
 
 
 _EIGH, _EIGVALSH, _EIG = _Eigh(), _Eigvalsh(), _Eig()
@@ -123,7 +147,8 @@ def eigh(input: Tensor, UPLO: str = "L") -> EigenResult:
     """Return the ascending eigenvalues and the eigenvectors of a Hermitian matrix.
 
     Only the triangle `UPLO` is read, and derivatives are taken among Hermitian matrices. The
-    eigenvectors have no derivative where eigenvalues repeat: it is then inf or NaN.
+    eigenvectors have no derivative where eigenvalues are tied to within rounding: if one of them
+    is used, it is NaN, with a warning.
     """
     return EigenResult(*_EIGH(input, params=_triangle("linalg.eigh", input, UPLO)))
 
@@ -141,7 +166,7 @@ def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
 def eig(input: Tensor) -> EigenResult:
     """Return the complex eigenvalues and eigenvectors of a square matrix, in no set order."""
     check_square("linalg.eig", input)
-    return EigenResult(*_EIG(input, params=input.is_complex()))
+    return EigenResult(*_EIG(input, params=input.is_complex())[:2])
 
 
 @export(function=False)

@@ -17,6 +17,7 @@ from pyautograd._operators._arguments import require_same_dtype
 from pyautograd.linalg._common import decompose, hermitian_part
 from pyautograd.linalg._eigen import eigvalsh
 from pyautograd.linalg._svd import svd, svdvals
+from pyautograd.linalg._ties import find_ties
 
 Tolerance = float | Tensor | None
 
@@ -45,6 +46,10 @@ def _apply_truncation(A: Tensor, rank: Tensor, change: Tensor) -> Tensor:
     """
     U, S, Vh = svd(A, full_matrices=False)
     kept = pyautograd.arange(S.shape[-1]) < rank.unsqueeze(-1)
+    # Values that are zero to rounding turn nothing, and tied ones have no vectors to differentiate.
+    null = find_ties(S, or_zero=A.shape[-2] != A.shape[-1] or A.is_complex()).undefined
+    null = null & (~kept & (S <= S[..., :1] * _epsilon(A.dtype) * max(A.shape[-2:]))).unsqueeze(-2)
+    U, Vh = U.masked_fill(null, 0), Vh.masked_fill(null.mT, 0)
     across = kept.unsqueeze(-1) & ~kept.unsqueeze(-2)
     large, small = S.unsqueeze(-1), S.unsqueeze(-2)
     weight = across * small / pyautograd.where(across, large * large - small * small, 1.0)

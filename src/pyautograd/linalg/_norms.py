@@ -74,7 +74,7 @@ def matrix_norm(
     if ord in ("nuc", 2, -2):
         values = svdvals(matrices)
     else:
-        values = matrices.abs().sum(-2 if ord in (1, -1) else -1)
+        values = matrices.norm(1, -2 if ord in (1, -1) else -1)
     if isinstance(ord, str) or (ord > 0 and values.shape[-1] == 0):
         result = values.sum(-1)
     else:

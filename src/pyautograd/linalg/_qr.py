@@ -6,6 +6,7 @@ matrix `Q.mH @ dQ` and an upper triangular one. So its lower triangle gives `dQ`
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from pyautograd._C.dispatch.primitive import RESULT, Primitive
 from pyautograd._C.kernels.linalg import qr_factors
 from pyautograd._C.ops.linalg import check_matrices, lower_half, solve_triangular
 from pyautograd.linalg._common import add_present, first_columns
+from pyautograd.linalg._ties import rounding
 
 
 class QRResult(NamedTuple):
@@ -24,6 +26,22 @@ class QRResult(NamedTuple):
 
     Q: Tensor
     R: Tensor
+
+
+class _Dependent(Primitive):
+    name = "dependent_pivots"
+    differentiable = False
+
+    # `params` is the number of rows of `Q`.
+    def kernel(self, params: int, R: np.ndarray) -> np.ndarray:
+        sizes = np.abs(R)
+        pivots = np.eye(R.shape[-1], dtype=bool)
+        if R.shape[-1] == params and R.dtype.kind == "f":
+            pivots[-1:] = False  # the other columns of a square Q fix the last
+        return pivots & (sizes <= rounding(R) * sizes.max(-2, keepdims=True, initial=0))
+
+
+_DEPENDENT = _Dependent()
 
 
 def _factors(call: Any) -> tuple[Tensor, Tensor, int]:
@@ -36,10 +54,16 @@ def _factors(call: Any) -> tuple[Tensor, Tensor, int]:
     return call.result(0), R, R.shape[-2]
 
 
-def _pull_leading(R: Tensor, grad_Y: Tensor) -> Tensor:
+def _divisor(R: Tensor, rows: int) -> Tensor:
+    """The leading square of `R`, with NaN for each pivot that is only rounding error."""
+    square = first_columns(R, R.shape[-2])
+    return pyautograd.where(_DEPENDENT(square, params=rows), math.nan, square)
+
+
+def _pull_leading(Q: Tensor, R: Tensor, grad_Y: Tensor) -> Tensor:
     """The gradient of `dA`, from that of `Y`."""
     rank, columns = R.shape[-2:]
-    grad = solve_triangular(first_columns(R, rank).mH, grad_Y, upper=False, left=False)
+    grad = solve_triangular(_divisor(R, Q.shape[-2]).mH, grad_Y, upper=False, left=False)
     if rank == columns:
         return grad
     return pyautograd.cat([grad, grad.new_zeros(*grad.shape[:-1], columns - rank)], -1)
@@ -61,14 +85,14 @@ class _Qr(Primitive):
         turn = add_present(spanned, None if grad_R is None else -(grad_R @ R.mH))
         inside = lower_half(turn - turn.mH)
         if grad_Q is None or spanned is None or Q.shape[-2] == rank:
-            return (Q @ add_present(_pull_leading(R, inside), grad_R),)
-        grad = _pull_leading(R, grad_Q + Q @ (inside - spanned))
+            return (Q @ add_present(_pull_leading(Q, R, inside), grad_R),)
+        grad = _pull_leading(Q, R, grad_Q + Q @ (inside - spanned))
         return (grad if grad_R is None else grad + Q @ grad_R,)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
         Q, R, rank = _factors(call)
         Y = solve_triangular(
-            first_columns(R, rank), first_columns(tangent, rank), upper=True, left=False
+            _divisor(R, Q.shape[-2]), first_columns(tangent, rank), upper=True, left=False
         )
         inside = Q.mH @ Y
         lower = lower_half(inside)

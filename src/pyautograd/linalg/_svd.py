@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +19,16 @@ from pyautograd.linalg._common import (
     diagonal,
     first_columns,
     hermitian_part,
-    identity,
-    inverse_gaps,
     require_basis_invariance,
     require_phase_invariance,
     skew_part,
+)
+from pyautograd.linalg._ties import Ties, find_ties, inverse_gaps, undefine
+
+_TIED = (
+    "The derivative is NaN: some singular values are tied or zero (to within rounding), so their "
+    "vectors have no derivative, nor the values a second one. Use only the other singular "
+    "vectors, or a formula without them, such as pinv or the Frobenius norm."
 )
 
 
@@ -34,30 +40,34 @@ class SVDResult(NamedTuple):
     Vh: Tensor
 
 
-def _inverse_sums(S: Tensor, is_complex: bool) -> Tensor:
-    """The matrix of `1 / (S[i] + S[j])`, to multiply a skew-Hermitian one."""
-    sums = S.unsqueeze(-2) + S.unsqueeze(-1)
-    # A real skew matrix has a zero diagonal, which must not meet a zero singular value.
-    return 1 / (sums if is_complex else sums + identity(S, S.shape[-1]))
+def _inverse(sizes: Tensor) -> Tensor:
+    """`1 / sizes`, with zero for zero: what it would multiply there is zero or marked undefined."""
+    return pyautograd.where(sizes == 0, math.inf, sizes).reciprocal()
+
+
+def _inverse_sums(S: Tensor) -> Tensor:
+    return _inverse(S.unsqueeze(-2) + S.unsqueeze(-1))
 
 
 class _Side:
     """The left or right singular vectors, as columns: those with a value, and the extra ones."""
 
-    def __init__(self, vectors: Tensor, S: Tensor) -> None:
+    def __init__(self, vectors: Tensor, S: Tensor, grad_S: Tensor | None) -> None:
         self.count = S.shape[-1]
         self.main = first_columns(vectors, self.count)
         self.extra = None if self.main is vectors else vectors[..., self.count :]
         self.S = S
         self.is_tall = vectors.shape[-2] > self.count
+        self.ties: Ties = find_ties(S, grad_S, or_zero=self.is_tall or vectors.is_complex())
 
     def leave_span(self, columns: Tensor) -> Tensor:
-        return (columns - self.main @ (self.main.mH @ columns)) / self.S.unsqueeze(-2)
+        return (columns - self.main @ (self.main.mH @ columns)) * _inverse(self.S).unsqueeze(-2)
 
     def tangent(self, rotation: Tensor, image: Tensor) -> Tensor:
         tangent = self.main @ rotation
         if self.is_tall:
             tangent = tangent + self.leave_span(image)
+        tangent = undefine(tangent, self.ties, _TIED, False)
         if self.extra is not None:
             # The extra columns move just enough to stay orthogonal to the others.
             return pyautograd.cat([tangent, -(self.main @ (tangent.mH @ self.extra))], -1)
@@ -74,12 +84,13 @@ class _Side:
                 "the basis of the extra singular vectors from linalg.svd(full_matrices=True)",
             )
             grad = grad - self.extra @ (grad_extra.mH @ self.main)
+        grad = undefine(grad, self.ties, _TIED, True)
         return self.main.mH @ grad, self.leave_span(grad) if self.is_tall else None
 
 
-def _factors(call: Any) -> tuple[_Side, Tensor, _Side]:
+def _factors(call: Any, grad_S: Tensor | None = None) -> tuple[_Side, Tensor, _Side]:
     S = call.result(1)
-    return _Side(call.result(0), S), S, _Side(call.result(2).mH, S)
+    return _Side(call.result(0), S, grad_S), S, _Side(call.result(2).mH, S, grad_S)
 
 
 def _pull_values(U: Tensor, grad: Tensor, Vh: Tensor) -> Tensor:
@@ -101,7 +112,7 @@ class _Svd(Primitive):
     ) -> tuple[Tensor]:
         if grad_S is not None and grad_U is None and grad_Vh is None:
             return (_pull_values(call.result(0), grad_S, call.result(2)),)
-        left, S, right = _factors(call)
+        left, S, right = _factors(call, grad_S)
         U, Vh = left.main, right.main.mH
         from_values = None if grad_S is None else U * grad_S.unsqueeze(-2)
         turn_U, image_U = left.pull_back(grad_U)
@@ -113,7 +124,7 @@ class _Svd(Primitive):
             opposed = together if turn_V is None else -together
         else:
             opposed = skew_part(turn_U - turn_V)
-        turn = together * inverse_gaps(S) + opposed * _inverse_sums(S, U.is_complex())
+        turn = together * inverse_gaps(S, left.ties) + opposed * _inverse_sums(S)
         grad = add_present(from_values, U @ turn, image_U) @ Vh
         return (grad if image_V is None else grad + U @ image_V.mH,)
 
@@ -121,8 +132,8 @@ class _Svd(Primitive):
         left, S, right = _factors(call)
         image = tangent @ right.main
         change = left.main.mH @ image
-        together = hermitian_part(change) * inverse_gaps(S)
-        opposed = skew_part(change) * _inverse_sums(S, change.is_complex())
+        together = hermitian_part(change) * inverse_gaps(S, left.ties)
+        opposed = skew_part(change) * _inverse_sums(S)
         return (
             left.tangent(together + opposed, image),
             diagonal(change).real,
@@ -162,8 +173,8 @@ def _check(name: str, A: Tensor, driver: str | None) -> None:
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> SVDResult:
     """Return `U`, the descending singular values `S`, and `Vh`, with `A = U @ diag(S) @ Vh`.
 
-    `U` and `Vh` have no derivative where singular values repeat, or one of a rectangular matrix
-    is zero: it is then inf or NaN.
+    Singular vectors have no derivative where their values are tied to within rounding, or are zero
+    in a rectangular matrix: if one of them is used, it is NaN, with a warning.
     """
     _check("linalg.svd", A, driver)
     return SVDResult(*_SVD(A, params=bool(full_matrices)))

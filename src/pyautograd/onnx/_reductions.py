@@ -42,6 +42,18 @@ def _variance(x: Term, axes: Sequence[int], freedom: float) -> Term:
     return (deviations * deviations).reduce("Sum", axes) / freedom
 
 
+def _norm(x: Term, axes: Sequence[int], order: float) -> Term:
+    sizes = abs(x)
+    if order == 1:
+        return sizes.reduce("Sum", axes)
+    unit = _extreme("Max" if order > 0 else "Min", sizes, axes)
+    if math.isinf(order):
+        return unit
+    unit = where(unit.equals(0) | unit.isinf(), 1, unit)
+    total = (sizes / unit).op("Pow", x.like(order)).reduce("Sum", axes)
+    return total.op("Pow", x.like(1 / order)) * unit
+
+
 _REDUCTIONS: dict[str, Callable[..., Term]] = {
     "sum": lambda x, axes: x.numeric().reduce("Sum", axes),
     "mean": _mean,
@@ -51,19 +63,32 @@ _REDUCTIONS: dict[str, Callable[..., Term]] = {
     "any": lambda x, axes: x.cast(BOOL).numeric().reduce("Sum", axes) > 0,
     "all": lambda x, axes: (~x.cast(BOOL)).numeric().reduce("Sum", axes).equals(0),
     "norm": lambda x, axes: (x * x).reduce("Sum", axes).sqrt(),
+    "vector_norm": _norm,
     "logsumexp": _logsumexp,
     "var": _variance,
     "std": lambda x, axes, freedom: _variance(x, axes, freedom).sqrt(),
 }
 
 
-@rule("sum mean prod amax amin any all norm logsumexp", any_size=True)
+@rule("sum mean prod amax amin any all norm vector_norm logsumexp", any_size=True)
 @rule("var std")
 def _reduction(call: OpCall, x: Term) -> Term:
     settings = dict(vars(call.params))
     axes, keepdim = settings.pop("dim"), settings.pop("keepdim")
     dropped = [] if keepdim is True else [dim for dim in axes if dim not in (keepdim or ())]
     return _REDUCTIONS[call.name](x, axes, *settings.values()).squeeze(*dropped)
+
+
+@rule("kink", any_size=True)
+def _kink(call: Call, product: Term, *_: Term) -> Term:
+    return product
+
+
+@rule("nan_if_moved")
+def _nan_if_moved(call: Call, change: Term, at: Term) -> Term:
+    axes = [len(call.shape()) + dim for dim in call.params]
+    moved = at & _REDUCTIONS["any"](change, axes)
+    return where(moved, change.like(math.nan), change.like(0)).expand(call.result_shape)
 
 
 @rule("standardise")

@@ -45,5 +45,8 @@ ELU = _with_setting("elu", lambda v, x, out: v * where(x > 0, 0, out))
 LEAKY_RELU = _with_setting("leaky_relu", flat)
 HUBER = _with_setting("huber_loss", lambda v, x, y: where(x.abs() < y, v, 0))
 CROSS_ENTROPY_OF_LOGIT = _operator(
-    "binary_cross_entropy_with_logits", lambda v, x, y: v * (x.sigmoid() - y), lambda v, x: v * -x
+    "binary_cross_entropy_with_logits",
+    # `sigmoid(x) - y` would cancel for a confident, right prediction.
+    lambda v, x, y: v * ((1 - y) * x.sigmoid() - y * (-x).sigmoid()),
+    lambda v, x: v * -x,
 )

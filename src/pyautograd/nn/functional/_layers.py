@@ -78,7 +78,11 @@ def normalize(
 ) -> Tensor:
     """Divide by the `p`-norm along `dim`, or by `eps` where that is larger."""
     input = operand("normalize", input)
-    return input / input.norm(p, dim, keepdim=True).clamp_min(eps)
+    measured = input
+    if input.requires_grad and eps > 0:
+        # A vector of zeros is only divided by eps, so keep it from the kink of the norm.
+        measured = where(input.detach().norm(p, dim, keepdim=True) == 0, 0, input)
+    return input / measured.norm(p, dim, keepdim=True).clamp_min(eps)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

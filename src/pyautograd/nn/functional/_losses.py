@@ -78,6 +78,11 @@ def _weighted(function: str, terms: Tensor, weight: Tensor | None, role: str = "
     return result.to(terms.dtype)
 
 
+def _times_log(factor: Tensor, logarithm: Tensor) -> Tensor:
+    """The product, in which a factor of zero makes even the logarithm of zero count for nothing."""
+    return factor * where((factor == 0) & logarithm.isinf(), 0.0, logarithm)
+
+
 # Regression
 
 
@@ -164,7 +169,8 @@ def _class_weights(function: str, weight: Tensor, input: Tensor) -> Tensor:
 def _weigh_classes(function: str, input: Tensor, weight: Tensor | None) -> Tensor:
     if weight is None:
         return input
-    return input * _class_weights(function, weight, input).reshape(-1, *[1] * (input.ndim - 2))
+    by_class = _class_weights(function, weight, input).reshape(-1, *[1] * (input.ndim - 2))
+    return _times_log(by_class, input)
 
 
 def _labelled_loss(
@@ -200,10 +206,11 @@ def _labelled_loss(
     if weight is not None:
         by_class = _class_weights(function, weight, log_probabilities)
         weights = where(counted, by_class[labels], 0.0)
-        terms = terms * weights
+        terms = _times_log(weights, terms)
     if smoothing:
         uniform = _weigh_classes(function, log_probabilities, weight).mean(dim)
-        terms = terms * (1 - smoothing) + where(counted, uniform, 0.0) * smoothing
+        uniform = where(counted, uniform, 0.0)
+        terms = uniform if smoothing == 1 else terms * (1 - smoothing) + uniform * smoothing
     return _reduce(-terms, reduction, weights)
 
 
@@ -259,7 +266,8 @@ def cross_entropy(
         )
     if label_smoothing:
         target = target * (1 - label_smoothing) + label_smoothing / input.shape[dim]
-    return _reduce(-(_weigh_classes(name, log_probabilities, weight) * target).sum(dim), reduction)
+    terms = _times_log(target, _weigh_classes(name, log_probabilities, weight))
+    return _reduce(-terms.sum(dim), reduction)
 
 
 def kl_div(
@@ -283,7 +291,10 @@ def kl_div(
             "For the mean divergence, pass reduction='batchmean'.",
             stacklevel=2,
         )
-    terms = target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
+    if log_target:
+        terms = target.exp() * where(target == -math.inf, 0.0, target - input)
+    else:
+        terms = target.xlogy(target) - _times_log(target, input)
     if reduction == "batchmean":
         return terms.sum() / (input.shape[0] if input.ndim else 1)
     return _reduce(terms, reduction)
@@ -376,6 +387,7 @@ def binary_cross_entropy_with_logits(
     if pos_weight is None:
         terms = _fused.CROSS_ENTROPY_OF_LOGIT(input, target)
     else:
-        positive = _weighted(name, target * _fused.LOG_SIGMOID(input), pos_weight, "pos_weight")
-        terms = (target - 1) * _fused.LOG_SIGMOID(-input) - positive
+        positive = _weighted(name, target.to(pyautograd.result_type(input, target)), pos_weight, "pos_weight")
+        terms = _times_log(target - 1, _fused.LOG_SIGMOID(-input))
+        terms = terms - _times_log(positive, _fused.LOG_SIGMOID(input))
     return _reduce(_weighted(name, terms, weight), reduction)

@@ -1,0 +1,172 @@
+"""Eigenvalues and singular values that are equal to rounding. See Note [Ties]."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pyautograd
+from pyautograd import Tensor
+from pyautograd._C.dispatch.primitive import INPUTS, Primitive
+
+# Note [Ties]
+# The vectors of tied values have no derivative. Dividing by a gap that is only rounding error would
+# give a finite, wrong number, so the rules leave those terms out and mark the columns instead. In
+# forward mode a marked column is NaN. In reverse mode it is NaN if the loss uses it: if its
+# gradient is not zero, or if the gradient of the values shows that it matters anyway, as in
+# `(V * w) @ V.mH` with `w` zero.
+
+
+def rounding(values: np.ndarray) -> float:
+    """The relative error that forming and decomposing a matrix leaves in its spectrum."""
+    info = np.finfo(values.dtype)
+    return float(info.eps) * (4 + math.sqrt(values.shape[-1])) * (8 if info.bits > 32 else 1)
+
+
+def _columns(mask: np.ndarray) -> np.ndarray:
+    return mask[..., None, :]
+
+
+def _within(values: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    return np.abs(values[..., None] - values[..., None, :]) <= distance
+
+
+def _reach(values: np.ndarray) -> np.ndarray:
+    return rounding(values) * np.abs(values).max(-1, keepdims=True, initial=0)
+
+
+def _used(
+    values: np.ndarray, pairs: np.ndarray, undefined: np.ndarray, grad: np.ndarray | None
+) -> np.ndarray:
+    """The undefined vectors that matter to a loss whose gradient by the values is `grad`."""
+    if grad is None or not undefined.any():
+        return np.zeros_like(undefined)
+    differs = (pairs & ~_within(grad, _reach(grad)[..., None])).any(-1)
+    return undefined & (differs | ((values == 0) & (grad != 0)))
+
+
+class Ties(NamedTuple):
+    """`pairs` is true at `[i, j]` for tied values, and the others are rows that mark vectors."""
+
+    pairs: Tensor
+    undefined: Tensor
+    used: Tensor
+
+
+class _FindTies(Primitive):
+    name = "find_ties"
+    differentiable = False
+
+    # `params` says whether the vector of a value that is zero is undefined too.
+    def kernel(
+        self, params: bool, values: np.ndarray, grad: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
+        reach = _reach(values)
+        pairs = _within(values, reach[..., None])
+        undefined = pairs.sum(-1) > 1
+        if params:
+            undefined |= values <= reach
+        return pairs, _columns(undefined), _columns(_used(values, pairs, undefined, grad))
+
+
+class _FindGeneralTies(Primitive):
+    """Gives the ties of any square matrix, then the same two marks for its eigenvalues."""
+
+    name = "find_general_ties"
+    differentiable = False
+
+    def kernel(
+        self,
+        params: None,
+        A: np.ndarray,
+        values: np.ndarray,
+        V: np.ndarray,
+        left: np.ndarray,
+        grad: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, ...]:
+        # How far rounding the elements of A moves each eigenvalue, to first order.
+        sizes = np.abs(left) @ np.abs(A)
+        moves = 4 * rounding(values) * (sizes * np.abs(V).swapaxes(-2, -1)).sum(-1)
+        reach = np.maximum(np.where(np.isnan(moves), np.inf, moves), _reach(values))
+        pairs = _within(values, np.minimum(reach[..., None], reach[..., None, :]))
+        undefined = pairs.sum(-1) > 1
+        eps = np.finfo(values.dtype).eps
+        defective = undefined & ~(np.abs(left).max(-1, initial=0) < eps**-0.25)
+        used = _used(values, pairs, undefined, grad)
+        lost, lost_used = defective, np.zeros_like(defective)
+        if defective.any():
+            # Without a basis of eigenvectors, no vector's rule holds, and that of a simple
+            # eigenvalue does only if its row of the inverse is still a left eigenvector.
+            spoilt = defective.any(-1, keepdims=True)
+            residual = np.abs(left @ A - values[..., None] * left).max(-1)
+            lost = defective | (spoilt & ~(residual <= eps**0.75 * sizes.max(-1)))
+            undefined = undefined | spoilt
+            if grad is not None:
+                # A smooth function can be flat at a defective eigenvalue and have a gradient.
+                lost_used = defective & ((values == 0) | ~grad.any(-1, keepdims=True))
+        return pairs, *map(_columns, (undefined, used, lost, lost_used))
+
+
+class _Undefine(Primitive):
+    """Fills the marked columns with NaN or, in reverse, those of them that are used."""
+
+    name = "undefine"
+    saves = INPUTS
+
+    # `params` are the warning, and whether the change is a gradient.
+    def kernel(
+        self,
+        params: tuple[str, bool],
+        change: np.ndarray,
+        undefined: np.ndarray,
+        used: np.ndarray | None = None,
+    ) -> np.ndarray:
+        message, is_gradient = params
+        if is_gradient and undefined.any():
+            undefined = undefined & change.any(-2, keepdims=True)
+            undefined = undefined if used is None else undefined | used
+        if not undefined.any():
+            return change.copy()
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return np.where(undefined, change * np.nan, change)
+
+    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
+        message, is_gradient = call.params
+        return (self(grad, call.input(1), params=(message, not is_gradient)),)
+
+    def jvp(self, call: Any, tangent: Tensor, *_: None) -> Tensor:
+        return self(tangent, call.input(1), params=call.params)
+
+
+_FIND_TIES, _FIND_GENERAL_TIES, _UNDEFINE = _FindTies(), _FindGeneralTies(), _Undefine()
+
+
+def _present(*tensors: Tensor | None) -> list[Tensor]:
+    return [tensor for tensor in tensors if tensor is not None]
+
+
+def find_ties(values: Tensor, grad: Tensor | None = None, or_zero: bool = False) -> Ties:
+    """The ties among real values, whose gradient is `grad`."""
+    return Ties(*_FIND_TIES(*_present(values, grad), params=or_zero))
+
+
+def find_general_ties(
+    A: Tensor, values: Tensor, V: Tensor, left: Tensor, grad: Tensor | None = None
+) -> tuple[Ties, Ties]:
+    """The marks for the eigenvectors `V`, whose inverse is `left`, and for the eigenvalues."""
+    pairs, *marks = _FIND_GENERAL_TIES(*_present(A, values, V, left, grad))
+    return Ties(pairs, *marks[:2]), Ties(pairs, *marks[2:])
+
+
+def undefine(change: Tensor, ties: Ties, message: str, is_gradient: bool) -> Tensor:
+    """Put NaN in the columns of a tangent or gradient that ties leave undefined, and warn."""
+    return _UNDEFINE(change, ties.undefined, ties.used, params=(message, is_gradient))
+
+
+def inverse_gaps(values: Tensor, ties: Ties) -> Tensor:
+    """The matrix of `1 / (values[j] - values[i])`, with zeros for ties and on the diagonal."""
+    gaps = values.unsqueeze(-2) - values.unsqueeze(-1)
+    return pyautograd.where(ties.pairs, 0, pyautograd.where(ties.pairs, 1, gaps).reciprocal())
