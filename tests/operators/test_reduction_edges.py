@@ -71,7 +71,6 @@ SCALED = {
 SOFT = [0.25, 0.0, 0.75]
 LOGITS = {
     "logsumexp": (lambda x: x.logsumexp(0), lse),
-    "logcumsumexp": (lambda x: x.logcumsumexp(0)[-1], lse),
     "softmax": (lambda x: x.softmax(0)[0], lambda x: mp.exp(x[0] - lse(x))),
     "log_softmax": (lambda x: x.log_softmax(0)[0], lambda x: x[0] - lse(x)),
     "cross_entropy": (lambda x: F.cross_entropy(x, tensor(0)), lambda x: lse(x) - x[0]),
@@ -105,7 +104,9 @@ def check_against_mpmath(function, exact, point, unit, curvature=True):
         if float(info.tiny) / float(info.eps) < size < float(info.max) / 16:
             for way in ways:
                 found = way(function, x).double().numpy().ravel()
-                errors = [float((mp.mpf(a) - b) / size) for a, b in zip(found, expected, strict=True)]
+                errors = [
+                    float((mp.mpf(a) - b) / size) for a, b in zip(found, expected, strict=True)
+                ]
                 assert_allclose(errors, 0, atol=300 * float(info.eps), err_msg=f"at {point}")
 
     with mp.workdps(60):

@@ -20,7 +20,10 @@ def slope(function, A):
 
 
 def assert_undefined(function, A, word="tied"):
-    x, direction = tensor(A, requires_grad=True), tensor(np.cos(A + np.arange(A.shape[1], dtype=A.dtype)))
+    x, direction = (
+        tensor(A, requires_grad=True),
+        tensor(np.cos(A + np.arange(A.shape[1], dtype=A.dtype))),
+    )
     with pytest.warns(RuntimeWarning, match=word):
         assert autograd.grad(function(x), x)[0].isnan().any()
     with pytest.warns(RuntimeWarning, match=word):
@@ -97,11 +100,14 @@ def test_an_unused_tie_does_no_harm(leading, level):
         assert_allclose(func.jvp(loss, (tensor(A),), (tensor(E),))[1].item(), expected, atol=1e-12)
 
 
-def test_the_curvature_of_an_untied_eigenvalue_is_finite():
-    A = tensor(np.diag([1.0, 1, 3]))
-    H = autograd.functional.hessian(lambda A: linalg.eigvalsh(A)[-1], A)
-    assert H.isfinite().all()
-    assert_allclose(H[0, 2, 0, 2].item(), 0.25)
+@pytest.mark.parametrize("hessian", [autograd.functional.hessian, lambda f, A: func.hessian(f)(A)])
+@pytest.mark.parametrize("spectrum", [linalg.eigvalsh, linalg.svdvals])
+@pytest.mark.filterwarnings("ignore:.*tied")
+def test_only_an_untied_value_has_a_curvature(spectrum, hessian):
+    A, near = tensor(np.diag([1.0, 1, 3])), tensor(np.diag([1, 1 + 1e-9, 3]))
+    found, limit = (hessian(lambda A: spectrum(A).max() ** 2, each).numpy() for each in (A, near))
+    assert_allclose(found, limit, atol=1e-8, equal_nan=False)
+    assert hessian(lambda A: (spectrum(A) ** 2).sum(), A).isnan().any()
 
 
 def test_a_zero_singular_value_of_a_tall_matrix():
@@ -112,6 +118,10 @@ def test_a_zero_singular_value_of_a_tall_matrix():
         assert np.isfinite(slope(lambda A: linalg.svd(A)[0][0, 0] ** 2, A)).all()
 
 
+def sum_of_squares(A):
+    return (linalg.eigvals(A) ** 2).sum().real
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("size", [2, 3, 4])
 @pytest.mark.parametrize("value", [0, -1, 100])
@@ -120,12 +130,15 @@ def test_a_defective_matrix(value, size, dtype):
     block = value * np.eye(size) + np.eye(size, k=1)
     for P in [np.eye(size), *rng.normal(size=(15, size, size))]:
         A = (P @ block @ np.linalg.inv(P)).astype(dtype)
-        assert_undefined(lambda A: (linalg.eigvals(A) ** 2).sum().real, A, "defective")
+        try:  # rounding a float32 matrix can leave it well conditioned
+            assert_allclose(slope(sum_of_squares, A), 2 * A.T, atol=500 * abs(np.spacing(A)).max())
+        except RuntimeWarning:
+            assert_undefined(sum_of_squares, A, "defective")
 
 
 def test_eigenvalues_that_are_not_defective_keep_their_gradient():
     for A in (np.eye(3), np.array([[0, 1], [-1e16, -1.0]]), np.array([[1, 1], [0, 1 + 1e-4]])):
-        found = slope(lambda A: (linalg.eigvals(A) ** 2).sum().real, A)
+        found = slope(sum_of_squares, A)
         assert_allclose(found, 2 * A.T, rtol=1e-6, atol=1e-6)
     A = np.array([[1.0, 1, 0], [0, 1, 0], [0, 0, 3]])
     assert_allclose(slope(lambda A: linalg.eigvals(A).real.max(), A), np.diag([0, 0, 1.0]))

@@ -6,7 +6,7 @@ algorithmic differentiation", with complex conjugates. See Note [Gauge].
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -24,7 +24,13 @@ from pyautograd.linalg._common import (
     require_phase_invariance,
     skew_part,
 )
-from pyautograd.linalg._ties import find_general_ties, find_ties, inverse_gaps, undefine
+from pyautograd.linalg._ties import (
+    find_general_ties,
+    find_ties,
+    inverse_gaps,
+    undefine,
+    weighted_outer,
+)
 
 _TIED = (
     "The derivative is NaN: some eigenvalues are tied (equal to within rounding), so their "
@@ -54,14 +60,14 @@ class _Eigh(Primitive):
 
     def vjp(self, call: Any, grad_values: Tensor | None, grad_V: Tensor | None) -> tuple[Tensor]:
         V = call.result(1)
+        if grad_values is not None and grad_V is None:
+            return (weighted_outer(V, grad_values, V),)
         from_values = None if grad_values is None else V * grad_values.unsqueeze(-2)
-        from_vectors = None
-        if grad_V is not None:
-            values = call.result(0)
-            ties = find_ties(values, grad_values)
-            projection = V.mH @ undefine(grad_V, ties, _TIED, True)
-            require_phase_invariance(projection, self.name)
-            from_vectors = V @ (skew_part(projection) * inverse_gaps(values, ties))
+        values = call.result(0)
+        ties = find_ties(values, grad_values)
+        projection = V.mH @ undefine(cast(Tensor, grad_V), ties, _TIED, True)
+        require_phase_invariance(projection, self.name)
+        from_vectors = V @ (skew_part(projection) * inverse_gaps(values, ties))
         return (add_present(from_values, from_vectors) @ V.mH,)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,7 +90,7 @@ class _Eigvalsh(Primitive):
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
         _, V = _EIGH(call.input(0), params=call.params)
-        return ((V * grad.unsqueeze(-2)) @ V.mH,)
+        return (weighted_outer(V, grad, V),)
 
     def jvp(self, call: Any, tangent: Tensor) -> Tensor:
         _, V = _EIGH(call.input(0), params=call.params)

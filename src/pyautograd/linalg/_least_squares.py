@@ -48,7 +48,7 @@ def _apply_truncation(A: Tensor, rank: Tensor, change: Tensor) -> Tensor:
     kept = pyautograd.arange(S.shape[-1]) < rank.unsqueeze(-1)
     # Values that are zero to rounding turn nothing, and tied ones have no vectors to differentiate.
     null = find_ties(S, or_zero=A.shape[-2] != A.shape[-1] or A.is_complex()).undefined
-    null = null & (~kept & (S <= S[..., :1] * _epsilon(A.dtype) * max(A.shape[-2:]))).unsqueeze(-2)
+    null = null & (~kept & (S[..., :1] * _epsilon(A.dtype) * max(A.shape[-2:]) >= S)).unsqueeze(-2)
     U, Vh = U.masked_fill(null, 0), Vh.masked_fill(null.mT, 0)
     across = kept.unsqueeze(-1) & ~kept.unsqueeze(-2)
     large, small = S.unsqueeze(-1), S.unsqueeze(-2)

@@ -23,7 +23,7 @@ from pyautograd.linalg._common import (
     require_phase_invariance,
     skew_part,
 )
-from pyautograd.linalg._ties import Ties, find_ties, inverse_gaps, undefine
+from pyautograd.linalg._ties import Ties, find_ties, inverse_gaps, undefine, weighted_outer
 
 _TIED = (
     "The derivative is NaN: some singular values are tied or zero (to within rounding), so their "
@@ -95,8 +95,7 @@ def _factors(call: Any, grad_S: Tensor | None = None) -> tuple[_Side, Tensor, _S
 
 def _pull_values(U: Tensor, grad: Tensor, Vh: Tensor) -> Tensor:
     count = grad.shape[-1]
-    Vh = Vh if Vh.shape[-2] == count else Vh.narrow(-2, 0, count)
-    return (first_columns(U, count) * grad.unsqueeze(-2)) @ Vh
+    return weighted_outer(first_columns(U, count), grad, first_columns(Vh.mH, count))
 
 
 class _Svd(Primitive):

@@ -88,19 +88,23 @@ class _FindGeneralTies(Primitive):
         grad: np.ndarray | None = None,
     ) -> tuple[np.ndarray, ...]:
         # How far rounding the elements of A moves each eigenvalue, to first order.
-        sizes = np.abs(left) @ np.abs(A)
-        moves = 4 * rounding(values) * (sizes * np.abs(V).swapaxes(-2, -1)).sum(-1)
+        # The errors are independent, so they add in squares.
+        unit = np.abs(A).max((-2, -1), keepdims=True, initial=np.finfo(A.dtype).tiny)
+        squares = [np.square(np.abs(each), dtype=np.float64) for each in (left, A / unit, V)]
+        spread = np.sqrt((squares[0] @ squares[1] * squares[2].swapaxes(-2, -1)).sum(-1))
+        moves = 8 * rounding(values) * spread * unit[..., 0]
         reach = np.maximum(np.where(np.isnan(moves), np.inf, moves), _reach(values))
         pairs = _within(values, np.minimum(reach[..., None], reach[..., None, :]))
         undefined = pairs.sum(-1) > 1
         eps = np.finfo(values.dtype).eps
-        defective = undefined & ~(np.abs(left).max(-1, initial=0) < eps**-0.25)
+        defective = undefined & ~(np.abs(left).max(-1, initial=0) < eps**-0.2)
         used = _used(values, pairs, undefined, grad)
         lost, lost_used = defective, np.zeros_like(defective)
         if defective.any():
             # Without a basis of eigenvectors, no vector's rule holds, and that of a simple
             # eigenvalue does only if its row of the inverse is still a left eigenvector.
             spoilt = defective.any(-1, keepdims=True)
+            sizes = np.abs(left) @ np.abs(A)
             residual = np.abs(left @ A - values[..., None] * left).max(-1)
             lost = defective | (spoilt & ~(residual <= eps**0.75 * sizes.max(-1)))
             undefined = undefined | spoilt
@@ -141,6 +145,28 @@ class _Undefine(Primitive):
         return self(tangent, call.input(1), params=call.params)
 
 
+class _HoldUnused(Primitive):
+    """The identity on vectors, which drops the undefined tangents of those with no weight."""
+
+    name = "hold_unused"
+    saves = INPUTS
+
+    def kernel(self, params: None, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return vectors.copy()
+
+    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
+        return (grad,)
+
+    def jvp(self, call: Any, tangent: Tensor | None, change: Tensor | None) -> Tensor:
+        if tangent is None:
+            return pyautograd.zeros_like(call.input(0))
+        unused = call.input(1) == 0
+        if change is not None:
+            unused = unused & (change == 0)
+        return tangent.masked_fill(unused.unsqueeze(-2) & tangent.isnan(), 0)
+
+
+_HOLD_UNUSED = _HoldUnused()
 _FIND_TIES, _FIND_GENERAL_TIES, _UNDEFINE = _FindTies(), _FindGeneralTies(), _Undefine()
 
 
@@ -164,6 +190,13 @@ def find_general_ties(
 def undefine(change: Tensor, ties: Ties, message: str, is_gradient: bool) -> Tensor:
     """Put NaN in the columns of a tangent or gradient that ties leave undefined, and warn."""
     return _UNDEFINE(change, ties.undefined, ties.used, params=(message, is_gradient))
+
+
+def weighted_outer(left: Tensor, weights: Tensor, right: Tensor) -> Tensor:
+    """`left @ diag(weights) @ right.mH`, the gradient of a spectrum, unharmed by unused ties."""
+    if pyautograd.is_grad_enabled():
+        left, right = _HOLD_UNUSED(left, weights), _HOLD_UNUSED(right, weights)
+    return (left * weights.unsqueeze(-2)) @ right.mH
 
 
 def inverse_gaps(values: Tensor, ties: Ties) -> Tensor:

@@ -387,7 +387,9 @@ def binary_cross_entropy_with_logits(
     if pos_weight is None:
         terms = _fused.CROSS_ENTROPY_OF_LOGIT(input, target)
     else:
-        positive = _weighted(name, target.to(pyautograd.result_type(input, target)), pos_weight, "pos_weight")
+        positive = _weighted(
+            name, target.to(pyautograd.result_type(input, target)), pos_weight, "pos_weight"
+        )
         terms = _times_log(target - 1, _fused.LOG_SIGMOID(-input))
         terms = terms - _times_log(positive, _fused.LOG_SIGMOID(input))
     return _reduce(_weighted(name, terms, weight), reduction)
