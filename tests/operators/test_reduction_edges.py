@@ -71,6 +71,7 @@ SCALED = {
 SOFT = [0.25, 0.0, 0.75]
 LOGITS = {
     "logsumexp": (lambda x: x.logsumexp(0), lse),
+    "logcumsumexp": (lambda x: x.logcumsumexp(0)[-1], lse),
     "softmax": (lambda x: x.softmax(0)[0], lambda x: mp.exp(x[0] - lse(x))),
     "log_softmax": (lambda x: x.log_softmax(0)[0], lambda x: x[0] - lse(x)),
     "cross_entropy": (lambda x: F.cross_entropy(x, tensor(0)), lambda x: lse(x) - x[0]),

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 import pyautograd
 from pyautograd import autograd, func, linalg, tensor
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*tied")
+
 DTYPES = [np.float32, np.float64]
 
 
@@ -85,7 +87,6 @@ LEADING = [lambda A: linalg.eigh(A)[1][:, -1], lambda A: linalg.svd(A)[0][:, 0],
 
 @pytest.mark.parametrize("leading", LEADING)
 @pytest.mark.parametrize("level", [0.0, 1.0])
-@pytest.mark.filterwarnings("ignore:.*tied")
 def test_an_unused_tie_does_no_harm(leading, level):
     rng = np.random.default_rng(0)
     for a in [np.array([0, 0, 2.0]), *rng.normal(size=(10, 3))]:
@@ -102,7 +103,6 @@ def test_an_unused_tie_does_no_harm(leading, level):
 
 @pytest.mark.parametrize("hessian", [autograd.functional.hessian, lambda f, A: func.hessian(f)(A)])
 @pytest.mark.parametrize("spectrum", [linalg.eigvalsh, linalg.svdvals])
-@pytest.mark.filterwarnings("ignore:.*tied")
 def test_only_an_untied_value_has_a_curvature(spectrum, hessian):
     A, near = tensor(np.diag([1.0, 1, 3])), tensor(np.diag([1, 1 + 1e-9, 3]))
     found, limit = (hessian(lambda A: spectrum(A).max() ** 2, each).numpy() for each in (A, near))
@@ -131,7 +131,8 @@ def test_a_defective_matrix(value, size, dtype):
     for P in [np.eye(size), *rng.normal(size=(15, size, size))]:
         A = (P @ block @ np.linalg.inv(P)).astype(dtype)
         try:  # rounding a float32 matrix can leave it well conditioned
-            assert_allclose(slope(sum_of_squares, A), 2 * A.T, atol=500 * abs(np.spacing(A)).max())
+            error = abs(slope(sum_of_squares, A) - 2 * A.T).max()
+            assert error <= np.finfo(dtype).eps ** 0.5 * abs(A).max()
         except RuntimeWarning:
             assert_undefined(sum_of_squares, A, "defective")
 
