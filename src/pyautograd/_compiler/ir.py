@@ -182,6 +182,6 @@ class Graph:
         return any(node.kind == "read" and node.params == "index" for node in self.nodes)
 
     def enables_grad(self) -> bool:
-        """Whether any operator or call was recorded with gradients on."""
-        kinds = ("op", "write", "function", "call")
+        """Whether any operator, write or Function was recorded with gradients on."""
+        kinds = ("op", "write", "function")
         return any(node.grad_enabled and node.kind in kinds for node in self.nodes)

@@ -37,7 +37,7 @@ def vjp(
     ``v`` is shaped like the outputs, and may be left out for a single one-element output.
     """
     with pyautograd.enable_grad():
-        call = _Call("vjp", func, inputs, create_graph, strict)
+        call = _Evaluation("vjp", func, inputs, create_graph, strict)
         vectors = call.vectors(v, call.outputs, "output")
         products = call.pull(call.outputs, "output", vectors)
     return call.like_outputs(call.outputs), call.like_inputs(products)
@@ -56,7 +56,7 @@ def jvp(
     differentiates the backward pass, so it needs no ``jvp`` rules; ``func.jvp`` is faster.
     """
     with pyautograd.enable_grad():
-        call = _Call("jvp", func, inputs, create_graph, strict)
+        call = _Evaluation("jvp", func, inputs, create_graph, strict)
         products = call.push(call.outputs, "output", call.vectors(v, call.inputs, "input"))
     return call.like_outputs(call.outputs), call.like_outputs(products)
 
@@ -69,7 +69,7 @@ def vhp(
     strict: bool = False,
 ) -> tuple[Any, Any]:
     """Return the one-element ``func(*inputs)`` and the product of ``v`` with its Hessian."""
-    return _hessian_product(_Call.pull, "vhp", func, inputs, v, create_graph, strict)
+    return _hessian_product(_Evaluation.pull, "vhp", func, inputs, v, create_graph, strict)
 
 
 def hvp(
@@ -83,7 +83,7 @@ def hvp(
 
     For a twice continuously differentiable function, ``vhp`` gives the same with less work.
     """
-    return _hessian_product(_Call.push, "hvp", func, inputs, v, create_graph, strict)
+    return _hessian_product(_Evaluation.push, "hvp", func, inputs, v, create_graph, strict)
 
 
 def _hessian_product(
@@ -96,7 +96,7 @@ def _hessian_product(
     strict: bool,
 ) -> tuple[Any, Any]:
     with pyautograd.enable_grad():
-        call = _Call(name, func, inputs, create_graph, strict)
+        call = _Evaluation(name, func, inputs, create_graph, strict)
         vectors = call.vectors(v, call.inputs, "input")
         products = multiply(call, call.gradient(), _GRADIENT, vectors)
     return call.like_outputs(call.outputs), call.like_inputs(products)
@@ -122,7 +122,7 @@ def jacobian(
     """
     forward = _is_forward(strategy, vectorize, strict)
     with pyautograd.enable_grad():
-        call = _Call("jacobian", func, inputs, create_graph, strict, run=not forward)
+        call = _Evaluation("jacobian", func, inputs, create_graph, strict, run=not forward)
         blocks = call.columns(call.run) if forward else call.rows(call.outputs, "output", vectorize)
     rows = tuple(call.like_inputs(row) for row in blocks)
     return rows if call.outputs_are_tuple else rows[0]
@@ -144,11 +144,11 @@ def hessian(
 
     def gradient(*duals: Tensor) -> list[Tensor]:
         sources = tuple(dual.requires_grad_() for dual in duals)
-        return _Call("hessian", func, sources, create_graph=True, strict=False).gradient()
+        return _Evaluation("hessian", func, sources, create_graph=True, strict=False).gradient()
 
     forward = _is_forward(outer_jacobian_strategy, vectorize, strict)
     with pyautograd.enable_grad():
-        call = _Call("hessian", func, inputs, create_graph, strict, run=not forward)
+        call = _Evaluation("hessian", func, inputs, create_graph, strict, run=not forward)
         if forward:
             blocks = call.columns(gradient)
         else:
@@ -170,7 +170,7 @@ def _is_forward(strategy: str, vectorize: bool, strict: bool) -> bool:
     return strategy == "forward-mode"
 
 
-class _Call:
+class _Evaluation:
     """One call of the user's function, and the derivatives that can be taken of it."""
 
     def __init__(

@@ -14,7 +14,7 @@ ArgNums = int | tuple[int, ...]
 ALL: Any = object()  # as argnums: every argument
 
 
-class Call:
+class BoundCall:
     """A function with its arguments, some of which are to be differentiated."""
 
     __slots__ = ("args", "argnums", "func", "kwargs", "name", "primals", "structure")

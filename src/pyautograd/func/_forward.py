@@ -11,7 +11,7 @@ from pyautograd._C.api.internals import counter_key
 from pyautograd._C.dispatch.forward import fitted_tangent
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, unflatten
-from pyautograd.func._arguments import ALL, Call, describe_value, matching_tensors
+from pyautograd.func._arguments import ALL, BoundCall, describe_value, matching_tensors
 
 
 def jvp(
@@ -36,7 +36,7 @@ def jvp(
             f"jvp takes its primals in a tuple, as in jvp(f, (x,), (t,)), but got "
             f"{describe_value(primals)}."
         )
-    call = Call("jvp", func, primals, {}, ALL, refusal=RuntimeError)
+    call = BoundCall("jvp", func, primals, {}, ALL, refusal=RuntimeError)
     leaves = matching_tensors("jvp", "tangent", tangents, call.primals, call.structure)
     outputs, pushed, structure, aux = push(call, leaves, has_aux, strict)
     # Inside, tangents are never changed in place, so a rule may hand on the one that it was given.
@@ -47,7 +47,7 @@ def jvp(
 
 
 def push(
-    call: Call, tangents: Sequence[Tensor], has_aux: bool, strict: bool = False
+    call: BoundCall, tangents: Sequence[Tensor], has_aux: bool, strict: bool = False
 ) -> tuple[list[Tensor], list[Tensor], Structure, Any]:
     """Make the call in forward mode. Return the outputs, their tangents and structure, and aux."""
     if not call.primals:

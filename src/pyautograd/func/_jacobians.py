@@ -12,7 +12,7 @@ from pyautograd._pytree import Structure, map_leaves, unflatten
 from pyautograd._transforms.arguments import standing_for
 from pyautograd._transforms.batched_seeds import cut_blocks, unit_rows
 from pyautograd._transforms.vmap import check_chunk_size, check_randomness
-from pyautograd.func._arguments import ArgNums, Call
+from pyautograd.func._arguments import ArgNums, BoundCall
 from pyautograd.func._forward import push
 from pyautograd.func._reverse import Recording
 
@@ -37,7 +37,7 @@ def jacrev(
     check_chunk_size(chunk_size)
 
     def jacobian(*args: Any, **kwargs: Any) -> Any:
-        call = Call("jacrev", func, args, kwargs, argnums)
+        call = BoundCall("jacrev", func, args, kwargs, argnums)
         _require_real(call, "input", call.primals)
         recording = Recording(call, has_aux)
         recording.require_differentiable_outputs()
@@ -81,7 +81,7 @@ def jacfwd(
     check_randomness(randomness)
 
     def jacobian(*args: Any, **kwargs: Any) -> Any:
-        call = Call("jacfwd", func, args, kwargs, argnums)
+        call = BoundCall("jacfwd", func, args, kwargs, argnums)
         _require_real(call, "input", call.primals)
         units = unit_rows(call.primals)
         with BatchLevel(sum(primal.numel() for primal in call.primals), randomness) as level:
@@ -106,7 +106,7 @@ def _nest(blocks: list[list[Tensor]], outputs: Structure, inputs: Structure) -> 
     return unflatten(outputs, [unflatten(inputs, row) for row in blocks])
 
 
-def _require_real(call: Call, role: str, tensors: list[Tensor]) -> None:
+def _require_real(call: BoundCall, role: str, tensors: list[Tensor]) -> None:
     for position, tensor in enumerate(tensors):
         if tensor.dtype.is_complex:
             raise RuntimeError(

@@ -8,7 +8,7 @@ from typing import Any
 from pyautograd import Tensor
 from pyautograd._compiler.frontends.linearize import record_dependents
 from pyautograd._pytree import unflatten
-from pyautograd.func._arguments import ALL, Call, matching_tensors
+from pyautograd.func._arguments import ALL, BoundCall, matching_tensors
 from pyautograd.func._forward import push
 
 
@@ -19,7 +19,7 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
     It calls ``func`` again instead if ``linearize`` ran inside a transform, a dual level or a
     tracer, or if a custom ``jvp`` reads or changes a tangent's memory or gives it to a Function.
     """
-    call = Call("linearize", func, primals, {}, ALL)
+    call = BoundCall("linearize", func, primals, {}, ALL)
     point = [primal.clone() for primal in call.primals]
     seeds = [primal.new_zeros(primal.shape) for primal in point]
 
@@ -41,7 +41,7 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
         if replay is not None:
             return unflatten(structure, replay(*[leaf.contiguous() for leaf in leaves]))
         args = unflatten(layout, [primal.clone() for primal in point])
-        again = Call("linearize", func, args, {}, ALL)
+        again = BoundCall("linearize", func, args, {}, ALL)
         return unflatten(structure, push(again, leaves, has_aux=False)[1])
 
     return unflatten(structure, outputs), multiply

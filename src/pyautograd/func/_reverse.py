@@ -10,7 +10,7 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import unflatten
 from pyautograd._transforms.arguments import is_differentiable, standing_for
-from pyautograd.func._arguments import ALL, ArgNums, Call, describe_value, matching_tensors
+from pyautograd.func._arguments import ALL, ArgNums, BoundCall, describe_value, matching_tensors
 
 
 def grad(
@@ -25,7 +25,7 @@ def grad(
     """
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        gradients, _, aux = _differentiate(Call("grad", func, args, kwargs, argnums), has_aux)
+        gradients, _, aux = _differentiate(BoundCall("grad", func, args, kwargs, argnums), has_aux)
         return (gradients, aux) if has_aux else gradients
 
     return standing_for(func, gradient)
@@ -37,14 +37,14 @@ def grad_and_value(
     """Like ``grad``, but the result is ``(gradient, output)`` or ``(gradient, (output, aux))``."""
 
     def gradient_and_value(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        call = Call("grad_and_value", func, args, kwargs, argnums)
+        call = BoundCall("grad_and_value", func, args, kwargs, argnums)
         gradients, value, aux = _differentiate(call, has_aux)
         return gradients, ((value, aux) if has_aux else value)
 
     return standing_for(func, gradient_and_value)
 
 
-def _differentiate(call: Call, has_aux: bool) -> tuple[Any, Tensor, Any]:
+def _differentiate(call: BoundCall, has_aux: bool) -> tuple[Any, Tensor, Any]:
     recording = Recording(call, has_aux)
     value = recording.outputs[0]
     if recording.structure is not None or value.ndim:
@@ -65,7 +65,7 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
 
     With ``has_aux``, ``func`` returns ``(output, aux)`` and ``aux`` comes back as a third item.
     """
-    call = Call("vjp", func, primals, {}, ALL)
+    call = BoundCall("vjp", func, primals, {}, ALL)
     recording = Recording(call, has_aux)
     recording.require_differentiable_outputs()
 
@@ -90,7 +90,7 @@ class Recording:
 
     __slots__ = ("_ends", "_sources", "aux", "call", "outputs", "structure")
 
-    def __init__(self, call: Call, has_aux: bool) -> None:
+    def __init__(self, call: BoundCall, has_aux: bool) -> None:
         self.call = call
         with DiffLevel() as level:
             self._sources = [level.wrap(primal, requires_grad=True) for primal in call.primals]

@@ -22,7 +22,7 @@ def copied(array: Any) -> Tensor:
     return pyautograd.tensor(np.asanyarray(array))
 
 
-class Call:
+class ArrayCall:
     """Finds the tensor of each input and output array, by the array's identity."""
 
     def __init__(self, name: str, inputs: tuple[Tensor, ...]) -> None:

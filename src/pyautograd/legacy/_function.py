@@ -14,7 +14,7 @@ from pyautograd._C.graph.state import is_grad_enabled, thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd.autograd.function import once_differentiable
 from pyautograd.autograd.grad_mode import set_grad_enabled
-from pyautograd.legacy._call import Call, copied, is_array
+from pyautograd.legacy._call import ArrayCall, copied, is_array
 
 
 class Function(_FunctionBase):
@@ -29,7 +29,7 @@ class Function(_FunctionBase):
     shared_pairs: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
     _requires_grad = False
     _called = False
-    _call: Call | None = None
+    _call: ArrayCall | None = None
 
     def forward(self, *arrays: Any) -> Any:
         """Compute one ndarray, or a tuple of them."""
@@ -75,7 +75,7 @@ class Function(_FunctionBase):
         self._call_in_progress("mark_shared_storage")
         self.shared_pairs = pairs
 
-    def _call_in_progress(self, method: str) -> Call:
+    def _call_in_progress(self, method: str) -> ArrayCall:
         if self._call is None:
             raise RuntimeError(f"{self.name()}: {method} can be called only inside forward")
         return self._call
@@ -106,7 +106,7 @@ class Function(_FunctionBase):
         return apply_with(self, tensors, self._forward_on_tensors)
 
     def _forward_on_tensors(self, *tensors: Tensor) -> Any:
-        call = self._call = Call(self.name(), tensors)
+        call = self._call = ArrayCall(self.name(), tensors)
         try:
             result = self.forward(*call.arrays)
         finally:
