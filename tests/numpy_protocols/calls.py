@@ -211,6 +211,10 @@ NUMERICS = _lines("""
     np.polyval(u, x), np.polyval([1, s, 2], x), np.polyadd(u, w), np.polysub(u, w), np.polyder(w, 2)
     np.polyfit(r, w, 2), np.polyfit(u, x.T, 1, w=q)
     np.cov(x), np.cov(u, v, bias=True), np.cov(x, rowvar=False), np.cov(u), np.corrcoef(u, v)
+    np.convolve(z[0], w), np.convolve(w[:4], r, "same"), np.convolve(u, v, "valid")
+    np.pad(u, (5, 2), "reflect", reflect_type="odd"), np.pad(x, 2, "linear_ramp", end_values=s)
+    np.quantile(w, 0.3, method="hazen"), np.var(x, 1, mean=y[:, :1]), np.nanmax(holes, initial=s)
+    np.sort(z), np.max(z, 1), np.maximum(z, x), np.choose(i, [s, x, u]), np.geomspace(s, q, 4)
     np.cov(x, ddof=0, fweights=K, aweights=q)
 """)
 

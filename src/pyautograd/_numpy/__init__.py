@@ -4,6 +4,7 @@
 """
 
 from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
+    convolution,
     creation,
     elementwise,
     fft,
@@ -11,7 +12,10 @@ from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
     joining,
     linalg,
     numerics,
+    padding,
+    polynomials,
     products,
+    quantiles,
     reductions,
     shapes,
     sorting,

@@ -33,6 +33,19 @@ def require_default(**options: tuple[Any, Any]) -> None:
             raise NotCovered(f"{name}={value!r}")
 
 
+def require_c_layout(order: str | None = None, device: Any = None) -> None:
+    """Refuse what asks for a result that is not in C order or not on the CPU."""
+    if order not in (None, "C", "K", "A"):
+        raise NotCovered("the argument 'order'")
+    if device is not None:
+        pa.device(device)
+
+
+def require_cast(source: pa.dtype, target: pa.dtype, casting: Any) -> None:
+    if not np.can_cast(NUMPY_DTYPES[source], NUMPY_DTYPES[target], casting):
+        raise TypeError(f"Cannot cast {source} to {target} under the rule {casting!r}.")
+
+
 def as_dtype(dtype: Any) -> pa.dtype:
     """Our dtype for anything that names one. Wide unsigned integers become int64."""
     if isinstance(dtype, pa.dtype):
@@ -130,6 +143,19 @@ def inexact(tensor: Tensor) -> Tensor:
     return tensor if tensor.dtype.is_floating_point or tensor.dtype.is_complex else tensor.double()
 
 
+def narrowest_inexact(tensor: Tensor) -> Tensor:
+    """As a ufunc takes integers and booleans: in the narrowest float that holds them."""
+    return tensor.to(_common_dtype(tensor.dtype, pa.float16))
+
+
+def multiplied(product: Callable[..., Tensor], *factors: Any) -> Tensor:
+    """A sum of products of the promoted factors. For booleans, whether any product is true."""
+    tensors = promoted(*factors)
+    if tensors[0].dtype is pa.bool:
+        return product(*(tensor.long() for tensor in tensors)) != 0
+    return product(*tensors)
+
+
 def as_index(value: Any) -> Tensor:
     index = as_tensor(value)
     if index.numel() and (index.is_floating_point() or index.is_complex()):
@@ -157,7 +183,9 @@ def wrap_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
 
 def along(a: Tensor, axis: int | None) -> tuple[Tensor, int]:
     """The tensor and the axis to work on, for functions that flatten when `axis` is None."""
-    return (a.reshape(-1), 0) if axis is None else (a, wrap_axis(axis, a.ndim))
+    if axis is None or (a.ndim == 0 and axis in (0, -1)):
+        return a.reshape(-1), 0
+    return a, wrap_axis(axis, a.ndim)
 
 
 def values_of(tensor: Tensor) -> np.ndarray:
@@ -226,6 +254,5 @@ def store(out: Any, result: Tensor, casting: Any = "same_kind") -> Any:
     if not isinstance(out, Tensor):
         np.copyto(out, values_for_ndarray(result), casting)
         return out
-    if not np.can_cast(NUMPY_DTYPES[result.dtype], NUMPY_DTYPES[out.dtype], casting):
-        raise TypeError(f"Cannot cast {result.dtype} to {out.dtype} under the rule {casting!r}.")
+    require_cast(result.dtype, out.dtype, casting)
     return out.copy_(result)

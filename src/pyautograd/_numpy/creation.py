@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,13 @@ from pyautograd import Tensor
 from pyautograd._numpy.conversion import (
     NUMPY_DTYPES,
     Shape,
+    as_operand,
     as_tensor,
     cast,
     inexact,
     map_tensors,
     promoted,
-    require_default,
+    require_c_layout,
     values_of,
 )
 from pyautograd._numpy.functions import find, implements, reads_values
@@ -26,28 +28,45 @@ from pyautograd._operators._arguments import as_ints
 reads_values("may_share_memory", "shares_memory", "array2string", "array_repr", "array_str")
 
 
+# `subok` asks to keep a subclass of ndarray, so it means nothing for a tensor.
 @implements("array")
 def array(
-    object: Tensor, dtype: pa.dtype | None = None, *, copy: bool | None = True, ndmin: int = 0
+    object: Tensor,
+    dtype: pa.dtype | None = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
 ) -> Tensor:
+    require_c_layout(order)
     result = object if dtype is None else object.to(dtype)
+    result = result.contiguous() if order == "C" else result
     result = result.clone() if copy and result is object else result
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
 @implements("asarray", "asanyarray")
-def asarray(a: Tensor, dtype: pa.dtype | None = None, *, copy: bool | None = None) -> Tensor:
-    return array(a, dtype, copy=copy)
+def asarray(
+    a: Tensor,
+    dtype: pa.dtype | None = None,
+    order: str | None = None,
+    *,
+    device: Any = None,
+    copy: bool | None = None,
+) -> Tensor:
+    require_c_layout(device=device)
+    return array(a, dtype, copy=copy, order=order)
 
 
 @implements("copy")
-def copy(a: Tensor) -> Tensor:
-    return a.clone()
+def copy(a: Tensor, order: str | None = "K", subok: bool = False) -> Tensor:
+    return array(a, order=order)
 
 
 @implements("astype")
-def astype(x: Tensor, dtype: pa.dtype | None, *, copy: bool = True) -> Tensor:
-    return array(x, dtype or pa.float64, copy=copy)
+def astype(x: Tensor, dtype: pa.dtype | None, *, copy: bool = True, device: Any = None) -> Tensor:
+    return asarray(x, dtype or pa.float64, device=device, copy=copy)
 
 
 @implements("full")
@@ -59,21 +78,37 @@ def full(
     *,
     device: Any = None,
 ) -> Tensor:
-    require_default(order=(order, "C"))
-    return fill_value.new_empty(as_ints(shape), dtype=dtype, device=device).copy_(fill_value)
+    return full_like(fill_value, fill_value, dtype, order, shape=shape, device=device)
 
 
 @implements("full_like")
 def full_like(
-    a: Tensor, fill_value: Any, dtype: pa.dtype | None = None, *, shape: Shape | None = None
+    a: Tensor,
+    fill_value: Any,
+    dtype: pa.dtype | None = None,
+    order: str | None = "K",
+    subok: bool = True,
+    shape: Shape | None = None,
+    *,
+    device: Any = None,
 ) -> Tensor:
+    require_c_layout(order, device)
     # Made from `a`, so that it is batched wherever `a` is.
     result = a.new_empty(a.shape if shape is None else as_ints(shape), dtype=dtype)
     return result.copy_(cast(fill_value, result.dtype))
 
 
 def _filled_like(value: int) -> Callable[..., Tensor]:
-    def routine(a: Tensor, dtype: pa.dtype | None = None, *, shape: Shape | None = None) -> Tensor:
+    def routine(
+        a: Tensor,
+        dtype: pa.dtype | None = None,
+        order: str | None = "K",
+        subok: bool = True,
+        shape: Shape | None = None,
+        *,
+        device: Any = None,
+    ) -> Tensor:
+        require_c_layout(order, device)
         return a.new_full(a.shape if shape is None else as_ints(shape), value, dtype=dtype)
 
     return routine
@@ -105,37 +140,67 @@ def linspace(
     retstep: bool = False,
     dtype: pa.dtype | None = None,
     axis: int = 0,
+    *,
+    device: Any = None,
 ) -> Any:
+    require_c_layout(device=device)
+    if operator.index(num) < 0:
+        raise ValueError(f"The number of points cannot be {num}.")
     start, stop = pa.broadcast_tensors(*map(inexact, promoted(start, stop)))
-    fractions, step = np.linspace(0, 1, num, endpoint, retstep=True)
-    weights = cast(fractions.reshape(-1, *[1] * start.ndim), start.dtype)
-    points = pa.lerp(start, stop, weights).movedim(0, axis)
+    counts = cast(np.arange(num).reshape(num, *[1] * start.ndim), start.dtype)
+    intervals = num - 1 if endpoint else num
+    # In NumPy's own order of operations, since an integer dtype shows any other rounding.
+    step = (stop - start) / max(intervals, 1)
+    underflows = (step == 0).any()
+    points = start + pa.where(
+        underflows, counts / max(intervals, 1) * (stop - start), counts * step
+    )
+    if endpoint and num > 1:
+        points = pa.cat([points[:-1], stop[None]])
     if dtype is not None:
-        points = (points if dtype.is_floating_point or dtype.is_complex else points.floor()).to(
-            dtype
-        )
-    return (points, (stop - start) * float(step)) if retstep else points
+        rounds_down = dtype is not pa.bool and not (dtype.is_floating_point or dtype.is_complex)
+        points = (points.floor() if rounds_down else points).to(dtype)
+    points = points.movedim(0, axis)
+    return (points, step if intervals > 0 else as_tensor(np.nan)) if retstep else points
 
 
 @implements("logspace")
 def logspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0, *, axis: int = 0
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: pa.dtype | None = None,
+    axis: int = 0,
 ) -> Tensor:
-    start, stop, base = pa.broadcast_tensors(*map(inexact, promoted(start, stop, base)))
-    return (base ** linspace(start, stop, num, endpoint)).movedim(0, axis)
+    start, stop = promoted(start, stop)
+    base = as_operand(base)
+    if isinstance(base, Tensor):
+        start, stop, base = pa.broadcast_tensors(start, stop, base)
+    points = pa.pow(*promoted(base, linspace(start, stop, num, endpoint)))
+    return points.to(dtype or points.dtype).movedim(0, axis)
 
 
 @implements("geomspace")
 def geomspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, axis: int = 0
+    start: Tensor,
+    stop: Tensor,
+    num: int = 50,
+    endpoint: bool = True,
+    dtype: pa.dtype | None = None,
+    axis: int = 0,
 ) -> Tensor:
-    start, stop = map(inexact, promoted(start, stop))
-    return (start * logspace(0, 1, num, endpoint, stop / start)).movedim(0, axis)
-
-
-@implements("vander")
-def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
-    return pa.vander(x, N, increasing)
+    start, stop, _ = map(inexact, promoted(start, stop, pa.zeros(0, dtype=dtype or pa.float64)))
+    start, stop = pa.broadcast_tensors(start, stop)
+    direction = start.sgn()
+    points = direction * logspace(
+        (start / direction).log10(), (stop / direction).log10(), num, endpoint
+    )
+    points = pa.cat([start[None], points[1:]])[:num]
+    if endpoint and num > 1:
+        points = pa.cat([points[:-1], stop[None]])
+    return points.to(dtype or points.dtype).movedim(0, axis)
 
 
 def _on_dtypes(function: Callable[..., Any]) -> Callable[..., Any]:

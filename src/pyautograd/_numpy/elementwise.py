@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import as_tensor, cast, inexact, promoted
+from pyautograd._numpy import ordering
+from pyautograd._numpy.conversion import (
+    NotCovered,
+    as_operand,
+    as_tensor,
+    cast,
+    inexact,
+    narrowest_inexact,
+    promoted,
+    require_cast,
+)
 from pyautograd._numpy.functions import implements
 from pyautograd._numpy.special import OPERATORS as SPECIAL
+
+_INTEGERS = (pa.uint8, pa.int8, pa.int16, pa.int32, pa.int64)
 
 
 @implements("where")
@@ -31,7 +44,8 @@ def select(condlist: list[Tensor], choicelist: Sequence[Any], default: Any = 0) 
 
 @implements("piecewise")
 def piecewise(x: Tensor, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Tensor:
-    masks = list(cast(condlist, pa.bool).reshape(-1, *x.shape))
+    conditions = cast(condlist, pa.bool)
+    masks = list(conditions if conditions.ndim > x.ndim else conditions.reshape(1, *x.shape))
     if len(funclist) == len(masks) + 1:
         masks.append(~pa.stack(masks).any(0))
     result = pa.zeros_like(x)
@@ -49,27 +63,41 @@ def clip(
     *,
     min: Any = None,
     max: Any = None,
+    dtype: pa.dtype | None = None,
+    casting: str = "same_kind",
 ) -> Tensor:
     if (min is not None or max is not None) and (a_min is not None or a_max is not None):
         raise ValueError("np.clip takes either a_min and a_max, or min and max.")
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    if low is None:
-        return as_tensor(a).clone() if high is None else pa.clamp_max(*promoted(a, high))
-    return pa.clamp_min(*promoted(a, low)) if high is None else pa.clamp(*promoted(a, low, high))
+    if dtype is not None:
+        require_cast(
+            promoted(*(x for x in (a, low, high) if x is not None))[0].dtype, dtype, casting
+        )
+        a, low, high = (x if x is None else cast(x, dtype) for x in (a, low, high))
+    if isinstance(a, Tensor) and a.dtype in _INTEGERS:  # A bound beyond the dtype bounds nothing.
+        low = None if type(low) is int and low <= pa.iinfo(a.dtype).min else low
+        high = None if type(high) is int and high >= pa.iinfo(a.dtype).max else high
+    if low is None and high is None:
+        return as_tensor(a).clone()
+    a, *bounds = promoted(a, *(bound for bound in (low, high) if bound is not None))
+    if a.is_complex():
+        a = a if low is None else ordering.maximum(a, bounds[0])
+        return a if high is None else ordering.minimum(a, bounds[-1])
+    return a.clamp(None if low is None else bounds[0], None if high is None else bounds[-1])
 
 
 @implements("round", "around")
 def round(a: Tensor, decimals: int = 0, out: None = None) -> Tensor:
     if a.is_complex():
         return pa.complex(round(a.real, decimals), round(a.imag, decimals))
-    if a.is_floating_point():
-        return a.round(decimals=decimals)
+    if a.dtype not in _INTEGERS:
+        return narrowest_inexact(a).round(decimals=decimals)
     return a.clone() if decimals >= 0 else round(a.double(), decimals).to(a.dtype)
 
 
 @implements("fix")
 def fix(x: Tensor, out: None = None) -> Tensor:
-    return x.trunc()
+    return x.trunc() if x.is_floating_point() else x.clone()
 
 
 @implements("nan_to_num")
@@ -80,8 +108,11 @@ def nan_to_num(
     posinf: float | None = None,
     neginf: float | None = None,
 ) -> Tensor:
-    result = pa.nan_to_num(x, nan, posinf, neginf)
-    return result if copy else x.copy_(result)
+    if copy:
+        return pa.nan_to_num(x, nan, posinf, neginf)
+    if x.is_leaf and x.requires_grad and pa.is_grad_enabled():
+        raise NotCovered("copy=False on a leaf")
+    return x.copy_(pa.nan_to_num(x.clone(), nan, posinf, neginf))  # The derivative reads the clone.
 
 
 @implements("real")
@@ -96,7 +127,10 @@ def imag(val: Tensor) -> Tensor:
 
 @implements("angle")
 def angle(z: Tensor, deg: bool = False) -> Tensor:
-    radians = pa.angle(inexact(z))
+    z = inexact(z) if z.dtype is pa.bool else narrowest_inexact(z)
+    radians = (
+        z.angle() if z.is_complex() else z.angle().masked_fill(z.signbit() & (z == 0), math.pi)
+    )
     return pa.rad2deg(radians) if deg else radians
 
 
@@ -131,17 +165,16 @@ def isneginf(x: Tensor, out: None = None) -> Tensor:
 
 
 @implements("isclose")
-def isclose(
-    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> Tensor:
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Tensor:
     a, b = map(inexact, promoted(a, b))
-    return pa.isclose(a, b, rtol, atol, equal_nan)
+    a, b = a.detach(), b.detach()
+    margin = as_operand(atol) + as_operand(rtol) * b.abs()
+    close = (((a - b).abs() <= margin) & b.isfinite()) | (a == b)
+    return close | (a.isnan() & b.isnan()) if equal_nan else close
 
 
 @implements("allclose")
-def allclose(
-    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> bool:
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 
 

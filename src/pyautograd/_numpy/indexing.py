@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,11 @@ def _in_range(indices: Any, size: int, mode: str) -> Tensor:
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}.")
     return (
-        index if mode == "raise" else index % size if mode == "wrap" else index.clamp(0, size - 1)
+        index
+        if mode == "raise"
+        else index % max(size, 1)
+        if mode == "wrap"
+        else index.clamp(0, size - 1)
     )
 
 
@@ -59,9 +64,20 @@ def take_along_axis(arr: Tensor, indices: Any, axis: int | None = -1) -> Tensor:
 
 
 @implements("choose")
-def choose(a: Any, choices: list[Tensor], out: None = None, mode: str = "raise") -> Tensor:
-    index, *options = pa.broadcast_tensors(_in_range(a, len(choices), mode), *promoted(*choices))
-    return pa.stack(options).gather(0, index.unsqueeze(0))[0]
+def choose(a: Any, choices: Any, out: None = None, mode: str = "raise") -> Tensor:
+    options = promoted(*choices)
+    index, *_ = pa.broadcast_tensors(_in_range(a, len(options), mode), *options)
+    # Positions among the options laid end to end, since stacking them would copy each broadcast.
+    starts = np.cumsum([0, *(option.numel() for option in options[:-1])])
+    positions = as_index(starts).index_select(0, index.reshape(-1)).reshape(index.shape)
+    for dim in range(-index.ndim, 0):
+        strides = [
+            math.prod(each.shape[dim:][1:]) if each.ndim >= -dim and each.shape[dim] > 1 else 0
+            for each in options
+        ]
+        places = pa.arange(index.shape[dim]).reshape(index.shape[dim], *[1] * (-dim - 1))
+        positions = positions + take(as_index(strides), index) * places
+    return take(pa.cat([option.reshape(-1) for option in options]), positions)
 
 
 @implements("compress")
@@ -87,6 +103,8 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
 def _write_flat(a: Any, positions: Tensor, values: Tensor) -> None:
     """Write at flat positions, going round `values` again if they are too few."""
     positions, values = positions.reshape(-1), values.reshape(-1)
+    if not len(values):
+        return
     values = values[pa.arange(len(positions)) % len(values)]
     if not isinstance(a, Tensor):
         a.flat[values_of(positions)] = values_for_ndarray(values)
@@ -106,13 +124,16 @@ def put(a: Any, ind: Any, v: Tensor, mode: str = "raise") -> None:
 
 @implements("place")
 def place(arr: Any, mask: Tensor, vals: Tensor) -> None:
+    if not vals.numel() and mask.any():
+        raise ValueError("np.place has no values to place.")
     _write_flat(arr, _flat_positions(arr)[mask.bool().reshape(arr.shape)], vals)
 
 
 @implements("putmask")
 def putmask(a: Any, mask: Tensor, values: Tensor) -> None:
     positions = _flat_positions(a)[mask.bool().reshape(a.shape)]
-    _write_flat(a, positions, values.reshape(-1)[positions % values.numel()])
+    if values.numel():
+        _write_flat(a, positions, values.reshape(-1)[positions % values.numel()])
 
 
 @implements("put_along_axis")

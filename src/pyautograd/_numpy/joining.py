@@ -9,34 +9,59 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import along, as_index, as_tensor, promoted, wrap_axis
+from pyautograd._numpy.conversion import (
+    along,
+    as_index,
+    as_tensor,
+    promoted,
+    require_cast,
+    wrap_axis,
+)
 from pyautograd._numpy.functions import implements
 from pyautograd._operators._arguments import as_ints
 
 
-def _alike(arrays: list[Tensor], dtype: pa.dtype | None) -> Sequence[Tensor]:
-    return promoted(*arrays) if dtype is None else [array.to(dtype) for array in arrays]
+def in_one_dtype(
+    arrays: list[Tensor], dtype: pa.dtype | None, casting: str | None
+) -> Sequence[Tensor]:
+    alike = promoted(*arrays) if dtype is None else [array.to(dtype) for array in arrays]
+    if casting is not None:
+        for array in arrays:
+            require_cast(array.dtype, alike[0].dtype, casting)
+    return alike
 
 
 @implements("concatenate")
 def concatenate(
-    arrays: list[Tensor], axis: int | None = 0, out: None = None, *, dtype: pa.dtype | None = None
+    arrays: list[Tensor],
+    axis: int | None = 0,
+    out: None = None,
+    *,
+    dtype: pa.dtype | None = None,
+    casting: str | None = None,
 ) -> Tensor:
     if axis is None:
         arrays, axis = [array.reshape(-1) for array in arrays], 0
-    return pa.cat(_alike(arrays, dtype), axis)
+    return pa.cat(in_one_dtype(arrays, dtype, casting), axis)
 
 
 @implements("stack")
 def stack(
-    arrays: list[Tensor], axis: int = 0, out: None = None, *, dtype: pa.dtype | None = None
+    arrays: list[Tensor],
+    axis: int = 0,
+    out: None = None,
+    *,
+    dtype: pa.dtype | None = None,
+    casting: str | None = None,
 ) -> Tensor:
-    return pa.stack(_alike(arrays, dtype), axis)
+    return pa.stack(in_one_dtype(arrays, dtype, casting), axis)
 
 
 def _stacking(operator: Callable[[Sequence[Tensor]], Tensor]) -> Callable[..., Tensor]:
-    def routine(tup: list[Tensor], *, dtype: pa.dtype | None = None) -> Tensor:
-        return operator(_alike(tup, dtype))
+    def routine(
+        tup: list[Tensor], *, dtype: pa.dtype | None = None, casting: str | None = None
+    ) -> Tensor:
+        return operator(in_one_dtype(tup, dtype, casting))
 
     return routine
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy import products
-from pyautograd._numpy.conversion import Axes, inexact, promoted, require_default
+from pyautograd._numpy import products, reductions
+from pyautograd._numpy.conversion import Axes, inexact, multiplied, promoted, require_default
 from pyautograd._numpy.functions import implements
+from pyautograd._operators._arguments import as_ints
 
 
 def _floating(*arrays: Tensor) -> Sequence[Tensor]:
@@ -25,7 +27,8 @@ def _from_triangle(a: Tensor, upper: bool) -> Tensor:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise pa.linalg.LinAlgError(f"Expected square matrices, but got shape {tuple(a.shape)}.")
     lower = pa.from_numpy(np.tri(a.shape[-1], dtype=bool))
-    return pa.where(lower.mT if upper else lower, a, a.mH)
+    full = pa.where(lower.mT if upper else lower, a, a.mH)
+    return (full + full.mH) / 2 if a.is_complex() else full  # The diagonal is read as real.
 
 
 def _is_upper(UPLO: str) -> bool:
@@ -125,27 +128,39 @@ def matrix_rank(A: Tensor, tol: Any = None, hermitian: bool = False, *, rtol: An
 @implements("linalg.lstsq")
 def lstsq(a: Tensor, b: Tensor, rcond: float | None = None) -> tuple[Tensor, ...]:
     a, b = _floating(a, b)
-    return tuple(pa.linalg.lstsq(a, b, rcond, driver="gelsd"))
+    solution, residuals, rank, singular_values = pa.linalg.lstsq(a, b, rcond, driver="gelsd")
+    return solution, residuals, rank.int(), singular_values
 
 
 @implements("linalg.matrix_power")
 def matrix_power(a: Tensor, n: int) -> Tensor:
-    return pa.linalg.matrix_power(inexact(a) if n < 0 else a, n)
+    return multiplied(lambda a: pa.linalg.matrix_power(a, n), inexact(a) if n < 0 else a)
 
 
 @implements("linalg.multi_dot")
 def multi_dot(arrays: list[Tensor], *, out: None = None) -> Tensor:
-    return pa.linalg.multi_dot(promoted(*arrays))
+    return multiplied(lambda *factors: pa.linalg.multi_dot(factors), *arrays)
 
 
 @implements("linalg.norm")
 def norm(x: Tensor, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    if isinstance(ord, numbers.Real) and (x.ndim if axis is None else len(as_ints(axis))) == 1:
+        return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     return pa.linalg.norm(inexact(x), "fro" if ord == "f" else ord, axis, keepdims)
 
 
 @implements("linalg.vector_norm")
 def vector_norm(x: Tensor, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> Tensor:
-    return pa.linalg.vector_norm(inexact(x), ord, axis, keepdims)
+    x = inexact(x)
+    if ord == 0:  # NaN counts, as it is not zero.
+        x = x.masked_fill(x.isnan(), 1)
+    elif not x.numel() and ord > -math.inf:
+        total = reductions.sum(x.abs(), axis, keepdims=keepdims)
+        return total if ord > 0 else total + math.inf
+    result = pa.linalg.vector_norm(x, ord, axis, keepdims)
+    if ord >= 0:
+        return result
+    return result.masked_fill(reductions.all(x.isinf(), axis, keepdims=keepdims), math.inf)
 
 
 @implements("linalg.matrix_norm")
@@ -155,7 +170,8 @@ def matrix_norm(x: Tensor, *, keepdims: bool = False, ord: Any = "fro") -> Tenso
 
 @implements("linalg.cond")
 def cond(x: Tensor, p: Any = None) -> Tensor:
-    return pa.linalg.cond(inexact(x), p)
+    ratio = pa.linalg.cond(inexact(x), p)
+    return ratio.masked_fill(ratio.isnan() & ~x.isnan().any(-1).any(-1), math.inf)
 
 
 @implements("linalg.tensorinv")

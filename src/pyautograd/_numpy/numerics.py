@@ -1,4 +1,4 @@
-"""Differences, integrals, interpolation, convolution, polynomials and covariance."""
+"""Differences, integrals, interpolation and covariance."""
 
 from __future__ import annotations
 
@@ -30,8 +30,10 @@ def diff(
     prepend: Tensor | None = None,
     append: Tensor | None = None,
 ) -> Tensor:
+    if n == 0:
+        return a
     axis = wrap_axis(axis, a.ndim)
-    if n and (prepend is not None or append is not None):
+    if prepend is not None or append is not None:
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         parts = [part for part in (prepend, a, append) if part is not None]
         a = concatenate([part if part.ndim else part.expand(edge) for part in parts], axis)
@@ -44,20 +46,44 @@ def ediff1d(ary: Tensor, to_end: Tensor | None = None, to_begin: Tensor | None =
     return concatenate([part for part in parts if part is not None], None, dtype=ary.dtype)
 
 
+def _weighted(values: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
+    return values[0] * weights[0] + values[1] * weights[1] + values[2] * weights[2]
+
+
+def _slope_at_end(f: Tensor, near: Tensor, far: Tensor) -> Tensor:
+    """The slope at the first of three points, which are `near` and then `far` apart."""
+    width = near + far
+    weights = (-(near + width) / (near * width), width / (near * far), -near / (far * width))
+    return _weighted(f.split(1, -1), weights)
+
+
 def _slopes(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
     """Derivatives along the last dimension, from the parabola through each three points."""
     if f.shape[-1] <= edge_order:
         raise ValueError(f"np.gradient needs at least {edge_order + 1} points along each axis.")
-    spacing = cast(spacing, f.real.dtype)
-    steps = pa.diff(spacing) if spacing.ndim else spacing.expand(f.shape[-1] - 1)
+    spacing = inexact(as_tensor(spacing))
+    # Coordinates may be too close together for the dtype of `f`, so they are subtracted first.
+    steps = (pa.diff(spacing) if spacing.ndim else spacing.expand(f.shape[-1] - 1)).to(f.real.dtype)
     if steps.shape != (f.shape[-1] - 1,):
         raise ValueError(f"np.gradient needs one spacing, or {f.shape[-1]} coordinates.")
-    chords = pa.diff(f) / steps
-    bends = pa.diff(chords) / (steps[:-1] + steps[1:])
-    first, last = chords[..., :1], chords[..., -1:]
-    if edge_order == 2:
-        first, last = first - bends[..., :1] * steps[0], last + bends[..., -1:] * steps[-1]
-    return pa.cat([first, chords[..., :-1] + bends * steps[:-1], last], -1)
+    left, right = steps[:-1], steps[1:]
+    width = left + right
+    before, centre, after = f[..., :-2], f[..., 1:-1], f[..., 2:]
+    if spacing.ndim:
+        # At even spacing the centre has no weight, even if it is not finite.
+        unused = (steps == steps[0]).all() & ~centre.isfinite()
+        inner = _weighted(
+            (before, centre.masked_fill(unused, 0), after),
+            (-right / (left * width), (right - left) / (left * right), left / (right * width)),
+        )
+    else:
+        inner = (after - before) / width
+    if edge_order == 1:
+        first, last = pa.diff(f[..., :2]) / steps[0], pa.diff(f[..., -2:]) / steps[-1]
+    else:
+        first = _slope_at_end(f[..., :3], steps[0], steps[1])
+        last = _slope_at_end(f[..., -3:].flip(-1), -steps[-1], -steps[-2])
+    return pa.cat([first, inner, last], -1)
 
 
 @implements("gradient")
@@ -81,8 +107,9 @@ def gradient(f: Tensor, *varargs: Any, axis: Axes = None, edge_order: int = 1) -
 def trapezoid(y: Tensor, x: Tensor | None = None, dx: Any = 1.0, axis: int = -1) -> Tensor:
     if x is not None:
         dx = pa.diff(x if x.ndim == 1 else x.movedim(axis, -1))
-    y, steps = promoted(inexact(y).movedim(axis, -1), dx)
-    return (steps * (y[..., 1:] + y[..., :-1])).sum(-1) / 2
+    y = y.movedim(axis, -1)
+    steps, heights = promoted(dx, y[..., 1:] + y[..., :-1])
+    return (inexact(steps * heights) / 2).sum(-1)
 
 
 @implements("unwrap")
@@ -91,10 +118,29 @@ def unwrap(
 ) -> Tensor:
     if not p.is_floating_point():
         raise NotCovered(f"dtype {p.dtype}")
-    jumps = pa.diff(p.detach(), 1, axis, prepend=p.detach().narrow(axis, 0, 1))
-    turns = (jumps.abs() / period - 0.5).ceil() * jumps.sign()
-    turns = turns * (jumps.abs() >= (period / 2 if discont is None else discont))
-    return p - period * turns.cumsum(axis)
+    p = p.movedim(axis, -1)
+    jumps, half = pa.diff(p.detach()), period / 2
+    wrapped = (jumps + half) % period - half
+    wrapped = pa.where((wrapped == -half) & (jumps > 0), -wrapped, wrapped)
+    shifts = (wrapped - jumps).masked_fill(jumps.abs() < (half if discont is None else discont), 0)
+    return pa.cat([p[..., :1], p[..., 1:] + shifts.cumsum(-1)], -1).movedim(-1, axis)
+
+
+def _between_knots(x: Tensor, xp: Tensor, fp: Tensor) -> Tensor:
+    """Linear interpolation within at least two knots. An infinity spoils only its own segments."""
+    upper = pa.searchsorted(xp.detach(), x.detach(), right=True).clamp(1, len(xp) - 1)
+    # A point on a knot takes its slope from the left if there is none on the right.
+    knot, finite = (upper - 1).clamp_min(1), fp.isfinite()
+    upper = pa.where((x == xp[knot]) & ~finite[upper] & (xp[knot - 1] < x), knot, upper)
+    x0, x1, f0, f1 = xp[upper - 1], xp[upper], fp[upper - 1], fp[upper]
+    # Each branch sees harmless values where it is not used, or NaN would reach the gradients.
+    width = x1 - x0
+    flat = (width == 0) | ~width.isfinite()
+    fraction = (x - x0).masked_fill(flat, 0) / width.masked_fill(flat, 1)
+    fraction = fraction.masked_fill((x == x1) & flat | x0.isneginf() & (x > x0), 1)
+    regular = finite[upper - 1] & finite[upper]
+    line = pa.lerp(f0.where(regular, 0), f1.where(regular, 0), fraction.to(fp.dtype))
+    return pa.where(regular, line, pa.where(x == x1, f1, pa.where(x == x0, f0, f0 + f1)))
 
 
 @implements("interp")
@@ -109,6 +155,8 @@ def interp(
     if xp.ndim != 1 or xp.shape != fp.shape or not len(xp):
         raise ValueError("np.interp needs xp and fp of one dimension and one positive length.")
     x, xp, fp = x.double(), xp.double(), fp.to(pa.promote_types(fp.dtype, pa.float64))
+    if period == 0:
+        raise ValueError("The period cannot be 0.")
     if period is not None:
         x, (xp, order) = x % abs(period), (xp % abs(period)).sort()
         xp = pa.cat([xp[-1:] - abs(period), xp, xp[:1] + abs(period)])
@@ -116,79 +164,11 @@ def interp(
     if len(xp) == 1:
         inside = fp[0]
     else:
-        upper = pa.searchsorted(xp.detach(), x.detach(), right=True).clamp(1, len(xp) - 1)
-        width = xp[upper] - xp[upper - 1]
         # Clamped, so that the unused values beyond the ends stay finite.
-        offset = x.clamp(xp[0].detach(), xp[-1].detach()) - xp[upper - 1]
-        fraction = (offset / width.masked_fill(width == 0, 1)).masked_fill(width == 0, 1)
-        inside = pa.lerp(fp[upper - 1], fp[upper], fraction.to(fp.dtype))
+        inside = _between_knots(x.clamp(xp[0].detach(), xp[-1].detach()), xp, fp)
+        inside = pa.where(x.isnan(), x.to(fp.dtype), inside)
     inside = pa.where(x < xp[0], fp[0] if left is None else cast(left, fp.dtype), inside)
     return pa.where(x > xp[-1], fp[-1] if right is None else cast(right, fp.dtype), inside)
-
-
-def _vectors(name: str, *arrays: Tensor) -> Sequence[Tensor]:
-    if any(array.ndim > 1 or array.numel() == 0 for array in arrays):
-        raise ValueError(f"np.{name} needs arrays of one dimension that are not empty.")
-    return promoted(*(array.reshape(-1) for array in arrays))
-
-
-@implements("convolve")
-def convolve(a: Tensor, v: Tensor, mode: str = "full") -> Tensor:
-    long, short = sorted(_vectors("convolve", a, v), key=len, reverse=True)
-    width = len(short)
-    margins = {"full": (width - 1,) * 2, "same": (width // 2, (width - 1) // 2), "valid": (0, 0)}
-    if mode not in margins:
-        raise ValueError(f"mode must be 'full', 'same' or 'valid', not {mode!r}.")
-    before, after = (long.new_zeros(margin) for margin in margins[mode])
-    return pa.cat([before, long, after]).unfold(0, width, 1) @ short.flip(0)
-
-
-@implements("correlate")
-def correlate(a: Tensor, v: Tensor, mode: str = "valid") -> Tensor:
-    a, v = _vectors("correlate", a, v)
-    if len(a) < len(v):
-        return correlate(v, a, mode).conj().flip(0)
-    return convolve(a, v.conj().flip(0), mode)
-
-
-@implements("polyval")
-def polyval(p: Tensor, x: Tensor) -> Tensor:
-    p, x = promoted(p, x)
-    total = pa.zeros_like(x)
-    for coefficient in p.unbind(0):
-        total = total * x + coefficient
-    return total
-
-
-@implements("polyadd")
-def polyadd(a1: Tensor, a2: Tensor) -> Tensor:
-    short, long = sorted(_vectors("polyadd", a1, a2), key=len)
-    return long + pa.cat([short.new_zeros(len(long) - len(short)), short])
-
-
-@implements("polysub")
-def polysub(a1: Tensor, a2: Tensor) -> Tensor:
-    return polyadd(a1, -a2)
-
-
-@implements("polyder")
-def polyder(p: Tensor, m: int = 1) -> Tensor:
-    if m < 0:
-        raise ValueError(f"The order of a derivative cannot be {m}.")
-    for _ in range(min(m, len(p))):
-        p = p[:-1] * pa.arange(len(p) - 1, 0, -1)
-    return p
-
-
-@implements("polyfit")
-def polyfit(x: Tensor, y: Tensor, deg: int, *, w: Tensor | None = None) -> Tensor:
-    x, y = map(inexact, promoted(x, y))
-    design, columns = pa.vander(x, deg + 1), y.reshape(len(y), -1)
-    if w is not None:
-        design, columns = promoted(design * w.unsqueeze(1), columns * w.unsqueeze(1))
-    scale = design.norm(2, 0)
-    solution = pa.linalg.lstsq(design / scale, columns).solution / scale.unsqueeze(1)
-    return solution.reshape(deg + 1, *y.shape[1:])
 
 
 def _variables(m: Tensor, y: Tensor | None, rowvar: bool, dtype: pa.dtype | None) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,15 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._numpy import reductions
-from pyautograd._numpy.conversion import as_tensor, cast, promoted
+from pyautograd._numpy.conversion import (
+    as_tensor,
+    cast,
+    multiplied,
+    promoted,
+    require_c_layout,
+)
 from pyautograd._numpy.functions import implements
+from pyautograd._numpy.joining import in_one_dtype
 from pyautograd._numpy.ufunc_table import OPERATORS
 from pyautograd._operators._arguments import as_ints
 from pyautograd._operators.products_einsum import split_arguments
@@ -22,20 +30,20 @@ _ARRAYS = (Tensor, np.ndarray)
 def dot(a: Any, b: Any, out: None = None) -> Tensor:
     if isinstance(a, _ARRAYS) and isinstance(b, _ARRAYS) and a.ndim and 0 < b.ndim <= 2:
         return as_tensor(np.matmul(a, b))  # The ufunc need not copy an ndarray.
-    a, b = promoted(a, b)
+    a, b = promoted(as_tensor(a), as_tensor(b))
     if a.ndim == 0 or b.ndim == 0:
         return a * b
-    return a @ b if b.ndim <= 2 or a.ndim == 1 else tensordot(a, b, (-1, -2))
+    return matmul(a, b) if b.ndim <= 2 or a.ndim == 1 else tensordot(a, b, (-1, -2))
 
 
 @implements("linalg.matmul")
 def matmul(x1: Tensor, x2: Tensor) -> Tensor:
-    return pa.matmul(*promoted(x1, x2))
+    return multiplied(pa.matmul, x1, x2)
 
 
 @implements("vdot")
 def vdot(a: Tensor, b: Tensor) -> Tensor:
-    return pa.vdot(*promoted(a.reshape(-1), b.reshape(-1)))
+    return multiplied(pa.vdot, a.reshape(-1), b.reshape(-1))
 
 
 @implements("linalg.vecdot")
@@ -44,8 +52,8 @@ def vecdot(x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor:
 
 
 @implements("inner")
-def inner(a: Any, b: Any) -> Tensor:
-    return pa.inner(*promoted(a, b))
+def inner(a: Tensor, b: Tensor) -> Tensor:
+    return multiplied(pa.inner, a, b)
 
 
 @implements("outer", "linalg.outer")
@@ -61,22 +69,25 @@ def kron(a: Tensor, b: Tensor) -> Tensor:
 @implements("tensordot", "linalg.tensordot")
 def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
     dims = [as_ints(each) for each in axes] if isinstance(axes, (list, tuple)) else int(axes)
-    a, b = promoted(a, b)
-    return pa.tensordot(a, b, dims)
+    return multiplied(lambda a, b: pa.tensordot(a, b, dims), a, b)
 
 
 @implements("einsum")
 def einsum(
-    *operands: Any, out: None = None, optimize: Any = False, dtype: pa.dtype | None = None
+    *operands: Any,
+    out: None = None,
+    optimize: Any = False,
+    dtype: pa.dtype | None = None,
+    order: str | None = "K",
+    casting: str | None = None,
 ) -> Tensor:
     """The order of contraction is always optimised."""
+    require_c_layout(order)
     equation, arrays = operands[0], operands[1:]
     if not isinstance(equation, str):
         equation, arrays = split_arguments(operands)  # type: ignore[assignment]
-    tensors = promoted(*map(as_tensor, arrays))
-    if dtype is not None:
-        tensors = [tensor.to(dtype) for tensor in tensors]
-    return cast(pa.einsum(equation, *tensors), tensors[0].dtype)
+    tensors = in_one_dtype(list(map(as_tensor, arrays)), dtype, casting)
+    return cast(multiplied(functools.partial(pa.einsum, equation), *tensors), tensors[0].dtype)
 
 
 @implements("cross", "linalg.cross")

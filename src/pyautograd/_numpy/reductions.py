@@ -9,15 +9,19 @@ from typing import Any
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._numpy.conversion import (
+    NUMPY_DTYPES,
     Axes,
+    NotCovered,
     along,
     as_tensor,
     cast,
     inexact,
+    narrowest_inexact,
     promoted,
     wrap_axes,
 )
 from pyautograd._numpy.functions import implements
+from pyautograd._numpy.ordering import position_of_extreme
 
 
 def _over(reduce: Callable[..., Tensor], a: Tensor, axis: Axes, keepdims: bool) -> Tensor:
@@ -36,7 +40,7 @@ def over_last(reduce: Callable[[Tensor], Tensor], a: Tensor, axis: Axes, keepdim
     """Apply a reduction of the last dimension to the axes. It may add leading dimensions."""
     if axis is None and not keepdims:
         return reduce(a.reshape(-1))
-    axes = wrap_axes(axis, a.ndim)
+    axes = wrap_axes(None if a.ndim == 0 and axis in (0, -1) else axis, a.ndim)
     others = [dim for dim in range(a.ndim) if dim not in axes]
     merged = math.prod(a.shape[dim] for dim in axes)
     result = reduce(a.permute([*others, *axes]).reshape([*(a.shape[d] for d in others), merged]))
@@ -89,7 +93,12 @@ def prod(
     return _in_dtype(total if initial is None else total * cast(initial, total.dtype), dtype)
 
 
-def _extreme(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _extreme(reduce: Callable[..., Tensor], largest: bool) -> Callable[..., Tensor]:
+    def of_rows(rows: Tensor) -> Tensor:
+        if not rows.is_complex():
+            return reduce(rows, -1)
+        return rows.gather(-1, position_of_extreme(rows, largest).unsqueeze(-1)).squeeze(-1)
+
     def routine(
         a: Tensor,
         axis: Axes = None,
@@ -101,11 +110,13 @@ def _extreme(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
         if initial is None:
             if where is not True:
                 raise ValueError("The largest or smallest value needs `initial` to use `where`.")
+            if a.is_complex():
+                return over_last(of_rows, a, axis, keepdims)
             return _over(reduce, a, axis, keepdims)
 
         def with_initial(rows: Tensor) -> Tensor:
             first = cast(initial, a.dtype).expand(*rows.shape[:-1], 1)
-            return reduce(pa.cat([first, rows], -1), -1)
+            return of_rows(pa.cat([first, rows], -1))
 
         return over_last(with_initial, _selected(a, where, initial), axis, keepdims)
 
@@ -121,8 +132,8 @@ def _truth(reduce: Callable[..., Tensor], identity: bool) -> Callable[..., Tenso
     return routine
 
 
-max = implements("max", "amax")(_extreme(pa.amax))
-min = implements("min", "amin")(_extreme(pa.amin))
+max = implements("max", "amax")(_extreme(pa.amax, largest=True))
+min = implements("min", "amin")(_extreme(pa.amin, largest=False))
 all = implements("all")(_truth(pa.all, True))
 any = implements("any")(_truth(pa.any, False))
 
@@ -135,7 +146,7 @@ def ptp(a: Tensor, axis: Axes = None, out: None = None, keepdims: bool = False) 
 def logsumexp(
     a: Tensor, axis: Axes, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Tensor:
-    a = _selected(inexact(a), where, -math.inf)
+    a = _selected(narrowest_inexact(a), where, -math.inf)
     total = over_last(lambda rows: rows.logsumexp(-1), a, axis, keepdims)
     return total if initial is None else pa.logaddexp(total, cast(initial, total.dtype))
 
@@ -162,7 +173,9 @@ def mean(
     return _in_dtype(_over(pa.sum, a, axis, keepdims) / count, dtype)
 
 
-def _spread(take_root: bool) -> Callable[..., Tensor]:
+def _spread(take_root: bool, skip_nan: bool) -> Callable[..., Tensor]:
+    average = mean
+
     def routine(
         a: Tensor,
         axis: Axes = None,
@@ -172,26 +185,57 @@ def _spread(take_root: bool) -> Callable[..., Tensor]:
         keepdims: bool = False,
         *,
         where: Any = True,
+        mean: Tensor | None = None,
         correction: float | None = None,
     ) -> Tensor:
         if correction is not None and ddof:
             raise ValueError("Give either ddof or correction, not both.")
+        if (
+            dtype is not None
+            and not dtype.is_complex
+            and (a.is_complex() or not dtype.is_floating_point)
+        ):
+            raise NotCovered(f"dtype {NUMPY_DTYPES[dtype]}, which cannot hold the mean,")
         ddof = ddof if correction is None else correction
+        skipping = skip_nan and (a.is_floating_point() or a.is_complex())
+        where = ~a.isnan() & as_tensor(where) if skipping else where
         a = inexact(_selected(a, where, 0, dtype))
-        if where is True:
+        if where is True and mean is None:
             spread = pa.std if take_root else pa.var
-            return over_last(lambda rows: spread(rows, -1, correction=ddof), a, axis, keepdims)
-        offsets = _selected(a - mean(a, axis, keepdims=True, where=where), where, 0)
-        freedom = (_count(a, where, axis, keepdims).to(a.real.dtype) - ddof).clamp_min(0)
+            result = over_last(lambda rows: spread(rows, -1, correction=ddof), a, axis, keepdims)
+            return _in_dtype(result, dtype)
+        centre = average(a, axis, keepdims=True, where=where) if mean is None else mean
+        offsets = _selected(a - centre, where, 0)
+        freedom = (_count(a, where, axis, keepdims).double() - ddof).clamp_min(0)
+        if skipping:
+            freedom = freedom.masked_fill(freedom == 0, math.nan)
         if take_root:
-            return over_last(lambda rows: rows.norm(2, -1), offsets, axis, keepdims) / freedom**0.5
-        return sum((offsets * offsets.conj()).real, axis, keepdims=keepdims) / freedom
+            result = over_last(lambda rows: rows.norm(2, -1), offsets, axis, keepdims)
+        else:
+            result = sum((offsets * offsets.conj()).real, axis, keepdims=keepdims)
+        return (result / (freedom.sqrt() if take_root else freedom)).to(dtype or result.dtype)
 
     return routine
 
 
-var = implements("var")(_spread(take_root=False))
-std = implements("std")(_spread(take_root=True))
+var = implements("var")(_spread(take_root=False, skip_nan=False))
+std = implements("std")(_spread(take_root=True, skip_nan=False))
+implements("nanvar")(_spread(take_root=False, skip_nan=True))
+implements("nanstd")(_spread(take_root=True, skip_nan=True))
+
+
+def weights_for(a: Tensor, weights: Tensor, axis: Axes) -> Tensor:
+    """Weights for each element, from those or from weights along the axes."""
+    if weights.shape == a.shape:
+        return weights
+    axes = wrap_axes(axis, a.ndim)
+    if axis is None or weights.shape != tuple(a.shape[dim] for dim in axes):
+        raise ValueError(
+            f"Weights of shape {tuple(weights.shape)} fit neither the shape "
+            f"{tuple(a.shape)} nor its axis {axis}."
+        )
+    padded = weights.reshape((*weights.shape, *[1] * (a.ndim - len(axes))))
+    return padded.movedim(tuple(range(len(axes))), axes).expand(a.shape)
 
 
 @implements("average")
@@ -204,32 +248,23 @@ def average(
     keepdims: bool = False,
 ) -> Any:
     a, weights = promoted(inexact(a), a.new_ones(a.shape) if weights is None else weights)
-    if weights.shape != a.shape:
-        axes = wrap_axes(axis, a.ndim)
-        if axis is None or weights.shape != tuple(a.shape[dim] for dim in axes):
-            raise ValueError(
-                f"Weights of shape {tuple(weights.shape)} fit neither the shape "
-                f"{tuple(a.shape)} nor its axis {axis}."
-            )
-        padded = weights.reshape((*weights.shape, *[1] * (a.ndim - len(axes))))
-        weights = padded.movedim(tuple(range(len(axes))), axes).expand(a.shape)
+    weights = weights_for(a, weights, axis)
     total = sum(weights, axis, keepdims=keepdims)
     result = sum(a * weights, axis, keepdims=keepdims) / total
     return (result, total) if returned else result
 
 
-def _position(find: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _position(largest: bool) -> Callable[..., Tensor]:
     def routine(
         a: Tensor, axis: int | None = None, out: None = None, *, keepdims: bool = False
     ) -> Tensor:
-        a = a.long() if a.dtype is pa.bool else a
-        return over_last(lambda rows: find(rows, -1), a, axis, keepdims)
+        return over_last(lambda rows: position_of_extreme(rows, largest), a, axis, keepdims)
 
     return routine
 
 
-argmax = implements("argmax")(_position(pa.argmax))
-argmin = implements("argmin")(_position(pa.argmin))
+argmax = implements("argmax")(_position(largest=True))
+argmin = implements("argmin")(_position(largest=False))
 
 
 def _scan(scan: Callable[..., Tensor], identity: int) -> Callable[..., Tensor]:
@@ -273,9 +308,16 @@ def _masking_nan(routine: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _nan_extreme(routine: Callable[..., Tensor], worst: float) -> Callable[..., Tensor]:
-    def skipping(a: Tensor, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
-        result = _replacing_nan(routine, worst)(a, axis, None, keepdims)
-        if not a.is_floating_point():
+    def skipping(
+        a: Tensor,
+        axis: Axes = None,
+        out: None = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Tensor:
+        result = _replacing_nan(routine, worst)(a, axis, None, keepdims, initial, where)
+        if initial is not None or not (a.is_floating_point() or a.is_complex()):
             return result
         return result.masked_fill(all(a.isnan(), axis, None, keepdims), math.nan)
 
@@ -287,7 +329,5 @@ implements("nanprod")(_replacing_nan(prod, 1))
 implements("nancumsum")(_replacing_nan(cumsum, 0))
 implements("nancumprod")(_replacing_nan(cumprod, 1))
 implements("nanmean")(_masking_nan(mean))
-implements("nanvar")(_masking_nan(var))
-implements("nanstd")(_masking_nan(std))
 implements("nanmax")(_nan_extreme(max, -math.inf))
 implements("nanmin")(_nan_extreme(min, math.inf))

@@ -12,7 +12,6 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._numpy.conversion import (
     Axes,
-    NotCovered,
     Shape,
     along,
     as_index,
@@ -41,12 +40,21 @@ def size(a: Tensor, axis: Axes = None) -> int:
 
 
 @implements("reshape")
-def reshape(a: Tensor, shape: Any = None, order: str = "C", *, newshape: Any = None) -> Tensor:
+def reshape(
+    a: Tensor,
+    shape: Any = None,
+    order: str | None = "C",
+    *,
+    newshape: Any = None,
+    copy: bool | None = None,
+) -> Tensor:
     sizes = as_ints(newshape if shape is None else shape)
     if order == "F":
-        return transpose(transpose(a).reshape(sizes[::-1]))
-    require_default(order=(order, "C"))
-    return a.reshape(sizes)
+        return transpose(reshape(transpose(a), sizes[::-1], copy=copy))
+    require_default(order=(order or "C", "C"))
+    if copy is None:
+        return a.reshape(sizes)
+    return (a.clone() if copy else a).view(sizes)
 
 
 @implements("ravel")
@@ -91,7 +99,7 @@ def rollaxis(a: Tensor, axis: int, start: int = 0) -> Tensor:
 
 @implements("squeeze")
 def squeeze(a: Tensor, axis: Axes = None) -> Tensor:
-    if axis is None:
+    if axis is None or (a.ndim == 0 and axis in (0, -1)):
         return a.squeeze()
     axes = wrap_axes(axis, a.ndim)
     if any(a.shape[dim] != 1 for dim in axes):
@@ -122,7 +130,7 @@ implements("atleast_3d")(_at_least(pa.atleast_3d))
 
 
 @implements("broadcast_to")
-def broadcast_to(array: Tensor, shape: Shape) -> Tensor:
+def broadcast_to(array: Tensor, shape: Shape, subok: bool = False) -> Tensor:
     sizes = as_ints(shape)
     if min(sizes, default=0) < 0:
         raise ValueError(f"Cannot broadcast to the shape {sizes}, which has a negative size.")
@@ -130,7 +138,7 @@ def broadcast_to(array: Tensor, shape: Shape) -> Tensor:
 
 
 @implements("broadcast_arrays")
-def broadcast_arrays(*args: Any) -> Any:
+def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
     return tuple(pa.broadcast_tensors(*map(as_tensor, args)))
 
 
@@ -150,7 +158,15 @@ def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = 
 
 
 @implements("lib.stride_tricks.sliding_window_view")
-def sliding_window_view(x: Tensor, window_shape: Shape, axis: Axes = None) -> Tensor:
+def sliding_window_view(
+    x: Tensor,
+    window_shape: Shape,
+    axis: Axes = None,
+    *,
+    subok: bool = False,
+    writeable: bool = False,
+) -> Tensor:
+    require_default(writeable=(writeable, False))
     axes = range(x.ndim) if axis is None else [wrap_axis(dim, x.ndim) for dim in as_ints(axis)]
     for dim, width in zip(axes, as_ints(window_shape), strict=True):
         x = x.unfold(dim, width, 1)
@@ -196,30 +212,6 @@ def repeat(a: Tensor, repeats: Any, axis: int | None = None) -> Tensor:
     return a.repeat_interleave(repeats if isinstance(repeats, int) else as_index(repeats), axis)
 
 
-@implements("pad")
-def pad(array: Tensor, pad_width: Any, mode: Any = "constant", **options: Any) -> Tensor:
-    if isinstance(pad_width, dict):
-        raise NotCovered("a dict of widths")
-    widths = np.broadcast_to(np.asarray(pad_width), (array.ndim, 2)).tolist()
-    if mode == "constant" and options.keys() <= {"constant_values"}:
-        values = as_tensor(options.get("constant_values", 0)).to(array.dtype).expand(array.ndim, 2)
-        for dim, pair in enumerate(widths):
-            if min(pair) < 0:
-                raise ValueError(f"Cannot pad by the negative width {min(pair)}.")
-            before, after = (
-                value.expand(*array.shape[:dim], width, *array.shape[dim + 1 :])
-                for value, width in zip(values[dim], pair, strict=True)
-            )
-            array = pa.cat([before, array, after], dim)
-        return array
-    if mode not in ("edge", "reflect", "symmetric", "wrap") or options:
-        raise NotCovered(f"mode={mode!r}" + "".join(f" and {name}" for name in options))
-    for dim, pair in enumerate(widths):
-        sources = np.pad(np.arange(array.shape[dim]), pair, mode)
-        array = array.index_select(dim, as_index(sources))
-    return array
-
-
 @implements("diagonal")
 def diagonal(a: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     return a.diagonal(offset, axis1, axis2)
@@ -253,7 +245,8 @@ def triu(m: Tensor, k: int = 0) -> Tensor:
 def apply_along_axis(func1d: Any, axis: int, arr: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     axis = wrap_axis(axis, arr.ndim)
     rows = arr.movedim(axis, -1)
-    results = as_tensor([func1d(row, *args, **kwargs) for row in rows.reshape(-1, rows.shape[-1])])
+    lines = rows.reshape(math.prod(rows.shape[:-1]), rows.shape[-1])
+    results = as_tensor([func1d(row, *args, **kwargs) for row in lines])
     added = results.ndim - 1
     results = results.reshape((*rows.shape[:-1], *results.shape[1:]))
     return results.movedim(tuple(range(-added, 0)), tuple(range(axis, axis + added)))

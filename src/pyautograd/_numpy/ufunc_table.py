@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._numpy import ordering
+from pyautograd._numpy.conversion import multiplied
 
 
 def _sign(x: Tensor) -> Tensor:
@@ -33,8 +36,24 @@ def _ldexp(x: Tensor, exponent: Tensor) -> Tensor:
     return (x.double() * half.exp2() * (whole - half).exp2()).to(x.dtype)
 
 
-def _matmul(a: Any, b: Any) -> Tensor:
-    return pa.matmul(a.long(), b.long()) if a.dtype is pa.bool else pa.matmul(a, b)
+def _matmul(a: Tensor, b: Tensor) -> Tensor:
+    return multiplied(pa.matmul, a, b)
+
+
+def _heaviside(x: Tensor, at_zero: Tensor) -> Tensor:
+    return pa.where(x == 0, at_zero, (x > 0).to(x.dtype).masked_fill(x.isnan(), math.nan))
+
+
+def _zero_for_zero_divisor(divide: ordering.Binary) -> ordering.Binary:
+    def routine(x: Tensor, y: Tensor) -> Tensor:
+        if x.is_floating_point():
+            return divide(x, y)
+        return divide(x, y.masked_fill(y == 0, 1)).masked_fill(y == 0, 0)
+
+    return routine
+
+
+_floor_divide, _remainder = map(_zero_for_zero_divisor, (pa.floor_divide, pa.remainder))
 
 
 def _modf(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,7 +72,7 @@ TAKE_ANY_OPERAND: dict[str, Callable[..., Any]] = {
     "divide": pa.div,
     "power": pa.pow,
     "float_power": pa.pow,
-    "matmul": _matmul,
+    "matmul": pa.matmul,
     "maximum": pa.maximum,
     "minimum": pa.minimum,
     "equal": pa.eq,
@@ -75,11 +94,6 @@ _SAME_NAME = [
     "exp",
     "exp2",
     "expm1",
-    "floor_divide",
-    "fmax",
-    "fmin",
-    "fmod",
-    "heaviside",
     "hypot",
     "isfinite",
     "isinf",
@@ -97,7 +111,6 @@ _SAME_NAME = [
     "nextafter",
     "rad2deg",
     "reciprocal",
-    "remainder",
     "signbit",
     "sin",
     "sinh",
@@ -115,15 +128,28 @@ OPERATORS: dict[str, Callable[..., Any]] = {
         for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"]
     },
     **{name: _same_as_input(getattr(pa, name)) for name in ("ceil", "floor", "trunc")},
+    **{
+        name: ordering.comparison(TAKE_ANY_OPERAND[name])
+        for name in ("less", "less_equal", "greater", "greater_equal")
+    },
     "absolute": lambda x: x.clone() if x.dtype is pa.bool else x.abs(),
     "conjugate": lambda x: x.conj() if x.is_complex() else x.clone(),
     "degrees": pa.rad2deg,
-    "divmod": lambda x, y: (x // y, x % y),
+    "divmod": lambda x, y: (_floor_divide(x, y), _remainder(x, y)),
+    "floor_divide": _floor_divide,
+    "fmax": ordering.choice(pa.fmax, pa.ge, skip_nan=True),
+    "fmin": ordering.choice(pa.fmin, pa.le, skip_nan=True),
+    "fmod": _zero_for_zero_divisor(pa.fmod),
+    "heaviside": _heaviside,
+    "matmul": _matmul,
+    "maximum": ordering.maximum,
+    "minimum": ordering.minimum,
+    "remainder": _remainder,
     "fabs": pa.abs,
     "frexp": _frexp,
     "invert": operator.invert,
     "ldexp": _ldexp,
-    "matvec": lambda A, x: (A @ x.unsqueeze(-1)).squeeze(-1),
+    "matvec": lambda A, x: _matmul(A, x.unsqueeze(-1)).squeeze(-1),
     "left_shift": operator.lshift,
     "right_shift": operator.rshift,
     "modf": _modf,
@@ -132,9 +158,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "radians": pa.deg2rad,
     "rint": _rint,
     "sign": _sign,
-    "vecdot": lambda x, y: (x.conj().unsqueeze(-2) @ y.unsqueeze(-1))[..., 0, 0],
-    "vecmat": lambda x, A: (x.conj().unsqueeze(-2) @ A).squeeze(-2),
+    "vecdot": lambda x, y: _matmul(x.conj().unsqueeze(-2), y.unsqueeze(-1))[..., 0, 0],
+    "vecmat": lambda x, A: _matmul(x.conj().unsqueeze(-2), A).squeeze(-2),
 }
 
-# The same, without the steps that only booleans and integers need.
-ON_INEXACT: dict[str, Callable[..., Any]] = {"absolute": pa.abs, "matmul": pa.matmul}
+# The same, without the steps that only booleans, integers and complex numbers need.
+ON_FLOATS: dict[str, Callable[..., Any]] = {**TAKE_ANY_OPERAND, "absolute": pa.abs}

@@ -18,15 +18,19 @@ from pyautograd._numpy.conversion import (
     NotCovered,
     apart_from,
     as_dtype,
+    as_index,
     as_operand,
     as_tensor,
     cast,
     leave_to_numpy,
+    narrowest_inexact,
     number_type,
+    promoted,
+    require_c_layout,
     store,
     values_for_ndarray,
 )
-from pyautograd._numpy.ufunc_table import ON_INEXACT, OPERATORS, TAKE_ANY_OPERAND
+from pyautograd._numpy.ufunc_table import ON_FLOATS, OPERATORS, TAKE_ANY_OPERAND
 
 Operator = Callable[..., Any]
 
@@ -103,8 +107,10 @@ def plan_ufunc(ufunc: np.ufunc, inputs: tuple) -> Operator:
     if all(isinstance(x, Tensor) or type(x) is np.ndarray or number_type(type(x)) for x in inputs):
         dtype, *others = set(_loop(ufunc, None, "same_kind", *map(_kind, inputs))[: len(inputs)])
         if not others and (dtype.is_floating_point or dtype.is_complex):
-            converters = [_converter(x, dtype, ufunc.__name__ in TAKE_ANY_OPERAND) for x in inputs]
-            operator = ON_INEXACT.get(ufunc.__name__, operator)
+            if dtype.is_floating_point:
+                operator = ON_FLOATS.get(ufunc.__name__, operator)
+            takes_any = operator is TAKE_ANY_OPERAND.get(ufunc.__name__)
+            converters = [_converter(x, dtype, takes_any) for x in inputs]
             if not any(converters):
                 return operator
             if len(inputs) == 2:
@@ -140,8 +146,14 @@ def _call(
     where: Any = True,
     dtype: Any = None,
     casting: Any = "same_kind",
+    order: str = "K",
+    subok: bool = True,
     **options: Any,
 ) -> Any:
+    require_c_layout(order)
+    kept_axis = None
+    if ufunc.__name__ == "vecdot" and options.pop("keepdims", False):
+        kept_axis = options.get("axis", -1)
     if ufunc.__name__ == "vecdot" and "axis" in options:
         axis = options.pop("axis")
         inputs = tuple(as_tensor(x).movedim(axis, -1) for x in inputs)
@@ -150,6 +162,7 @@ def _call(
         inputs = apart_from(target, inputs) if isinstance(target, Tensor) else inputs
     mask = None if where is True else cast(where, pa.bool)
     found = _apply(ufunc, inputs, dtype, casting, mask)
+    found = found if kept_axis is None else found.unsqueeze(kept_axis)
     results = []
     for result, target in zip(
         found if ufunc.nout > 1 else [found], out or [None] * ufunc.nout, strict=True
@@ -180,16 +193,51 @@ def _fold(table: dict[np.ufunc, Operator]) -> Operator:
     return method
 
 
+def _positions_at(a: Tensor, indices: Any) -> Tensor:
+    """The flat positions that NumPy picks. Tensors read uint8 and lone integers otherwise."""
+
+    def part(item: Any) -> Any:
+        if item is None or item is Ellipsis or isinstance(item, slice):
+            return item
+        index = as_tensor(item)
+        return index if index.dtype is pa.bool else as_index(index)
+
+    parts = list(map(part, indices if isinstance(indices, tuple) else (indices,)))
+    if any(isinstance(each, Tensor) and each.ndim for each in parts):
+        parts = [
+            pa.atleast_1d(x) if isinstance(x, Tensor) and x.dtype is pa.int64 else x for x in parts
+        ]
+    return pa.arange(a.numel()).reshape(a.shape)[tuple(parts)]
+
+
 def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None) -> None:
     if not isinstance(a, Tensor) and b is not None:
         ufunc.at(a, indices, values_for_ndarray(as_tensor(b)))
         return
     if ufunc not in SIGNS_AT:
         raise NotCovered
-    positions = pa.arange(a.numel()).reshape(a.shape)[indices]
-    terms = cast(b, a.dtype).expand(positions.shape).reshape(-1)
-    total = a.reshape(-1).index_add(0, positions.reshape(-1), terms, alpha=SIGNS_AT[ufunc])
+    positions = _positions_at(a, indices)
+    start, terms = promoted(a, b)
+    terms = terms.expand(positions.shape).reshape(-1)
+    total = start.reshape(-1).index_add(0, positions.reshape(-1), terms, alpha=SIGNS_AT[ufunc])
     a.copy_(total.reshape(a.shape))
+
+
+def _with_initial(reduce: Operator, combine: Operator) -> Operator:
+    def routine(a: Tensor, axis: Any, initial: Any = None, **options: Any) -> Tensor:
+        result = reduce(a, axis, **options)
+        return result if initial is None else combine(result, cast(initial, pa.bool))
+
+    return routine
+
+
+def _running(scan: Operator) -> Operator:
+    def routine(a: Tensor, axis: int) -> Tensor:
+        if a.is_complex():
+            raise NotCovered("complex values")
+        return scan(a, axis)[0]
+
+    return routine
 
 
 SIGNS_AT: dict[np.ufunc, int] = {np.add: 1, np.subtract: -1}
@@ -198,16 +246,16 @@ REDUCTIONS: dict[np.ufunc, Operator] = {
     np.multiply: reductions.prod,
     np.maximum: reductions.max,
     np.minimum: reductions.min,
-    np.logical_and: reductions.all,
-    np.logical_or: reductions.any,
+    np.logical_and: _with_initial(reductions.all, pa.logical_and),
+    np.logical_or: _with_initial(reductions.any, pa.logical_or),
     np.logaddexp: reductions.logsumexp,
 }
 ACCUMULATIONS: dict[np.ufunc, Operator] = {
     np.add: pa.cumsum,
     np.multiply: pa.cumprod,
-    np.maximum: lambda a, axis: a.cummax(axis)[0],
-    np.minimum: lambda a, axis: a.cummin(axis)[0],
-    np.logaddexp: pa.logcumsumexp,
+    np.maximum: _running(pa.cummax),
+    np.minimum: _running(pa.cummin),
+    np.logaddexp: lambda a, axis: narrowest_inexact(a).logcumsumexp(axis),
 }
 _METHODS: dict[str, Operator] = {
     "__call__": _call,
