@@ -209,7 +209,8 @@ LINEAR_ALGEBRA = [
     *_split("""
         np.tensordot(a, b, 0); np.tensordot(a, b, 1); np.tensordot(a, b, (0, 0)); np.trace(a, 1)
         np.einsum("...", a); np.einsum("...i,...i", a, b); np.einsum("i...->...", a)
-        np.einsum("ii->i", np.outer(a, b)); np.einsum("...,...", a, 2, dtype=complex, order="C", casting="safe")
+        np.einsum("ii->i", np.outer(a, b))
+        np.einsum("...,...", a, 2, dtype=complex, order="C", casting="safe")
         linalg.norm(a, "nuc"); linalg.norm(a, keepdims=True); linalg.norm(a, axis=-1)
         linalg.vector_norm(a, keepdims=True); linalg.multi_dot([a, b, a])
         linalg.cholesky(np.dot(a, np.conj(a.T)) + np.eye(3))

@@ -31,9 +31,11 @@ class _Convolve(Primitive):
         # The full convolution of two long vectors takes far longer than its few valid terms.
         mode: Any = "valid" if length == long - short + 1 else "full"
         start = start if mode == "full" else 0
+        if a.ndim == 1:
+            return np.convolve(a, v, mode)[start : start + length]
         result = np.empty((*a.shape[:-1], length), a.dtype)
         for row in np.ndindex(a.shape[:-1]):
-            result[row] = np.convolve(a[row], v[row], mode)[start : start + length]
+            result[row] = self.kernel(params, a[row], v[row])
         return result
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

@@ -57,32 +57,34 @@ def _slope_at_end(f: Tensor, near: Tensor, far: Tensor) -> Tensor:
     return _weighted(f.split(1, -1), weights)
 
 
+def _inner_slopes(f: Tensor, steps: Tensor) -> Tensor:
+    left, right, centre = steps[:-1], steps[1:], f[..., 1:-1]
+    width = left + right
+    # At even spacing the centre has no weight, even if it is not finite.
+    centre = centre.masked_fill((steps == steps[0]).all() & ~centre.isfinite(), 0)
+    weights = (-right / (left * width), (right - left) / (left * right), left / (right * width))
+    return _weighted((f[..., :-2], centre, f[..., 2:]), weights)
+
+
 def _slopes(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
     """Derivatives along the last dimension, from the parabola through each three points."""
     if f.shape[-1] <= edge_order:
         raise ValueError(f"np.gradient needs at least {edge_order + 1} points along each axis.")
-    spacing = inexact(as_tensor(spacing))
-    # Coordinates may be too close together for the dtype of `f`, so they are subtracted first.
-    steps = (pa.diff(spacing) if spacing.ndim else spacing.expand(f.shape[-1] - 1)).to(f.real.dtype)
-    if steps.shape != (f.shape[-1] - 1,):
-        raise ValueError(f"np.gradient needs one spacing, or {f.shape[-1]} coordinates.")
-    left, right = steps[:-1], steps[1:]
-    width = left + right
-    before, centre, after = f[..., :-2], f[..., 1:-1], f[..., 2:]
-    if spacing.ndim:
-        # At even spacing the centre has no weight, even if it is not finite.
-        unused = (steps == steps[0]).all() & ~centre.isfinite()
-        inner = _weighted(
-            (before, centre.masked_fill(unused, 0), after),
-            (-right / (left * width), (right - left) / (left * right), left / (right * width)),
-        )
+    step = inexact(as_tensor(spacing))
+    if step.ndim:
+        if step.shape != f.shape[-1:]:
+            raise ValueError(f"np.gradient needs one spacing, or {f.shape[-1]} coordinates.")
+        # Coordinates may be too close together for the dtype of `f`, so they are subtracted first.
+        steps = pa.diff(step).to(f.real.dtype)
+        inner, head, tail = _inner_slopes(f, steps), steps[:2].unbind(), steps[-2:].unbind()
     else:
-        inner = (after - before) / width
+        step = cast(step, f.real.dtype)
+        inner, head, tail = (f[..., 2:] - f[..., :-2]) / (2 * step), (step, step), (step, step)
     if edge_order == 1:
-        first, last = pa.diff(f[..., :2]) / steps[0], pa.diff(f[..., -2:]) / steps[-1]
+        first, last = (f[..., 1:2] - f[..., :1]) / head[0], (f[..., -1:] - f[..., -2:-1]) / tail[-1]
     else:
-        first = _slope_at_end(f[..., :3], steps[0], steps[1])
-        last = _slope_at_end(f[..., -3:].flip(-1), -steps[-1], -steps[-2])
+        first = _slope_at_end(f[..., :3], head[0], head[1])
+        last = _slope_at_end(f[..., -3:].flip(-1), -tail[1], -tail[0])
     return pa.cat([first, inner, last], -1)
 
 

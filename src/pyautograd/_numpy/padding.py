@@ -47,13 +47,7 @@ def _reflected_oddly(rows: Tensor, before: int, after: int, skipped: int) -> Ten
 
 
 def _padded(rows: Tensor, widths: list[int], mode: Any, ends: Tensor, is_odd: bool) -> Tensor:
-    """Pad the first dimension."""
-    if mode in ("constant", "empty"):
-        before, after = (
-            end.to(rows.dtype).expand(width, *rows.shape[1:])
-            for end, width in zip(ends, widths, strict=True)
-        )
-        return pa.cat([before, rows, after])
+    """Pad the first dimension with values that depend on it."""
     if mode == "linear_ramp" and len(rows):
         before, after = (
             linspace(end, edge, width, endpoint=False, dtype=rows.dtype)
@@ -72,5 +66,12 @@ def pad(array: Tensor, pad_width: Any, mode: Any = "constant", **options: Any) -
     ends = as_tensor(options.get("constant_values", options.get("end_values", 0)))
     ends, is_odd = ends.expand(array.ndim, 2), options.get("reflect_type") == "odd"
     for dim, widths in enumerate(_widths(pad_width, array.ndim)):
-        array = _padded(array.movedim(dim, 0), widths, mode, ends[dim], is_odd).movedim(0, dim)
+        if mode in ("constant", "empty"):
+            before, after = (
+                end.expand(*array.shape[:dim], width, *array.shape[dim + 1 :])
+                for end, width in zip(ends[dim].to(array.dtype), widths, strict=True)
+            )
+            array = pa.cat([before, array, after], dim)
+        else:
+            array = _padded(array.movedim(dim, 0), widths, mode, ends[dim], is_odd).movedim(0, dim)
     return array.contiguous() if array.ndim else array.clone()

@@ -52,6 +52,8 @@ def _of_rows(
 ) -> Tensor:
     """The quantiles of each row, in the last dimension."""
     if rows.shape[-1] == 0:
+        if not skip_nan:
+            raise IndexError("A quantile needs at least one value along its axis.")
         return inexact(rows).mean(-1, keepdim=True).expand(*rows.shape[:-1], len(q))
     ordered, order = sorted_with_order(rows, -1)
     count = (~rows.isnan()).sum(-1, keepdim=True)
