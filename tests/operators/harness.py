@@ -3,16 +3,12 @@
 import functools
 import operator
 import re
-import warnings
 
 import numpy as np
 
+from tests.operators.dtypes import DTYPES, taken_by
 from tests.operators.rows import Attr, Const, T
 
-DTYPES = (
-    *("bool", "uint8", "int8", "int16", "int32", "int64"),
-    *("float16", "float32", "float64", "complex64", "complex128"),
-)
 _TOLERANCES = {"float16": 2e-2, "float32": 2e-4, "complex64": 2e-4}
 # What an operator raises for a dtype that it does not take.
 REFUSALS = (RuntimeError, TypeError, ValueError)
@@ -131,14 +127,9 @@ class Call:
         return self.finish(self.raw(operands))
 
     def is_accepted(self):
-        """Whether the operator takes this dtype."""
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self(*self.operands())
-        except REFUSALS:
-            return False
-        return True
+        """Whether the table says that the row works in this dtype."""
+        options = self.case.options
+        return self.dtype in (options.takes or options.dtypes or taken_by(self.case.name))
 
     def differentiated(self):
         """The row as a function from its differentiable operands to its inexact results."""

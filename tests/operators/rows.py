@@ -106,9 +106,11 @@ class Options:
     out: bool = True
     # False where the result depends on the operands' strides.
     any_layout: bool = True
-    # The names of the only dtypes to try. By default all are, and complex ones are differentiated
-    # if the operator accepts them.
+    # The names of the only dtypes to try. By default all are.
     dtypes: tuple[str, ...] | None = None
+    # The dtypes in which the row works; it must refuse the others that are tried. By default they
+    # are the row's `dtypes`, or else its operator's in `tests.operators.dtypes`.
+    takes: frozenset[str] | None = None
     # Where PyTorch is known to be wrong or to differ: any of "values", "gradients", "dtypes".
     differs: tuple[str, ...] = ()
     # Multiplies every tolerance.

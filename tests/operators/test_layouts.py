@@ -5,7 +5,7 @@ import pytest
 
 import pyautograd as pa
 from tests.operators.cases.elementwise import UNARY as SMOOTH_UNARY
-from tests.operators.harness import DTYPES
+from tests.operators.dtypes import DTYPES
 
 UNARY = [
     *SMOOTH_UNARY,

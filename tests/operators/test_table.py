@@ -1,6 +1,7 @@
 """Runs every row of the table in every mode that needs no oracle."""
 
 import inspect
+import warnings
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pyautograd
 from pyautograd import autograd, func
 from tests.operators.cases import CASES, ERRORS
 from tests.operators.harness import (
+    REFUSALS,
     Call,
     dtypes_of,
     leaves,
@@ -33,6 +35,19 @@ def has_derivatives(case):
 
 def rows(cases):
     return pytest.mark.parametrize("case", cases, ids=row_id)
+
+
+@rows(CASES)
+def test_the_recorded_dtypes_work_and_the_others_are_refused(case):
+    for dtype in dtypes_of(case):
+        call = Call(pyautograd, case, dtype)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if call.is_accepted():
+                call(*call.operands())
+                continue
+            with pytest.raises(REFUSALS, match=r"bool|int(\d|eger)|float|complex"):
+                call(*call.operands())
 
 
 def check_reference(call, results):
@@ -184,6 +199,54 @@ def test_derivatives_match_finite_differences(case):
             assert autograd.gradgradcheck(function, inputs, fast_mode=True, **tolerances)
 
 
+def plain_gradients(function, values, tracked, seeds, **options):
+    """Fresh leaves for the `tracked` positions of `values`, and their gradients."""
+    inputs = [value.clone().requires_grad_(i in tracked) for i, value in enumerate(values)]
+    ends = [inputs[i] for i in tracked]
+    return ends, pulled_back(function(*inputs), ends, seeds, **options)
+
+
+def pulled_back(outputs, ends, seeds, **options):
+    pairs = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if y.requires_grad]
+    if not pairs:
+        return [pyautograd.zeros_like(end) for end in ends]
+    outputs, seeds = zip(*pairs, strict=True)
+    return autograd.grad(outputs, ends, seeds, materialize_grads=True, **options)
+
+
+def check_double_backward(call, function, values, tracked, seeds):
+    ends, first = plain_gradients(function, values, tracked, seeds, create_graph=True)
+    call.assert_same(first, plain_gradients(function, values, tracked, seeds)[1], "create_graph")
+    direction = call.directions(ends, 2)
+    second = pulled_back(first, ends, direction)
+    if not call.case.options.smooth:
+        call.assert_same(second, ends, "second derivative", values=False)
+        return
+    step, moves = 1e-6, dict(zip(tracked, direction, strict=True))
+    ahead, behind = (
+        plain_gradients(
+            function, [x + h * moves.get(i, 0) for i, x in enumerate(values)], tracked, seeds
+        )[1]
+        for h in (step, -step)
+    )
+    estimate = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
+    call.assert_same(
+        second, estimate, f"second derivative in {tracked}", 1e-5 * call.case.options.slack
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+@rows([case for case in CASES if has_derivatives(case)])
+def test_double_backward_through_plain_autograd(case):
+    """With seeds that do not require grad, and with all inputs tracked and then each alone."""
+    for call in double_calls(case):
+        function, values = call.differentiated()
+        outputs = function(*values)
+        for tracked in all_then_each(len(values)):
+            for seeds in (call.directions(outputs, 1), [pyautograd.ones_like(y) for y in outputs]):
+                check_double_backward(call, function, values, tracked, seeds)
+
+
 @rows([case for case in CASES if has_derivatives(case) and not case.options.smooth])
 def test_both_modes_choose_the_same_subgradient(case):
     call = double_calls(case)[0]
@@ -200,9 +263,7 @@ def test_both_modes_choose_the_same_subgradient(case):
         assert pushed.item() == pytest.approx(pulled.item(), rel=1e-9, abs=20 * coarsest)
 
 
-def batchings(call):
-    """Which operands to batch: all, then each alone."""
-    count = len(call.specs)
+def all_then_each(count):
     yield range(count)
     if count > 1:
         yield from ([position] for position in range(count))
@@ -226,7 +287,7 @@ def test_vmap_matches_a_loop(case):
         with pytest.raises((RuntimeError, ValueError)):
             func.vmap(run, -1)(*stacked)
         return
-    for batched in batchings(call):
+    for batched in all_then_each(len(call.specs)):
         if len(batched) == 1 and batched[0] in case.options.never_alone:
             continue
         in_dims = tuple(-1 if i in batched else None for i in range(len(stacked)))

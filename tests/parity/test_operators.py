@@ -67,7 +67,9 @@ def test_values_and_dtypes(case):
 def test_gradients(case):
     for dtype in dtypes_of(case, ("float64", "float32", "complex128")):
         ours, theirs = Call(pyautograd, case, dtype), Call(torch, case, dtype)
-        if not theirs.is_accepted() or ("dtypes" in case.options.differs and dtype != "float64"):
+        if isinstance(outcome(theirs)[0], Exception):
+            continue
+        if "dtypes" in case.options.differs and dtype != "float64":
             continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

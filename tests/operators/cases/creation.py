@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.operators.dtypes import ANY
 from tests.operators.rows import Attr, Case, Const, Error, T, Values
 
 FLOAT64, INT32, INT64 = Attr("float64"), Attr("int32"), Attr("int64")
@@ -93,7 +94,7 @@ CASES = [
     drawn("randint_like", T(2), 0, 2),
     drawn("randperm", 4),
     drawn("randperm", 0, dtype=INT32),
-    drawn("normal", 0.0, 2.0, (2, 3)),
+    drawn("normal", 0.0, 2.0, (2, 3)).but(takes=ANY),
     drawn("normal", T(2, 1), T(3, low=0.1)).but(dtypes=FLOATS),
     drawn("normal", T(2), 2.0),
     drawn("normal", 1.0, T(2, low=0.1)).but(dtypes=FLOATS),

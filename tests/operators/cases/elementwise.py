@@ -4,6 +4,7 @@ import numpy as np
 from numpy import inf, nan
 from scipy import special
 
+from tests.operators.dtypes import ANY, BOOL, FLOATING, REAL_NUMERIC, taken_by
 from tests.operators.rows import Case, Const, Error, T, Values
 
 POSITIVE, UNIT, CHANCE = {"low": 0.3}, {"low": -0.9, "high": 0.9}, {"low": 0.1, "high": 0.9}
@@ -157,7 +158,9 @@ CASES = [
     ),
     # PyTorch takes the logarithm of a number in float32, hence the slack here and for "rpow".
     *(
-        Case(name, T(3, **row[1]), n).but(slack=100 if name == "xlogy" else 1)
+        Case(name, T(3, **row[1]), n).but(
+            slack=100 if name == "xlogy" else 1, takes=taken_by(name) | BOOL
+        )
         for name, row in BINARY.items()
         if row[3]
         for n in (2, 0.7)
@@ -176,21 +179,26 @@ CASES = [
     Case("add", T(3), T(3), alpha=2).but(reference=lambda a, b, alpha: a + alpha * b),
     Case("sub", T(3), T(3), alpha=2).but(reference=lambda a, b, alpha: a - alpha * b),
     Case("rsub", T(3), T(3), alpha=2).but(reference=lambda a, b, alpha: b - alpha * a, out=False),
-    Case("rsub", T(3), 1).but(out=False),
-    Case("div", T(4), T(4, **POSITIVE), rounding_mode="floor"),
-    Case("div", T(4), T(4, **POSITIVE), rounding_mode="trunc"),
+    Case("rsub", T(3), 1).but(takes=ANY, out=False),
+    Case("div", T(4), T(4, **POSITIVE), rounding_mode="floor").but(takes=REAL_NUMERIC),
+    Case("div", T(4), T(4, **POSITIVE), rounding_mode="trunc").but(takes=REAL_NUMERIC),
     Case("floor_divide", T(4), T(4, **POSITIVE)).but(
         reference=np.floor_divide, differs=("gradients",)
     ),
     Case("remainder", T(4), T(4, high=-0.3)).but(reference=np.remainder),
-    Case("remainder", 2.1, T(3, **POSITIVE)).but(out=False, differs=("gradients",)),
-    Case("pow", 2, T(3, **POSITIVE)).but(reference=np.power),
-    *(Case("pow", T(3, **POSITIVE), power) for power in (0, 1, 3, 0.5, -0.5, -1.0, -2.0)),
+    Case("remainder", 2.1, T(3, **POSITIVE)).but(
+        takes=REAL_NUMERIC | BOOL, out=False, differs=("gradients",)
+    ),
+    Case("pow", 2, T(3, **POSITIVE)).but(takes=ANY, reference=np.power),
+    *(
+        Case("pow", T(3, **POSITIVE), power).but(takes=ANY)
+        for power in (0, 1, 3, 0.5, -0.5, -1.0, -2.0)
+    ),
     *(Case("pow", Values([-1, 0, 2]), power).but(dtypes=REAL) for power in (0, 1, 2, 3)),
     kink("pow", Values([0, 0, 0, 2]), Values([0, 1, 2.5, 0])),
     kink("pow", 0, Values([0, 1, 2.5])),
     kink("pow", Values([0, 1]), 0.5),
-    Case("round", T(4), decimals=1).but(reference=np.round),
+    Case("round", T(4), decimals=1).but(takes=FLOATING, reference=np.round),
     kink("round", Values([-1.5, -0.5, 0.5, 1.5, 2.5])).but(reference=np.round),
     Case("ldexp", T(3), T(3)).but(reference=lambda a, b: a * 2**b),
     Case("ldexp", T(3), Const([1, 0, -2])).but(differs=("gradients",)),
@@ -222,12 +230,14 @@ CASES = [
         Case("polygamma", order, T(2, 3, **POSITIVE)).but(reference=special.polygamma, slack=10)
         for order in (0, 1, 2, 3)
     ),
-    Case("polygamma", T(3, **POSITIVE)).but(call=with_order(2)),
+    Case("polygamma", T(3, **POSITIVE)).but(call=with_order(2), takes=FLOATING),
     Case("digamma", Values([-7.3, -2.5, -0.4, 30, 1e5])).but(
         reference=special.digamma, dtypes=REAL
     ),
     Case("add", T(3), Const([1, 2, 3]), alpha=0.1).but(
-        reference=lambda a, b, alpha: a + alpha * b, dtypes=("float64", "float32", "int64")
+        reference=lambda a, b, alpha: a + alpha * b,
+        dtypes=("float64", "float32", "int64"),
+        takes=FLOATING,
     ),
     Case("xlogy", 2, T(3, **POSITIVE)),
     kink("logaddexp", Values([-inf, 1e3, -1e3]), Values([1, 1e3, 0])).but(reference=np.logaddexp),
@@ -294,6 +304,7 @@ CASES = [
     ),
     Case("view_as_complex", T(3, 2)).but(
         call=lambda lib, x: lib.view_as_complex(x.contiguous()),
+        takes=FLOATING,
         reference=lambda x: x[:, 0] + 1j * x[:, 1],
         dtypes=("float64", "float32", "int32"),
     ),

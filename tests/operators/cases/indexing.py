@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tests.operators.dtypes import NUMERIC
+from tests.operators.dtypes import REAL as ORDERED
 from tests.operators.rows import Case, Const, Error, T, Values
 
 REAL = ("float64",)
@@ -138,13 +140,13 @@ CASES = [
             T(2, 4),
             reduce,
             include_self=own,
-        )
+        ).but(takes={"mean": NUMERIC, "amax": ORDERED, "amin": ORDERED}.get(reduce))
         for reduce in ("sum", "prod", "mean", "amax", "amin")
         for own in (True, False)
     ),
     Case("scatter_reduce", T(2), 0, Const([0, 0, 1]), Values([0, 0, 0]), "prod").but(dtypes=REAL),
     Case("scatter_reduce", Values([4, 2]), 0, Const([0, 0]), Values([4, 4]), "amax").but(
-        smooth=False
+        smooth=False, takes=ORDERED
     ),
     Case("index_add", T(2, 3), 1, Const([2, 2]), T(2, 2)),
     Case("index_add", T(3, 2), 0, Const([2, 0], "int32"), T(2, 2), alpha=2),

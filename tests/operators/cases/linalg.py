@@ -5,6 +5,7 @@ import math
 import numpy as np
 import scipy.linalg
 
+from tests.operators.dtypes import ANY, FACTORED, HALF, NUMERIC
 from tests.operators.rows import Case, Const, Error, T, Values
 
 
@@ -95,9 +96,11 @@ SYSTEMS = [
     ),
     Case("inverse", Regular(2, 2)).but(reference=np.linalg.inv),
     Case("linalg.cholesky", Positive(3, 3)).but(
-        call=on_hermitian("cholesky"), reference=np.linalg.cholesky
+        call=on_hermitian("cholesky"), dtypes=LAPACK, reference=np.linalg.cholesky
     ),
-    Case("linalg.cholesky", Positive(2, 2, 2), upper=True).but(call=on_hermitian("cholesky")),
+    Case("linalg.cholesky", Positive(2, 2, 2), upper=True).but(
+        call=on_hermitian("cholesky"), takes=ANY - HALF
+    ),
     Case("linalg.cholesky", Positive(3, 3)).but(smooth=False, dtypes=("float32", "float64")),
     Case("linalg.cholesky", T(0, 0)).but(dtypes=LAPACK),
     # PyTorch's gradient in the factor leaks into the triangle that is not read.
@@ -131,7 +134,7 @@ DECOMPOSITIONS = [
         )
         for shape, triangle in [((3, 3), "L"), ((2, 2, 2), "U")]
     ),
-    Case("linalg.eigvalsh", T(2, 3, 3)).but(call=on_hermitian("eigvalsh")),
+    Case("linalg.eigvalsh", T(2, 3, 3)).but(call=on_hermitian("eigvalsh"), takes=ANY - HALF),
     Case("linalg.eigvalsh", T(3, 3), "U").but(smooth=False, reference=np.linalg.eigvalsh),
     Case("linalg.eig", T(3, 3)).but(post=eigen_invariants),
     Case("linalg.eigvals", T(2, 3, 3)).but(post=lambda lib, values: (values**3).sum(-1)),
@@ -166,7 +169,9 @@ DECOMPOSITIONS = [
 LEAST_SQUARES = [
     *(Case("linalg.pinv", Dominant(*shape)).but(reference=np.linalg.pinv) for shape in RECTANGLES),
     Case("linalg.pinv", T(3, 1), T(1, 3), rtol=1e-5).but(call=low_rank("pinv")),
-    Case("linalg.pinv", Dominant(3, 3), hermitian=True).but(call=on_hermitian("pinv")),
+    Case("linalg.pinv", Dominant(3, 3), hermitian=True).but(
+        call=on_hermitian("pinv"), takes=ANY - HALF
+    ),
     # PyTorch differentiates as if the dropped singular values were zero.
     Case("linalg.pinv", Values([[4.0, 1.0], [1.0, 1.0], [0.0, 0.5]]), rtol=0.5).but(
         differs=("gradients",)
@@ -192,14 +197,16 @@ NORMS = [
     Case("linalg.vector_norm", T(2, 3), dim=1, keepdim=True),
     Case("linalg.vector_norm", Values([0.0, 0.0])).but(smooth=False),
     *(
-        Case("linalg.matrix_norm", T(2, 3, 2), order)
+        Case("linalg.matrix_norm", T(2, 3, 2), order).but(
+            takes=FACTORED if order in ("nuc", 2, -2) else None
+        )
         for order in ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
     ),
     Case("linalg.matrix_norm", T(2, 3, 2), 1, (2, 0), True),
     Case("linalg.norm", T(2, 3, 2)).but(reference=np.linalg.norm),
     Case("linalg.norm", T(2, 3), 1).but(reference=np.linalg.norm),
     Case("linalg.norm", T(2, 3), 1, -1, True).but(reference=np.linalg.norm),
-    Case("linalg.norm", T(2, 3, 2), "nuc", (0, 1)).but(reference=np.linalg.norm),
+    Case("linalg.norm", T(2, 3, 2), "nuc", (0, 1)).but(takes=FACTORED, reference=np.linalg.norm),
     *(
         Case("linalg.cond", Regular(2, 3, 3), order).but(reference=np.linalg.cond)
         for order in (None, -2)
@@ -215,8 +222,10 @@ NORMS = [
 
 PRODUCTS = [
     *(
-        Case("linalg.matrix_power", Regular(2, 2, 2), n).but(reference=np.linalg.matrix_power)
-        for n in (-2, 0, 1, 3)
+        Case("linalg.matrix_power", Regular(2, 2, 2), n).but(
+            reference=np.linalg.matrix_power, takes=takes
+        )
+        for n, takes in ((-2, FACTORED), (0, ANY), (1, ANY), (3, NUMERIC))
     ),
     Case("matrix_power", T(2, 2), 2),
     # PyTorch overflows on a float16 batch.

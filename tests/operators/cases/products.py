@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.operators.dtypes import ANY
 from tests.operators.harness import DTYPES
 from tests.operators.rows import Case, Error, T, Values
 
@@ -42,6 +43,7 @@ EINSUMS = [
     ("ij,jk->ik", (2, 0), (0, 3)),
     ("aB, Bc", (2, 3), (3, 2)),
 ]
+WITHOUT_MATMUL = ("i,j->ji", "ij,ij->j", ",i->i")  # so they take bools too
 
 CASES = [
     *(
@@ -57,7 +59,7 @@ CASES = [
     Case("outer", T(2), T(3)).but(reference=np.outer),
     Case("ger", T(2), T(0)).but(reference=np.outer),
     Case("inner", T(2, 3), T(2, 2, 3)).but(reference=np.inner),
-    Case("inner", T(), T(2, 3)).but(reference=np.inner),
+    Case("inner", T(), T(2, 3)).but(takes=ANY, reference=np.inner),
     Case("addmm", T(2, 2), T(2, 3), T(3, 2)).but(reference=lambda c, a, b: c + a @ b),
     Case("addmm", T(2), T(2, 3), T(3, 2), beta=2, alpha=3),
     Case("addmm", Values([[np.nan]], grad=False), T(1, 3), T(3, 1), beta=0).but(
@@ -69,7 +71,10 @@ CASES = [
     Case("baddbmm", T(2, 2, 2), T(2, 2, 3), T(2, 3, 2), beta=3),
     *(
         Case("einsum", equation, *(T(*shape) for shape in shapes)).but(
-            reference=np.einsum, out=False, dtypes=NUMBERS if (2, 0) in shapes else None
+            reference=np.einsum,
+            out=False,
+            dtypes=NUMBERS if (2, 0) in shapes else None,
+            takes=ANY if len(shapes) == 1 or equation in WITHOUT_MATMUL else None,
         )
         for equation, *shapes in EINSUMS
     ),
