@@ -69,7 +69,7 @@ def cases(function, arity, turn):
         yield dtype, LARGE[turn % 4], list(LAYOUTS)[turn // 4 % 6]
 
 
-def assert_same(actual, expected, what):
+def assert_same(actual, expected, what, units=8):
     several = isinstance(expected, tuple)
     for ours, theirs in zip(actual, expected, strict=True) if several else [(actual, expected)]:
         ours, theirs = ours.numpy(), theirs.numpy()
@@ -77,7 +77,9 @@ def assert_same(actual, expected, what):
         if ours.tobytes() == theirs.tobytes():
             continue
         assert ours.dtype.kind in "fc", what
-        slack = 8 * np.finfo(ours.dtype).resolution  # the order of a sum, or a fused multiply-add
+        slack = (
+            units * np.finfo(ours.dtype).resolution
+        )  # the order of a sum, or a fused multiply-add
         assert np.allclose(ours, theirs, slack, slack, equal_nan=True), what
 
 
@@ -121,6 +123,32 @@ def test_reductions_scans_and_sorts(name):
             assert_same(actual, expected, (dtype, m, n, layout, dim))
 
 
+def misaligned(array):
+    memory = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    memory[...] = array
+    return memory
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float16", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("layout", [*LAYOUTS, "misaligned"])
+def test_products_and_transforms(layout, dtype):
+    flat = POOLS[dtype][1][:50_000]
+    flat = (np.nan_to_num(flat, posinf=1, neginf=-1) * 2).round()  # so that sums are exact
+    for m, n in [(1, 200), (200, 1), (3, 3), (37, 17), (70, 65)]:
+        array = LAYOUTS.get(layout, LAYOUTS["cut"])(flat, m, n)
+        strided = pa.from_numpy(misaligned(array) if layout == "misaligned" else array)
+        functions = [
+            lambda x: (x @ x.T, x.T @ x, x @ x[0], x[:, 0] @ x, x[:, 0] @ x[:, -1]),
+            lambda x: x.expand(2, -1, -1) @ x.T,
+            lambda x: (x.isnan(), -x, x.sum(0), x.to(pa.complex64), x.to(pa.bool)),
+        ]
+        if dtype == "float64":
+            functions += [lambda x: (pa.fft.rfft(x), pa.fft.fft(x, dim=0), pa.fft.irfft(x, 9))]
+        for function in functions:
+            actual, expected = function(strided), function(pa.from_numpy(array.copy()))
+            assert_same(actual, expected, (m, n), 1000 if dtype == "float64" else 0)
+
+
 @pytest.mark.parametrize("name", ["isnan", "isinf", "isfinite", "signbit", "neg", "abs"])
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
 def test_compiled_programs(name, dtype):
@@ -133,6 +161,14 @@ def test_compiled_programs(name, dtype):
             array = POOLS[dtype][0][start : start + 100 * width].reshape(100, width)
             expected = [getattr(pa, name)(pa.tensor(a.copy())) for a in (array[:, :2], array.T)]
             assert_same(compiled(pa.tensor(array)), tuple(expected), width)
+
+
+@pytest.mark.parametrize("dtype", [pa.int32, pa.int64], ids=str)
+@pytest.mark.parametrize("width", range(1, 18))
+def test_negating_one_column(dtype, width):
+    x = pa.arange(100 * width, dtype=dtype).view(100, width)
+    expected = (-x.numpy()[:, :2].copy()).tolist()
+    assert (-x[:, :2]).tolist() == x[:, :2].neg_().tolist() == expected
 
 
 def test_slope_of_nan_to_num_on_two_columns():

@@ -14,6 +14,7 @@ from pyautograd._C.memory.dtypes import can_cast
 from pyautograd._C.ops.complex_numbers import from_parts
 from pyautograd._C.ops.forms import binary, flat, unary
 from pyautograd._C.ops.pointwise import Pointwise, Rule
+from pyautograd._C.ops.precision import HALF, in_single
 from pyautograd._C.ops.selection import select
 from pyautograd._C.ops.slopes import COSINE
 
@@ -154,6 +155,12 @@ binary(
 binary("nextafter", "The next float from `input` toward `other`.", Rule(), flat, accepts="f")
 
 
+def _scales_halves(input: Any, other: Any, alpha: Any) -> bool:
+    if getattr(other, "dtype", None) is not HALF or (type(alpha) is int and alpha == 1):
+        return False
+    return result_type(input, other) is HALF
+
+
 def _scaled(input: Operand, other: Any, alpha: Any) -> Any:
     if type(alpha) is int and alpha == 1:
         return other
@@ -172,18 +179,24 @@ def _scaled(input: Operand, other: Any, alpha: Any) -> Any:
 @export(method=True, inplace=True, direct=ADD, arity=2)
 def add(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`input + alpha * other`."""
+    if _scales_halves(input, other, alpha):
+        return in_single(add, input, other, alpha=alpha)
     return ADD(input, _scaled(input, other, alpha))
 
 
 @export(method=True, inplace=True, aliases=["subtract"], direct=SUB, arity=2)
 def sub(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`input - alpha * other`."""
+    if _scales_halves(input, other, alpha):
+        return in_single(sub, input, other, alpha=alpha)
     return SUB(input, _scaled(input, other, alpha))
 
 
 @export()
 def rsub(input: Tensor, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`other - alpha * input`."""
+    if _scales_halves(other, input, alpha):
+        return in_single(rsub, input, other, alpha=alpha)
     return RSUB(other, _scaled(other, input, alpha))
 
 
@@ -223,8 +236,13 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
         return ROUND(input)
     if not input.dtype.is_floating_point:
         raise NotImplementedError(f"round with decimals is not defined for {input.dtype} tensors")
+    if input.dtype is HALF:
+        return in_single(round, input, decimals=decimals)
     scale = 10.0 ** abs(decimals)
-    return ROUND(input * scale) / scale if decimals > 0 else ROUND(input / scale) * scale
+    if decimals < 0:
+        return ROUND(input / scale) * scale
+    scaled = input * scale  # what overflows here has no such decimals to lose
+    return select(scaled.isfinite(), ROUND(scaled) / scale, input.detach())
 
 
 @export(method=True, inplace=True, direct=CLAMP_MIN, arity=2)

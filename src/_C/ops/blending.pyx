@@ -22,6 +22,7 @@ from pyautograd._C.ops.creation cimport fill_value
 from pyautograd._C.ops.selection cimport choose
 
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.precision import in_single
 from pyautograd._C.ops.reshaping import view_as_complex, view_as_real
 
 
@@ -98,6 +99,8 @@ def lerp(Tensor input not None, end, weight):
         raise RuntimeError(f"lerp needs operands of one dtype, {dtype_of(code)}")
     if not is_inexact(code):
         raise NotImplementedError(f"lerp is not defined for {dtype_of(code)} tensors")
+    if code == FLOAT16:
+        return in_single(lerp, input, last, weight if share.array.flags & NUMBER else share)
     # Measuring from the nearer end is what makes both ends exact.
     if share.array.flags & NUMBER:
         if abs(weight) < 0.5:
@@ -112,6 +115,9 @@ cdef Tensor add_scaled(Tensor input, Tensor first, Tensor second, object value, 
     cdef int code = common_code((input, first, second))
     if code == BOOL:
         raise NotImplementedError("addcmul and addcdiv are not defined for bool tensors")
+    if code == FLOAT16:
+        input, first, second = cast(input, FLOAT32), cast(first, FLOAT32), cast(second, FLOAT32)
+        return cast(add_scaled(input, first, second, value, divide), FLOAT16)
     first, second = cast(first, code), cast(second, code)
     if type(value) is not int or value != 1:
         first = first * cast(fill_value(value, code), code)

@@ -13,7 +13,7 @@ from pyautograd._C.dispatch.operands cimport as_size, number_tensor
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.copy cimport cast_array, copy_as
 from pyautograd._C.kernels.elementwise cimport Elementwise
-from pyautograd._C.kernels.iterate cimport Loop, LoopFunction
+from pyautograd._C.kernels.iterate cimport LARGE, Loop, LoopFunction
 from pyautograd._C.kernels.lanes cimport lane_dim, run_lanes
 from pyautograd._C.kernels.reduce cimport reduced_layout
 from pyautograd._C.memory.array cimport Array, new_array
@@ -113,9 +113,13 @@ cdef class ExtremePosition(Position):
     """Of the least value or, as its variant, the greatest."""
 
     cdef Array find(self, Array values, int dim, Layout result):
-        if dim == -1 and values.layout.shape[values.layout.ndim - 1] >= LONG_LANE:
+        cdef Layout layout = values.layout
+        if (
+            dim == -1 and layout.shape[layout.ndim - 1] >= LONG_LANE
+            or layout.code < INT64 and layout.size >= 64 * LARGE  # our loops would widen a copy
+        ):
             rows = to_ndarray(values, False)
-            found = rows.argmax(-1) if self.variant else rows.argmin(-1)
+            found = rows.argmax(dim) if self.variant else rows.argmin(dim)
             return as_positions(found.reshape(result.sizes()))
         cdef Array out = new_array(result)
         cdef Loop loop = Loop(POSITION_LOOPS[self.variant][kind_of(values)], NULL)

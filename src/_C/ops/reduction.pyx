@@ -5,7 +5,8 @@ from libc.stdint cimport uint32_t
 from pyautograd._C.dispatch.conform cimport cast, reduce_to, sum_over
 from pyautograd._C.dispatch.operands cimport read_sizes, wrap_dim
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.memory.dtypes cimport INT64, code_of, dtype_of, is_inexact
+from pyautograd._C.kernels.reduce cimport reduced_count
+from pyautograd._C.memory.dtypes cimport BOOL, FLOAT64, INT64, code_of, dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout, same_shape
 
 from pyautograd._C.dispatch.export import export
@@ -28,6 +29,11 @@ cdef uint32_t reduced_mask(object dims, int ndim) except? 0xFFFFFFFE:
     return mask or <uint32_t>((1ULL << ndim) - 1)
 
 
+cdef inline bint sums_uncast(Tensor input, int code) noexcept:
+    """Whether the exact int64 sum can be cast to `code` in place of each narrow integer."""
+    return input.array.layout.code < INT64 and code != BOOL
+
+
 @export(method=True)
 def sum(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
     """The sum over the given dimensions, by default all. Integers and bools give int64."""
@@ -35,7 +41,8 @@ def sum(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
     if dtype is None:
         return sum_over(input, mask, 0 if keepdim else mask, False)
     cdef int code = code_of(dtype, -1)
-    return cast(sum_over(cast(input, code), mask, 0 if keepdim else mask, False), code)
+    input = input if sums_uncast(input, code) else cast(input, code)
+    return cast(sum_over(input, mask, 0 if keepdim else mask, False), code)
 
 
 @export(method=True)
@@ -47,6 +54,9 @@ def mean(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
         raise RuntimeError(
             f"mean needs a floating point or complex dtype, but got {dtype_of(code)}"
         )
+    if sums_uncast(input, code):
+        total = cast(sum_over(input, mask, 0 if keepdim else mask, False), FLOAT64)
+        return cast(total / reduced_count(input.array.layout, mask), code)
     return sum_over(cast(input, code), mask, 0 if keepdim else mask, True)
 
 

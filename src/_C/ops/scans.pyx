@@ -9,16 +9,20 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport cast, clone
 from pyautograd._C.dispatch.op cimport FIRST, LINEAR, RESULT, Op, OpNode
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.copy cimport cast_array, number_array
+from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
+from pyautograd._C.kernels.copy cimport cast_array, copy_into, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
-from pyautograd._C.kernels.iterate cimport Loop, LoopFunction
+from pyautograd._C.kernels.iterate cimport (
+    ANY_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
+)
 from pyautograd._C.kernels.lanes cimport run_lanes
+from pyautograd._C.kernels.reduce cimport add_reduced, reduced_layout
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
     COMPLEX128, FLOAT32, FLOAT64, INT64, code_of, is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
-from pyautograd._C.ops.folding cimport Reduction, flattened, fold, from_right, mask_of, masks_for
+from pyautograd._C.ops.folding cimport Reduction, flattened, from_right, mask_of, masks_for
 from pyautograd._C.ops.pointwise cimport conjugate
 
 from pyautograd._C.dispatch.export import export
@@ -125,9 +129,17 @@ cdef class Prod(Reduction):
     """Over one dimension, which follows the masks in its params."""
 
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
-        cdef int code = source.layout.code
-        source = cast_array(source, product_code(code))
-        return cast_array(fold(MULTIPLY, source, reduced, dropped, ONE), code)
+        cdef int code = source.layout.code, wide = widest_code(code)
+        cdef Array totals = new_array(reduced_layout(source.layout, wide, reduced, dropped))
+        cdef Buffered state
+        cdef Walk walk
+        copy_into(totals, ONE)
+        start_walk(&walk, source.layout)
+        add_reduced(&walk, totals, reduced, dropped)
+        add_operand(&walk, source)
+        add_reduced(&walk, totals, reduced, dropped)
+        run_walk(&walk, widening(&state, MULTIPLY.loops[wide], 1, 3, code), ANY_ORDER)
+        return cast_array(totals, code) if is_inexact(code) else totals
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
         cdef int code = call.input_layout(0).code
@@ -153,15 +165,14 @@ CUMPROD.saves[0] = BEFORE.saves[0] = PROD_ALL.saves[0] = PROD.saves[0] = RECUR.s
 RECUR.saves[0] = FIRST | RESULT
 
 
-cdef Tensor accumulating(Tensor input, object dtype):
-    """`input` in the dtype asked for, which for integers and bools is by default int64."""
-    cdef int code = input.array.layout.code
-    return cast(input, code_of(dtype, code if is_inexact(code) else INT64))
+cdef int accumulating_code(int code, object dtype) except -1:
+    """The dtype asked for, which for integers and bools is by default int64."""
+    return code_of(dtype, code if is_inexact(code) else INT64)
 
 
 cdef Tensor running(Op op, Tensor input, object dim, object dtype):
     cdef int along = from_right(input.array.layout, dim)
-    input = accumulating(input, dtype)
+    input = cast(input, accumulating_code(input.array.layout.code, dtype))
     return scan(op, input, (along, False)) if input.array.layout.ndim else clone(input)
 
 
@@ -182,9 +193,11 @@ def prod(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
     """The product along `dim`, or of all the elements. Integers and bools give int64."""
     cdef Layout layout = input.array.layout
     cdef int along = -1 if dim is None else from_right(layout, dim)
-    input = accumulating(input, dtype)
+    cdef int code = accumulating_code(layout.code, dtype)
+    if code != INT64 or is_inexact(layout.code):  # the kernel widens integers as it goes
+        input = cast(input, code)
     if dim is not None and layout.ndim:
-        return apply2(PROD, input, None, (masks_for(mask_of(along), keepdim), along))
+        return cast(apply2(PROD, input, None, (masks_for(mask_of(along), keepdim), along)), code)
     if keepdim and dim is None:
         raise TypeError("prod needs a dim to keep")
-    return apply2(PROD_ALL, flattened(input), None, (masks_for(1, False), along))
+    return cast(apply2(PROD_ALL, flattened(input), None, (masks_for(1, False), along)), code)

@@ -8,6 +8,7 @@ from typing import Any
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.precision import HALF, in_single
 from pyautograd._C.ops.transcendental import LOGADDEXP2, LOGIT
 from pyautograd._operators._arguments import (
     Number,
@@ -92,6 +93,8 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 @export(method=True, inplace=True)
 def sinc(input: Tensor) -> Tensor:
     """`sin(pi * x) / (pi * x)`, which is 1 at zero."""
+    if input.dtype is HALF:
+        return in_single(sinc, input)
     input = as_inexact(input)
     # Near zero the quotient's derivatives cancel, so its Taylor series takes over.
     is_small = input.detach().abs() < 0.5 / math.pi

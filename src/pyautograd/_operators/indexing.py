@@ -8,6 +8,7 @@ from typing import Any
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.precision import HALF, in_single
 from pyautograd._operators._arguments import (
     is_inexact,
     require_same_dtype,
@@ -85,6 +86,8 @@ def scatter_reduce(
     if reduce not in ("sum", "prod", "mean", "amax", "amin"):
         raise RuntimeError(f"scatter_reduce does not know the reduction {reduce!r}.")
     require_same_dtype("scatter_reduce", input, src)
+    if input.dtype is HALF:
+        return in_single(scatter_reduce, input, dim, index, src, reduce, include_self=include_self)
     if not input.ndim:
         result = scatter_reduce(input[None], dim, index, src, reduce, include_self=include_self)
         return result[0].clone()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyautograd
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.precision import HALF, all_half, in_single
 from pyautograd._operators._arguments import as_ints, require_same_dtype, wrap_dim, wrap_dims
 
 
@@ -79,6 +80,8 @@ def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: complex = 1, alpha: complex = 1
 ) -> Tensor:
     """Return `beta * input + alpha * (mat1 @ mat2)` for two matrices."""
+    if input.dtype is HALF and all_half(mat1, mat2):
+        return in_single(addmm, input, mat1, mat2, beta=beta, alpha=alpha)
     return _add_product("addmm", input, mat1.mm(mat2), beta, alpha)
 
 
@@ -87,6 +90,8 @@ def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: complex = 1, alpha: complex = 1
 ) -> Tensor:
     """Return `beta * input + alpha * (mat @ vec)` for a matrix and a vector."""
+    if input.dtype is HALF and all_half(mat, vec):
+        return in_single(addmv, input, mat, vec, beta=beta, alpha=alpha)
     return _add_product("addmv", input, mat.mv(vec), beta, alpha)
 
 
@@ -95,6 +100,8 @@ def addr(
     input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: complex = 1, alpha: complex = 1
 ) -> Tensor:
     """Return `beta * input + alpha * outer(vec1, vec2)`."""
+    if input.dtype is HALF and all_half(vec1, vec2):
+        return in_single(addr, input, vec1, vec2, beta=beta, alpha=alpha)
     return _add_product("addr", input, outer(vec1, vec2), beta, alpha)
 
 
@@ -103,6 +110,8 @@ def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: complex = 1, alpha: complex = 1
 ) -> Tensor:
     """Return `beta * input + alpha * (batch1 @ batch2).sum(0)`."""
+    if input.dtype is HALF and all_half(batch1, batch2):
+        return in_single(addbmm, input, batch1, batch2, beta=beta, alpha=alpha)
     return _add_product("addbmm", input, batch1.bmm(batch2).sum(0, dtype=batch1.dtype), beta, alpha)
 
 
@@ -111,6 +120,8 @@ def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: complex = 1, alpha: complex = 1
 ) -> Tensor:
     """Return `beta * input + alpha * (batch1 @ batch2)` for two batches of matrices."""
+    if input.dtype is HALF and all_half(batch1, batch2):
+        return in_single(baddbmm, input, batch1, batch2, beta=beta, alpha=alpha)
     return _add_product("baddbmm", input, batch1.bmm(batch2), beta, alpha)
 
 

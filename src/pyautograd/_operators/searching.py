@@ -51,13 +51,16 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     """How often each integer from 0 up occurs, or the sum of its weights."""
     if input.ndim != 1 or input.dtype.numpy.kind not in "iu" or minlength < 0 or (input < 0).any():
         raise RuntimeError("bincount needs a vector of integers and a minlength, none negative.")
-    if weights is None:
-        weights = pa.ones_like(input, dtype=pa.int64)
-    elif weights.shape != input.shape:
-        raise RuntimeError("bincount needs one weight for each element.")
-    elif weights.dtype is not pa.float32:
-        weights = weights.double()
     length = max(minlength, int(input.max()) + 1 if len(input) else 0)
+    if weights is None:
+        counts = pa.zeros(length, dtype=pa.int64)
+        for part in input.split(max(length, 1 << 16)):  # so that only a part is widened at a time
+            counts = counts.scatter(0, part.long(), 1, reduce="add")
+        return counts
+    if weights.shape != input.shape:
+        raise RuntimeError("bincount needs one weight for each element.")
+    if weights.dtype is not pa.float32:
+        weights = weights.double()
     return weights.new_zeros(length).scatter_add(0, input.long(), weights)
 
 

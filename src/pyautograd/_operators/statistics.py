@@ -10,6 +10,7 @@ import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.precision import HALF, all_half, in_single
 from pyautograd._operators._arguments import (
     Dims,
     as_inexact,
@@ -35,6 +36,8 @@ def nanmean(
 ) -> Tensor:
     """The mean of the values other than NaN."""
     require_inexact("nanmean", input)
+    if input.dtype is HALF and dtype is None:
+        return in_single(nanmean, input, dim, keepdim)
     return nansum(input, dim, keepdim, dtype=dtype) / (~input.isnan()).sum(dim, keepdim)
 
 
@@ -51,6 +54,8 @@ def aminmax(
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """The running `logsumexp` along `dim`."""
     require_inexact("logcumsumexp", input)
+    if input.dtype is HALF:
+        return in_single(logcumsumexp, input, dim)
     dim = wrap_dim(dim, input.ndim, "logcumsumexp")
     size, reach, result = input.shape[dim] if input.ndim else 1, 1, input.clone()
     # Each round doubles the number of elements that a result covers.
@@ -114,6 +119,8 @@ def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
 ) -> Tensor:
     """The integral along `dim` by the trapezoidal rule, over the points `x` or steps of `dx`."""
+    if all_half(y, x):
+        return in_single(trapezoid, y, x, dx=dx, dim=dim)
     return _trapezoids(y, x, dx, dim).sum(dim)
 
 
@@ -122,6 +129,8 @@ def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
 ) -> Tensor:
     """The running `trapezoid`."""
+    if all_half(y, x):
+        return in_single(cumulative_trapezoid, y, x, dx=dx, dim=dim)
     return _trapezoids(y, x, dx, dim).cumsum(dim)
 
 
@@ -137,6 +146,8 @@ def cov(
     require_ndim("cov", input, 0, 2)
     if input.dtype is pa.bool:
         raise RuntimeError("cov is not defined for bool tensors.")
+    if input.dtype is HALF:
+        return in_single(cov, input, correction=correction, fweights=fweights, aweights=aweights)
     rows = as_inexact(pa.atleast_2d(input))
     weights = rows.real.new_ones(rows.shape[1])
     for given in (fweights, aweights):
@@ -153,6 +164,8 @@ def cov(
 @export(method=True)
 def corrcoef(input: Tensor) -> Tensor:
     """Pearson's correlation of the variables in the rows."""
+    if input.dtype is HALF:
+        return in_single(corrcoef, input)
     if input.is_floating_point() and input.ndim and input.numel():
         # The scale of a variable cancels, and its square may be out of range.
         input = input / input.detach().abs().amax(-1, True)

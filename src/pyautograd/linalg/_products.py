@@ -14,6 +14,7 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.linalg import check_square, inv
+from pyautograd._C.ops.precision import HALF, in_single
 from pyautograd._extras import require
 from pyautograd._operators._arguments import as_operands, require_same_dtype
 from pyautograd.linalg._common import identity
@@ -37,6 +38,8 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     require_same_dtype("linalg.vecdot", x, y)
     if not (x.is_floating_point() or x.is_complex()):
         raise RuntimeError(f"linalg.vecdot needs floating or complex tensors, not {x.dtype}")
+    if x.dtype is HALF:
+        return in_single(vecdot, x, y, dim=dim)
     return (x.conj() * y).sum(dim)
 
 

@@ -76,6 +76,8 @@ def _reduction(call: OpCall, x: Term) -> Term:
     settings = dict(vars(call.params))
     axes, keepdim = settings.pop("dim"), settings.pop("keepdim")
     dropped = [] if keepdim is True else [dim for dim in axes if dim not in (keepdim or ())]
+    if call.name == "prod" and x.dtype.kind in "iu":
+        x = x.cast(INT64)
     return _REDUCTIONS[call.name](x, axes, *settings.values()).squeeze(*dropped)
 
 
