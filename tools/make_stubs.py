@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import re
 import subprocess
 import sys
 import types
@@ -142,9 +143,10 @@ def defining_module(name: str, value: Any) -> str | None:
 
 
 def declares(module: str, name: str) -> bool:
-    stem = CORE.joinpath(*module.split(".")[2:])
+    stem = CORE.parent.joinpath(*module.replace("pyautograd._C.", "_C.").split("."))
     sources = [stem.with_suffix(suffix) for suffix in (".pyx", ".py")]
-    return any(f"class {name}" in path.read_text() for path in sources if path.is_file())
+    definition = re.compile(rf"\b(class|def) {name}\b")
+    return any(definition.search(path.read_text()) for path in sources if path.is_file())
 
 
 def initialiser(cls: type) -> str:

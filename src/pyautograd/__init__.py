@@ -20,6 +20,7 @@ from pyautograd._C.memory.dtypes import (
 from pyautograd._C.memory.layout import Size
 from pyautograd._C.memory.placement import contiguous_format, device, preserve_format, strided
 from pyautograd._lazy import lazy_names as _lazy_names
+from pyautograd._public import publish as _publish
 from pyautograd._tensor_types import TENSOR_TYPES as _TENSOR_TYPES
 
 __version__ = "0.1.0"
@@ -62,6 +63,7 @@ from pyautograd.random import (  # noqa: E402
 )
 
 globals().update(_FUNCTIONS)
+_publish(__name__)
 
 _SUBMODULES = """
     compat compiled_autograd dask fft func jit legacy linalg nn onnx optim optimize random

@@ -55,7 +55,7 @@ from pyautograd.autograd.grad_mode import is_inference as is_inference
 from pyautograd.autograd.grad_mode import no_grad as no_grad
 from pyautograd.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 from pyautograd.autograd.gradcheck import gradcheck as gradcheck
-from pyautograd.func._vmap import vmap as vmap
+from pyautograd.func import vmap as vmap
 from pyautograd.random import Generator as Generator
 from pyautograd.random import get_rng_state as get_rng_state
 from pyautograd.random import initial_seed as initial_seed

@@ -51,3 +51,6 @@ def compile(
     if not callable(model):
         raise TypeError(f"compile expected a callable, but got {type(model).__name__}")
     return model if disable else standing_in_for(model, CompiledFunction(model, fullgraph, check))
+
+
+compile.__module__ = "pyautograd"

@@ -170,3 +170,6 @@ def from_dlpack(
             f"from_dlpack needs an object with __dlpack__, but got {type(ext_tensor).__name__}."
         )
     return tensor.clone() if copy else tensor
+
+
+from_dlpack.__module__ = "pyautograd"

@@ -11,7 +11,8 @@ import pytest
 import pyautograd as pa
 from pyautograd._C.function.task import current_task
 from pyautograd.autograd import forward_ad
-from pyautograd.autograd.graph import GradientEdge, saved_tensors_hooks
+from pyautograd.autograd.graph import GradientEdge, Node, saved_tensors_hooks
+from pyautograd.utils.hooks import RemovableHandle
 from tests.core.support import Square, assert_values, const, leaf
 
 TP_CLEAR = 51  # Py_tp_clear
@@ -54,7 +55,9 @@ def compiled_classes():
     }
 
 
-CLASSES = {**compiled_classes(), "Tensor": pa.Tensor, "ctx": Square._backward_cls}
+# These have a public module's name.
+PUBLIC = {"Tensor": pa.Tensor, "dtype": pa.dtype, "Node": Node, "RemovableHandle": RemovableHandle}
+CLASSES = {**compiled_classes(), **PUBLIC, "ctx": Square._backward_cls}
 
 
 def assert_still_works():
@@ -105,7 +108,8 @@ def parts_of(roots):
         part = pending.pop()
         module = type(part).__mro__[-2:][0].__module__
         ours = module.startswith(("pyautograd._C.graph", "pyautograd._C.function"))
-        ours = ours and type(part).__name__ != "DualLevel" or pa.is_tensor(part)
+        ours = ours and type(part).__name__ != "DualLevel"
+        ours = ours or isinstance(part, (pa.Tensor, Node, RemovableHandle))
         if id(part) not in found and (ours or type(part) in (list, tuple)):
             found[id(part)] = part
             pending += gc.get_referents(part)

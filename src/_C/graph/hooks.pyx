@@ -1,6 +1,7 @@
 """Collections of hooks, and the checks on what hooks return."""
 
 cimport cython
+from cpython.object cimport PyTypeObject
 
 from itertools import count
 from weakref import ref
@@ -134,3 +135,6 @@ cdef int run_leaf_hooks(object hooks, Tensor leaf) except -1:
                 "return None; change the tensor or its .grad instead"
             )
     return 0
+
+
+(<PyTypeObject*>RemovableHandle).tp_name = "pyautograd.utils.hooks.RemovableHandle"  # sets its __module__

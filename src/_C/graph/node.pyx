@@ -1,6 +1,7 @@
 """The nodes of the backward graph. Their Python methods are in api/nodes.pyx."""
 
 cimport cython
+from cpython.object cimport PyTypeObject
 from libc.stdint cimport uint64_t
 
 from pyautograd._C.graph.state cimport ThreadState
@@ -76,3 +77,6 @@ cdef int check_alive(Node node) except -1:
             "garbage collector has cleared it"
         )
     return 0
+
+
+(<PyTypeObject*>Node).tp_name = "pyautograd.autograd.graph.Node"  # sets its __module__

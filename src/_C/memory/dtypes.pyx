@@ -1,6 +1,7 @@
 """Element types and their promotion."""
 
 cimport cython
+from cpython.object cimport PyTypeObject
 
 import numpy as np
 
@@ -145,3 +146,6 @@ def set_default_dtype(d):
     if category(code) != 2:
         raise TypeError(f"the default dtype must be a floating one, but got {dtype_of(code)}")
     default_code = code
+
+
+(<PyTypeObject*>dtype).tp_name = "pyautograd.dtype"  # sets its __module__

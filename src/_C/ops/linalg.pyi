@@ -1,13 +1,10 @@
-from typing import NamedTuple, final
+from typing import final
 
 from typing_extensions import disjoint_base
 
 from pyautograd._C.dispatch.op import Op
 from pyautograd._C.graph.tensor import Tensor
-
-class SlogdetResult(NamedTuple):
-    sign: Tensor
-    logabsdet: Tensor
+from pyautograd.return_types import SlogdetResult as SlogdetResult
 
 def check_matrices(name: str, A: Tensor) -> None: ...
 def check_square(name: str, A: Tensor) -> None: ...

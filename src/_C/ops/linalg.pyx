@@ -6,8 +6,6 @@ that a singular matrix gives inf or NaN for its own derivative and spares the re
 
 cimport cython
 
-from collections import namedtuple
-
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, OTHERS, RESULT, Op, OpNode
 from pyautograd._C.dispatch.restride cimport insert_dims, swap_dims
@@ -24,11 +22,11 @@ from pyautograd._C.memory.layout cimport Layout
 from pyautograd._C.ops.matmul cimport adjoint, outer_product, product
 from pyautograd._C.ops.pointwise cimport conjugate
 
+from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.ops.triangles import tril, triu
 
-SlogdetResult = namedtuple("SlogdetResult", ["sign", "logabsdet"], module=__name__)
-SlogdetResult.__doc__ = "A determinant as `sign * exp(logabsdet)`."
+SlogdetResult = callbacks.return_types.SlogdetResult
 
 
 cdef int require_matrices(str name, Layout layout, bint square) except -1:

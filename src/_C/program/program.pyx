@@ -8,8 +8,6 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from importlib import import_module
-
 from pyautograd._C.dispatch.op cimport Op, OpNode
 from pyautograd._C.function.accumulate cimport is_plain
 from pyautograd._C.graph.history cimport connect, requires_grad, start_history, tensor_on_edge
@@ -33,6 +31,7 @@ from pyautograd._C.program.lowering cimport (
 )
 from pyautograd._C.program.passes cimport optimise
 
+from pyautograd._C import callbacks
 from pyautograd._C.function.task import GraphTask
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.program.access import GuardFailure
@@ -393,7 +392,7 @@ cdef class CompiledBackward(Node):
         ]
         if not pairs or 1 not in needed:
             return (None,) * self.edge_count
-        found = iter(import_module("pyautograd.autograd").grad(
+        found = iter(callbacks.grad(
             [pair[0] for pair in pairs], [each for each, wanted in zip(inputs, needed) if wanted],
             [pair[1] for pair in pairs], create_graph=state.grad_enabled != 0, allow_unused=True,
         ))

@@ -16,13 +16,12 @@ from pyautograd._C.api.protocols import settled_dtype
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._C.memory.foreign import exceeds_int64, has_own_rules, is_masked
 from pyautograd._operators._arguments import as_ints
+from pyautograd._operators.ndarray_methods import as_dtype as as_dtype
 
 Axes = int | Sequence[int] | None
 Shape = int | Sequence[int]
 
-_DTYPES = {dtype.numpy: dtype for dtype in BY_NAME.values()}
-NUMPY_DTYPES = {ours: theirs for theirs, ours in _DTYPES.items()}
-_DTYPES.update({np.dtype(name): pa.int64 for name in ("uint16", "uint32", "uint64")})
+NUMPY_DTYPES = {dtype: dtype.numpy for dtype in BY_NAME.values()}
 _NUMBERS = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
@@ -44,17 +43,6 @@ def require_c_layout(order: str | None = None, device: Any = None) -> None:
 def require_cast(source: pa.dtype, target: pa.dtype, casting: Any) -> None:
     if not np.can_cast(NUMPY_DTYPES[source], NUMPY_DTYPES[target], casting):
         raise TypeError(f"Cannot cast {source} to {target} under the rule {casting!r}.")
-
-
-def as_dtype(dtype: Any) -> pa.dtype:
-    """Our dtype for anything that names one. Wide unsigned integers become int64."""
-    if isinstance(dtype, pa.dtype):
-        return dtype
-    dtype = np.dtype(dtype)
-    found = _DTYPES.get(dtype if dtype.isnative else dtype.newbyteorder("="))
-    if found is None:
-        raise NotCovered(f"dtype {dtype}")
-    return found
 
 
 def holds_tensor(value: Any) -> bool:

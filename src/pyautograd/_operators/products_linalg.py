@@ -5,21 +5,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import pyautograd
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops import linalg
 from pyautograd._operators._arguments import require_ndim
-
-
-class LUResult(NamedTuple):
-    """The factors of `A = P @ L @ U`."""
-
-    P: Tensor
-    L: Tensor
-    U: Tensor
+from pyautograd.return_types import LUResult
 
 
 @export(method=True)

@@ -8,6 +8,7 @@ from pyautograd._C.api import internals
 from pyautograd._C.graph.edge import GradientEdge
 from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._public import publish
 from pyautograd.autograd._multi_grad_hooks import register_multi_grad_hook
 from pyautograd.autograd._saved_hooks import (
     allow_mutation_on_saved_tensors,
@@ -27,6 +28,7 @@ __all__ = [
     "save_on_cpu",
     "saved_tensors_hooks",
 ]
+publish(__name__)
 
 
 def get_gradient_edge(tensor: Tensor) -> GradientEdge:

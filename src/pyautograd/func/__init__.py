@@ -1,5 +1,6 @@
 """Transforms that take a function and return another: derivatives and batching, in any nesting."""
 
+from pyautograd._public import publish
 from pyautograd._transforms.vmap import vmap
 from pyautograd.func._forward import jvp
 from pyautograd.func._jacobians import hessian, jacfwd, jacrev
@@ -20,3 +21,4 @@ __all__ = [
     "vjp",
     "vmap",
 ]
+publish(__name__)

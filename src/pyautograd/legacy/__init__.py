@@ -6,10 +6,12 @@ import numpy as np
 
 import pyautograd
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._public import publish
 from pyautograd.legacy._function import Function
 from pyautograd.legacy._stochastic import StochasticFunction
 
 __all__ = ["Function", "StochasticFunction", "Variable"]
+publish(__name__)
 
 
 def Variable(array: np.ndarray, requires_grad: bool = False, volatile: bool = False) -> Tensor:

@@ -8,6 +8,7 @@ from pyautograd._C.ops.linalg import (
     solve,
     solve_triangular,
 )
+from pyautograd._public import publish
 from pyautograd.linalg._determinant import det
 from pyautograd.linalg._eigen import eig, eigh, eigvals, eigvalsh
 from pyautograd.linalg._least_squares import lstsq, matrix_rank, pinv
@@ -58,3 +59,4 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+publish(__name__)

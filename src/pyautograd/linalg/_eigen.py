@@ -6,7 +6,7 @@ algorithmic differentiation", with complex conjugates. See Note [Gauge].
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from pyautograd.linalg._ties import (
     undefine,
     weighted_outer,
 )
+from pyautograd.return_types import EigenResult
 
 _TIED = (
     "The derivative is NaN: some eigenvalues are tied (equal to within rounding), so their "
@@ -41,13 +42,6 @@ _DEFECTIVE = (
     "The derivative is NaN: the matrix is defective (some eigenvalues are tied to within rounding "
     "and share an eigenvector). Use a formula without eig, such as trace, det or matrix_exp."
 )
-
-
-class EigenResult(NamedTuple):
-    """Eigenvalues, and a matrix whose columns are their unit eigenvectors."""
-
-    eigenvalues: Tensor
-    eigenvectors: Tensor
 
 
 class _Eigh(Primitive):

@@ -18,17 +18,9 @@ from pyautograd.linalg._common import decompose, hermitian_part
 from pyautograd.linalg._eigen import eigvalsh
 from pyautograd.linalg._svd import svd, svdvals
 from pyautograd.linalg._ties import find_ties
+from pyautograd.return_types import LstsqResult
 
 Tolerance = float | Tensor | None
-
-
-class LstsqResult(NamedTuple):
-    """A least-squares solution. The driver decides which other fields are empty."""
-
-    solution: Tensor
-    residuals: Tensor
-    rank: Tensor
-    singular_values: Tensor
 
 
 class _Options(NamedTuple):

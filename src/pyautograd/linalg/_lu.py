@@ -6,7 +6,7 @@ Pad `L` and `U` to squares with blocks of the identity. Then `inv(L) @ P.mT @ dA
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,8 @@ from pyautograd._C.dispatch.primitive import RESULT, Primitive
 from pyautograd._C.kernels.linalg import matrix_error, row_orders, small_lu_factors
 from pyautograd._C.ops.linalg import check_matrices, check_system, solve_triangular
 from pyautograd._extras import require
-from pyautograd._operators.products_linalg import LUResult
 from pyautograd.linalg._common import first_columns, identity
-
-
-class LUFactorResult(NamedTuple):
-    """`L` and `U` packed in one matrix, and the row that each step swapped in, counted from 1."""
-
-    LU: Tensor
-    pivots: Tensor
+from pyautograd.return_types import LUFactorResult, LUResult
 
 
 class _RowOrder(Primitive):

@@ -7,7 +7,7 @@ matrix `Q.mH @ dQ` and an upper triangular one. So its lower triangle gives `dQ`
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,13 +19,7 @@ from pyautograd._C.kernels.linalg import qr_factors
 from pyautograd._C.ops.linalg import check_matrices, lower_half, solve_triangular
 from pyautograd.linalg._common import add_present, first_columns
 from pyautograd.linalg._ties import rounding
-
-
-class QRResult(NamedTuple):
-    """The factors of `A = Q @ R`."""
-
-    Q: Tensor
-    R: Tensor
+from pyautograd.return_types import QRResult
 
 
 class _Dependent(Primitive):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,20 +24,13 @@ from pyautograd.linalg._common import (
     skew_part,
 )
 from pyautograd.linalg._ties import Ties, find_ties, inverse_gaps, undefine, weighted_outer
+from pyautograd.return_types import SVDResult
 
 _TIED = (
     "The derivative is NaN: some singular values are tied or zero (to within rounding), so their "
     "vectors have no derivative, nor the values a second one. Use only the other singular "
     "vectors, or a formula without them, such as pinv or the Frobenius norm."
 )
-
-
-class SVDResult(NamedTuple):
-    """The factors of `A = U @ diag(S) @ Vh`."""
-
-    U: Tensor
-    S: Tensor
-    Vh: Tensor
 
 
 def _inverse(sizes: Tensor) -> Tensor:

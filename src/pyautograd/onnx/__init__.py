@@ -13,10 +13,12 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.frontends.trace import as_arguments, name_of, record, warn
 from pyautograd._compiler.ir import Graph, Value
 from pyautograd._files import write_whole
+from pyautograd._public import publish
 from pyautograd.onnx._terms import Builder, Term
 from pyautograd.onnx._translation import ExportError, Translation
 
 __all__ = ["ExportError", "export"]
+publish(__name__)
 
 _OPSETS = range(13, 24)
 _DEFAULT_OPSET = 18

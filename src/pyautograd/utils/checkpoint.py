@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pyautograd._C.graph.state import is_grad_enabled, thread_state
+from pyautograd._public import publish
 from pyautograd.utils._recompute import DETERMINISM_CHECKS, Region
 from pyautograd.utils._reentrant import CheckpointFunction, check_backward_validity, detach_variable
 from pyautograd.utils._replay import CheckpointError
@@ -25,6 +26,7 @@ __all__ = [
     "set_checkpoint_debug_enabled",
     "set_checkpoint_early_stop",
 ]
+publish(__name__)
 
 _Result = TypeVar("_Result")
 _Contexts = tuple[AbstractContextManager[Any], AbstractContextManager[Any]]

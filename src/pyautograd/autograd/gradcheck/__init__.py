@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import pyautograd
+from pyautograd._public import publish
 from pyautograd.autograd.gradcheck import _jacobians, _properties
 from pyautograd.autograd.gradcheck._problem import (
     GradcheckError,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from pyautograd import Tensor
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
+publish(__name__)
 
 
 def gradcheck(

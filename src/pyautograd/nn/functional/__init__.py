@@ -1,5 +1,6 @@
 """Activations, layers and losses as plain functions."""
 
+from pyautograd._public import publish
 from pyautograd.nn.functional._activations import (
     elu,
     elu_,
@@ -73,3 +74,4 @@ __all__ = [
     "softplus",
     "tanh",
 ]
+publish(__name__)
