@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.internals import gradient_edge
-from pyautograd.autograd._inspection import user_frame
+from pyautograd._inspection import user_frame
 
 Values = Sequence[NDArray[Any] | None]
 

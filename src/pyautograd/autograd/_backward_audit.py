@@ -27,6 +27,7 @@ from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
 from pyautograd._draws import Draws
 from pyautograd._escapes import Shift, Site, Values, changed, irregular, moved_smoothly
+from pyautograd._inspection import is_ours
 from pyautograd._pytree import flatten
 
 _Gradients = tuple[Any, ...]
@@ -91,8 +92,7 @@ class _Watch(Observer):
                 self.first_read = Site.here(how)
         elif use.name in _DETACHING:
             caller = sys._getframe(1)
-            is_ours = str(caller.f_globals.get("__name__")).startswith("pyautograd.")
-            if is_ours and caller.f_code.co_name not in _COPYING:
+            if is_ours(caller) and caller.f_code.co_name not in _COPYING:
                 return tensors
             how, drops_tangents = use.name, True
         elif self._is_unrecorded():

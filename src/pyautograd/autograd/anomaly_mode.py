@@ -18,7 +18,7 @@ from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.saved import SavedVariable
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd.autograd._inspection import checksum, user_frame
+from pyautograd._inspection import checksum, user_frame
 
 __all__ = ["detect_anomaly", "set_detect_anomaly"]
 

@@ -13,7 +13,7 @@ from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd.autograd._inspection import user_frame
+from pyautograd._inspection import user_frame
 from pyautograd.autograd.profiler_util import EventList, FunctionEvent, FunctionEventAvg
 
 __all__ = ["EventList", "FunctionEvent", "FunctionEventAvg", "profile", "record_function"]

@@ -13,7 +13,7 @@ from pyautograd._C.function.task import GraphTask, current_node, current_task
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.saved import save_variable
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd.autograd._inspection import checksum
+from pyautograd._inspection import checksum
 from pyautograd.autograd.anomaly_mode import is_anomaly_enabled
 from pyautograd.autograd.function import FunctionCtx
 from pyautograd.autograd.grad_mode import enable_grad

@@ -10,7 +10,7 @@ from types import FrameType
 from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.graph.tensor import Tensor
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 def checksum(tensor: Tensor) -> int:
@@ -22,9 +22,13 @@ def checksum(tensor: Tensor) -> int:
     return zlib.crc32(array[unexpanded].tobytes())
 
 
+def is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
 def user_frame() -> FrameType:
     """The innermost frame of this thread that is not pyautograd's own."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and is_ours(frame):
         frame = frame.f_back
     return frame
