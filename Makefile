@@ -3,17 +3,19 @@ PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=
 FUZZ_EXAMPLES ?= 100000
+WORKERS ?= auto
 
 PY := $(VENV)/bin/python
 PIP := $(PY) -m pip install --quiet
+PYTEST := $(PY) -m pytest --numprocesses $(WORKERS) --dist worksteal
 CORE_SOURCES := setup.py $(shell find src/_C -type f ! -name '*.pyc')
 
 .DEFAULT_GOAL := help
-.PHONY: help core demo test test-gc parity fuzz sanitize lint stubs bench bench-all \
-	dist dist-check dist-check-all matrix clean
+.PHONY: help core demo test test-gc parity fuzz sanitize sanitize-native lint stubs \
+	bench bench-all dist dist-check dist-check-all matrix clean
 
 help:  ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
 
 core: $(VENV)/.core  ## Compile the core in place and make it importable in .venv
 
@@ -21,13 +23,13 @@ demo: core $(VENV)/.group-demo  ## Fit the predator-prey model and save a plot
 	$(PY) examples/predator_prey.py --plot build/predator_prey.png
 
 test: core $(VENV)/.test-tools  ## Run the tests that need no PyTorch
-	$(PY) -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-gc: core $(VENV)/.test-tools  ## Run them with the cycle collector's threshold at 1
-	$(PY) -m pytest --gc-stress $(ARGS)
+	$(PYTEST) --gc-stress $(ARGS)
 
 parity: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Compare with PyTorch
-	$(PY) -m pytest tests/parity $(ARGS)
+	$(PYTEST) tests/parity $(ARGS)
 
 fuzz: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Check FUZZ_EXAMPLES random programs
 	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PY) -m pytest \
@@ -45,14 +47,24 @@ sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan 
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 	PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/build/sanitize/lib \
-		$(PY) -m pytest --capture=sys $(ARGS) \
+		$(PYTEST) --capture=sys $(addprefix --ignore=tests/,$(UNSANITIZED)) $(ARGS) \
 		2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 
-lint: core $(VENV)/.group-lint  ## Check style and types
+# These reach native code only by paths that the other tests take too, or repeat one path many times.
+sanitize-native: UNSANITIZED := test_docs.py compatibility fitting project \
+	capture/test_onnx.py capture/test_random_programs.py capture/test_table.py \
+	exchange/test_files.py exchange/test_printing.py exchange/test_viz.py \
+	numpy_protocols/test_calls.py transforms/test_assert_close.py \
+	transforms/test_functional.py transforms/test_gradcheck.py trust/test_leaks.py
+sanitize-native: sanitize  ## The same for the tests that reach native code in new ways
+
+lint: core $(VENV)/.group-lint  ## Check style, layers and types
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	PATH="$(abspath $(VENV))/bin:$$PATH" \
 		cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
+	$(VENV)/bin/lint-imports --no-cache --no-logo
+	$(PY) -m pytest --quiet tests/project/test_layers.py
 	$(PY) -m mypy
 	$(PY) tools/make_stubs.py --check
 	$(PY) -m mypy.stubtest --mypy-config-file pyproject.toml \
@@ -102,7 +114,14 @@ $(VENV)/.test-tools: $(VENV)/.group-test
 	touch $@
 
 # A path file stands in for `pip install -e`, which would recompile everything each time.
+# With WHEEL, a wheel built from these sources, the core is taken from it instead of compiled.
 $(VENV)/.core: $(CORE_SOURCES) $(VENV)/.group-build
+ifdef WHEEL
+	rm -rf build/wheel
+	$(PY) -m zipfile --extract $(WHEEL) build/wheel
+	cp -R build/wheel/pyautograd/_C src/pyautograd/
+else
 	$(PY) setup.py --quiet build_ext --inplace
+endif
 	echo "$(CURDIR)/src" > "$$($(PY) -c 'import site; print(site.getsitepackages()[0])')/pyautograd.pth"
 	touch $@
