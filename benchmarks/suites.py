@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from benchmarks.contenders import EAGER, EVERYONE, MODULES, TAPES, TITLES, TORCH_API
@@ -129,16 +129,20 @@ def memory_suite(settings: Settings) -> Iterator[Table]:
 def scaling_suite(settings: Settings) -> Iterator[Table]:
     """What ten times the work costs."""
     table = Table("Ten times the work")
-    for workload in settings.select(scaling.SCALING):
+    ours = ("pyautograd",)
+    workloads = [
+        sized
+        for w in settings.select(scaling.SCALING)
         # PyTorch's reads and writes are quadratic, so it sits out the largest size.
-        largest = replace(workload, size=100 * workload.size, runs_on=("pyautograd",))
-        sizes = [workload, workload.resized(10 * workload.size), largest]
-        timings, label = race(settings, sizes, TORCH_API), workload.title
+        for sized in (w, w.resized(10 * w.size), replace(w, size=100 * w.size, runs_on=ours))
+    ]
+    for label, same in groupby(race(settings, workloads, TORCH_API), lambda t: t.workload.title):
+        timings = list(same)
+        base = timings[0]
+        for name, seconds in base.median.items():
+            table.put(label, f"{TITLES[name]}, n = {base.workload.size:,}", seconds, "seconds")
         for step, (less, more) in zip(["10n ÷ n", "100n ÷ 10n"], pairwise(timings), strict=False):
             for name, seconds in more.median.items():
-                if less.workload is workload:
-                    start = f"{TITLES[name]}, n = {workload.size:,}"
-                    table.put(label, start, less.median[name], "seconds")
                 table.put(label, f"{TITLES[name]}, {step}", seconds / less.median[name], "ratio")
     yield table
 

@@ -138,11 +138,18 @@ def fault_of(function, args, kwargs):
 
 
 def limit_memory():
-    """So that a huge request fails here as it would anywhere. ASan needs a limit of its own."""
+    """So that a huge request fails here as it would anywhere."""
     if "ASAN_OPTIONS" not in os.environ and sys.platform == "linux":
         with open("/proc/self/statm") as sizes:
             limit = int(sizes.read().split()[0]) * mmap.PAGESIZE + SPARE_MEMORY
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+
+
+def limit_asan():
+    """ASan cannot run under `limit_memory`, and reads its own limit at the start: so restart."""
+    options, limit = os.environ.get("ASAN_OPTIONS"), f":max_allocation_size_mb={SPARE_MEMORY >> 20}"
+    if options is not None and not options.endswith(limit):
+        os.execve(sys.executable, sys.orig_argv, {**os.environ, "ASAN_OPTIONS": options + limit})
 
 
 def try_all(name, sweeps, progress):
@@ -188,4 +195,5 @@ def main(wanted):
 
 
 if __name__ == "__main__":
+    limit_asan()
     main(sys.argv[1:])

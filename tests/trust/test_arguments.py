@@ -9,10 +9,7 @@ import pyautograd as pa
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="each name is tried in a fork")
 
 
-def test_every_public_function_survives_bad_arguments(run_python, monkeypatch):
-    if "ASAN_OPTIONS" in os.environ:  # which cannot run under the sweep's own limit on memory
-        limited = os.environ["ASAN_OPTIONS"] + ":max_allocation_size_mb=1024"
-        monkeypatch.setenv("ASAN_OPTIONS", limited)
+def test_every_public_function_survives_bad_arguments(run_python):
     *faults, summary = run_python("-m", "tests.trust.bad_arguments").splitlines()
     assert faults == []
     assert int(summary.split()[1]) > 1000
