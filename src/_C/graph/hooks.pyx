@@ -137,4 +137,5 @@ cdef int run_leaf_hooks(object hooks, Tensor leaf) except -1:
     return 0
 
 
-(<PyTypeObject*>RemovableHandle).tp_name = "pyautograd.utils.hooks.RemovableHandle"  # sets its __module__
+# This gives a static type its __module__.
+(<PyTypeObject*>RemovableHandle).tp_name = "pyautograd.utils.hooks.RemovableHandle"
