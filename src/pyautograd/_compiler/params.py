@@ -36,6 +36,7 @@ _FIELDS = OperatorTable(
         "searchsorted": "right",
         "repeat_interleave": "output_size",
         "tril triu diag_embed": "diagonal",
+        "convolve": "start length",
         "pow": "exponent",
         "nan_to_num": "nan posinf neginf",
         "standardise": "eps",
