@@ -33,12 +33,12 @@ class Executor:
             elif len(step.nodes) < _SHORTEST_SEGMENT and len(steps) > 1:
                 nodes += step.nodes
             else:
-                replay = Replay(Graph(step.inputs, step.nodes, step.outputs), guarded)
                 overwritten = [i for i, value in enumerate(step.inputs) if value.storage in written]
-                self.segments.append(Segment(replay, overwritten, repeatable))
+                self.segments.append(Segment(Replay(step, guarded), overwritten, repeatable))
                 self.joins_results |= len(step.outputs) > 1
-                nodes.append(Operation("call", self.segments[-1], step.inputs))
-                nodes[-1].outputs, nodes[-1].several = step.outputs, True
+                call = Operation("call", self.segments[-1], step.inputs, several=True)
+                call.outputs = step.outputs
+                nodes.append(call)
         self.graph = Graph(graph.inputs, nodes, graph.outputs)
         self.run: Callable[..., Sequence[Any]]
         if len(steps) == 1 and self.segments and nodes[0].outputs == graph.outputs:

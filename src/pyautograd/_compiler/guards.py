@@ -96,15 +96,6 @@ class GuardedGraph:
             elif node.kind == "write":
                 self._changes_tensors |= not outside.isdisjoint(node.written_storages())
 
-    def admits(self, tensors: Tensors) -> bool:
-        """Whether the guards that need no run hold."""
-        return (
-            self.refusal is None
-            and signature_of(self.captured) == self._signature
-            and all(tensors[position] is pinned for position, pinned in self.pins)
-            and all(condition(tensors) for condition in self.conditions)
-        )
-
     def unpin_beside(self, other: GuardedGraph) -> bool:
         """Drop the pins if `other`, recorded with other arguments, did not use them by name.
 
@@ -130,11 +121,13 @@ class GuardedGraph:
 
     def run(self, tensors: Tensors) -> Any:
         """The function's result, or MISS."""
-        if self.conditions or self.pins or self.refusal:
-            if not self.admits(tensors):
-                return MISS
-        elif self.captured and signature_of(self.captured) != self._signature:
+        if self.refusal or self.captured and signature_of(self.captured) != self._signature:
             return MISS
+        if self.pins and any(tensors[position] is not pinned for position, pinned in self.pins):
+            return MISS
+        for condition in self.conditions:
+            if not condition(tensors):
+                return MISS
         undo: Sequence[Callable[[], object]] = ()
         if self._generators or self._guards_after_changes:
             undo = self._undo(tensors, self._guards_after_changes)

@@ -7,7 +7,7 @@ source, and a write changes every value that shares the target's `storage`.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pyautograd._C.dispatch.op import REGISTRY
@@ -28,17 +28,7 @@ class Value:
     | "captured" | `tensor`, which comes from outside and is read anew by each run |
     """
 
-    __slots__ = (
-        "dtype",
-        "layout",
-        "node",
-        "offset",
-        "origin",
-        "requires_grad",
-        "shape",
-        "storage",
-        "tensor",
-    )
+    __slots__ = "dtype layout node offset origin requires_grad shape storage tensor".split()
 
     def __init__(self, example: object, origin: str, node: Operation | None = None) -> None:
         self.origin = origin
@@ -51,6 +41,7 @@ class Value:
         return "object" if self.dtype is None else f"{self.dtype}{list(self.shape)}"
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Operation:
     """One node of a graph.
 
@@ -63,39 +54,20 @@ class Operation:
     | "function" | a `FunctionCall` | | tensor arguments | one for each returned object |
     | "hook" | the hook | | tensor | |
     | "requires_grad" | | the new setting | tensor | |
-    | "call" | any callable | | its arguments | its result, or the items of that |
+    | "call" | any callable | its printed kind, and backward nodes' names | arguments | results |
 
     `doomed` has the positions of the operands that an in-place operator is about to overwrite, and
     `several` says whether an operator or a call returns a tuple.
     """
 
-    __slots__ = (
-        "doomed",
-        "grad_enabled",
-        "inputs",
-        "kind",
-        "outputs",
-        "params",
-        "several",
-        "subject",
-    )
-
-    def __init__(
-        self,
-        kind: str,
-        subject: Any,
-        inputs: Sequence[Value],
-        params: Any = None,
-        grad_enabled: bool = True,
-    ) -> None:
-        self.kind = kind
-        self.subject = subject
-        self.inputs = inputs
-        self.params = params
-        self.grad_enabled = grad_enabled
-        self.outputs: Sequence[Value] = ()
-        self.doomed: tuple[int, ...] = ()
-        self.several = False
+    kind: str
+    subject: Any
+    inputs: Sequence[Value]
+    params: Any = None
+    grad_enabled: bool = True
+    outputs: Sequence[Value] = ()
+    doomed: tuple[int, ...] = ()
+    several: bool = False
 
     def is_view(self) -> bool:
         """Whether this is an operator whose results share the memory of its first operand."""
@@ -152,19 +124,14 @@ class FunctionCall:
     dirty: tuple[int, ...] = ()  # the positions among the node's inputs of those marked dirty
 
 
+@dataclass(eq=False, repr=False)
 class Graph:
     """Nodes in the order in which they ran."""
 
-    def __init__(
-        self,
-        inputs: Sequence[Value] = (),
-        nodes: Sequence[Operation] = (),
-        outputs: Sequence[Value] = (),
-    ) -> None:
-        self.inputs = list(inputs)
-        self.nodes = list(nodes)
-        self.outputs = list(outputs)
-        self.omissions: list[str] = []  # what the code did that the nodes do not reproduce
+    inputs: list[Value] = field(default_factory=list)
+    nodes: list[Operation] = field(default_factory=list)
+    outputs: list[Value] = field(default_factory=list)
+    omissions: list[str] = field(default_factory=list)  # what the nodes do not reproduce
 
     def walk(self) -> Iterator[Operation]:
         """Every node, followed by those of its subgraph."""

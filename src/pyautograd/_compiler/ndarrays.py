@@ -184,8 +184,7 @@ class Ndarrays:
                 if (offset, value.layout, place[3]) == (0, whole.layout, True):
                     same[value] = whole
                 view = functools.partial(access.view_at, value.layout, offset, place[3])
-                views.append(Operation("call", view, [whole]))
-                views[-1].outputs = [value]
+                views.append(Operation("call", view, [whole], outputs=[value]))
                 value.origin, value.tensor, value.node = "result", None, views[-1]
         for node in graph.nodes if same else ():
             if node.kind == "op" and not node.is_view():

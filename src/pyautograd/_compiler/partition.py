@@ -14,19 +14,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 
 from pyautograd._C.program.access import CONSTANT, RANDOM
 from pyautograd._compiler.ir import Graph, Operation, Value
 
 
-class Region:
-    """The nodes of one segment, and the values that cross its edge."""
+@dataclass(eq=False)
+class Region(Graph):
+    """The graph of one segment."""
 
-    def __init__(self) -> None:
-        self.nodes: list[Operation] = []
-        self.defined: set[Value] = set()
-        self.inputs: list[Value] = []
-        self.outputs: list[Value] = []
+    defined: set[Value] = field(default_factory=set)
 
 
 def _history_of(value: Value) -> tuple[int, Operation | None]:

@@ -156,9 +156,8 @@ def _kind_and_attributes(node: Operation) -> tuple[str, dict[str, Any]]:
     if node.kind == "constant":
         return "prim::Constant", {"value": node.subject}
     if node.kind == "call":
-        names = getattr(node.subject, "names", None)
-        kind = getattr(node.subject, "kind", "prim::Call")
-        return kind, {} if names is None else {"nodes": list(names)}
+        kind, names = node.params
+        return kind, {"nodes": list(names)} if names else {}
     attributes = {} if node.params is None else {"params": node.params}
     if node.kind != "op":
         return _KINDS[node.kind], attributes
@@ -199,7 +198,7 @@ class _Lister:
             self.append(ListedNode(kind, inputs, attributes), node.outputs)
             return
         body = node.subject.subgraph
-        subgraph = Listing(Graph(node.inputs, body.nodes, body.outputs))
+        subgraph = Listing(Graph(list(node.inputs), body.nodes, body.outputs))
         subgraph._contents = _Lister(ChainMap({}, self.known), self.numbers).read(subgraph._graph)
         call = PythonOp(node.subject, inputs, subgraph)
         self.append(call, [None] if node.several else node.outputs)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import Any
 from weakref import ref
 
@@ -13,13 +15,13 @@ from pyautograd._C.api.extension import Context
 from pyautograd._C.api.internals import raw_ndarray, wrapper_of
 from pyautograd._C.dispatch.op import REGISTRY, OpNode
 from pyautograd._C.function.pynode import PyNode
+from pyautograd._C.function.stepper import call_backward
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
 from pyautograd._compiler.ir import FunctionCall, Graph, Operation, Value
-from pyautograd._compiler.replay import BackwardCall, GradFn
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,21 @@ class Policy:
 
 class Untraceable(Exception):
     """A `pure` recording has met something that it must not do."""
+
+
+def _repeat_backward(
+    name: str, given: list[bool], returned: list[bool], ctx: Any, *tensors: Tensor
+) -> tuple[Tensor, ...]:
+    """Call a Function's backward. The flags say which gradients are not None."""
+    supply = iter(tensors)
+    grads = tuple(next(supply) if is_given else None for is_given in given)
+    results = call_backward(ctx, grads, b"\x01" * len(returned))
+    if [each is not None for each in results] != returned:
+        raise RuntimeError(
+            f"{name} returned None for other gradients than it did while it was traced; return "
+            "zeros instead, or call the function without tracing it"
+        )
+    return tuple(each for each in results if each is not None)
 
 
 class Recorder(Observer):
@@ -81,11 +98,9 @@ class Recorder(Observer):
         self._owners.setdefault(value.storage, value)
         return value
 
-    def add_input(self, example: object) -> Value:
-        """Declare the next input, a tensor or any other object."""
-        value = Value(example, "input")
-        self.graph.inputs.append(value)
-        return self.bind(example, value) if isinstance(example, Tensor) else value
+    def add_input(self, tensor: Tensor) -> None:
+        """Declare the next input."""
+        self.graph.inputs.append(self.bind(tensor, Value(tensor, "input")))
 
     def add_output(self, tensor: Tensor) -> Value:
         """Declare the next output."""
@@ -223,8 +238,9 @@ class Recorder(Observer):
             self.graph.nodes.append(token)
         elif type(token) is tuple:
             name, given, inputs = token
-            step = BackwardCall((name,), given, tuple(each is not None for each in result))
-            node = Operation("call", step, inputs, None, self._state.grad_enabled)
+            label = "prim::PythonOpBackward", [name]
+            step = partial(_repeat_backward, name, given, [each is not None for each in result])
+            node = Operation("call", step, inputs, label, self._state.grad_enabled)
             self._add(node, tuple(each for each in result if each is not None))
 
     def _enter_backward(self, node: Any, grads: tuple[Tensor | None, ...]) -> Any:
@@ -244,7 +260,7 @@ class Recorder(Observer):
             return None
         inputs = [ctx, *(self.value_of(grad) for grad in grads if grad is not None)]
         self._busy = 1
-        return node.name(), tuple(grad is not None for grad in grads), inputs
+        return node.name(), [grad is not None for grad in grads], inputs
 
     def _find_ctx(self, ctx: Any) -> Value | None:
         reference, applied = self._applied.get(id(ctx), (None, None))
@@ -254,7 +270,7 @@ class Recorder(Observer):
         outputs = [value for value in applied.outputs if value.requires_grad]
         if not outputs or applied.subject.dirty:
             return None
-        node = Operation("call", GradFn(), outputs[:1])
+        node = Operation("call", attrgetter("grad_fn"), outputs[:1], ("prim::GradFn", []))
         node.outputs = [Value(ctx, "result", node)]
         self.graph.nodes.insert(self.graph.nodes.index(applied) + 1, node)
         return node.outputs[0]

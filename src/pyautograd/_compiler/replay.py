@@ -3,47 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from pyautograd._C.function.calling import apply_function
-from pyautograd._C.function.stepper import call_backward
 from pyautograd._C.graph.state import thread_state
-from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
 from pyautograd._C.program.access import GuardFailure
 from pyautograd._compiler.ir import Graph, Operation, Value
-
-
-@dataclass(frozen=True)
-class GradFn:
-    """Finds the ctx of a Function that has just been applied."""
-
-    kind: ClassVar[str] = "prim::GradFn"
-
-    def __call__(self, output: Tensor) -> Any:
-        return output.grad_fn
-
-
-@dataclass(frozen=True)
-class BackwardCall:
-    """Calls the backward of a Function that is not traceable."""
-
-    kind: ClassVar[str] = "prim::PythonOpBackward"
-    names: tuple[str]
-    given: tuple[bool, ...]  # which of its gradients are not None
-    returned: tuple[bool, ...]
-
-    def __call__(self, ctx: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
-        supply = iter(tensors)
-        grads = tuple(next(supply) if is_given else None for is_given in self.given)
-        results = call_backward(ctx, grads, b"\x01" * len(self.returned))
-        if tuple(each is not None for each in results) != self.returned:
-            raise RuntimeError(
-                f"{self.names[0]} returned None for other gradients than it did while it was "
-                "traced; return zeros instead, or call the function without tracing it"
-            )
-        return tuple(each for each in results if each is not None)
 
 
 def run_node(node: Operation, inputs: Sequence[Any]) -> Any:

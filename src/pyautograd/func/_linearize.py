@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from pyautograd import Tensor
-from pyautograd._compiler.frontends.linearize import record_dependents
+from pyautograd._C.graph.state import thread_state
+from pyautograd._compiler.executor import TieredExecutor
+from pyautograd._compiler.recorder import Policy, Recorder
+from pyautograd._compiler.validate import obstacles
 from pyautograd._pytree import unflatten
 from pyautograd.func._arguments import ALL, BoundCall, matching_tensors
 from pyautograd.func._forward import push
@@ -22,12 +24,16 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
     call = BoundCall("linearize", func, primals, {}, ALL)
     point = [primal.clone() for primal in call.primals]
     seeds = [primal.new_zeros(primal.shape) for primal in point]
-
-    def first_call() -> tuple[Any, Sequence[Tensor]]:
+    state, recorder = thread_state(), Recorder(Policy(dependents_only=True))
+    is_traced = any(isinstance(each, Recorder) for each in state.observers)
+    if is_traced or state.level is not None or state.dual is not None:
+        recorder.omit("it runs inside a transform or another recording")
+    with recorder:
+        for seed in seeds:
+            recorder.add_input(seed)
         outputs, pushed, structure, _ = push(call, seeds, has_aux=False)
-        return (outputs, structure), pushed
-
-    (outputs, structure), replay = record_dependents(first_call, seeds)
+    is_constant = [recorder.add_output(each).origin == "captured" for each in pushed]
+    replay = None if any(obstacles(recorder)) else TieredExecutor(recorder.graph)
     layout = call.structure
 
     def multiply(*tangents: Any) -> Any:
@@ -39,7 +45,8 @@ def linearize(func: Callable[..., Any], *primals: Any) -> tuple[Any, Callable[..
                     f"primal, but has {leaf.dtype}."
                 )
         if replay is not None:
-            return unflatten(structure, replay(*[leaf.contiguous() for leaf in leaves]))
+            results = zip(replay(*[leaf.contiguous() for leaf in leaves]), is_constant, strict=True)
+            return unflatten(structure, [x.clone() if shared else x for x, shared in results])
         args = unflatten(layout, [primal.clone() for primal in point])
         again = BoundCall("linearize", func, args, {}, ALL)
         return unflatten(structure, push(again, leaves, has_aux=False)[1])

@@ -82,13 +82,13 @@ def _reduction(call: OpCall, x: Term) -> Term:
 
 
 @rule("kink", any_size=True)
-def _kink(call: Call, product: Term, *_: Term) -> Term:
+def _kink(call: OpCall, product: Term, *_: Term) -> Term:
     return product
 
 
 @rule("nan_if_moved")
-def _nan_if_moved(call: Call, change: Term, at: Term) -> Term:
-    axes = [len(call.shape()) + dim for dim in call.params]
+def _nan_if_moved(call: OpCall, change: Term, at: Term) -> Term:
+    axes = [len(call.shape()) + dim for dim in call.params.dims]
     moved = at & _REDUCTIONS["any"](change, axes)
     return where(moved, change.like(math.nan), change.like(0)).expand(call.result_shape)
 

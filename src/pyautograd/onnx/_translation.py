@@ -215,8 +215,8 @@ class Translation:
                 self.define(node.outputs[0], self._constant(raw_ndarray(node.subject)))
             elif node.kind == "function":
                 self._inline(node)
-            elif node.kind == "call" and hasattr(node.subject, "names"):
+            elif node.kind == "call" and node.params[1]:
                 raise ExportError(
-                    f"{node.subject.names[0]} cannot be exported: it stays a call, since its "
+                    f"{node.params[1][0]} cannot be exported: it stays a call, since its "
                     "Function does not set is_traceable"
                 )

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from pyautograd._C.function.stepper import Stepper
 from pyautograd._C.function.task import GraphTask
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import Executor
-from pyautograd._compiler.frontends.backward.building import build
+from pyautograd._compiler.frontends.backward.building import Diverged, PassBuilder
 from pyautograd._compiler.frontends.backward.ctx import CtxGuard, function_keys
-from pyautograd._compiler.frontends.backward.steps import Diverged
 from pyautograd._compiler.printer import Listing
 from pyautograd.autograd.engine import _runner
 
@@ -39,15 +38,15 @@ def running_with(runner: Callable[[GraphTask], None] | None) -> Iterator[None]:
 
 def _compile(compiler: Compiler | None, stepper: Stepper) -> _Program:
     with running_with(None):
-        graph, guards = build(stepper)
-        listing = Listing(graph, Executor)
+        built = PassBuilder(stepper)
+        listing = Listing(built.graph, Executor)
         run = listing if compiler is None else compiler(listing)
     if not callable(run):
         raise TypeError(
             f"the compiler of a backward pass returned {type(run).__name__}, but must return a "
             "callable, such as the graph that it was given"
         )
-    return _Program(compiler, guards, run)
+    return _Program(compiler, built.guards, run)
 
 
 def run_pass(compiler: Compiler | None, task: GraphTask) -> None:
@@ -65,11 +64,9 @@ def run_pass(compiler: Compiler | None, task: GraphTask) -> None:
         if program is None:
             program = _compile(compiler, stepper)
             cache.add(key, program)
-        try:
+        diverged = True
+        with suppress(Diverged):
             program.run(stepper)
-        except Diverged:
-            diverged = True
-        else:
             diverged = False
         if stepper.remaining and not diverged:
             raise RuntimeError(

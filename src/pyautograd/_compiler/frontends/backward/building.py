@@ -1,8 +1,18 @@
-"""Turning a backward pass into a graph, without running it. See Note [Stretches]."""
+"""Turning a backward pass into a graph, without running it. The pass is the graph's one input.
+
+Note [Stretches]
+The engine evaluates each node that runs the user's code. Between those, a stretch of nodes is
+plain operators: a `Fetch` gives them their gradients and saved tensors, and a `Deliver` hands the
+results back. The user's code may do anything, such as add a hook to a later node or return None
+for a gradient, so each `Fetch` first checks what its operators assume. If that no longer holds,
+the engine finishes the pass.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import pyautograd
@@ -10,12 +20,28 @@ from pyautograd._C.function.signature import Part
 from pyautograd._C.function.stepper import Stepper, call_backward
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.frontends.backward.ctx import Attributes, CtxGuard, is_lifted
-from pyautograd._compiler.frontends.backward.steps import Deliver, Evaluate, Fetch
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.recorder import Policy, Recorder
 
-Buffer = tuple[int, Any]
+Buffer = tuple[int, Any]  # the number of a gradient in the pass, and its Layout
 _POLICY = Policy(pure=True)
+
+
+class Diverged(BaseException):
+    """The rest of the program does not fit the pass. No compiler should mistake it for an error."""
+
+
+def _fetch(guards: list[CtxGuard], wanted: tuple[Any, ...], stepper: Stepper) -> tuple[Tensor, ...]:
+    """Gives gradients, then saved tensors, then what traced Functions read from their ctx."""
+    attributes: list[Any] = [guard.inputs(stepper) for guard in guards]
+    values = None if any(each is None for each in attributes) else stepper.fetch(*wanted)
+    if values is None:
+        raise Diverged
+    return (*values, *(tensor for each in attributes for tensor in each))
+
+
+def _deliver(buffers: tuple[Buffer, ...], stepper: Stepper, *grads: Tensor) -> None:
+    stepper.deliver(buffers, grads)
 
 
 class _Stretch:
@@ -53,21 +79,16 @@ class _Stretch:
                 recorder.bind(*self.live[buffer])
         grads = tuple(self.live[each][0] if each in self.live else None for each, _ in sources)
         saved = self.stepper.saved(position)
-        read: list[Tensor] = []
         values: list[Value] = []
 
         def declare(tensor: Tensor) -> None:
             values.append(recorder.bind(tensor, Value(tensor, "result")))
 
-        def declare_read(tensor: Tensor) -> None:
-            read.append(tensor)
-            declare(tensor)
-
         for tensor in saved:
             declare(tensor)
         attributes = None
         if self.stepper.parts[position] == Part.FUNCTION:
-            attributes = Attributes(self.stepper.node(position), declare_read, recorder.omit)
+            attributes = Attributes(self.stepper.node(position), declare, recorder.omit)
         try:
             ctx_type = None if attributes is None else attributes.ctx_type()
             stand_in = self.stepper.stand_in(position, saved, ctx_type)
@@ -75,7 +96,7 @@ class _Stretch:
                 pulled = call_backward(stand_in, grads, bytes(map(bool, targets)))
                 sums = self._add_up(recorder, pulled, targets)
             if attributes is not None:
-                attributes.check_unchanged(read)
+                attributes.check_unchanged()
             expected = {} if attributes is None else attributes.read
         except Exception:
             return False  # if the error is real, the call will raise it at the right time
@@ -108,15 +129,10 @@ class _Stretch:
                 sums[target[0]] = total, recorder.value_of(total)
         return sums
 
-    def fetch(self) -> Fetch:
-        buffers = [(n, layout if n in self.filled else None) for n, layout in self.layouts.items()]
-        return Fetch((*self.names,), (*self.traced,), (*self.sinks,), (*buffers,), (*self.guards,))
 
-    def deliver(self) -> Deliver:
-        return Deliver(tuple((buffer, self.layouts[buffer]) for buffer in self.live))
+class PassBuilder:
+    """`graph` is the program for a pass, and `guards` what it assumes beyond the pass's key."""
 
-
-class _Builder:
     def __init__(self, stepper: Stepper) -> None:
         self.stepper = stepper
         self.graph = Graph([Value(stepper, "input")])
@@ -124,28 +140,31 @@ class _Builder:
         self.filled = stepper.filled()
         self.stretch = _Stretch(stepper, self.filled)
         self.functions = set(stepper.functions)
+        for position, part in enumerate(stepper.parts):
+            if part == Part.SINK:
+                self.stretch.sinks.append(position)
+            elif (
+                part == Part.CALLED
+                or (part == Part.FUNCTION and is_lifted(stepper.node(position)))
+                or not self.stretch.trace(position)
+            ):
+                self._end_stretch()
+                self._evaluate(position)
+        self._end_stretch()
 
-    def add(self, position: int, part: int) -> None:
-        if part == Part.SINK:
-            self.stretch.sinks.append(position)
-        elif (
-            part == Part.CALLED
-            or (part == Part.FUNCTION and is_lifted(self.stepper.node(position)))
-            or not self.stretch.trace(position)
-        ):
-            self.end_stretch()
-            self._evaluate(position)
-
-    def end_stretch(self) -> None:
+    def _end_stretch(self) -> None:
         stretch = self.stretch
         if stretch.traced:
-            fetch = self._call(stretch.fetch())
+            buffers = [(n, x if n in self.filled else None) for n, x in stretch.layouts.items()]
+            wanted = tuple(stretch.traced), tuple(stretch.sinks), tuple(buffers)
+            fetch = self._call("Fetch", stretch.names, partial(_fetch, stretch.guards, wanted))
             fetch.outputs = [*stretch.gradients, *stretch.saved, *stretch.attributes]
             fetch.several = True
             for value in fetch.outputs:
                 value.node = fetch
             self.graph.nodes += stretch.nodes
-            self._call(stretch.deliver(), *[value for _, value in stretch.live.values()])
+            deliver = partial(_deliver, tuple((n, stretch.layouts[n]) for n in stretch.live))
+            self._call("Deliver", [], deliver, *[value for _, value in stretch.live.values()])
             self.guards += stretch.guards
             self.filled.difference_update(stretch.layouts)
             self.filled.update(stretch.live)
@@ -155,20 +174,11 @@ class _Builder:
 
     def _evaluate(self, position: int) -> None:
         name, sources, targets = self.stepper.wiring(position)
-        self._call(Evaluate((name,), position))
+        self._call("Evaluate", [name], methodcaller("evaluate", position))
         if position in self.functions or any(buffer in self.filled for buffer, _ in sources):
             self.filled.update(n for n, layout in filter(None, targets) if layout is not None)
 
-    def _call(self, step: Callable[..., Any], *inputs: Value) -> Operation:
-        node = Operation("call", step, [*self.graph.inputs, *inputs])
+    def _call(self, kind: str, names: list[str], step: Any, *inputs: Value) -> Operation:
+        node = Operation("call", step, [*self.graph.inputs, *inputs], (f"autograd::{kind}", names))
         self.graph.nodes.append(node)
         return node
-
-
-def build(stepper: Stepper) -> tuple[Graph, list[CtxGuard]]:
-    """The program for a pass, and what it assumes beyond the pass's key."""
-    builder = _Builder(stepper)
-    for position, part in enumerate(stepper.parts):
-        builder.add(position, part)
-    builder.end_stretch()
-    return builder.graph, builder.guards

@@ -121,6 +121,7 @@ class Attributes:
         self._ctx, self._declare = ctx, declare
         self._refuse = partial(omit, "it changes its ctx, or reads what no guard can compare")
         self._copies: dict[str, Any] = {}
+        self._declared: list[Tensor] = []
         self.read: dict[str, object] = {}
         for name in (*vars(ctx), "needs_input_grad", _STATE, _SIZES):
             try:
@@ -136,13 +137,14 @@ class Attributes:
         value = self._copies.setdefault(name, _MISSING)
         if name not in self.read:
             self.read[name], tensors = _take_apart(name, value)
+            self._declared += tensors
             for tensor in tensors:
                 self._declare(tensor)
         if value is _MISSING:
             raise AttributeError(f"{type(self._ctx).__name__!r} object has no attribute {name!r}")
         return (lambda: list(value)) if name == _SIZES else value
 
-    def check_unchanged(self, declared: list[Tensor]) -> None:
+    def check_unchanged(self) -> None:
         """A backward that changes its ctx has to be called, to change the real one."""
         found: list[Tensor] = []
         for name, expected in self.read.items():
@@ -150,7 +152,7 @@ class Attributes:
             found += tensors
             if description != expected:
                 self._refuse()
-        if list(map(id, found)) != list(map(id, declared)):
+        if list(map(id, found)) != list(map(id, self._declared)):
             self._refuse()
 
     def ctx_type(self) -> type:
