@@ -165,6 +165,36 @@ def test_the_operand_may_be_overwritten_while_observed(function, size):
 
 
 @SATURATING
+@pytest.mark.parametrize("size", [2, 100_000])
+def test_what_a_compiled_function_takes_or_returns_may_be_overwritten(function, size):
+    def program(x):
+        doubled = x * 2
+        return function(x) + function(doubled), doubled
+
+    x = leaf(np.linspace(0, 30, size))
+    expected = slope(lambda x: program(x)[0], x)
+    compiled = pa.compile(program)
+    for _ in range(5):
+        argument = x.clone()
+        total, doubled = compiled(argument)
+        argument.detach().zero_()
+        doubled.detach().zero_()
+        (found,) = pa.autograd.grad(total.sum(), x)
+        assert_allclose(found, expected, 0, 1e-14)  # the call that records has only the results
+    assert_allclose(found, expected, 1e-14)
+
+
+@SATURATING
+def test_an_unseen_change_to_an_observed_operand_does_no_harm(function):
+    x = leaf(TAILS)
+    expected = slope(function, x)
+    with pa.autograd.profiler.profile():
+        total = function(x).sum()
+    x.data.zero_()
+    assert_allclose(pa.autograd.grad(total, x)[0], expected, 0, 1e-15)
+
+
+@SATURATING
 def test_moderate_values_save_only_the_result(function):
     packed = []
     with pa.autograd.graph.saved_tensors_hooks(lambda x: packed.append(x) or x, lambda x: x):

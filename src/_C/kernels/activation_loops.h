@@ -53,6 +53,9 @@ enum { EXP_IF_NEEDED = -2, NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
 #define LOGISTIC(v, tail) ((v < 0 ? tail : 1) / (1 + tail)) /* tail is exp(-|v|) */
 #define IN_TAIL (SATURATED(X) & (Y == Y)) /* X is a result, and Y its operand or NaN */
 #define TAIL(rate) (IN_TAIL ? -rate * MAGNITUDE(Y) : 0)
+/* The operand may have changed unseen, through `.data`, so it only adds digits to the result's slope. */
+#define REFINED(rough, fine) \
+    (IN_TAIL & (MAGNITUDE(((fine) - (rough))) < (sizeof X == sizeof(float) ? 2e-6f : 4e-15f)) ? fine : rough)
 #define CLAMP(v, bound) (v < -bound ? -bound : v > bound ? bound : v)
 
 /* In a `_backward` loop X is the gradient and Y the input. In a `_slope` loop, and in the loop
@@ -80,8 +83,8 @@ enum { EXP_IF_NEEDED = -2, NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     ROW(atanh_slope, 1, NONE, 0, NONE, 0, 1 / ((1 - X) * (1 + X)))                              \
     ROW(atan_slope, 1, NONE, 0, NONE, 0, 1 / (1 + X * X))                                       \
     ROW(asinh_slope, 1, NONE, 0, NONE, 0, asinh_slope(X))                                       \
-    ROW(tanh_slope, 2, EXP_IF_NEEDED, TAIL(2), NONE, 0, IN_TAIL ? 4 * A / ((1 + A) * (1 + A)) : 1 - X * X) \
-    ROW(sigmoid_slope, 2, EXP_IF_NEEDED, TAIL(1), NONE, 0, IN_TAIL ? A / ((1 + A) * (1 + A)) : (1 - X) * X) \
+    ROW(tanh_slope, 2, EXP_IF_NEEDED, TAIL(2), NONE, 0, REFINED(1 - X * X, 4 * A / ((1 + A) * (1 + A)))) \
+    ROW(sigmoid_slope, 2, EXP_IF_NEEDED, TAIL(1), NONE, 0, REFINED((1 - X) * X, A / ((1 + A) * (1 + A)))) \
     ROW(direction_cosine, 2, NONE, 0, NONE, 0, direction_cosine(X, Y))                          \
     ROW(over_squared_radius, 2, NONE, 0, NONE, 0, over_squared_radius(X, Y))                    \
     ROW(elu, 2, EXPM1, X > 0 ? 0 : X, NONE, 0, X > 0 ? X : Y * A)                               \

@@ -7,6 +7,7 @@ from pyautograd._C.memory.array cimport Array
 # element comes from the copy.
 # What an observer records must hold for other values too, and it cannot follow a copy. There the
 # operand itself is kept, whatever its values, and passed over if it has changed by backward.
+# Lowering replaces that with a copy that the program makes.
 cdef enum:
     FIRST_IF_SATURATED = 16  # in `Op.saves`, beside FIRST, SECOND, OTHERS and RESULT
 

@@ -1,7 +1,7 @@
 """Finding the results of tanh and sigmoid that cannot give their slope. See Note [Saturation]."""
 
 from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.dtypes cimport FLOAT16, FLOAT32, FLOAT64
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64
 
 
 cdef extern from "pyautograd/_C/kernels/slopes.h":
@@ -10,9 +10,9 @@ cdef extern from "pyautograd/_C/kernels/slopes.h":
 
 
 cdef bint is_saturated(Array result) noexcept:
-    """Whether any element of a dense result may be too close to 1 or -1."""
+    """Whether any element of a dense result is too close to 1 or -1."""
     if result.layout.code == FLOAT64:
         return any_saturated_f64(<double*>result.data, result.layout.size)
     if result.layout.code == FLOAT32:
         return any_saturated_f32(<float*>result.data, result.layout.size)
-    return result.layout.code == FLOAT16
+    return False

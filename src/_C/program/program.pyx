@@ -18,6 +18,7 @@ from pyautograd._C.graph.state cimport (
 )
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, zero_array
+from pyautograd._C.kernels.saturation cimport FIRST_IF_SATURATED
 from pyautograd._C.memory.array cimport (
     BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, foreign_array, new_array, version_of, view_array,
 )
@@ -27,7 +28,8 @@ from pyautograd._C.memory.typeslots cimport seal
 from pyautograd._C.program.access cimport signature_in
 from pyautograd._C.program.interpreter cimport Code, array_at, assemble, new_code
 from pyautograd._C.program.lowering cimport (
-    ARGUMENT, GUARD, Buffer, Place, Step, StepList, format_steps, is_small, lower, new_step,
+    ARGUMENT, GUARD, TEMPORARY, Buffer, Place, Step, StepList, format_steps, is_small, lower,
+    new_step,
 )
 from pyautograd._C.program.passes cimport optimise
 
@@ -59,6 +61,16 @@ cdef list arrays_of(object tensors):
     return [(<Tensor?>each).array for each in (tensors if type(tensors) is tuple else (tensors,))]
 
 
+cdef int save_copy_of_operand(StepList ir, Tensor operand, Tensor result) except -1:
+    """Let the caller overwrite the operand before backward, as in eager. See Note [Saturation]."""
+    cdef Array copy
+    if result.node is not None:
+        copy = copy_as(operand.array, operand.array.layout.code)
+        ir.copy(ir.place(operand.array), ir.declare(copy, TEMPORARY))
+        (<OpNode?>result.node).first = saved_array(copy, version_of(copy), None, 0)
+    return 0
+
+
 class LoweringObserver(Observer):
     """Lowers each operator, write and read that it hears of."""
 
@@ -85,6 +97,8 @@ class LoweringObserver(Observer):
         op, operands, params = token
         if op is not None and error is None:
             lower(self.ir, <Op?>op, arrays_of(operands), params, arrays_of(result))
+            if (<Op>op).saves[0] & FIRST_IF_SATURATED:
+                save_copy_of_operand(self.ir, operands[0], result)
             (<StepList>self.ir).op = None
 
     def read(self, Tensor tensor not None, how):
