@@ -1,1 +1,1 @@
-"""Finding the results of tanh and sigmoid that cannot give their slope."""
+# The rest of this file is written by tools/make_stubs.py.
