@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._C.api.internals import gradient_edge
+from pyautograd._C.api.internals import gradient_edge, wrapper_of
 from pyautograd._inspection import user_frame
 
 Values = Sequence[NDArray[Any] | None]
@@ -112,7 +112,7 @@ class Escape(NamedTuple):
     """One conversion of a tracked tensor."""
 
     site: Site
-    node: Any  # where the tensor's gradient would have gone; None if it had only a tangent
+    node: Any  # where the tensor's gradient would have gone; None for a tangent or in a transform
 
 
 class Conversions:
@@ -129,7 +129,7 @@ class Conversions:
 
     def note(self, tensor: Tensor, how: str) -> Tensor:
         """Return the tensor whose values are to escape in place of those of `tensor`."""
-        site, edge = Site.here(f"{how}()"), gradient_edge(tensor)
+        site, edge = Site.here(f"{how}()"), None if wrapper_of(tensor) else gradient_edge(tensor)
         self.escapes.append(Escape(site, edge and edge[0]))
         if self._shift is None or site not in self._sites:
             return tensor

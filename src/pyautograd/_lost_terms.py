@@ -76,11 +76,14 @@ def check_conversions(function: _Function, x: Tensor, value: Tensor, escapes: li
     if value.grad_fn is not None:
         escapes = [each for each in escapes if each.node is not value.grad_fn]
     dependants = _dependants(x, [each.node for each in escapes if each.node is not None])
-    sites = list(dict.fromkeys(each.site for each in escapes if each.node in dependants))
+    sites = list(
+        dict.fromkeys(each.site for each in escapes if each.node is None or each.node in dependants)
+    )
     if not sites:
         return
     probe = partial(_probe, function, x.detach().numpy())
-    here = [value.detach().numpy(), _mixed_gradient(value, x)]
+    with Conversions().listening():
+        here = [value.detach().numpy(), _mixed_gradient(value, x)]
     if not _uses(probe, sites, here):
         return
     culprits = [site for site in sites if _uses(probe, [site], here)] or sites

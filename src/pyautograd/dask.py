@@ -45,8 +45,8 @@ def sum_over_shards(
     order of `shards`, so its bits do not depend on which worker finishes first.
 
     `shards` are futures. Those from `client.submit` or `client.map` are rebuilt if their worker
-    dies. Those from `client.scatter` are lost with it, even if they were replicated, because Dask's
-    active memory manager drops spare copies within seconds. `client` defaults to the current one.
+    dies. Those from `client.scatter` are lost with it. Replicating them helps only while Dask's
+    active memory manager is off, since it drops spare copies. `client` defaults to the current one.
     """
     distributed = require("distributed", "sum_over_shards")
     tensors, structure = _pytree.flatten(parameters)

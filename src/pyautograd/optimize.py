@@ -166,7 +166,7 @@ class Objective:
                 f"{tuple(at.value.shape)}. Sum the squares of residuals to minimise them."
             )
         if at.gradient is None:
-            with pyautograd.enable_grad():
+            with pyautograd.enable_grad(), Conversions().listening():
                 (gradient,) = pyautograd.autograd.grad(
                     at.value, at.x, create_graph=True, materialize_grads=True
                 )
@@ -206,9 +206,10 @@ def _pull_back(output: Tensor, x: Tensor, seed: _Floats) -> _Floats:
     if not output.requires_grad:  # the gradient of a linear function
         return np.zeros(tuple(x.shape))
     grad_output = pyautograd.from_numpy(seed).to(output.dtype)
-    (grad,) = pyautograd.autograd.grad(
-        output, x, grad_output, retain_graph=True, materialize_grads=True
-    )
+    with Conversions().listening():  # A checkpoint repeats those that have been checked.
+        (grad,) = pyautograd.autograd.grad(
+            output, x, grad_output, retain_graph=True, materialize_grads=True
+        )
     return _to_numpy(grad)
 
 

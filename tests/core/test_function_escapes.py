@@ -113,6 +113,20 @@ def test_its_first_derivative_still_works(rule):
         assert_allclose(slope.detach(), [1, math.e], 1e-6)
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda g, x: (g * x.exp()).detach_(),
+        lambda g, x: g * torch.inference_mode()(torch.exp)(x).clone(),
+    ],
+    ids=["detach_", "inference_mode"],
+)
+def test_the_rarer_ways_out_are_errors_too(rule):
+    exp = function_with(torch.exp, rule)
+    with pytest.raises(RuntimeError, match="cannot be differentiated"):
+        functional.hessian(lambda v: exp(v).sum(), torch.zeros(2))
+
+
 def test_a_product_that_differentiates_only_the_gradient_works():
     exp, x = function_with(torch.exp, LOSSY["detach"]), torch.tensor([0.0, 1.0])
     assert_allclose(functional.jvp(exp, x, torch.ones(2))[1], [1, math.e], 1e-6)

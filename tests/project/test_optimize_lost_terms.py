@@ -14,6 +14,7 @@ from scipy import optimize
 
 import pyautograd as torch
 from pyautograd.optimize import Objective
+from pyautograd.utils.checkpoint import checkpoint
 
 
 def through_ndarray(x):
@@ -32,6 +33,9 @@ LOSSY = {
     "deepcopy": lambda x: copy.deepcopy(x).exp().sum(),
     "pickle": lambda x: pickle.loads(pickle.dumps(x)).exp().sum(),
     "cancels-in-a-sum": lambda x: float(x[0]) - float(x[1]),
+    "tensor": lambda x: torch.tensor(x).sum(),
+    "list": lambda x: torch.tensor([x[0], x[1]]).sum(),
+    "in-a-transform": lambda x: torch.func.grad(lambda v: v.sum() * math.exp(v[0]))(x).sum(),
     "small": lambda x: 1e-6 * math.exp(x[0]),
     "noisy": lambda x: math.exp(x[0]) + np.random.default_rng().normal(),
 }
@@ -73,6 +77,9 @@ CONSTANT = torch.tensor(0.0, dtype=torch.float64, requires_grad=True)
 HARMLESS = {
     "log": lambda x: [float(x[0]), copy.copy(x), copy.deepcopy(x), pickle.dumps(x), 0][-1],
     "branch-at-its-threshold": lambda x: 1.0 if float(x[0]) > 1 else 0.0,
+    "checkpoint": lambda x: (
+        0 * checkpoint(lambda v: [float(v[0]), v.sin()][1][0], x, use_reentrant=False)
+    ),
     "floor": lambda x: math.floor(float(x[1])),
     "beside-detach": lambda x: [float(x[0]), x.detach().exp().sum() + x[0].item()][1],
     "another-leaf": lambda x: math.exp(CONSTANT),

@@ -106,7 +106,7 @@ cdef object apply_many(Op op, tuple operands, object params):
         if operand.flags & WRAPPED and not operand.level.active:
             operands = tuple([settled(operand) for operand in operands])
             break
-    if state.modes & OBSERVED:
+    if state.modes & OBSERVED and (op.traits & CONSTANT or not recording(state)):
         for observer in state.observers:
             if observer.intercepts:
                 operands = observer.intercept(op, operands)
@@ -114,7 +114,7 @@ cdef object apply_many(Op op, tuple operands, object params):
         return state.level.apply(state, op, operands, params)
     for operand in operands:
         refuse_foreign(operand)
-    if state.modes & OBSERVED:
+    if state.modes & OBSERVED and not (len(state.observers) == 1 and state.observers[0].intercepts):
         run = partial(apply_below_levels, state, op, operands, params)
         return observed(state.observers, ("op", op, operands, params), run)
     results = apply_below_levels(state, op, operands, params)

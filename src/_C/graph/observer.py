@@ -20,7 +20,7 @@ class Observer:
     is attached, an in-place operator is its out-of-place form followed by a write.
     """
 
-    intercepts = False  # whether to call `intercept`
+    intercepts = False  # whether to call `intercept`; such an observer need not hear of an "op"
 
     def attach(self) -> None:
         state = thread_state()
@@ -44,7 +44,7 @@ class Observer:
     def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         """The tensors to use in place of `tensors`, which still have their transforms' wrappers.
 
-        `use` is the `Op` that takes them, or the name of the method that reads their values.
+        `use` is an `Op` that will not be recorded, or the name of a method that reads values.
         """
         return tensors
 

@@ -23,8 +23,18 @@ from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 from pyautograd._C.ops.creation cimport as_leaf, check_options
 
+from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.memory.foreign import check_convertible, exceeds_int64
+
+
+cdef Tensor escaping(Tensor tensor, str warning):
+    """The tensor to copy for a tracked one. It warns, unless an `Objective` checks the copy."""
+    conversions = callbacks.conversions.get()
+    if conversions is not None:
+        return conversions.note(tensor, "tensor")
+    warn(warning, UserWarning)
+    return tensor
 
 
 cdef object plain_data(object data, int depth, int* code, bint* too_wide):
@@ -37,9 +47,10 @@ cdef object plain_data(object data, int depth, int* code, bint* too_wide):
         own = default_float()
     elif isinstance(data, Tensor):
         if is_differentiated(<Tensor>data):
-            warn(
+            data = escaping(
+                data,
                 "Converting a tensor that requires grad to a scalar drops its gradient; use "
-                "stack() to join tensors, or detach() first", UserWarning,
+                "stack() to join tensors, or detach() first",
             )
         own, data = (<Tensor>data).array.layout.code, data.numpy(force=True)
     elif is_ndarray(data) or isinstance(data, np.generic):
@@ -115,9 +126,10 @@ cdef Tensor from_data(object data, int code):
     cdef Array array = None
     if isinstance(data, Tensor):
         if is_differentiated(<Tensor>data):
-            warn(
+            data = escaping(
+                data,
                 "tensor() copies a tensor without its history; say so with .detach().clone(), or "
-                "keep the history with .clone()", UserWarning,
+                "keep the history with .clone()",
             )
         data = detach(data)
         return clone(data) if code in (-1, (<Tensor>data).array.layout.code) else cast(data, code)

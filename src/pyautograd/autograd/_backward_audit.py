@@ -24,7 +24,7 @@ from pyautograd._C.function.pynode import (
     stand_in_for,
 )
 from pyautograd._C.graph.observer import Observer
-from pyautograd._C.graph.state import thread_state
+from pyautograd._C.graph.state import is_inference_mode_enabled, thread_state
 from pyautograd._draws import Draws
 from pyautograd._escapes import Shift, Site, Values, changed, irregular, moved_smoothly
 from pyautograd._inspection import is_ours
@@ -80,6 +80,10 @@ class _Watch(Observer):
         self._suspended += kind == "function"
         return kind == "function"
 
+    def accessed(self, subject: Any, what: str, detail: Any) -> None:
+        if what == "detach_" and not self._suspended:  # A clone keeps the history that it loses.
+            self.wrote_unrecorded |= self._escapes(subject.clone(), what, True)
+
     def exit(self, token: bool, result: Any, error: BaseException | None) -> None:
         self._suspended -= token
 
@@ -105,10 +109,12 @@ class _Watch(Observer):
         )
 
     def _is_unrecorded(self) -> bool:
-        return self._grad and not self._state.grad_enabled and not self._suspended
+        is_off = not self._state.grad_enabled or is_inference_mode_enabled()
+        return self._grad and is_off and not self._suspended
 
     def _escapes(self, tensor: Tensor, how: str, drops_tangents: bool) -> bool:
-        if not is_tracked(tensor, self._grad, self._forward and drops_tangents):
+        is_hidden = self._grad and tensor.requires_grad and is_inference_mode_enabled()
+        if not (is_hidden or is_tracked(tensor, self._grad, self._forward and drops_tangents)):
             return False
         self.escaped[id(tensor)] = tensor
         self.sites[Site.here(how)] = None
