@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import pyautograd
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -16,6 +18,10 @@ def pytest_addoption(parser):
         action="store_true",
         help="run every test with the cycle collector's threshold at 1",
     )
+
+
+def pytest_runtest_setup():
+    pyautograd.manual_seed(0)  # so that a test's draws do not depend on which tests ran before
 
 
 @pytest.hookimpl(wrapper=True)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 class GradientEdge(NamedTuple):
     """One gradient of one node. It can stand for a tensor as an input or output of `grad`."""
 
-    __module__ = "pyautograd.autograd.graph"
-
     node: Any
     output_nr: int
     ownership_token: Any = None
+
+
+GradientEdge.__module__ = "pyautograd.autograd.graph"
