@@ -150,6 +150,32 @@ def test_values_whose_steps_leave_the_range():
     assert_array_equal(F.layer_norm(c([1e308] * 3), [3]).numpy(), 0)
 
 
+def test_slopes_and_losses_whose_steps_leave_the_range():
+    found = slope(lambda x: x.cumprod(0)[1], tensor([1e30, 1e-30, 1e30, 1e30, 1e30]))
+    assert_allclose(found.numpy(), [1e-30, 1e30, 0, 0, 0], rtol=1e-6)
+    assert_allclose(linalg.det(c([1e200, 1e200, 1e-200, 1e-200]).diag()).item(), 1)
+    found = slope(lambda A: linalg.pinv(A)[0, 0], pyautograd.eye(3, 2) * 1e-18)
+    assert_allclose(found.numpy() / 1e36, [[-1, 0], [0, 0], [0, 0]], atol=1e-6)
+    x = tensor([320.0, 0, 0, 0]).half()
+    assert F.mse_loss(x, 0 * x).item() == 25600
+
+
+@pytest.mark.parametrize("way", SLOPES)
+def test_the_slope_of_a_spread_far_from_zero(way):
+    x = tensor([0.0, 1, 1]) + 1e7
+    assert_allclose(way(pyautograd.var, x).numpy(), [-2 / 3, 1 / 3, 1 / 3], rtol=1e-6)
+    assert_allclose(way(pyautograd.std, x).numpy(), np.array([-2, 1, 1]) / 12**0.5, rtol=1e-6)
+
+
+def test_a_certain_and_right_prediction():
+    def loss(x):
+        return F.binary_cross_entropy(x, c([0, 0, 1]), reduction="sum")
+
+    x = c([0, 1e-300, 1])
+    assert slope(loss, x).tolist() == [0, 1, 0]
+    assert_array_equal(autograd.functional.hessian(loss, x).numpy(), np.eye(3))
+
+
 KINKED = {
     **{f"norm({p})": lambda x, p=p: x.norm(p) for p in (2, 1, 1.5, 3, INF)},
     "std": pyautograd.std,
@@ -228,6 +254,7 @@ IMPOSSIBLE = {
     "kl": lambda x: F.kl_div(x.log_softmax(0), c(SOFT), reduction="sum"),
     "log kl": lambda x: F.kl_div(x, c(SOFT).log(), reduction="sum", log_target=True),
     "bce": lambda x: F.binary_cross_entropy_with_logits(x, c(SOFT)),
+    "weighted bce": lambda x: F.binary_cross_entropy_with_logits(x, c([1, 1, 0]), WEIGHT),
     "pos_weight": lambda x: F.binary_cross_entropy_with_logits(x, c(SOFT), pos_weight=c(2.0)),
 }
 
@@ -237,3 +264,11 @@ def test_a_class_of_probability_zero_adds_nothing(name):
     for way in [lambda f, x: f(x), *SLOPES, *HESSIANS]:
         found, limit = (way(IMPOSSIBLE[name], c([1, low, 2])).numpy() for low in (-INF, -1e4))
         assert_allclose(found, limit, atol=1e-15, equal_nan=False)
+
+
+@pytest.mark.parametrize("name", ["norm(2)", "norm(3)", "std"])
+def test_a_compiled_norm_keeps_its_kink(name):
+    curvature = pyautograd.compile(func.hessian(lambda x: KINKED[name](x) ** 2))
+    for _ in range(3):
+        assert curvature(c([1, 2, 4])).isfinite().all()
+    assert curvature(c([0, 0, 0])).isnan().all()

@@ -289,6 +289,11 @@ def determinants(matrices):
     return to_ndarray(determinant_array(matrices_from(matrices, True)), True)
 
 
+def log_determinants(matrices):
+    """The signs and the logarithms of the determinants of an ndarray of matrices."""
+    return [to_ndarray(part, True) for part in slogdet_arrays(matrices_from(matrices, True))]
+
+
 def regular_cofactors(matrices):
     """The cofactors of an ndarray of matrices from their inverses, or None if one has none."""
     cdef Array array = matrices_from(matrices, True)

@@ -41,7 +41,7 @@ cdef Tensor ZERO = number_tensor(0.0), ONE = number_tensor(1), INFINITE = number
 cdef Tensor UNDEFINED = number_tensor(NAN)
 cdef Elementwise ABSOLUTE = Elementwise("absolute"), DIVIDE = Elementwise("divide")
 cdef Elementwise MAXIMUM = Elementwise("maximum"), MINIMUM = Elementwise("minimum")
-cdef Elementwise POWER = Elementwise("power")
+cdef Elementwise POWER = Elementwise("power"), SUBTRACT = Elementwise("subtract")
 
 # A sum of squares below the first may have lost terms to underflow. The second, or its inverse,
 # brings the deviations of such a sum, or of one that overflowed, into range.
@@ -181,7 +181,13 @@ cdef class Cone(Reduction):
 
 
 cdef inline Tensor centred(Tensor values, uint32_t reduced):
-    return values - sum_over(values, reduced, 0, True)
+    """The deviations from the mean. The second mean is the rounding error of the first."""
+    values = values - sum_over(values, reduced, 0, True)
+    if current().modes or is_differentiated(values):
+        return values - sum_over(values, reduced, 0, True)
+    cdef Array array = values.array, error = sum_array(array, reduced, 0, True)
+    SUBTRACT.compute_into(array.layout.code, array, error, array, ANY_ORDER)
+    return values
 
 
 @cython.final
@@ -301,7 +307,7 @@ cdef Tensor spread(Op op, Tensor input, dim, unbiased, bint keepdim, correction)
         return apply2(op, input, None, params)
     if op is VAR or freedom <= 0:  # then the variance is inf or NaN, as is its root
         return apply2(VAR, input.real, None, params) + apply2(VAR, input.imag, None, params)
-    return norm(centred(centred(input, mask), mask), 2, dim, keepdim) / sqrt(freedom)
+    return norm(centred(input, mask), 2, dim, keepdim) / sqrt(freedom)
 
 
 cdef Tensor mean_beside(Tensor input, dim, bint keepdim):

@@ -96,15 +96,24 @@ cdef Tensor carried_back(Tensor factors, Tensor grad, object params):
     return apply2(RECUR, scan(DELAYED, conjugate(factors), params), grad, params)
 
 
+cdef inline int product_code(int code) noexcept:
+    """Narrow floats multiply as doubles, in which partial products have more range."""
+    return COMPLEX128 if is_complex(code) else FLOAT64 if is_inexact(code) else code
+
+
+cdef inline Tensor wide_factors(OpNode call):
+    return cast(call.input(0), product_code(call.input_layout(0).code))
+
+
 @cython.final
 cdef class Cumprod(Scan):
     cdef Tensor pull(self, OpNode call, Tensor grad, int index):
-        cdef Tensor factors = call.input(0)
-        grad = carried_back(factors, grad, call.params)
+        cdef Tensor factors = wide_factors(call)
+        grad = carried_back(factors, cast(grad, factors.array.layout.code), call.params)
         return grad * conjugate(scan(BEFORE, factors, call.params))
 
     cdef Tensor push(self, OpNode call, Tensor tangent, int index):
-        cdef Tensor factors = call.input(0)
+        cdef Tensor factors = wide_factors(call)
         return apply2(RECUR, factors, tangent * scan(BEFORE, factors, call.params), call.params)
 
 
@@ -117,11 +126,6 @@ cdef class ProductBefore(Scan):
 
     cdef Tensor push(self, OpNode call, Tensor tangent, int index):
         return scan(DELAYED, CUMPROD.push(call, tangent, index), call.params)
-
-
-cdef inline int product_code(int code) noexcept:
-    """Narrow floats multiply as doubles, in which partial products have more range."""
-    return COMPLEX128 if is_complex(code) else FLOAT64 if is_inexact(code) else code
 
 
 @cython.final
@@ -142,11 +146,10 @@ cdef class Prod(Reduction):
         return cast_array(totals, code) if is_inexact(code) else totals
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
-        cdef int code = call.input_layout(0).code
-        cdef Tensor factors = cast(call.input(0), product_code(code))
+        cdef Tensor factors = wide_factors(call)
         dim = call.params[1]
         others = scan(BEFORE, factors, (dim, False)) * scan(BEFORE, factors, (dim, True))
-        return cast(vector * others, code)
+        return cast(vector * others, call.input_layout(0).code)
 
 
 cdef Op define(Scan op, const LoopFunction* loops, str name, unsigned int traits):

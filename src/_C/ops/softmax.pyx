@@ -9,7 +9,8 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.conform cimport cast, clone, detach, sum_over
 from pyautograd._C.dispatch.op cimport FIRST, RESULT, Op, OpNode
 from pyautograd._C.dispatch.operands cimport number_tensor
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.graph.state cimport current
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport cast_array, copy_into, number_array, zero_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
@@ -192,6 +193,14 @@ cdef class LogSoftmax(Op):
         return tangent - lane_sum(probabilities * tangent, call)  # what rounding left of the mean
 
 
+cdef bint is_above_minus_infinity(Array values) except -1:
+    """Whether the total of the values shows that none is -inf."""
+    if values.layout.size != 1:
+        values = sum_array(values, <uint32_t>((1ULL << values.layout.ndim) - 1), 0, False)
+    values = cast_array(values, FLOAT64)
+    return (<double*>values.data)[0] > -INFINITY
+
+
 @cython.final
 cdef class LogSumExp(Reduction):
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
@@ -213,9 +222,12 @@ cdef class LogSumExp(Reduction):
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
         # A large result is rounded coarsely, so the shares need to be normalised again.
+        cdef Tensor out = kept_result(call), shares
+        if not (current().modes or out.flags & WRAPPED) and is_above_minus_infinity(out.array):
+            shares = (call.input(0) - out).exp()
+            return vector / sum_over(shares, reduced, 0, False) * shares
         # Where all the terms are -inf, each has a share of zero.
-        cdef Tensor out = kept_result(call)
-        cdef Tensor shares = (call.input(0) - choose(out == -INFINITY, NOTHING, out)).exp()
+        shares = (call.input(0) - choose(out == -INFINITY, NOTHING, out)).exp()
         cdef Tensor total = sum_over(shares, reduced, 0, False)
         return vector / choose(total, total, WHOLE) * shares
 

@@ -16,7 +16,7 @@ import numpy as np
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._C.kernels.linalg import determinants, regular_cofactors
+from pyautograd._C.kernels.linalg import determinants, log_determinants, regular_cofactors
 from pyautograd._C.ops.linalg import check_square
 from pyautograd.linalg._common import add_present
 
@@ -92,7 +92,13 @@ class _Det(Primitive):
     saves = INPUTS
 
     def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
-        return determinants(A)
+        found = determinants(A)
+        if np.isfinite(found + 1 / found).all():
+            return found
+        # The running product of the pivots may have left a range that the determinant is in.
+        sign, logarithm = log_determinants(A)
+        is_lost = ~np.isfinite(found + 1 / found) & np.isfinite(logarithm)
+        return np.where(is_lost, sign * np.exp(logarithm), found)
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:
         return (grad.unsqueeze(-1).unsqueeze(-1) * _cofactors(call.input(0)).conj(),)

@@ -61,11 +61,11 @@ def _pinv_change(A: Tensor, P: Tensor, change: Tensor, adjoint: bool) -> Tensor:
     if adjoint:
         through = P @ changeH
         # The sum of -P.mH G P.mH, (I - A P) G.mH P P.mH and P.mH P G.mH (I - P A).
-        spanned = changeH @ (P @ PH)
-        return spanned - A @ (P @ spanned) + PH @ (through - through @ (P @ A) - through.mH)
+        outside = (changeH - A @ through) @ (P @ PH)
+        return outside + PH @ (through - through @ (P @ A) - through.mH)
     through = P @ change
-    spanned = (P @ PH) @ changeH
-    return spanned - (spanned @ A) @ P + (through.mH - (P @ A) @ through.mH - through) @ P
+    outside = (P @ PH) @ (changeH - (changeH @ A) @ P)
+    return outside + (through.mH - (P @ A) @ through.mH - through) @ P
 
 
 class _Pinv(Primitive):

@@ -116,6 +116,8 @@ def mse_loss(
     """Return the squared error. With `weight`, the mean is the weighted mean."""
     reduction = _reduction(reduction, size_average, reduce)
     residual = floating("mse_loss", _residual("mse_loss", input, target))
+    if residual.dtype is pyautograd.float16 and weight is None:
+        return _reduce(widened(residual).square(), reduction).half()
     return _weighted_reduce("mse_loss", residual.square(), weight, reduction)
 
 
@@ -329,10 +331,13 @@ class _BinaryCrossEntropy(Primitive):
         # On the floor the loss is flat. A steep finite slope there lets a fit leave it.
         at_zero = x < max(math.exp(_LOG_FLOOR), pyautograd.finfo(x.dtype).tiny)
         at_one = x == 1
-        safe = where(at_zero | at_one, 0.5, x)
         if position == 0:
-            inside = (1 - y) / (1 - safe) - y / safe
-            return where(at_zero | at_one, (x - y) * _SLOPE_AT_CERTAINTY, inside)
+            rest = where(at_one, 1 / _SLOPE_AT_CERTAINTY, 1 - x)
+            own = where(at_zero, 1 / _SLOPE_AT_CERTAINTY, x)
+            slope = (1 - y) / rest - y / own
+            # A certain, right prediction is a minimum on the boundary, so its subgradient is zero.
+            return slope - where((at_zero | at_one) & (x == y), slope.detach(), 0.0)
+        safe = where(at_zero | at_one, 0.5, x)
         inside = (-safe).log1p() - safe.log()
         return where(at_zero, -_LOG_FLOOR, where(at_one, _LOG_FLOOR, inside))
 
@@ -392,4 +397,7 @@ def binary_cross_entropy_with_logits(
         )
         terms = _times_log(target - 1, _fused.LOG_SIGMOID(-input))
         terms = terms - _times_log(positive, _fused.LOG_SIGMOID(input))
+    if weight is not None:
+        is_void = _weighted(name, pyautograd.ones_like(terms), weight) == 0
+        terms = where(is_void & terms.isinf(), 0.0, terms)
     return _reduce(_weighted(name, terms, weight), reduction)
