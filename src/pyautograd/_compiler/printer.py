@@ -169,9 +169,18 @@ def _kind_and_attributes(node: Operation) -> tuple[str, dict[str, Any]]:
 
 
 class _Lister:
-    def __init__(self, known: MutableMapping[Value, ListedValue], numbers: Iterator[int]) -> None:
+    """The inputs, nodes and outputs of a graph, with its values numbered."""
+
+    def __init__(
+        self, graph: Graph, known: MutableMapping[Value, ListedValue], numbers: Iterator[int]
+    ) -> None:
         self.known, self.numbers = known, numbers
         self.nodes: list[ListedNode] = []
+        self.inputs = [self.define(value, None) for value in graph.inputs]
+        for node in graph.nodes:
+            if node.kind != "read":
+                self.add(node)
+        self.outputs = [self.use(value) for value in graph.outputs]
 
     def define(self, value: Value | None, node: ListedNode | None) -> ListedValue:
         listed = ListedValue(str(next(self.numbers)), value, node)
@@ -179,10 +188,9 @@ class _Lister:
             self.known[value] = listed
         return listed
 
-    def append(self, node: ListedNode, outputs: Sequence[Value | None]) -> ListedNode:
+    def append(self, node: ListedNode, outputs: Sequence[Value | None]) -> None:
         node._outputs = [self.define(value, node) for value in outputs]
         self.nodes.append(node)
-        return node
 
     def use(self, value: Value) -> ListedValue:
         if value not in self.known:
@@ -199,18 +207,11 @@ class _Lister:
             return
         body = node.subject.subgraph
         subgraph = Listing(Graph(list(node.inputs), body.nodes, body.outputs))
-        subgraph._contents = _Lister(ChainMap({}, self.known), self.numbers).read(subgraph._graph)
+        subgraph._contents = _Lister(subgraph._graph, ChainMap({}, self.known), self.numbers)
         call = PythonOp(node.subject, inputs, subgraph)
         self.append(call, [None] if node.several else node.outputs)
         if node.several:
             self.append(ListedNode("prim::TupleUnpack", call.outputs(), {}), node.outputs)
-
-    def read(self, graph: Graph) -> tuple[list[ListedValue], list[ListedNode], list[ListedValue]]:
-        inputs = [self.define(value, None) for value in graph.inputs]
-        for node in graph.nodes:
-            if node.kind != "read":
-                self.add(node)
-        return inputs, self.nodes, [self.use(value) for value in graph.outputs]
 
 
 class Listing:
@@ -220,8 +221,8 @@ class Listing:
         self._graph, self._executor = graph, executor
 
     @cached_property
-    def _contents(self) -> tuple[list[ListedValue], list[ListedNode], list[ListedValue]]:
-        return _Lister({}, count()).read(self._graph)
+    def _contents(self) -> _Lister:
+        return _Lister(self._graph, {}, count())
 
     @cached_property
     def _run(self) -> Callable[..., Sequence[Any]]:
@@ -229,15 +230,15 @@ class Listing:
 
     def inputs(self) -> Items[ListedValue]:
         """The values that it takes."""
-        return Items(self._contents[0])
+        return Items(self._contents.inputs)
 
     def nodes(self) -> Items[ListedNode]:
         """Its nodes, in the order in which they run."""
-        return Items(self._contents[1])
+        return Items(self._contents.nodes)
 
     def outputs(self) -> Items[ListedValue]:
         """The values that it returns."""
-        return Items(self._contents[2])
+        return Items(self._contents.outputs)
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
         return self._run(*inputs)

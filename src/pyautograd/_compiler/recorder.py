@@ -126,9 +126,8 @@ class Recorder(Observer):
 
     def value_of(self, tensor: Tensor) -> Value:
         """The value that `tensor` stands for. One not seen before is a constant, or captured."""
-        entry = self._known.get(id(tensor))
-        if entry is not None and entry[0]() is tensor:
-            return entry[1]
+        if (value := self.find(tensor)) is not None:
+            return value
         if self.policy.dependents_only:
             return self._copy(tensor)
         if access.is_number(tensor):
@@ -150,7 +149,7 @@ class Recorder(Observer):
     def _is_recent(self, serial: int) -> bool:
         return (serial - self._start) % 2**32 <= (access.next_serial() - self._start) % 2**32
 
-    def _is_deaf(self) -> bool:
+    def _ignores_events(self) -> bool:
         """Whether events other than operators and reads are of no interest."""
         return self._busy > 0 or self.policy.dependents_only
 
@@ -320,7 +319,7 @@ class Recorder(Observer):
         return self._constant(output)
 
     def before_write(self, tensor: Tensor) -> None:
-        if self._is_deaf() or tensor is self._reshaped:
+        if self._ignores_events() or tensor is self._reshaped:
             self._reshaped = None
             return
         if self._calls:
@@ -332,7 +331,7 @@ class Recorder(Observer):
         self.omit("it changes a tensor's memory outside of any operator")
 
     def created(self, tensor: Tensor, source: object) -> None:
-        if self._is_deaf():
+        if self._ignores_events():
             return
         if not isinstance(source, np.ndarray) or not access.is_shareable(source):
             self._constant(tensor)
@@ -380,7 +379,7 @@ class Recorder(Observer):
         self.saw_numpy_scalars |= what == "NumPy scalar"
         if self.policy.pure and what not in ("NumPy scalar", "reshape"):
             self.omit(f"it uses {what}")
-        if self._is_deaf() or what == "NumPy scalar":
+        if self._ignores_events() or what == "NumPy scalar":
             return
         if isinstance(subject, Tensor) and wrapper_of(subject):
             if what != "requires_grad":

@@ -17,8 +17,10 @@ from pyautograd._compiler.frontends.trace import (
     as_arguments,
     name_of,
 )
+from pyautograd._public import publish
 
 __all__ = ["TracedFunction", "TracerWarning", "is_tracing", "trace"]
+publish(__name__)
 
 
 def trace(

@@ -194,21 +194,14 @@ def truth(x: Term | Pair) -> Term:
     return x.real.cast(BOOL) | x.imag.cast(BOOL) if isinstance(x, Pair) else x.cast(BOOL)
 
 
-def _reinterprets(call: OpCall) -> bool:
-    """Whether it sees a last dimension of size two as complex numbers, or the reverse."""
-    frame, view, offset = call.params.frame, call.params.view, call.params.offset
-    whole, parts = (frame, view) if frame.dtype.is_complex else (view, frame)
-    return (offset, parts.dtype.is_complex, parts.shape) == (
-        0,
-        False,
-        (*whole.shape, 2),
-    ) and parts.byte_strides == (*whole.byte_strides, parts.dtype.numpy.itemsize)
-
-
 def _window(call: OpCall, operands: list[Any]) -> Any:
-    if _reinterprets(call):
-        (x,) = operands
-        return _interleaved(x) if isinstance(x, Pair) else _separated(x)
+    """A window may see a last dimension of size two as complex numbers, or the reverse."""
+    frame, view = call.params.frame, call.params.view
+    whole, parts = (frame, view) if frame.dtype.is_complex else (view, frame)
+    strides = (*whole.byte_strides, parts.dtype.numpy.itemsize)
+    is_pairs = (parts.shape, parts.byte_strides) == ((*whole.shape, 2), strides)
+    if is_pairs and not call.params.offset and not parts.dtype.is_complex:
+        return (_interleaved if isinstance(operands[0], Pair) else _separated)(operands[0])
     return (_part_by_part if call.name in RULES else _refuse)(call, operands)
 
 

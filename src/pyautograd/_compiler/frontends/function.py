@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 import types
 import warnings
 from collections.abc import Callable
+from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
@@ -60,7 +60,7 @@ def _silenced_if_unreached(nodes: list[Operation]) -> list[Operation]:
     for node in nodes:
         result.append(node)
         if node.kind == "hook":
-            node.subject = functools.partial(_unless_undefined, node.subject)
+            node.subject = partial(_unless_undefined, node.subject)
         elif node.kind == "function" and node.grad_enabled:
             result.append(Operation("call", _silence_if_unreached, node.outputs))
     return result
@@ -175,7 +175,7 @@ class CompiledFunction:
     """What `compile` returns. Attributes that it lacks are those of the function."""
 
     def __init__(self, function: Callable[..., Any], fullgraph: bool, check: bool) -> None:
-        functools.update_wrapper(self, function, updated=())
+        update_wrapper(self, function, updated=())
         self._function = function
         self._fullgraph = fullgraph
         self._check = check
@@ -214,14 +214,13 @@ class CompiledFunction:
         if known is not None:
             for entry in known.entries:
                 if self._check:
-                    result = entry.check(
-                        tensors, functools.partial(self._function, *args, **kwargs)
-                    )
+                    result = entry.check(tensors, partial(self._function, *args, **kwargs))
                 else:
                     result = entry.run(tensors)
                 if result is not MISS:
                     self._credit += 1
-                    known.use(entry)
+                    if entry is not known.entries[0] or len(self._cache) > 1:
+                        known.use(entry)
                     return result
         return self._miss(key, Arguments(args, kwargs))
 

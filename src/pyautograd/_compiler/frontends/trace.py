@@ -27,8 +27,6 @@ _MOST_TRACES = 15  # besides the example's
 class TracerWarning(Warning):
     """A trace may not do what its function would on other inputs."""
 
-    __module__ = "pyautograd.jit"
-
 
 def warn(message: str) -> None:
     """Warn at the innermost line that is not this package's."""
@@ -124,8 +122,6 @@ class _Trace(NamedTuple):
 
 class TracedFunction:
     """What `trace` returns. Other attributes, such as a module's, are those of the original."""
-
-    __module__ = "pyautograd.jit"
 
     def __init__(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
         self.__setstate__({"__wrapped__": function})
