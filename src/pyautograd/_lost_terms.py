@@ -21,7 +21,6 @@ from pyautograd._escapes import (
     Escape,
     Shift,
     Site,
-    Values,
     changed,
     irregular,
     moved_smoothly,
@@ -110,7 +109,7 @@ def _dependants(x: Tensor, roots: list[Any]) -> set[Any]:
     return found
 
 
-def _uses(probe: Callable[..., Values], sites: list[Site], here: Values) -> bool:
+def _uses(probe: Callable[..., list[Any]], sites: list[Site], here: list[Any]) -> bool:
     """Whether the results depend smoothly on what escapes at `sites`."""
     run = partial(probe, sites)
     try:
