@@ -40,6 +40,18 @@ def test_scatters_round_once(scatter, dtype, rows, count):
     np.testing.assert_allclose(actual.detach().numpy()[:, 0], expected, np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
+def test_whole_rows_round_once(dtype):
+    index, rows = (
+        pa.arange(6000) % 3,
+        pa.tensor(np.tile(np.arange(9) / 10, (6000, 1)).astype(dtype)),
+    )
+    start = rows[:3] + 1
+    expected = (start.to(pa.complex128) + 2000 * rows[0].to(pa.complex128)).numpy()
+    for total in (start.index_add(0, index, rows), start.index_put((index,), rows, True)):
+        np.testing.assert_allclose(total.numpy(), expected, np.finfo(dtype).eps)
+
+
 def full(value, *shape):
     return pa.full(shape, value, dtype=pa.float16)
 
@@ -66,6 +78,7 @@ HALVES = {
     "vecdot": (pa.linalg.vecdot, 2 * SWINGS, full(300, 1000)),
     "ldexp": (pa.ldexp, full(1e-3, 2), full(20, 2)),
     "sinc": (pa.sinc, full(500.5, 2)),
+    "norm": (lambda a: a.norm(3), full(160, 5000)),
     "logit": (pa.logit, full(0.501, 2)),
     "mean": (pa.mean, full(100, 5000)),
     "nanmean": (pa.nanmean, full(100, 5000)),
@@ -119,13 +132,13 @@ def test_reductions_of_narrow_integers(dtype):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of the resident set in KiB")
 def test_reductions_of_bytes_make_no_widened_copy():
     program = """
-import resource, pyautograd as pa
+import resource, numpy as np, pyautograd as pa
 peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 x = pa.ones(4096, 8192, dtype=pa.uint8)
 mask, before = x > 0, peak()
 for each in '''x.sum() x.sum(0) x.T.sum(1) x.sum(dtype=pa.int64) x.mean(dtype=pa.float64) x.prod()
     x.prod(0) x.argmax(0) x.max(0) x.amax() x.all() x.count_nonzero() x.nansum() mask.sum()
-    mask.sum(dtype=pa.float64) mask.prod() x.view(-1).bincount()'''.split():
+    mask.sum(dtype=pa.float64) mask.prod() np.mean(x) x.view(-1).bincount()'''.split():
     eval(each)
     assert peak() - before < 4 * x.numel(), each
 """

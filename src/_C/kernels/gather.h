@@ -1,7 +1,7 @@
 /* Loops over (indexed, index, values) that reach along one dimension of `indexed`, described by the
  * Reach at `data`. They stop at an index that is out of range, and note it there. */
 #include <string.h>
-#include "pyautograd/_C/kernels/loop.h"
+#include "pyautograd/_C/kernels/sums.h"
 
 typedef struct { int64_t size, stride, offender; int failed; Loop add; } Reach;
 
@@ -36,6 +36,8 @@ MOVES(1) MOVES(2) MOVES(4) MOVES(8) MOVES(16)
     (char *[]){place, value, place}, (Py_ssize_t[]){length}, (Py_ssize_t[]){s0, s2, s0}, reach->add.data)
 REACHING(add_f32_at, *(float *)place += *(float *)value, ADD_RUN(n))
 REACHING(add_f64_at, *(double *)place += *(double *)value, ADD_RUN(n))
+REACHING(add_f32_wide_at, *(double *)place += *(float *)value,
+         sum_f32((char *[]){value, place}, &n, (Py_ssize_t[]){s2, s0}, NULL))
 REACHING(add_any_at, ADD_RUN(1), ADD_RUN(n))
 
 #define BY_SIZE(name) {[1] = name##_1, [2] = name##_2, [4] = name##_4, [8] = name##_8, [16] = name##_16}

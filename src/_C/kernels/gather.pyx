@@ -23,6 +23,7 @@ cdef extern from "pyautograd/_C/kernels/gather.h" nogil:
     const LoopFunction READ_LOOPS[17]
     const LoopFunction WRITE_LOOPS[17]
     const LoopFunction ADD_LOOPS[3]
+    LoopFunction add_f32_wide_at
 
 cdef Elementwise ADD = Elementwise("add")
 
@@ -58,7 +59,9 @@ cdef int reach_along(
     )
     cdef Loop reaching = Loop(loop, &reach)
     cdef Buffered state
-    if values.layout.code != layout.code:
+    if values.layout.code == FLOAT32 and layout.code == FLOAT64:
+        reaching.function = add_f32_wide_at
+    elif values.layout.code != layout.code:
         reaching = widening(&state, reaching, 2, 3, values.layout.code)
     run_walk(&walk, reaching, how)
     if reach.failed:

@@ -22,6 +22,7 @@ cdef extern from "pyautograd/_C/kernels/selection.h" nogil:
     void put_add(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void put_add_f32(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void put_add_f64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+    void put_add_f32_wide(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void add_offsets(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
 
     ctypedef struct IndexedDim:
@@ -157,7 +158,9 @@ cdef int put_directly(
         loop = Loop(PUT_LOOPS[target.layout.itemsize], NULL)
     elif code == FLOAT32 or code == FLOAT64:
         loop.function = put_add_f32 if code == FLOAT32 else put_add_f64
-    if values.layout.code != code:
+    if values.layout.code == FLOAT32 and code == FLOAT64:
+        loop.function = put_add_f32_wide
+    elif values.layout.code != code:
         loop = widening(&state, loop, 0, 3, values.layout.code)
     run_walk(&walk, loop, IN_ORDER)
     return 0

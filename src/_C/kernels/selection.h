@@ -1,6 +1,6 @@
 /* Loops that move chosen elements. They look only at an element's size, except to accumulate. */
 #include <string.h>
-#include "pyautograd/_C/kernels/loop.h"
+#include "pyautograd/_C/kernels/sums.h"
 
 /* take: (source, byte offsets, out). put: (values, byte offsets, target). where: (condition, a, b, out). */
 #define SELECTION(size)                                                                   \
@@ -49,6 +49,14 @@ LOOP(put_add) {
             *(type *)(&AT(char, 2, i) + AT(int64_t, 1, i)) += AT(type, 0, i);             \
     }
 PUT_ADD(f32, float) PUT_ADD(f64, double)
+
+/* Floats into doubles. */
+LOOP(put_add_f32_wide) {
+    if (steps[1] == 0)
+        sum_f32((char *[]){args[0], args[2] + AT(int64_t, 1, 0)}, count, (Py_ssize_t[]){steps[0], steps[2]}, NULL);
+    else for (Py_ssize_t i = 0, n = *count; i < n; i++)
+        *(double *)(&AT(char, 2, i) + AT(int64_t, 1, i)) += AT(float, 0, i);
+}
 
 typedef struct { int64_t size, stride, offender; int failed; } IndexedDim;
 

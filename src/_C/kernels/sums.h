@@ -1,5 +1,6 @@
 /* Loops that add their first operand into their second, which is a double whatever the input.
  * A run that goes into one total is summed pairwise. */
+#pragma once
 #include "pyautograd/_C/kernels/loop.h"
 
 #define LANES 16

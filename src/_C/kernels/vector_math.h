@@ -23,12 +23,14 @@ typedef struct { void *function; double low, high; } VectorFunction;
         vector (*function) take(vector, vector) = known->function;                   \
         const vector low = prefix##_set1_##suffix(known->low);                       \
         const vector high = prefix##_set1_##suffix(known->high);                     \
+        const int bounded = known->low > -INFINITY;                                  \
         Py_ssize_t n = *count, i = 0;                                                \
         vector x = {0}, y __attribute__((unused)) = {0};                             \
         if (arity == 1 && steps[0] == sizeof(type) && steps[1] == sizeof(type))      \
             for (; i + lanes <= n; i += lanes) {                                     \
                 memcpy(&x, args[0] + i * sizeof(type), sizeof x);                    \
-                x = CLAMPED(prefix, suffix, function take(x, x));                    \
+                x = function take(x, x);                                             \
+                if (bounded) x = CLAMPED(prefix, suffix, x);                         \
                 memcpy(args[1] + i * sizeof(type), &x, sizeof x);                    \
             }                                                                        \
         for (; i < n; i += lanes) {                                                  \
@@ -37,7 +39,8 @@ typedef struct { void *function; double low, high; } VectorFunction;
                 x[lane] = AT(type, 0, i + (lane < used ? lane : 0));                 \
                 y[lane] = AT(type, arity - 1, i + (lane < used ? lane : 0));         \
             }                                                                        \
-            x = CLAMPED(prefix, suffix, function take(x, y));                        \
+            x = function take(x, y);                                                 \
+            if (bounded) x = CLAMPED(prefix, suffix, x);                             \
             for (int lane = 0; lane < used; lane++) AT(type, arity, i + lane) = x[lane]; \
         }                                                                            \
     }
@@ -53,13 +56,14 @@ static const LoopFunction VECTOR_LOOPS[2][2][2] = { /* by width, dtype and arity
     {{avx2_f32_1, avx2_f32_2}, {avx2_f64_1, avx2_f64_2}},
     {{avx512_f32_1, avx512_f32_2}, {avx512_f64_1, avx512_f64_2}}};
 
-/* NumPy's name, C's, and the range. log10 is left out, since it is not exact at powers of ten. */
+/* NumPy's name, C's, and the bounds that rounding could pass. log10 is left out, since it is not
+ * exact at powers of ten. */
 #define SAME(name, ...) {#name, #name, 1, __VA_ARGS__}
 #define FROM_BELOW(low) low, INFINITY
 #define WITHIN(size) -(size), size
 #define UNBOUNDED WITHIN(INFINITY)
 static const struct { const char *name, *c_name; int arity; double low, high; } VECTOR_FUNCTIONS[] = {
-    SAME(exp, FROM_BELOW(0)), SAME(exp2, FROM_BELOW(0)), SAME(expm1, FROM_BELOW(-1)),
+    SAME(exp, UNBOUNDED), SAME(exp2, UNBOUNDED), SAME(expm1, FROM_BELOW(-1)),
     SAME(log, UNBOUNDED), SAME(log1p, UNBOUNDED), SAME(log2, UNBOUNDED),
     SAME(sin, WITHIN(1)), SAME(cos, WITHIN(1)), SAME(tan, UNBOUNDED),
     SAME(sinh, UNBOUNDED), SAME(cosh, FROM_BELOW(1)), SAME(tanh, WITHIN(1)),

@@ -96,13 +96,8 @@ cdef Tensor carried_back(Tensor factors, Tensor grad, object params):
     return apply2(RECUR, scan(DELAYED, conjugate(factors), params), grad, params)
 
 
-cdef inline int product_code(int code) noexcept:
-    """Narrow floats multiply as doubles, in which partial products have more range."""
-    return COMPLEX128 if is_complex(code) else FLOAT64 if is_inexact(code) else code
-
-
 cdef inline Tensor wide_factors(OpNode call):
-    return cast(call.input(0), product_code(call.input_layout(0).code))
+    return cast(call.input(0), widest_code(call.input_layout(0).code))
 
 
 @cython.final
