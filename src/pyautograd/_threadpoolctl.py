@@ -17,7 +17,7 @@ def _register(threadpoolctl: Any) -> None:
     if not hasattr(threadpoolctl, "register"):  # new in its release 3.2
         return
 
-    class PoolController(threadpoolctl.LibController):  # type: ignore[misc]
+    class PoolController(threadpoolctl.LibController):
         user_api = "openmp"  # the name by which programs limit PyTorch's pool
         internal_api = "pyautograd"
         filename_prefixes = ("iterate.",)

@@ -17,30 +17,34 @@ typedef struct { void *function; double low, high; } VectorFunction;
 
 #define ONE(x, y) (x)
 #define TWO(x, y) (x, y)
+#define WHOLE_VECTORS(vector, lanes, prefix, suffix, value)                          \
+    for (; i + lanes <= n; i += lanes) {                                             \
+        vector x = prefix##_loadu_##suffix(in + i);                                  \
+        prefix##_storeu_##suffix(out + i, value);                                    \
+    }
 #define VECTOR_LOOP(name, isa, type, vector, lanes, prefix, suffix, arity, take)     \
     __attribute__((target(isa))) LOOP(name) {                                        \
         const VectorFunction *known = data;                                          \
         vector (*function) take(vector, vector) = known->function;                   \
         const vector low = prefix##_set1_##suffix(known->low);                       \
         const vector high = prefix##_set1_##suffix(known->high);                     \
-        const int bounded = known->low > -INFINITY;                                  \
         Py_ssize_t n = *count, i = 0;                                                \
+        if (arity == 1 && steps[0] == sizeof(type) && steps[1] == sizeof(type)) {    \
+            const type *in = (const type *)args[0];                                  \
+            type *out = (type *)args[1];                                             \
+            if (known->low > -INFINITY)                                              \
+                WHOLE_VECTORS(vector, lanes, prefix, suffix, CLAMPED(prefix, suffix, function take(x, x)))\
+            else                                                                     \
+                WHOLE_VECTORS(vector, lanes, prefix, suffix, function take(x, x))    \
+        }                                                                            \
         vector x = {0}, y __attribute__((unused)) = {0};                             \
-        if (arity == 1 && steps[0] == sizeof(type) && steps[1] == sizeof(type))      \
-            for (; i + lanes <= n; i += lanes) {                                     \
-                memcpy(&x, args[0] + i * sizeof(type), sizeof x);                    \
-                x = function take(x, x);                                             \
-                if (bounded) x = CLAMPED(prefix, suffix, x);                         \
-                memcpy(args[1] + i * sizeof(type), &x, sizeof x);                    \
-            }                                                                        \
         for (; i < n; i += lanes) {                                                  \
             int used = n - i < lanes ? (int)(n - i) : lanes;                         \
             _Pragma("GCC unroll 16") for (int lane = 0; lane < lanes; lane++) {      \
                 x[lane] = AT(type, 0, i + (lane < used ? lane : 0));                 \
                 y[lane] = AT(type, arity - 1, i + (lane < used ? lane : 0));         \
             }                                                                        \
-            x = function take(x, y);                                                 \
-            if (bounded) x = CLAMPED(prefix, suffix, x);                             \
+            x = CLAMPED(prefix, suffix, function take(x, y));                        \
             for (int lane = 0; lane < used; lane++) AT(type, arity, i + lane) = x[lane]; \
         }                                                                            \
     }

@@ -166,6 +166,8 @@ def mean(
     *,
     where: Any = True,
 ) -> Tensor:
+    if where is True and dtype is None and a.dtype.numpy.kind in "biu":  # without a float copy
+        return _over(lambda *args: pa.mean(*args, dtype=pa.float64), a, axis, keepdims)
     a = inexact(_selected(a, where, 0, dtype))
     if where is True:
         return _in_dtype(_over(pa.mean, a, axis, keepdims), dtype)
