@@ -69,6 +69,10 @@ def trajectory(lib, problem, name, options, steps):
 def test_trajectories(problem, name, options):
     steps = 6 if name == "LBFGS" else 40
     ours, theirs = (trajectory(lib, problem, name, options, steps) for lib in (pyautograd, torch))
+    if options.get("line_search_fn") and np.array_equal(theirs[-3:], theirs[-6:-3]):
+        # PyTorch repeats a failed search for ever. Ours goes on from the same trials.
+        assert len(ours) > len(theirs)
+        ours = ours[: len(theirs)]
     assert_allclose(ours, theirs, rtol=1e-7, atol=1e-8)
 
 

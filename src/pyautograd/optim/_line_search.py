@@ -29,12 +29,17 @@ class Trial(NamedTuple):
 
 
 def strong_wolfe(
-    evaluate: Callable[[float], Trial], start: Trial, step: float, reach: float, budget: int
+    evaluate: Callable[[float], Trial],
+    start: Trial,
+    step: float,
+    reach: float,
+    budget: int,
+    insist: bool,
 ) -> Trial:
     """Return an acceptable trial, or the best one after `budget` trials beyond the first.
 
-    `step` is the first length to try, and `reach` the largest element of the direction. The
-    budget gives way while no trial is better than `start`, which the next search would repeat.
+    `step` is the first length to try, and `reach` the largest element of the direction. With
+    `insist`, the budget gives way while no trial is better than `start`.
     """
 
     def decreases(trial: Trial) -> bool:
@@ -65,7 +70,7 @@ def strong_wolfe(
     best, other = _by_loss(previous, trial)
     was_near_an_end = False
     for count in range(spent, max(budget, _PATIENCE)):
-        if count >= budget and best is not start:
+        if count >= budget and not (insist and best is start):
             break
         left, right = sorted((best.step, other.step))
         if (right - left) * reach < _SHORTEST_MOVE:

@@ -46,7 +46,9 @@ class _Objective:
         for param, piece in zip(params, pieces, strict=True):
             param.add_(piece.view(param.shape), alpha=step)
 
-    def search(self, direction: Tensor, start: Trial, step: float, budget: int) -> Trial:
+    def search(
+        self, direction: Tensor, start: Trial, step: float, budget: int, insist: bool
+    ) -> Trial:
         """Run the line search, and leave the parameters where they were."""
         origin = [param.clone() for param in self._params]
 
@@ -59,7 +61,7 @@ class _Objective:
                     param.copy_(value)
             return Trial(step, loss, grad, _dot(grad, direction))
 
-        return strong_wolfe(try_step, start, step, _largest(direction), budget)
+        return strong_wolfe(try_step, start, step, _largest(direction), budget, insist)
 
 
 def _remember(state: dict[str, Any], grad: Tensor, history_size: int) -> None:
@@ -160,7 +162,7 @@ def _iterate(
 ) -> None:
     tolerance = group["tolerance_change"]
     for iteration in range(1, group["max_iter"] + 1):
-        step = float(group["lr"])
+        step, was_stuck = float(group["lr"]), state.get("t") == 0
         if state["n_iter"]:
             _remember(state, grad, group["history_size"])
         else:  # Nothing is known of the problem's scale yet.
@@ -178,7 +180,9 @@ def _iterate(
             _, loss, grad = objective.evaluate()
         else:
             budget = group["max_eval"] - objective.evaluations
-            step, loss, grad, _ = objective.search(direction, start, step, budget)
+            # A search that ends where it began would be repeated for ever.
+            insist = was_stuck or budget <= 0
+            step, loss, grad, _ = objective.search(direction, start, step, budget, insist)
             objective.move(direction, step)
             state["t"] = step
 
