@@ -51,11 +51,10 @@ sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan 
 		2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 
 # These reach native code only by paths that the other tests take too, or repeat one path many times.
-sanitize-native: UNSANITIZED := test_docs.py compatibility fitting project \
-	capture/test_onnx.py capture/test_random_programs.py capture/test_table.py \
-	exchange/test_files.py exchange/test_printing.py exchange/test_viz.py \
-	numpy_protocols/test_calls.py transforms/test_assert_close.py \
-	transforms/test_functional.py transforms/test_gradcheck.py trust/test_leaks.py
+sanitize-native: UNSANITIZED := test_docs.py compat compatibility dask nn onnx optim optimize project \
+	testing viz autograd/test_functional.py autograd/test_gradcheck.py \
+	compiler/test_captured_operators.py compiler/test_random_graphs.py numpy/test_calls.py \
+	serialization/test_files.py trust/test_leaks.py
 sanitize-native: sanitize  ## The same for the tests that reach native code in new ways
 
 lint: core $(VENV)/.group-lint  ## Check style, layers and types

@@ -10,9 +10,9 @@ from typing import Any
 
 from benchmarks.contenders import TORCH_API, Array, Library, Step
 from benchmarks.workloads import Workload
-from tests.operators import harness
-from tests.operators.cases import CASES
-from tests.operators.rows import T
+from tests.ops import harness
+from tests.ops.cases import CASES
+from tests.ops.rows import T
 
 CALLS = 20  # per step, so that starting a backward pass is not all that is measured
 

@@ -42,8 +42,8 @@ globals().update(_DTYPES, **{alias: _DTYPES[name] for alias, name in _ALIASES.it
 globals().update(_TENSOR_TYPES, **_FUNCTIONS)
 
 # These are written in terms of the names above.
-from pyautograd import _operators, autograd  # noqa: E402
-from pyautograd._operators.type_info import finfo, iinfo  # noqa: E402
+from pyautograd import _ops, autograd  # noqa: E402
+from pyautograd._ops.type_info import finfo, iinfo  # noqa: E402
 from pyautograd.autograd import Function, backward, grad  # noqa: E402
 from pyautograd.autograd.grad_mode import (  # noqa: E402
     enable_grad,

@@ -39,8 +39,8 @@ from pyautograd._C.memory.placement import device as device
 from pyautograd._compile import compile as compile
 from pyautograd._exchange import from_dlpack as from_dlpack
 from pyautograd._include import get_include as get_include
-from pyautograd._operators.type_info import finfo as finfo
-from pyautograd._operators.type_info import iinfo as iinfo
+from pyautograd._ops.type_info import finfo as finfo
+from pyautograd._ops.type_info import iinfo as iinfo
 from pyautograd.autograd.anomaly_mode import (
     is_anomaly_check_nan_enabled as is_anomaly_check_nan_enabled,
 )

@@ -14,6 +14,9 @@ from typing import Any
 
 # Both sides are below `pyautograd`. A package that is gone has a row too, for its modules' sake.
 MOVED: dict[str, str] = {
+    "_operators": "",
+    "_operators.products_linalg": "_ops.linalg",
+    "_operators.type_info": "",
     "func._vmap": "_transforms.vmap",
     "_capture": "_compiler",
     "_capture.captured_module": "nn._captured",

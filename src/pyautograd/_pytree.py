@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from pyautograd._C.api.trees import align, flatten, is_container, map_leaves, unflatten
+from pyautograd._C.api.internals import align, flatten, is_container, map_leaves, unflatten
 
 __all__ = ["Structure", "align", "describe", "flatten", "is_container", "map_leaves", "unflatten"]
 

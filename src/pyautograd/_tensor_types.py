@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyautograd._C.api.constructors import construct
+from pyautograd._C.api.tensor import construct
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import BY_NAME, dtype
-from pyautograd._C.ops.casting import TYPE_NAMES
+from pyautograd._C.ops.creation import TYPE_NAMES
 
 
 class TensorType(type):

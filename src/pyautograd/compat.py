@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import pyautograd
-from pyautograd._C.api.protocols import give_ndarrays_for_untracked
+from pyautograd._C.api.dunders import give_ndarrays_for_untracked
 
 __all__ = ["install_as_torch"]
 

@@ -16,8 +16,8 @@ import numpy as np
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.ops.fourier import OPPOSITE_NORM, TRANSFORMS, Transform
-from pyautograd._operators._arguments import as_ints, wrap_dims
+from pyautograd._C.ops.fft import OPPOSITE_NORM, TRANSFORMS, Transform
+from pyautograd._ops._arguments import as_ints, wrap_dims
 
 __all__ = [
     "fft",

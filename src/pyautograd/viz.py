@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyautograd import Tensor
 from pyautograd._C.api.internals import gradient_edge
-from pyautograd._C.api.saved_values import saved_layouts
+from pyautograd._C.api.nodes import saved_layouts
 from pyautograd._C.function.pynode import PyNode
 from pyautograd._extras import require
 from pyautograd.autograd._walk import leaf_of, nearest_first

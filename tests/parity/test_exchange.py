@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import pyautograd
-from tests.operators.harness import DTYPES
+from tests.ops.harness import DTYPES
 
 SHAPES = [(), (0,), (2, 0), (3,), (30,), (2, 12), (2, 2, 3), (1001,), (40, 40), (7, 2, 80)]
 

@@ -1,9 +1,9 @@
-"""PyTorch follows the same table of rules as tests/tools/test_inference_mode.py."""
+"""PyTorch follows the same table of rules as tests/autograd/test_inference_mode.py."""
 
 import pytest
 import torch
 
-from tests.tools.inference_cases import CASES, check
+from tests.autograd.inference_cases import CASES, check
 
 
 @pytest.mark.parametrize(("statement", "inside", "expected"), CASES)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import pyautograd
-from tests.operators.cases import CASES, ERRORS
-from tests.operators.harness import REFUSALS, Call, dtypes_of, leaves, resolve, row_id
+from tests.ops.cases import CASES, ERRORS
+from tests.ops.harness import REFUSALS, Call, dtypes_of, leaves, resolve, row_id
 
 _LIMITS = re.compile("not implemented for|not support|Unsupported input type|must be either float")
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 def test_solutions_and_gradients(run_python):
     ours, theirs = (
-        json.loads(run_python("-m", "tests.fitting.ode_adjoint", library))
+        json.loads(run_python("-m", "tests.compat.ode_adjoint", library))
         for library in ("pyautograd", "torch")
     )
     assert (ours["library"], theirs["library"]) == ("pyautograd", "torch")

@@ -20,9 +20,9 @@ import warnings
 import numpy as np
 
 import pyautograd as pa
-from tests.operators.cases import CASES
-from tests.operators.harness import Call, dtypes_of, leaves, resolve
-from tests.operators.rows import T
+from tests.ops.cases import CASES
+from tests.ops.harness import Call, dtypes_of, leaves, resolve
+from tests.ops.rows import T
 
 CLEAR_ERRORS = (
     TypeError,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.core.functions import define_functions
+from tests._C.functions import define_functions
 from tests.trust import model
 from tests.trust.steps import Kind
 

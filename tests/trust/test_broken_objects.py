@@ -9,11 +9,11 @@ import pkgutil
 import pytest
 
 import pyautograd as pa
-from pyautograd._C.function.task import current_task
+from pyautograd._C.engine.task import current_task
 from pyautograd.autograd import forward_ad
 from pyautograd.autograd.graph import GradientEdge, Node, saved_tensors_hooks
 from pyautograd.utils.hooks import RemovableHandle
-from tests.core.support import Square, assert_values, const, leaf
+from tests._C.support import Square, assert_values, const, leaf
 
 TP_CLEAR = 51  # Py_tp_clear
 get_slot = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)(

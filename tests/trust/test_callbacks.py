@@ -9,7 +9,7 @@ import pytest
 import pyautograd as pa
 from pyautograd.autograd import forward_ad, grad
 from pyautograd.autograd.graph import saved_tensors_hooks
-from tests.core.support import Boom, assert_values, boom, function, leaf
+from tests._C.support import Boom, assert_values, boom, function, leaf
 
 SIZE = 100  # Too large to sit inside its header, so that ASan sees the memory freed.
 

@@ -14,10 +14,10 @@ import pyautograd as pa
 from pyautograd.autograd import forward_ad, grad, graph
 from pyautograd.autograd.function import once_differentiable
 from pyautograd.utils.checkpoint import checkpoint
-from tests.core.bad_input import ROWS, make_names
-from tests.core.functions import define_functions
-from tests.core.support import Boom, boom, function, leaf
-from tests.core.test_function_errors import FAULTS
+from tests._C.bad_input import ROWS, make_names
+from tests._C.function.test_function_errors import FAULTS
+from tests._C.functions import define_functions
+from tests._C.support import Boom, boom, function, leaf
 
 REPEATS = 10_000
 SLACK = 200  # The interpreter's own counts drift by less, and a leak adds one each time.

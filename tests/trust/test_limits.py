@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyautograd as pa
-from tests.core.support import assert_values, const, function, leaf
+from tests._C.support import assert_values, const, function, leaf
 
 MOST_DIMENSIONS = 32
 

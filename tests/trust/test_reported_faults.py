@@ -12,7 +12,7 @@ import pyautograd as pa
 from pyautograd.autograd import grad
 from pyautograd.autograd.function import once_differentiable
 from pyautograd.autograd.graph import saved_tensors_hooks
-from tests.core.support import (
+from tests._C.support import (
     DoubleInPlace,
     Marker,
     Square,

@@ -12,7 +12,7 @@ import pytest
 import pyautograd as pa
 from pyautograd.autograd import forward_ad, grad
 from pyautograd.autograd.graph import saved_tensors_hooks
-from tests.core.support import Square, function, leaf, run_script
+from tests._C.support import Square, function, leaf, run_script
 
 THREADS = 4
 # Kernels keep the GIL on the first size and release it on the second.

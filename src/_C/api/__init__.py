@@ -3,12 +3,9 @@
 from importlib import import_module
 
 _MODULES = """
-    ops.arithmetic ops.transcendental ops.predicates ops.power ops.selection ops.indexing
-    ops.reshaping ops.views ops.reduction ops.joining ops.matmul ops.creation ops.casting
-    ops.folding ops.gathering ops.ranking ops.moments ops.scans ops.softmax ops.ranges ops.drawing
-    ops.blending ops.arranging ops.triangles ops.searching ops.complex_numbers
-    ops.converting ops.sampling ops.shifting
-    api.symbols api.data api.variables api.constructors api.nodes api.protocols
+    ops.pointwise.arithmetic ops.pointwise.transcendental ops.pointwise.predicates
+    ops.pointwise.power ops.creation ops.views ops.indexing ops.manipulation ops.reductions
+    ops.scans ops.sorting ops.random ops.matmul api.dunders api.tensor api.nodes
 """.split()
 
 

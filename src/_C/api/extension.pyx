@@ -3,17 +3,19 @@
 
 from functools import partial
 
-from pyautograd._C.dispatch.apply cimport created, settled
-from pyautograd._C.dispatch.writing cimport check_writable
-from pyautograd._C.function.calling cimport run_function
-from pyautograd._C.function.pynode cimport NEEDS_GRAD, PyNode, guard_results
-from pyautograd._C.graph.state cimport Switches, ThreadState, current, switch, switch_back
+from pyautograd._C.dispatch.apply cimport created, unwrap_dead
+from pyautograd._C.dispatch.inplace cimport check_writable
+from pyautograd._C.function.apply cimport run_function
+from pyautograd._C.function.pynode cimport NEEDS_GRAD, PyNode, forbid_derivatives
+from pyautograd._C.graph.state cimport (
+    GradModes, ThreadState, current, restore_grad_modes, set_grad_modes,
+)
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
+from pyautograd._C.memory.cpython cimport instantiate
 from pyautograd._C.memory.dtypes cimport FLOAT64, is_complex
 from pyautograd._C.memory.layout cimport dense_like, same_shape
-from pyautograd._C.memory.typeslots cimport instantiate
 
 cdef dict instances = {}
 
@@ -51,14 +53,14 @@ cdef class Context(PyNode):
         cdef ThreadState state = current()
         if function.higher_order or not state.grad_enabled:
             return function.backward(self, grads)
-        cdef Switches before = switch(state, False, state.forward_enabled)
+        cdef GradModes before = set_grad_modes(state, False, state.forward_enabled)
         try:
             returned = function.backward(self, grads)
         finally:
-            switch_back(state, before)
+            restore_grad_modes(state, before)
         results = tuple(returned) if isinstance(returned, tuple) else (returned,)
-        alarm = partial(refuse_second_derivative, self.function_name())
-        return guard_results(state, self, results, grads, alarm)
+        on_error = partial(refuse_second_derivative, self.function_name())
+        return forbid_derivatives(state, self, results, grads, on_error)
 
     cdef object call_jvp(self, tuple tangents):
         return function_of(self).jvp(self, tangents)
@@ -126,19 +128,22 @@ cdef Tensor readable(object value):
     cdef ThreadState state = current()
     if state.modes or state.grad_enabled or tensor.inner is not None:
         tensor.numpy()  # refuses to drop a derivative or a batch, and tells the observers
-        return settled(tensor)
+        return unwrap_dead(tensor)
     return tensor
 
 
 cdef inline bint is_dense_float64(Array array) noexcept:
-    return array.layout.code == FLOAT64 and array.layout.contiguous and not array.flags & UNALIGNED
+    return (
+        array.layout.dtype_code == FLOAT64 and array.layout.contiguous
+        and not array.flags & UNALIGNED
+    )
 
 
 cdef Tensor dense_float64(object value):
     cdef Tensor tensor = readable(value)
     if is_dense_float64(tensor.array):
         return tensor
-    if is_complex(tensor.array.layout.code):
+    if is_complex(tensor.array.layout.dtype_code):
         raise TypeError(f"expected a real tensor, but got {tensor.dtype}")
     return new_tensor(copy_as(tensor.array, FLOAT64))
 
@@ -157,7 +162,7 @@ cdef Tensor writable_float64(object value):
 cdef Tensor empty_like(Tensor model):
     if model is None:
         raise TypeError("expected a tensor, but got None")
-    return created(new_array(dense_like(model.array.layout, model.array.layout.code)), None)
+    return created(new_array(dense_like(model.array.layout, model.array.layout.dtype_code)), None)
 
 
 cdef int check_same_shape(Tensor first, Tensor second) except -1:

@@ -1,15 +1,29 @@
-"""What the Python layer needs to know about tensors beyond their public members."""
+"""What the Python layer needs from the core beyond the public members of tensors."""
 
-from pyautograd._C.dispatch.apply cimport settled
-from pyautograd._C.dispatch.forward cimport attach_tangent, tangent_of
-from pyautograd._C.dispatch.restride cimport ALIAS, ViewMap, keep_axes, restride, start_map
-from pyautograd._C.dispatch.writing cimport raise_version
-from pyautograd._C.graph.history cimport gradient_node, requires_grad
-from pyautograd._C.graph.state cimport Switches, ThreadState, current, pushing, switch, switch_back
-from pyautograd._C.graph.tensor cimport NO_TANGENT, Tensor
-from pyautograd._C.memory.array cimport Array, counter_of, version_of
+from cpython.object cimport PyObject
+
+import gc
+from collections import OrderedDict, defaultdict, deque
+
+import numpy as np
+
+from pyautograd._C.dispatch.apply cimport unwrap_dead
+from pyautograd._C.dispatch.forward_ad cimport attach_tangent, tangent_of
+from pyautograd._C.dispatch.inplace cimport raise_version
+from pyautograd._C.dispatch.view_map cimport ALIAS, ViewMap, keep_axes, restride, start_map
+from pyautograd._C.graph.history cimport gradient_node, link_view, requires_grad
+from pyautograd._C.graph.state cimport (
+    GradModes, ThreadState, current, propagates_tangents, restore_grad_modes, set_grad_modes,
+)
+from pyautograd._C.graph.tensor cimport FUNCTION_VIEW, NO_TANGENT, Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.memory.array cimport (
+    INHERITED, OWNS_DATA, Array, counter_of, overlaps, storage_of, version_of, view_array,
+    within_storage,
+)
+from pyautograd._C.memory.cpython cimport reference_count
 from pyautograd._C.memory.layout cimport same_type
-from pyautograd._C.memory.ndarrays cimport to_ndarray
+from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
 
 
 def raw_ndarray(Tensor tensor not None):
@@ -45,22 +59,22 @@ def increment_version(Tensor tensor not None):
 
 cdef Tensor alias_without_tangent(ThreadState state, Tensor tensor):
     cdef ViewMap view
-    cdef Switches before
+    cdef GradModes before
     start_map(&view, tensor.array.layout)
     keep_axes(&view, 0, view.source_ndim)
     if state.level is not None:
         return restride(ALIAS, tensor, &view)  # the levels below must still see theirs
-    before = switch(state, state.grad_enabled, False)
+    before = set_grad_modes(state, state.grad_enabled, False)
     try:
         return restride(ALIAS, tensor, &view)
     finally:
-        switch_back(state, before)
+        restore_grad_modes(state, before)
 
 
 def with_tangent(Tensor primal not None, Tensor tangent not None):
     """A view of `primal` with this tangent, at the innermost level."""
     cdef ThreadState state = current()
-    primal, tangent = settled(primal), settled(tangent)
+    primal, tangent = unwrap_dead(primal), unwrap_dead(tangent)
     if not same_type(primal.array.layout, tangent.array.layout):
         raise RuntimeError("with_tangent needs a tangent from fitted_tangent")
     for name, tensor in (("primal", primal), ("tangent", tangent)):
@@ -80,9 +94,9 @@ def with_tangent(Tensor primal not None, Tensor tangent not None):
 def split_tangent(Tensor tensor not None):
     """`tensor` without its tangent at the innermost level, and that tangent or None."""
     cdef ThreadState state = current()
-    tensor = settled(tensor)
+    tensor = unwrap_dead(tensor)
     cdef Tensor tangent = None, primal
-    if tensor.level is state.level and pushing(state):
+    if tensor.level is state.level and propagates_tangents(state):
         tangent = tangent_of(state, tensor)
     if tangent is None:
         return tensor, None
@@ -111,3 +125,163 @@ def call_outside_levels(function):
         state.level, state.dual, state.inference, state.forward_enabled = outside[:4]
         state.hooks_refusal = outside[4]
         state.update_modes()
+
+
+def storage_key(Tensor tensor not None):
+    """A number that a tensor has in common with its views, `detach()` and `.data`."""
+    return storage_of(tensor.array).stamp >> 32
+
+
+def snapshot(Tensor tensor not None):
+    """A copy of a plain tensor's values, unseen by modes, transforms and observers."""
+    return new_tensor(copy_as(tensor.array, tensor.array.layout.dtype_code))
+
+
+def view_over(Tensor tensor not None, ndarray):
+    """`ndarray` as a Function's view of `tensor`, or None if it lies outside that memory."""
+    if not is_ndarray(ndarray):
+        return None
+    cdef Array given = share_ndarray(ndarray, 0)
+    if not within_storage(tensor.array, given.data - tensor.array.data, given.layout):
+        return None
+    cdef Array array = view_array(tensor.array, given.data, given.layout)
+    array.flags |= given.flags & INHERITED
+    cdef Tensor view = new_tensor(array)
+    link_view(current(), view, tensor, FUNCTION_VIEW)
+    return view
+
+
+cdef bint finds_sharer(Tensor tensor) except -1:
+    cdef Array other
+    for each in gc.get_objects():
+        if each is not tensor and isinstance(each, Tensor):
+            other = (<Tensor>each).array
+            if overlaps(other, tensor.array) and np.shares_memory(
+                to_ndarray(other, False), to_ndarray(tensor.array, False)
+            ):
+                return True
+    return False
+
+
+def is_shared(Tensor tensor not None):
+    """Whether another live tensor has any of these elements.
+
+    The caller holds one ndarray over the tensor. If anything else refers to its memory, this
+    searches the whole heap.
+    """
+    if tensor.array.flags & OWNS_DATA and reference_count(<PyObject*>tensor.array) == 2:
+        return False
+    if not finds_sharer(tensor):
+        return False
+    gc.collect()  # so that the answer does not depend on when the collector last ran
+    return finds_sharer(tensor)
+
+
+cdef enum:
+    MAX_DEPTH = 200
+
+
+cdef inline bint is_mapping(object kind) noexcept:
+    return kind is dict or kind is OrderedDict or kind is defaultdict
+
+
+cpdef bint is_container(object tree) except -1:
+    """Whether `flatten` looks inside `tree`."""
+    kind = type(tree)
+    if kind is tuple or kind is list or kind is deque or is_mapping(kind):
+        return True
+    return isinstance(tree, tuple) and hasattr(kind, "_fields")
+
+
+cdef inline int deeper(int depth) except -1:
+    if depth >= MAX_DEPTH:
+        raise RecursionError(
+            f"containers nest at most {<int>MAX_DEPTH} deep; does this one contain itself?"
+        )
+    return depth + 1
+
+
+def flatten(tree):
+    """The leaves of `tree`, depth first, and its structure."""
+    cdef list leaves = []
+    return leaves, collect(tree, leaves, 0)
+
+
+cdef tuple collect(object tree, list leaves, int depth):
+    if not is_container(tree):
+        leaves.append(tree)
+        return None
+    kind, depth = type(tree), deeper(depth)
+    if is_mapping(kind):
+        keys, branches = tuple(tree), tree.values()
+        extra = tree.default_factory if kind is defaultdict else None
+    else:
+        keys, branches = None, tree
+        extra = tree.maxlen if kind is deque else None
+    return kind, keys, extra, [collect(branch, leaves, depth) for branch in branches]
+
+
+def unflatten(tuple structure, leaves):
+    """The tree that has this structure and these leaves."""
+    return build(structure, iter(leaves), 0)
+
+
+cdef object build(tuple structure, object leaves, int depth):
+    if structure is None:
+        return next(leaves)
+    kind, keys, extra, children = structure
+    depth = deeper(depth)
+    cdef list values = [build(child, leaves, depth) for child in children]
+    if keys is not None:
+        items = zip(keys, values)
+        return defaultdict(extra, items) if kind is defaultdict else kind(items)
+    if kind is tuple:
+        return tuple(values)
+    if kind is list:
+        return values
+    return deque(values, extra) if kind is deque else kind(*values)
+
+
+def map_leaves(function, tree):
+    """Apply `function` to each leaf. If no leaf is replaced, return `tree` itself."""
+    if not is_container(tree):
+        return function(tree)
+    cdef list leaves = []
+    cdef tuple structure = collect(tree, leaves, 0)
+    cdef list mapped = [function(leaf) for leaf in leaves]
+    for new, old in zip(mapped, leaves):
+        if new is not old:
+            return build(structure, iter(mapped), 0)
+    return tree
+
+
+def align(tuple structure, tree, *, bint broadcast=False):
+    """The leaf of `tree` for each leaf of `structure`, or None if they differ.
+
+    Dicts are matched by key, in any order. With `broadcast`, a leaf of `tree` may stand for a
+    whole container of `structure`.
+    """
+    cdef list leaves = []
+    return leaves if match(structure, tree, broadcast, leaves, 0) else None
+
+
+cdef bint match(tuple structure, object tree, bint broadcast, list leaves, int depth) except -1:
+    if structure is None:
+        leaves.append(tree)
+        return not is_container(tree)
+    kind, keys, _, children = structure
+    cdef bint repeats = broadcast and not is_container(tree)
+    if not repeats and (type(tree) is not kind or len(tree) != len(children)):
+        return False
+    for position, child in enumerate(children):
+        if repeats:
+            branch = tree
+        elif keys is None:
+            branch = tree[position]
+        elif keys[position] in tree:
+            branch = tree[keys[position]]
+        else:
+            return False
+        if not match(child, branch, broadcast, leaves, deeper(depth)):
+            return False
+    return True

@@ -11,7 +11,7 @@ cdef object apply_many(Op op, tuple operands, object params)
 # A new tensor from a factory, joined to the modes and transforms in progress.
 cdef Tensor created(Array array, object source)
 
-cdef Tensor settled(Tensor tensor)
+cdef Tensor unwrap_dead(Tensor tensor)
 cdef int refuse_foreign(Tensor tensor) except -1
 cdef object run_kernel(ThreadState state, Op op, tuple operands, object params)
 cdef OpNode record(
@@ -20,7 +20,7 @@ cdef OpNode record(
 cdef int save_values(
     ThreadState state, Level level, OpNode node, tuple operands, object results, tuple duals
 ) except -1
-cdef Tensor keepable(ThreadState state, Level level, Tensor tensor)
+cdef Tensor safe_to_save(ThreadState state, Level level, Tensor tensor)
 
 
 cdef inline tuple as_results(object results):

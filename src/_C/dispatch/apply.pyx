@@ -11,14 +11,15 @@ from pyautograd._C.graph.history cimport (
 from pyautograd._C.graph.node cimport add_edge, edge_at
 from pyautograd._C.graph.saved cimport save_tensor, saved_array
 from pyautograd._C.graph.state cimport (
-    DUAL, INFERENCE_MODE, OBSERVED, Level, Switches, ThreadState, current, peel, recording, unpeel,
+    DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level, recording,
+    restore_level,
 )
 from pyautograd._C.graph.tensor cimport (
     KEEPS_CLASS, PLAIN_VIEW, REQUIRES_GRAD, SIBLING_VIEW, VIEW_KIND, WRAPPED, Dual, Tensor,
     new_tensor, new_wrapper, retyped,
 )
 from pyautograd._C.kernels.copy cimport copy_as
-from pyautograd._C.kernels.saturation cimport FIRST_IF_SATURATED, is_saturated
+from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, is_saturated
 from pyautograd._C.memory.array cimport (
     BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, counter_of, version_of,
 )
@@ -29,12 +30,12 @@ from pyautograd._C.graph.observer import observed
 
 cdef inline bint is_unsafe(ThreadState state, Array array) noexcept:
     """Whether the values may change without an error being the right answer."""
-    return array.flags & BORROWED or counter_of(array) == state.doomed
+    return array.flags & BORROWED or counter_of(array) == state.inplace_target
 
 
 cdef inline object hold(ThreadState state, OpNode node, int slot, Array array):
     if is_unsafe(state, array):
-        array = copy_as(array, array.layout.code)
+        array = copy_as(array, array.layout.dtype_code)
     node.versions[slot] = version_of(array)
     return array
 
@@ -50,14 +51,14 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
     if state.modes or flags & (WRAPPED | KEEPS_CLASS) or memory & (UNALIGNED | INFERENCE):
         return apply_many(op, (first,) if second is None else (first, second), params)
 
-    cdef Tensor result = new_tensor(op.run(left, right, params))
+    cdef Tensor result = new_tensor(op.kernel(left, right, params))
     if op.traits & CONSTANT:
         return result
     if op.traits & VIEW and counter_of(result.array) == counter_of(left):
         link_view(state, result, first, PLAIN_VIEW)
     if not (
         flags & (REQUIRES_GRAD | VIEW_KIND) and state.grad_enabled
-        and is_inexact(result.array.layout.code)
+        and is_inexact(result.array.layout.dtype_code)
         and (requires_grad(first) or second is not None and requires_grad(second))
     ):
         return result
@@ -72,12 +73,12 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
     if saves & RESULT:
         node.saved_result = hold(state, node, 2, result.array)
         if saves & FIRST_IF_SATURATED and is_saturated(result.array):
-            node.first = hold(state, node, 0, copy_as(left, left.layout.code))
+            node.first = hold(state, node, 0, copy_as(left, left.layout.dtype_code))
     start_history(result, node, 0)
     return result
 
 
-cdef Tensor settled(Tensor tensor):
+cdef Tensor unwrap_dead(Tensor tensor):
     """`tensor` without the wrappers of transforms that have ended."""
     while tensor.flags & WRAPPED and not tensor.level.active:
         if tensor.level.batches:
@@ -104,7 +105,7 @@ cdef object apply_many(Op op, tuple operands, object params):
     cdef Tensor operand
     for operand in operands:
         if operand.flags & WRAPPED and not operand.level.active:
-            operands = tuple([settled(operand) for operand in operands])
+            operands = tuple([unwrap_dead(operand) for operand in operands])
             break
     if state.modes & OBSERVED and (op.traits & CONSTANT or not recording(state)):
         for observer in state.observers:
@@ -138,7 +139,7 @@ cdef object apply_below_levels(ThreadState state, Op op, tuple operands, object 
 
 cdef inline Array readable(Op op, Array array):
     if array.flags & UNALIGNED and not op.traits & VIEW:
-        return copy_as(array, array.layout.code)
+        return copy_as(array, array.layout.dtype_code)
     return array
 
 
@@ -151,7 +152,9 @@ cdef inline Tensor as_result(ThreadState state, Op op, tuple operands, Array arr
 
 
 cdef object run_kernel(ThreadState state, Op op, tuple operands, object params):
-    arrays = op.run_many(tuple([readable(op, (<Tensor>each).array) for each in operands]), params)
+    arrays = op.kernel_many(
+        tuple([readable(op, (<Tensor>each).array) for each in operands]), params
+    )
     if type(arrays) is tuple:
         return tuple([as_result(state, op, operands, array) for array in <tuple>arrays])
     return as_result(state, op, operands, arrays)
@@ -186,7 +189,8 @@ cdef OpNode record(
     if not wanted or level is None and all_inference(operands):
         return None
     cdef list layouts = [
-        result.array.layout if is_inexact(result.array.layout.code) else None for result in outputs
+        result.array.layout if is_inexact(result.array.layout.dtype_code) else None
+        for result in outputs
     ]
     if layouts.count(None) == len(layouts):
         return None
@@ -204,7 +208,7 @@ cdef OpNode record(
     return node
 
 
-cdef Tensor keepable(ThreadState state, Level level, Tensor tensor):
+cdef Tensor safe_to_save(ThreadState state, Level level, Tensor tensor):
     """`tensor`, or a copy with the same history if its memory is not safe to save."""
     if is_unsafe(state, tensor.array) or level is not None and tensor.array.flags & INFERENCE:
         return copy_to_save(state, level, tensor)
@@ -214,15 +218,15 @@ cdef Tensor keepable(ThreadState state, Level level, Tensor tensor):
 cdef Tensor copy_to_save(ThreadState state, Level level, Tensor tensor):
     cdef Array array = tensor.array
     cdef Tensor copy
-    cdef Switches before
+    cdef GradModes before
     if level is None:
-        copy = new_tensor(copy_as(array, array.layout.code))
+        copy = new_tensor(copy_as(array, array.layout.dtype_code))
     else:
-        before = peel(state, level)
+        before = pop_level(state, level)
         try:
             copy = (tensor.inner if tensor.level is level else tensor).clone()
         finally:
-            unpeel(state, level, before)
+            restore_level(state, level, before)
         if tensor.level is not level:
             return copy
         copy = new_wrapper(level, copy, copy.array)
@@ -242,7 +246,7 @@ cdef inline object save_operand(
         return hold(state, node, index, array)
     if array.flags & NUMBER:
         return saved_array(array, version_of(array), None, 0)
-    return save_tensor(state, level, keepable(state, level, operand), -1, dual)
+    return save_tensor(state, level, safe_to_save(state, level, operand), -1, dual)
 
 
 cdef object save_tail(ThreadState state, Level level, Tensor operand, Tensor result):

@@ -7,11 +7,11 @@ from operator import attrgetter
 from types import MethodType
 
 from pyautograd._C.dispatch.apply cimport apply2
+from pyautograd._C.dispatch.inplace cimport update, update_with, write_out
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.dispatch.operands cimport as_tensor_operand, operand_or_none
-from pyautograd._C.dispatch.writing cimport update, update_with, write_out
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.memory.typeslots cimport act_as_function, seal
+from pyautograd._C.memory.cpython cimport act_as_function, seal
 
 
 cdef extern from "Python.h":

@@ -1,6 +1,6 @@
 cimport cython
 
-from pyautograd._C.graph.state cimport Level, Switches, ThreadState
+from pyautograd._C.graph.state cimport GradModes, Level, ThreadState
 from pyautograd._C.graph.tensor cimport Tensor
 
 
@@ -13,7 +13,7 @@ cdef class Transform(Level):
 cdef class DiffLevel(Transform):
     cdef bint reverse
     cdef bint outer_inference
-    cdef Switches outside
+    cdef GradModes outside
 
 
 @cython.final

@@ -2,15 +2,15 @@
 
 cimport cython
 
-from pyautograd._C.dispatch.apply cimport apply_many, settled
-from pyautograd._C.dispatch.conform cimport cast
-from pyautograd._C.dispatch.forward cimport attach_tangent, differentiate, tangent_of, unwrapped
+from pyautograd._C.dispatch.apply cimport apply_many, unwrap_dead
+from pyautograd._C.dispatch.forward_ad cimport attach_tangent, differentiate, tangent_of, unwrapped
 from pyautograd._C.dispatch.op cimport BROADCASTS, DYNAMIC, RANDOM, VIEW, Op
-from pyautograd._C.dispatch.restride cimport insert_dims
+from pyautograd._C.dispatch.sum_cast cimport cast
+from pyautograd._C.dispatch.view_map cimport insert_dims
 from pyautograd._C.graph.history cimport requires_grad as needs_grad
 from pyautograd._C.graph.state cimport (
-    INFERENCE_MODE, Level, Switches, ThreadState, current, peel, pushing, recording, set_level,
-    switch, switch_back, unpeel,
+    INFERENCE_MODE, GradModes, Level, ThreadState, current, pop_level, propagates_tangents,
+    recording, restore_grad_modes, restore_level, set_grad_modes, set_level,
 )
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, Tensor, new_wrapper
 from pyautograd._C.memory.array cimport Array, counter_of, view_array
@@ -57,7 +57,7 @@ cdef class Transform(Level):
     def unwrap(self, Tensor tensor not None):
         """What this level's wrapper wraps, with any batch in front; other tensors as they are."""
         cdef Tensor layer = own_layer(self, tensor)
-        return settled(tensor) if layer is None else layer.inner
+        return unwrap_dead(tensor) if layer is None else layer.inner
 
     def peeled(self):
         """A context in which this level and those inside it are off the stack."""
@@ -77,25 +77,25 @@ cdef Tensor own_layer(Level level, Tensor tensor):
 cdef class Peeled:
     cdef Level level
     cdef Level top
-    cdef Switches before
+    cdef GradModes before
 
     def __cinit__(self, Level level not None):
         self.level = level
 
     def __enter__(self):
         self.top = current().level
-        self.before = peel(current(), self.level)
+        self.before = pop_level(current(), self.level)
 
     def __exit__(self, kind, error, traceback):
-        unpeel(current(), self.top, self.before)
+        restore_level(current(), self.top, self.before)
 
 
 cdef inline object apply_peeled(ThreadState state, Level level, Op op, tuple operands, params):
-    cdef Switches before = peel(state, level)
+    cdef GradModes before = pop_level(state, level)
     try:
         return apply_many(op, operands, params)
     finally:
-        unpeel(state, level, before)
+        restore_level(state, level, before)
 
 
 @cython.final
@@ -110,23 +110,26 @@ cdef class DiffLevel(Transform):
         cdef ThreadState state = self.state
         self.outer_inference = state.modes & INFERENCE_MODE
         self.outer_grad = recording(state) or not (self.reverse or self.outer_inference)
-        self.outer_forward = pushing(state)
-        self.outside = switch(state, self.reverse or recording(state), True)
+        self.outer_forward = propagates_tangents(state)
+        self.outside = set_grad_modes(state, self.reverse or recording(state), True)
         state.modes &= ~INFERENCE_MODE
         return self
 
     def __exit__(self, kind, error, traceback):
         Transform.__exit__(self, kind, error, traceback)
         cdef ThreadState state = current()
-        switch_back(state, self.outside)
+        restore_grad_modes(state, self.outside)
         if self.outer_inference:
             state.modes |= INFERENCE_MODE
 
     def wrap(self, Tensor tensor not None, bint requires_grad=False, Tensor tangent=None):
         """`tensor`, of a level below, as a leaf of this one."""
-        tensor = settled(tensor)
+        tensor = unwrap_dead(tensor)
         cdef Tensor wrapper = new_wrapper(self, tensor, tensor.array)
-        if (requires_grad or tangent is not None) and not is_inexact(tensor.array.layout.code):
+        if (
+            (requires_grad or tangent is not None)
+            and not is_inexact(tensor.array.layout.dtype_code)
+        ):
             raise RuntimeError("only tensors of floating point and complex dtype have derivatives")
         if requires_grad:
             wrapper.flags |= REQUIRES_GRAD
@@ -136,7 +139,7 @@ cdef class DiffLevel(Transform):
                     f"a tensor of {tensor.array.layout!r} cannot have a tangent of "
                     f"{tangent.array.layout!r}"
                 )
-            attach_tangent(current(), wrapper, settled(tangent), None)
+            attach_tangent(current(), wrapper, unwrap_dead(tangent), None)
         return wrapper
 
     def tangent(self, Tensor tensor not None):
@@ -171,7 +174,9 @@ cdef Tensor batched(BatchLevel level, Tensor tensor):
         raise RuntimeError(
             f"vmap expected a batch of {level.size} in front, but got shape {layout.describe()}"
         )
-    layout = strided_layout(layout.code, layout.ndim - 1, layout.shape + 1, layout.strides + 1)
+    layout = strided_layout(
+        layout.dtype_code, layout.ndim - 1, layout.shape + 1, layout.strides + 1
+    )
     return new_wrapper(level, tensor, view_array(array, array.data, layout))
 
 
@@ -207,7 +212,7 @@ cdef class BatchLevel(Transform):
 
     def wrap(self, Tensor tensor not None):
         """A tensor that stands for each slice of `tensor` along its first dimension."""
-        return batched(self, settled(tensor))
+        return batched(self, unwrap_dead(tensor))
 
     def stacked(self, Tensor tensor not None):
         """The value of `tensor` for each example, along a new first dimension."""
@@ -235,7 +240,7 @@ cdef class BatchLevel(Transform):
                 f"vmap cannot batch {primitive.name}, whose result has a dynamic shape that "
                 "depends on the values; use where() or multiply by the mask instead"
             )
-        cdef Switches before = peel(state, self)
+        cdef GradModes before = pop_level(state, self)
         try:
             if primitive.traits & BROADCASTS:
                 operands = aligned_operands(self, primitive, operands)
@@ -246,7 +251,7 @@ cdef class BatchLevel(Transform):
                 ])
             results = apply_many(primitive, operands, params)
         finally:
-            unpeel(state, self, before)
+            restore_level(state, self, before)
         if type(results) is tuple:
             return tuple([batched(self, tensor) for tensor in <tuple>results])
         return batched(self, results)
@@ -255,7 +260,7 @@ cdef class BatchLevel(Transform):
 cdef bint has_derivative(ThreadState state, Tensor tensor) except -1:
     """Whether the outermost layer of `tensor` is being differentiated."""
     return recording(state) and needs_grad(tensor) or (
-        pushing(state) and tangent_of(state, tensor) is not None
+        propagates_tangents(state) and tangent_of(state, tensor) is not None
     )
 
 
@@ -275,8 +280,8 @@ cdef bint is_differentiated(Tensor tensor) except -1:
     """Whether reading the values of `tensor` would drop a derivative, at any level."""
     cdef ThreadState state = current()
     cdef Level level = state.level
-    cdef bint grad = recording(state), forward = pushing(state)
-    tensor = settled(tensor)
+    cdef bint grad = recording(state), forward = propagates_tangents(state)
+    tensor = unwrap_dead(tensor)
     while tensor is not None:
         while level is not None and level is not tensor.level:
             grad, forward = grad and level.outer_grad, forward and level.outer_forward

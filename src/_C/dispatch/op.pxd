@@ -17,9 +17,9 @@ cdef enum:  # Op.traits
     CONSTANT = 1     # has no derivative
     LINEAR = 2       # in its inexact operands together, so it is its own forward rule
     VIEW = 4         # a result may share the first operand's memory
-    JOINT = 8        # has `pull_all` in place of `pull`
+    JOINT = 8        # has `vjp_all` in place of `vjp`
     BROADCASTS = 16  # aligns its operands from the right, apart from their `core_dims`
-    SCATTERS = 32    # has `add_pulled`
+    SCATTERS = 32    # has `add_vjp`
     RANDOM = 64      # has no operands, and params that start with the shape
     DYNAMIC = 128    # the values decide the result's shape, so it cannot be batched
 
@@ -41,21 +41,21 @@ cdef class Op:
     cdef Op define(self, str name, str node_name, unsigned int traits)
 
     # The kernel. It must check whatever memory safety needs, and leave its operands unchanged.
-    cdef Array run(self, Array first, Array second, object params)
-    cdef object run_many(self, tuple arrays, object params)
+    cdef Array kernel(self, Array first, Array second, object params)
+    cdef object kernel_many(self, tuple arrays, object params)
     # Write the result into `first` and return True, or decline.
-    cdef bint run_in_place(self, Array first, Array second) except -1
+    cdef bint kernel_in_place(self, Array first, Array second) except -1
 
     # Reverse rules. The engine undoes broadcasting and casts.
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index)
-    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed)
-    # Shortcuts for when nothing records or observes. A `spare` gradient may be overwritten.
-    cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare)
-    cdef int add_pulled(self, OpNode call, Array grad, Array total) except -1
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index)
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed)
+    # Shortcuts for when nothing records or observes. A `may_overwrite` gradient may be overwritten.
+    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite)
+    cdef int add_vjp(self, OpNode call, Array grad, Array total) except -1
 
     # Forward rules. Results are broadcast and cast for them.
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index)
-    cdef object push_all(self, OpNode call, tuple tangents)
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index)
+    cdef object jvp_all(self, OpNode call, tuple tangents)
 
     cdef int core_dims(self, int index) noexcept
     # The dtype to which this operand is promoted, or -1; a batch dimension must not change it.

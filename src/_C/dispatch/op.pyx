@@ -11,8 +11,8 @@ from pyautograd._C.graph.saved cimport SavedVariable, refuse_changed, refuse_rel
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of
+from pyautograd._C.memory.cpython cimport adopt_subclass, count_sparsely, seal, visit_tracked
 from pyautograd._C.memory.layout cimport Layout
-from pyautograd._C.memory.typeslots cimport adopt_subclass, count_sparsely, seal, visit_tracked
 
 
 cdef enum:
@@ -33,40 +33,40 @@ cdef class Op:
     def __repr__(self):
         return f"<operator {self.name}>"
 
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         raise NotImplementedError(f"{self.name} has no kernel for these operands")
 
-    cdef object run_many(self, tuple arrays, object params):
+    cdef object kernel_many(self, tuple arrays, object params):
         if not 0 < len(arrays) < 3:
             raise TypeError(f"{self.name} takes one or two operands, but got {len(arrays)}")
-        return self.run(arrays[0], arrays[1] if len(arrays) == 2 else None, params)
+        return self.kernel(arrays[0], arrays[1] if len(arrays) == 2 else None, params)
 
-    cdef bint run_in_place(self, Array first, Array second) except -1:
+    cdef bint kernel_in_place(self, Array first, Array second) except -1:
         return False
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         raise NotImplementedError(f"the derivative of {self.name} is not implemented")
 
-    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
         return tuple([
-            self.pull(call, grads[0], index) if needed[index] else None
+            self.vjp(call, grads[0], index) if needed[index] else None
             for index in range(len(needed))
         ])
 
-    cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
-        return self.pull(call, grad, index)
+    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
+        return self.vjp(call, grad, index)
 
-    cdef int add_pulled(self, OpNode call, Array grad, Array total) except -1:
+    cdef int add_vjp(self, OpNode call, Array grad, Array total) except -1:
         """Add the gradient of the first operand into `total`."""
         raise NotImplementedError
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         raise NotImplementedError(f"forward AD through {self.name} is not implemented")
 
-    cdef object push_all(self, OpNode call, tuple tangents):
+    cdef object jvp_all(self, OpNode call, tuple tangents):
         total = None
         for index in range(len(tangents)):
-            term = None if tangents[index] is None else self.push(call, tangents[index], index)
+            term = None if tangents[index] is None else self.jvp(call, tangents[index], index)
             if term is not None:
                 total = term if total is None else total + term
         return total
@@ -147,7 +147,7 @@ cdef class OpNode(Node):
     cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
         for grad in grads:
             if grad is not None:
-                return self.op.pull_all(self, grads, needed)
+                return self.op.vjp_all(self, grads, needed)
         return (None,) * self.edge_count
 
     cdef int release(self) except -1:

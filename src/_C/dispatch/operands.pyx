@@ -3,7 +3,7 @@
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check, PyNumber_AsSsize_t
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -15,7 +15,7 @@ from pyautograd._C.memory.array cimport BORROWED, NUMBER, Array
 from pyautograd._C.memory.dtypes cimport (
     COMPLEX128, FLOAT64, INT64, complex_code, default_float, dtype_of, promote, promote_weak,
 )
-from pyautograd._C.memory.layout cimport check_ndim
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, shareable
 
 from pyautograd._C.graph.observer import tell_access
@@ -43,7 +43,7 @@ cdef Tensor number_tensor(object number):
     cdef Py_ssize_t slot = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15ULL >> 56
     cdef Tensor tensor = <Tensor>recent_numbers[slot]
     if (
-        tensor is None or tensor.array.layout.code != code
+        tensor is None or tensor.array.layout.dtype_code != code
         or (<int64_t*>tensor.array.data)[0] != <int64_t>bits
     ):
         tensor = new_tensor(number_array(number))
@@ -98,11 +98,11 @@ cdef inline int rank_of(Array array) noexcept:
 
 cdef inline int code_in_promotion(Array array) noexcept:
     if array.flags & NUMBER:
-        if array.layout.code == FLOAT64:
+        if array.layout.dtype_code == FLOAT64:
             return default_float()
-        if array.layout.code == COMPLEX128:
+        if array.layout.dtype_code == COMPLEX128:
             return complex_code(default_float())
-    return array.layout.code
+    return array.layout.dtype_code
 
 
 cdef int pair_code(Array first, Array second) noexcept:
@@ -161,3 +161,24 @@ def result_type(tensor, other):
     return dtype_of(pair_code(
         as_operand(tensor, "result_type").array, as_operand(other, "result_type").array
     ))
+
+
+cdef uint32_t dims_mask(object dims, int ndim) except? 0xFFFFFFFE:
+    cdef Py_ssize_t given[MAX_DIMS]
+    cdef uint32_t mask = 0, bit
+    cdef int i
+    for i in range(read_sizes(dims, given)):
+        bit = 1U << (max(ndim, 1) - 1 - wrap_dim(given[i], ndim))
+        if mask & bit:
+            raise RuntimeError(f"dim {given[i]} appears multiple times in the list of dims")
+        mask |= bit
+    return mask if ndim else 0
+
+
+cdef uint32_t reduced_mask(object dims, int ndim) except? 0xFFFFFFFE:
+    cdef uint32_t mask = 0 if dims is None else dims_mask(dims, ndim)
+    return mask or <uint32_t>((1ULL << ndim) - 1)
+
+
+cdef int from_right(Layout layout, object dim) except 0:
+    return wrap_dim(dim, layout.ndim) - max(layout.ndim, 1)

@@ -11,12 +11,11 @@ from pyautograd._C.dispatch.op cimport (
 from pyautograd._C.dispatch.operands cimport as_operand
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.copy cimport copy_as
-from pyautograd._C.kernels.error_state cimport ErrorState
 from pyautograd._C.kernels.iterate cimport LARGE
 from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport dtype_of
-from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.ndarrays cimport ErrorState, is_ndarray, share_ndarray, to_ndarray
 
 globals().update({"INPUTS": INPUTS, "RESULT": RESULT})
 
@@ -45,7 +44,7 @@ cdef class Call:
         return self.node.input_layout(index).sizes()
 
     def dtype(self, int index):
-        return dtype_of(self.node.input_layout(index).code)
+        return dtype_of(self.node.input_layout(index).dtype_code)
 
     def needs(self, int index):
         """Whether the gradient of this operand is wanted."""
@@ -68,7 +67,7 @@ cdef Array owned(object result):
     cdef Array array = share_ndarray(result, 0)
     if array.layout.size >= LARGE and array.layout.contiguous and result.flags.owndata:
         return array
-    return copy_as(array, array.layout.code)
+    return copy_as(array, array.layout.dtype_code)
 
 
 cdef tuple checked(Op op, object values, str rule):
@@ -109,7 +108,7 @@ cdef class Primitive(Op):
     def __call__(self, *operands, params=None):
         return apply_many(self, tuple([as_operand(each, self.name) for each in operands]), params)
 
-    cdef object run_many(self, tuple arrays, object params):
+    cdef object kernel_many(self, tuple arrays, object params):
         results = QUIET.run(
             (<object>self).kernel, (params, *[to_ndarray(each, False) for each in arrays])
         )
@@ -117,14 +116,14 @@ cdef class Primitive(Op):
             return tuple([owned(result) for result in results])
         return owned(results)
 
-    cdef Array run(self, Array first, Array second, object params):
-        return self.run_many((first,) if second is None else (first, second), params)
+    cdef Array kernel(self, Array first, Array second, object params):
+        return self.kernel_many((first,) if second is None else (first, second), params)
 
-    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
         cdef tuple pulled = checked(self, (<object>self).vjp(new_call(call, needed), *grads), "vjp")
         if len(pulled) > len(needed):
             raise RuntimeError(f"{self.name}.vjp returned more gradients than it has operands")
         return pulled + (None,) * (len(needed) - len(pulled))
 
-    cdef object push_all(self, OpNode call, tuple tangents):
+    cdef object jvp_all(self, OpNode call, tuple tangents):
         return checked(self, (<object>self).jvp(new_call(call, None), *tangents), "jvp")

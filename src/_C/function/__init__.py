@@ -1,1 +1,1 @@
-"""Custom Functions and the backward pass."""
+"""Custom Functions."""

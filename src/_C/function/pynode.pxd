@@ -1,5 +1,10 @@
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport Level, ThreadState
+from pyautograd._C.graph.tensor cimport Tensor
+
+
+cdef Tensor error_on_derivative(Tensor value, tuple dependencies, object on_error)
+cdef bint errors_on_derivative(Tensor value) noexcept
 
 
 cdef enum:  # PyNode.kinds
@@ -19,8 +24,8 @@ cdef class PyNode(Node):
     cdef public object non_differentiable
     cdef public object dirty_tensors
     cdef public object saved_for_forward
-    # Stand-ins for the inputs, where the edges cannot supply them; see guard.pyx.
-    cdef tuple witnesses
+    # Stand-ins for the inputs, where the edges cannot supply them; see ErrorOnDerivative.
+    cdef tuple dependencies
     cdef Level level             # the transform that recorded it, if any
     cdef bint skips_zeros
     cdef bint skips_non_differentiable_zeros
@@ -41,4 +46,6 @@ cdef class _FunctionBase(PyNode):
     cdef tuple keywords  # the names of the last arguments, if forward takes them by keyword only
 
 
-cdef tuple guard_results(ThreadState state, PyNode node, tuple results, tuple grads, object alarm)
+cdef tuple forbid_derivatives(
+    ThreadState state, PyNode node, tuple results, tuple grads, object on_error
+)

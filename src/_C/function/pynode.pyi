@@ -1,11 +1,21 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from typing_extensions import disjoint_base
 
+from pyautograd._C.dispatch.op import Op
 from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.saved import SavedVariable
 from pyautograd._C.graph.tensor import Tensor
+
+@final
+class ErrorOnDerivative(Op): ...
+@final
+class WitnessGuard(Op): ...
+def guard_witnesses(value: Any, dependencies: Any, on_error: Any, drops_tangents: Any) -> Any: ...
+def has_guard(value: Any) -> Any: ...
+def is_tracked(tensor: Any, grad: Any, forward: Any) -> Any: ...
+
 
 @disjoint_base
 class PyNode(Node):
@@ -30,7 +40,7 @@ class PyNode(Node):
     def _raw_saved_tensors(self) -> tuple[SavedVariable, ...]: ...
     def _pyautograd_take_saved(self) -> tuple[Any, ...]: ...
     def _pyautograd_guard(
-        self, results: tuple[Any, ...], grads: tuple[Any, ...], alarm: Callable[[], object]
+        self, results: tuple[Any, ...], grads: tuple[Any, ...], on_error: Callable[[], object]
     ) -> tuple[Any, ...]: ...
 
 @disjoint_base

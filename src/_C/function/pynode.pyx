@@ -1,24 +1,107 @@
 """The ctx of a custom Function, which is also its node."""
 
+cimport cython
 from cpython.object cimport PyObject
 
 from functools import partial
 from warnings import warn
 
-from pyautograd._C.dispatch.apply cimport created
+from pyautograd._C.dispatch.apply cimport apply_many, created
 from pyautograd._C.dispatch.levels cimport is_differentiated
-from pyautograd._C.function.guard cimport guarded, is_guarded
+from pyautograd._C.dispatch.op cimport JOINT, Op, OpNode
 from pyautograd._C.graph.history cimport start_history
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, number_at, output_layout
 from pyautograd._C.graph.saved cimport SavedVariable
-from pyautograd._C.graph.state cimport DUAL, LEVELS, ThreadState, current, recording
+from pyautograd._C.graph.state cimport (
+    DUAL, LEVELS, GradModes, ThreadState, current, recording, restore_grad_modes, set_grad_modes,
+)
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor, new_wrapper
-from pyautograd._C.kernels.copy cimport number_array, zero_array
+from pyautograd._C.kernels.copy cimport copy_as, number_array, zero_array
+from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.cpython cimport bind_static, class_member, instantiate
 from pyautograd._C.memory.dtypes cimport dtype_of, is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_type
-from pyautograd._C.memory.typeslots cimport bind_static, class_member, instantiate
 
 from pyautograd._C import callbacks
+
+
+@cython.final
+cdef class ErrorOnDerivative(Op):
+    """An identity that calls its params, which raise, when it is differentiated.
+
+    Its further operands are the tensors on which the value depends by a path that was not
+    recorded, so no derivative with respect to them can pass it by.
+    """
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        return copy_as(arrays[0], (<Array>arrays[0]).layout.dtype_code)
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        call.params()
+        return grads + (None,) * (len(needed) - 1)
+
+    cdef object jvp_all(self, OpNode call, tuple tangents):
+        call.params()
+        return tangents[0]
+
+
+@cython.final
+cdef class WitnessGuard(Op):
+    """Lets derivatives of the value pass, and raises the alarm only for those of a witness.
+
+    The params are the alarm, and whether the unrecorded path also dropped tangents.
+    """
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        return copy_as(arrays[0], (<Array>arrays[0]).layout.dtype_code)
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        if any(needed[1:]):
+            call.params[0]()
+        return grads + (None,) * (len(needed) - 1)
+
+    cdef object jvp_all(self, OpNode call, tuple tangents):
+        if call.params[1] and any([tangent is not None for tangent in tangents[1:]]):
+            call.params[0]()
+        return tangents[0]
+
+
+cdef Op ERROR_ON_DERIVATIVE = ErrorOnDerivative().define("guard", "Error", JOINT)
+cdef Op WITNESS_GUARD = WitnessGuard().define("witness_guard", "Error", JOINT)
+
+
+def guard_witnesses(
+    Tensor value not None, tuple dependencies not None, on_error, bint drops_tangents
+):
+    """`value`, whose derivative with respect to any of `dependencies` calls `on_error()`."""
+    return apply_many(WITNESS_GUARD, (value, *dependencies), (on_error, drops_tangents))
+
+
+def has_guard(Tensor value not None):
+    """Whether every derivative of `value` raises an alarm."""
+    return errors_on_derivative(value)
+
+
+def is_tracked(Tensor tensor not None, bint grad, bint forward):
+    """Whether a derivative would follow `tensor`, with the two modes of differentiation so set."""
+    cdef ThreadState state = current()
+    cdef GradModes before = set_grad_modes(state, grad, forward)
+    try:
+        return is_differentiated(tensor)
+    finally:
+        restore_grad_modes(state, before)
+
+
+cdef Tensor error_on_derivative(Tensor value, tuple dependencies, object on_error):
+    return apply_many(ERROR_ON_DERIVATIVE, (value, *dependencies), on_error)
+
+
+cdef bint errors_on_derivative(Tensor value) noexcept:
+    while value is not None:
+        if isinstance(value.node, OpNode) and (<OpNode>value.node).op is ERROR_ON_DERIVATIVE:
+            return True
+        value = value.inner
+    return False
 
 
 cdef extern from "Python.h":
@@ -62,16 +145,16 @@ cdef class PyNode(Node):
             results = callbacks.run_audited(self, self.function_name(), grads)
         else:
             results = checked_gradients(self, self.call_backward(grads))
-        if self.read_intermediate and (state.grad_enabled or self.witnesses is not None):
-            alarm = partial(warn_of_intermediate, self.function_name())
-            return guard_results(state, self, results, (), alarm)
+        if self.read_intermediate and (state.grad_enabled or self.dependencies is not None):
+            on_error = partial(warn_of_intermediate, self.function_name())
+            return forbid_derivatives(state, self, results, (), on_error)
         return results
 
     cdef int release(self) except -1:
         if self.saved is not None:
             for saved in self.saved:
                 (<SavedVariable>saved).release()
-        self.witnesses = None
+        self.dependencies = None
         return 0
 
     cdef tuple unpack(self):
@@ -184,9 +267,9 @@ cdef class PyNode(Node):
             (<SavedVariable>saved).release()
         return tensors
 
-    def _pyautograd_guard(self, tuple results not None, tuple grads not None, alarm):
-        """Make differentiating the `results` of a backward call `alarm()`."""
-        return guard_results(current(), self, results, grads, alarm)
+    def _pyautograd_guard(self, tuple results not None, tuple grads not None, on_error):
+        """Make differentiating the `results` of a backward call `on_error()`."""
+        return forbid_derivatives(current(), self, results, grads, on_error)
 
 
 def gradients_of(PyNode node not None, tuple grads not None):
@@ -217,10 +300,10 @@ cdef bint needs_audit(PyNode node, tuple grads) except -1:
     origin = str(getattr(<object>cls, "__module__", ""))
     if origin.startswith("pyautograd.") and not issubclass(<object>cls, callbacks.Delegate):
         return False
-    if node.level is None or node.witnesses is None:
+    if node.level is None or node.dependencies is None:
         return True
     # A transform records its backward pass even when nothing outside it is differentiating.
-    for tensor in node.witnesses + grads:
+    for tensor in node.dependencies + grads:
         if isinstance(tensor, Tensor) and is_differentiated(tensor):
             return True
     return False
@@ -244,7 +327,7 @@ cdef tuple materialized(PyNode node, tuple grads):
             node.skips_non_differentiable_zeros and node.non_differentiable_outputs is not None
             and node.non_differentiable_outputs[number]
         ):
-            filled[number] = created(zero_array(dense_like(layout, layout.code)), None)
+            filled[number] = created(zero_array(dense_like(layout, layout.dtype_code)), None)
     return tuple(filled)
 
 
@@ -255,10 +338,10 @@ cdef int check_gradient(PyNode node, int position, Layout given, Layout wanted) 
             f"got shape {given.describe()}, but expected shape {wanted.describe()} or one that "
             "it broadcasts to. Return that, or None if the input needs no gradient."
         )
-    if is_complex(given.code) and not is_complex(wanted.code):
+    if is_complex(given.dtype_code) and not is_complex(wanted.dtype_code):
         raise RuntimeError(
             f"{node.function_name()}.backward returned a complex gradient at index {position}, "
-            f"for a real input of dtype {dtype_of(wanted.code)}. Return its real part."
+            f"for a real input of dtype {dtype_of(wanted.dtype_code)}. Return its real part."
         )
     return 0
 
@@ -312,14 +395,16 @@ def warn_of_intermediate(name):
     )
 
 
-cdef tuple guard_results(ThreadState state, PyNode node, tuple results, tuple grads, object alarm):
-    cdef list witnesses = [grad for grad in grads if isinstance(grad, Tensor)]
+cdef tuple forbid_derivatives(
+    ThreadState state, PyNode node, tuple results, tuple grads, object on_error
+):
+    cdef list dependencies = [grad for grad in grads if isinstance(grad, Tensor)]
     cdef Node target
     cdef Tensor witness
     cdef int edge
-    if not recording(state) and node.witnesses is None:
+    if not recording(state) and node.dependencies is None:
         return results
-    witnesses.extend(node.witnesses or ())
+    dependencies.extend(node.dependencies or ())
     for edge in range(node.edge_count if node.level is None or node.level.active else 0):
         target = <Node>edge_at(node, edge)
         if target is not None:  # the guard gives it no gradient, so its shape is of no account
@@ -327,11 +412,11 @@ cdef tuple guard_results(ThreadState state, PyNode node, tuple results, tuple gr
             if node.level is not None:
                 witness = new_wrapper(node.level, witness, witness.array)
             start_history(witness, target, number_at(node, edge))
-            witnesses.append(witness)
+            dependencies.append(witness)
     return tuple([
-        guarded(value, tuple(witnesses), alarm)
-        if isinstance(value, Tensor) and is_inexact((<Tensor>value).array.layout.code)
-        and not is_guarded(value) else value
+        error_on_derivative(value, tuple(dependencies), on_error)
+        if isinstance(value, Tensor) and is_inexact((<Tensor>value).array.layout.dtype_code)
+        and not errors_on_derivative(value) else value
         for value in results
     ])
 

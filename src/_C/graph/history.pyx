@@ -8,11 +8,10 @@ from pyautograd._C.graph.node cimport Node, node_extras
 from pyautograd._C.graph.state cimport INFERENCE_MODE, ThreadState
 from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, INFERENCE_VIEW, LEAF_VIEW, NO_GRAD_VIEW, NO_TANGENT, PLAIN_VIEW, REQUIRES_GRAD,
-    RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor,
-    tensor_extras,
+    RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor, tensor_extras,
 )
 from pyautograd._C.memory.array cimport INFERENCE, Array
-from pyautograd._C.memory.typeslots cimport replace_clear, seal
+from pyautograd._C.memory.cpython cimport replace_clear, seal
 
 cdef DeriveView derive_view = NULL
 

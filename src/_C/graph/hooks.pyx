@@ -1,7 +1,6 @@
 """Collections of hooks, and the checks on what hooks return."""
 
 cimport cython
-from cpython.object cimport PyTypeObject
 
 from itertools import count
 from weakref import ref
@@ -9,6 +8,7 @@ from weakref import ref
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.dtypes cimport dtype_of
 from pyautograd._C.memory.layout cimport Layout, same_type
+from pyautograd._C.memory.cpython cimport set_public_name
 
 from pyautograd._C.graph.observer import tell_access
 
@@ -79,10 +79,10 @@ cdef int check_replacement(object hook, Layout old, object new, Py_ssize_t posit
             f"{name_of(hook)} returned a gradient{where}, but can't replace a None gradient"
         )
     cdef Layout layout = (<Tensor>new).array.layout
-    if layout.code != old.code:
+    if layout.dtype_code != old.dtype_code:
         raise RuntimeError(
             f"{name_of(hook)} has changed the type of the gradient{where}: it returned dtype "
-            f"{dtype_of(layout.code)}, but must keep {dtype_of(old.code)}"
+            f"{dtype_of(layout.dtype_code)}, but must keep {dtype_of(old.dtype_code)}"
         )
     raise RuntimeError(
         f"{name_of(hook)} has changed the size of the gradient{where}: it returned shape "
@@ -138,4 +138,4 @@ cdef int run_leaf_hooks(object hooks, Tensor leaf) except -1:
 
 
 # This gives a static type its __module__.
-(<PyTypeObject*>RemovableHandle).tp_name = "pyautograd.utils.hooks.RemovableHandle"
+set_public_name(RemovableHandle, "pyautograd.utils.hooks.RemovableHandle")

@@ -1,11 +1,10 @@
 """The nodes of the backward graph. Their Python methods are in api/nodes.pyx."""
 
 cimport cython
-from cpython.object cimport PyTypeObject
 from libc.stdint cimport uint64_t
 
 from pyautograd._C.graph.state cimport ThreadState
-from pyautograd._C.memory.typeslots cimport drop_references, seal
+from pyautograd._C.memory.cpython cimport drop_references, seal, set_public_name
 
 cdef uint64_t sequence_count = 0
 
@@ -79,4 +78,4 @@ cdef int check_alive(Node node) except -1:
     return 0
 
 
-(<PyTypeObject*>Node).tp_name = "pyautograd.autograd.graph.Node"  # sets its __module__
+set_public_name(Node, "pyautograd.autograd.graph.Node")

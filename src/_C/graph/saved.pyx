@@ -9,14 +9,15 @@ from pyautograd._C.graph.history cimport (
 )
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport (
-    OBSERVED, SAVE_HOOKS, Level, Switches, ThreadState, current, switch, switch_back,
+    OBSERVED, SAVE_HOOKS, GradModes, Level, ThreadState, current, restore_grad_modes,
+    set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport (
     Dual, Tensor, new_dual, new_tensor, new_wrapper, tensor_extras,
 )
 from pyautograd._C.memory.array cimport INFERENCE, Array, counter_of, version_of
+from pyautograd._C.memory.cpython cimport count_sparsely, drop_references
 from pyautograd._C.memory.layout cimport same_type
-from pyautograd._C.memory.typeslots cimport count_sparsely, drop_references
 
 
 cdef enum:
@@ -73,11 +74,11 @@ cdef class SavedVariable:
     cdef int pack(self, ThreadState state, Tensor tensor, pack_hook, unpack_hook) except -1:
         cdef Array array = self.array
         cdef uint32_t version = version_of(array)
-        cdef Switches before = switch(state, False, state.forward_enabled)
+        cdef GradModes before = set_grad_modes(state, False, state.forward_enabled)
         try:
             packed = pack_hook(tensor)
         finally:
-            switch_back(state, before)
+            restore_grad_modes(state, before)
         if version_of(array) != version:
             raise RuntimeError(
                 "A saved tensor pack hook is modifying its input in place, which would change "

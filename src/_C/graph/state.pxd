@@ -26,7 +26,8 @@ cdef class ThreadState:
     cdef public object hooks_refusal  # why saved-tensor hooks may not be used now, or None
     cdef public object task           # the backward pass in progress
     cdef public object node           # the node that it is running
-    cdef PyObject* doomed             # the version counter of memory about to be overwritten
+    # the version counter of memory about to be overwritten
+    cdef PyObject* inplace_target
 
     cdef void update_modes(self) noexcept
 
@@ -45,7 +46,7 @@ cdef class Level:
     cdef object apply(self, ThreadState state, object op, tuple operands, object params)
 
 
-cdef struct Switches:
+cdef struct GradModes:
     bint grad_enabled
     bint forward_enabled
 
@@ -57,7 +58,7 @@ cdef inline bint recording(ThreadState state) noexcept:
     return state.grad_enabled and not state.modes & INFERENCE_MODE
 
 
-cdef inline bint pushing(ThreadState state) noexcept:
+cdef inline bint propagates_tangents(ThreadState state) noexcept:
     """Whether tangents are propagated."""
     return state.forward_enabled and not state.modes & INFERENCE_MODE
 
@@ -67,25 +68,25 @@ cdef inline void set_level(ThreadState state, Level level) noexcept:
     state.modes = state.modes & ~LEVELS if level is None else state.modes | LEVELS
 
 
-cdef inline Switches switch(ThreadState state, bint grad, bint forward) noexcept:
+cdef inline GradModes set_grad_modes(ThreadState state, bint grad, bint forward) noexcept:
     """Set both modes of differentiation, and return what they were."""
-    cdef Switches before = Switches(state.grad_enabled, state.forward_enabled)
+    cdef GradModes before = GradModes(state.grad_enabled, state.forward_enabled)
     state.grad_enabled, state.forward_enabled = grad, forward
     return before
 
 
-cdef inline void switch_back(ThreadState state, Switches before) noexcept:
+cdef inline void restore_grad_modes(ThreadState state, GradModes before) noexcept:
     state.grad_enabled, state.forward_enabled = before.grad_enabled, before.forward_enabled
 
 
-cdef inline Switches peel(ThreadState state, Level level) noexcept:
+cdef inline GradModes pop_level(ThreadState state, Level level) noexcept:
     set_level(state, level.parent)
-    return switch(
+    return set_grad_modes(
         state, state.grad_enabled and level.outer_grad,
         state.forward_enabled and level.outer_forward,
     )
 
 
-cdef inline void unpeel(ThreadState state, Level level, Switches before) noexcept:
+cdef inline void restore_level(ThreadState state, Level level, GradModes before) noexcept:
     set_level(state, level)
-    switch_back(state, before)
+    restore_grad_modes(state, before)

@@ -1,10 +1,10 @@
-"""The modes of each thread."""
+"""The modes of each thread, and setting them for the length of a `with` block."""
 
 cimport cython
 from cpython.object cimport PyObject
 from libc.stdint cimport uint64_t
 
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.cpython cimport seal
 
 
 cdef extern from "Python.h":
@@ -55,7 +55,7 @@ cdef class ThreadState:
         self.save_hooks = pairs
         self.update_modes()
 
-    def imitate(self, ThreadState other not None):
+    def copy_from(self, ThreadState other not None):
         """Take on every mode of another thread, to continue its work."""
         self.modes, self.multithreading = other.modes, other.multithreading
         self.grad_enabled, self.forward_enabled = other.grad_enabled, other.forward_enabled
@@ -105,3 +105,48 @@ def is_grad_enabled():
 def is_inference_mode_enabled():
     """Whether this thread is inside `inference_mode`."""
     return current().inference
+
+
+cdef enum:
+    GRAD_BIT = 1
+    FORWARD_BIT = 2
+    MULTITHREADING_BIT = 4
+    INFERENCE_BIT = INFERENCE_MODE
+
+GRAD, FORWARD, MULTITHREADING, INFERENCE = GRAD_BIT, FORWARD_BIT, MULTITHREADING_BIT, INFERENCE_BIT
+
+
+cdef int exchange(ThreadState state, int mask, int values) noexcept:
+    """Set the modes in `mask`, and return what all were."""
+    cdef int before = (
+        GRAD_BIT * (state.grad_enabled != 0) | FORWARD_BIT * (state.forward_enabled != 0)
+        | MULTITHREADING_BIT * (state.multithreading != 0) | state.modes & INFERENCE_BIT
+    )
+    values = before & ~mask | values & mask
+    state.grad_enabled, state.forward_enabled = values & GRAD_BIT != 0, values & FORWARD_BIT != 0
+    state.multithreading = values & MULTITHREADING_BIT != 0
+    state.modes = state.modes & ~INFERENCE_BIT | values & INFERENCE_BIT
+    return before
+
+
+cdef class ModeSwitch:
+    """Inside its block, the modes in `_mask` are as in `_values`. Subclasses set both."""
+
+    cdef list outside  # (thread, modes), for each block that is open
+
+    def __cinit__(self):
+        self.outside = []
+
+    def __enter__(self):
+        cdef ThreadState state = current()
+        cdef int mask = (<object>self)._mask, values = (<object>self)._values
+        self.outside.append((state, exchange(state, mask, values)))
+
+    def __exit__(self, kind, error, traceback):
+        cdef ThreadState state = current()
+        cdef Py_ssize_t i
+        for i in reversed(range(len(self.outside))):
+            if self.outside[i][0] is state:
+                exchange(state, (<object>self)._mask, self.outside.pop(i)[1])
+                return
+        raise RuntimeError(f"this {type(self).__name__} block was not entered in this thread")

@@ -72,7 +72,7 @@ static int clear_tensor(PyObject *self) {
 
 static void install_life_cycle(PyObject *type) {
     tensor_type = (PyTypeObject *)type;
-    tensor_type->tp_name = "pyautograd.Tensor"; /* as error messages show it */
+    pag_set_public_name(type, "pyautograd.Tensor"); /* as error messages show it */
     pag_set_life_cycle(tensor_type, free_tensor, traverse_tensor, clear_tensor,
                        offsetof(TensorFields, attributes), offsetof(TensorFields, weak_references));
 }

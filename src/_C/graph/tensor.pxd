@@ -4,7 +4,7 @@ from cpython.object cimport PyObject
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport Level
 from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, Array
-from pyautograd._C.memory.typeslots cimport reference_count
+from pyautograd._C.memory.cpython cimport reference_count
 
 
 cdef enum:  # Tensor.flags

@@ -6,7 +6,7 @@ from cpython.object cimport PyObject, PyTypeObject
 
 from pyautograd._C.graph.state cimport Level
 from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.typeslots cimport allow_attributes, instance_size, seal
+from pyautograd._C.memory.cpython cimport allow_attributes, instance_size, seal
 
 
 cdef extern from "pyautograd/_C/graph/tensor.h":

@@ -1,7 +1,7 @@
 from pyautograd._C.kernels.copy cimport cast_loop
 from pyautograd._C.kernels.iterate cimport Loop, LoopFunction
 from pyautograd._C.memory.dtypes cimport (
-    COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, is_complex, is_inexact, itemsize_of,
+    COMPLEX128, COMPLEX64, FLOAT16, FLOAT32, FLOAT64, INT64, is_complex, is_inexact, itemsize_of,
 )
 from pyautograd._C.memory.layout cimport Layout
 
@@ -35,6 +35,6 @@ cdef inline bint scatters_wide(Layout target, Py_ssize_t count) noexcept:
     Half precision always needs them. Single precision gets them when the values far outnumber the
     totals, which is when rounding builds up and when widening the totals costs next to nothing.
     """
-    if target.code == FLOAT32 or target.code == COMPLEX64:
+    if target.dtype_code == FLOAT32 or target.dtype_code == COMPLEX64:
         return count >= 256 and count // 8 >= target.size
-    return target.code == FLOAT16
+    return target.dtype_code == FLOAT16

@@ -14,4 +14,4 @@ cdef object read_element(char* data, int code)
 
 
 cdef inline Array cast_array(Array source, int code):
-    return source if source.layout.code == code else copy_as(source, code)
+    return source if source.layout.dtype_code == code else copy_as(source, code)

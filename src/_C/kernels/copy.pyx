@@ -8,9 +8,7 @@ from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, IN_ORDER, LARGE, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport NUMBER, READ_ONLY, UNALIGNED, Array, new_array, overlaps
-from pyautograd._C.memory.dtypes cimport (
-    BOOL, COMPLEX128, FLOAT64, INT64, category, itemsize_of,
-)
+from pyautograd._C.memory.dtypes cimport BOOL, COMPLEX128, FLOAT64, INT64, category, itemsize_of
 from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_layout
 
 
@@ -39,12 +37,12 @@ cdef int copy_into(Array target, Array source) except -1:
     if overlaps(target, source):
         if target.data == source.data and same_layout(layout, source.layout):
             return 0
-        source = copy_as(source, source.layout.code)
-    if layout.code != source.layout.code:
+        source = copy_as(source, source.layout.dtype_code)
+    if layout.dtype_code != source.layout.dtype_code:
         if source.flags & UNALIGNED:
-            source = copy_as(source, source.layout.code)
+            source = copy_as(source, source.layout.dtype_code)
         if target.flags & UNALIGNED or source.layout.size < layout.size:
-            source = copy_as(source, layout.code)
+            source = copy_as(source, layout.dtype_code)
     elif (
         layout.size < LARGE and layout.contiguous and source.layout.contiguous
         and layout.size == source.layout.size
@@ -56,7 +54,7 @@ cdef int copy_into(Array target, Array source) except -1:
     add_operand(&walk, source)
     add_operand(&walk, target)
     run_walk(
-        &walk, cast_loop(source.layout.code, layout.code),
+        &walk, cast_loop(source.layout.dtype_code, layout.dtype_code),
         IN_ORDER if layout.may_overlap else ANY_ORDER,
     )
     return 0

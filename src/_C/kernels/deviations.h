@@ -2,7 +2,7 @@
  * doubles. The second sum corrects for the rounding of a centre that is a mean. */
 #include "pyautograd/_C/kernels/loop.h"
 
-#define LANES 8
+#define PARTIAL_SUMS 8
 #define BLOCK 4096
 
 #define DEVIATIONS(suffix, type)                                                            \
@@ -11,14 +11,14 @@
         if (steps[0] == sizeof(type) && steps[2] == 0) {                                    \
             const type *x = (const type *)args[0];                                          \
             double centre = *(type *)args[1], square = 0, sum = 0;                          \
-            while (i + 2 * LANES <= n) {                                                    \
-                double squares[LANES] = {0}, sums[LANES] = {0};                             \
-                for (Py_ssize_t end = n - i < BLOCK ? n : i + BLOCK; i + LANES <= end; i += LANES) \
-                    for (int k = 0; k < LANES; k++) {                                       \
+            while (i + 2 * PARTIAL_SUMS <= n) {                                                    \
+                double squares[PARTIAL_SUMS] = {0}, sums[PARTIAL_SUMS] = {0};                             \
+                for (Py_ssize_t end = n - i < BLOCK ? n : i + BLOCK; i + PARTIAL_SUMS <= end; i += PARTIAL_SUMS) \
+                    for (int k = 0; k < PARTIAL_SUMS; k++) {                                       \
                         double deviation = x[i + k] - centre;                               \
                         squares[k] += deviation * deviation, sums[k] += deviation;          \
                     }                                                                       \
-                for (int k = 0; k < LANES; k++) square += squares[k], sum += sums[k];       \
+                for (int k = 0; k < PARTIAL_SUMS; k++) square += squares[k], sum += sums[k];       \
             }                                                                               \
             for (; i < n; i++) square += (x[i] - centre) * (x[i] - centre), sum += x[i] - centre; \
             ((double *)args[2])[0] += square, ((double *)args[2])[1] += sum;                \

@@ -2,6 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
+from cython cimport floating
+from libc.math cimport INFINITY
 
 import numpy as np
 
@@ -93,11 +95,11 @@ cdef inline Array prepare(Array array, int code, Layout shape, Input* into):
     """Describe an operand to a loop over `shape`. Returns what keeps its data alive."""
     if array.layout.size == 1:
         into.data, into.step = array.data, 0
-        if array.layout.code != code:
+        if array.layout.dtype_code != code:
             into.data = <char*>into.cast
-            cast_element(array.data, array.layout.code, into.data, code)
+            cast_element(array.data, array.layout.dtype_code, into.data, code)
         return array
-    if array.layout.code != code:
+    if array.layout.dtype_code != code:
         array = copy_as(array, code)
     into.data, into.step = array.data, -1
     if array.layout.size == shape.size and array.layout.contiguous:
@@ -142,7 +144,7 @@ cdef inline Array apart_from(Array operand, Array out):
         return operand
     if operand.data == out.data and same_layout(operand.layout, out.layout):
         return operand
-    return copy_as(operand, operand.layout.code)
+    return copy_as(operand, operand.layout.dtype_code)
 
 
 @cython.final
@@ -178,7 +180,7 @@ cdef class Elementwise:
         if code == FLOAT16 and second is None or code == FLOAT16 == self.result_codes[code]:
             if self.name != "nextafter":  # only its result depends on the width of the type
                 out = self.compute(FLOAT32, first, second)
-                return cast_array(out, FLOAT16) if out.layout.code == FLOAT32 else out
+                return cast_array(out, FLOAT16) if out.layout.dtype_code == FLOAT32 else out
         if self.loops[code].function == NULL:
             raise NotImplementedError(f"{self.name} is not defined for {dtype_of(code)} tensors")
         cdef int result_code = self.result_codes[code]
@@ -194,7 +196,7 @@ cdef class Elementwise:
     cdef int compute_into(self, int code, Array first, Array second, Array out, int how) except -1:
         """Write the results to `out`, which is aligned and has the operands' broadcast shape."""
         if (
-            self.loops[code].function == NULL or out.layout.code != self.result_codes[code]
+            self.loops[code].function == NULL or out.layout.dtype_code != self.result_codes[code]
             or out.layout.itemsize != itemsize_of(code) or code == FLOAT16
         ):
             return copy_into(out, self.compute(code, first, second))
@@ -223,9 +225,54 @@ cdef int add_into_repeated_halves(Array target, Array addend, int how) except -1
 
 cdef int add_into(Array target, Array addend, int how) except -1:
     """target += addend. An element that `target` repeats receives every contribution."""
-    cdef int code = target.layout.code
+    cdef int code = target.layout.dtype_code
     if target.layout.may_overlap:
         how |= ONE_THREAD
         if code == FLOAT16 and target.layout.size:
             return add_into_repeated_halves(target, addend, how)
     return run(ADD.loops[code], code, target, apart_from(addend, target), target, how)
+
+
+cdef extern from "pyautograd/_C/kernels/activation_loops.h":
+    enum:
+        EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT
+    LoopFunction activation_loop(const char* name, bint is_double)
+
+cdef Loop STAGES[2][STAGE_COUNT]  # for float32 and for float64
+cdef Elementwise found
+cdef object stage, stage_name
+for stage, stage_name in [(EXP, "exp"), (EXPM1, "expm1"), (LOG1P, "log1p"), (ERFC, "erfc")]:
+    found = Elementwise(stage_name)
+    STAGES[0][stage], STAGES[1][stage] = found.loops[FLOAT32], found.loops[FLOAT64]
+
+
+def activation_loops(str name not None):
+    """The loops of the row with this name in activation_loops.h."""
+    cdef Elementwise loops = Elementwise(name)
+    if activation_loop(name.encode(), False) == NULL:
+        raise ValueError(f"there is no activation loop named {name!r}")
+    loops.loops[FLOAT32] = Loop(activation_loop(name.encode(), False), &STAGES[0][0])
+    loops.loops[FLOAT64] = Loop(activation_loop(name.encode(), True), &STAGES[1][0])
+    return loops
+
+
+cdef extern from "pyautograd/_C/kernels/slopes.h":
+    bint any_saturated_f32(const float* results, Py_ssize_t count) noexcept
+    bint any_saturated_f64(const double* results, Py_ssize_t count) noexcept
+
+
+cdef bint is_saturated(Array result) noexcept:
+    """Whether any element of a dense result is too close to 1 or -1."""
+    if result.layout.dtype_code == FLOAT64:
+        return any_saturated_f64(<double*>result.data, result.layout.size)
+    if result.layout.dtype_code == FLOAT32:
+        return any_saturated_f32(<float*>result.data, result.layout.size)
+    return False
+
+
+cdef void replace_nonfinite(floating* values, Py_ssize_t count, const double* by) noexcept:
+    cdef floating nan = by[0], high = by[1], low = by[2], x
+    cdef Py_ssize_t i
+    for i in range(count):
+        x = values[i]
+        values[i] = nan if x != x else high if x == INFINITY else low if x == -INFINITY else x

@@ -57,3 +57,11 @@ cdef inline void add_strided(Walk* walk, char* data, Layout layout) noexcept:
 
 cdef inline void add_operand(Walk* walk, Array array) noexcept:
     add_strided(walk, array.data, array.layout)
+
+
+# A lane is the run of elements along one dimension. `dim` is negative, so that it names the same
+# dimension under any batch.
+cdef int lane_dim(Layout layout, int dim) except -1
+# Call `loop` once for each whole lane of the first array. The others have its shape, except that
+# `dim` may have size one or be missing.
+cdef int run_lanes(Loop loop, int dim, tuple arrays) except -1

@@ -2,6 +2,9 @@ from typing import Any
 
 import numpy as np
 
+ADDRESSES: dict[str, int]
+
+
 UFUNCS: dict[str, Any]
 
 def solve(A: np.ndarray, B: np.ndarray) -> np.ndarray: ...

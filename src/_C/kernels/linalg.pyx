@@ -1,28 +1,331 @@
-"""Linear systems, inverses, triangular factors and determinants of batches of matrices.
+"""Linear systems, inverses, factors and determinants of batches of matrices.
 
-Small matrices go through our own loops, and large ones through NumPy's LAPACK. That does not say
-which matrix of a batch it failed on, so after a failure our loops run to find out.
+Small matrices go through our own loops, since calling LAPACK would be the larger cost. LAPACK does
+not say which matrix of a batch it failed on, so after a failure our loops run to find out.
 """
 
 cimport cython
+from libc.math cimport copysign, fabs, hypot, isfinite, log, sqrt
 from libc.stdint cimport int64_t
 
 import numpy as np
 
 from pyautograd._C.kernels.copy cimport copy_as, copy_into
-from pyautograd._C.kernels.factorize cimport (
-    CHOLESKY, COFACTORS, DETERMINANT, INVERT, LU, QR, SLOGDET, SMALL, SOLVE, SOLVE_LOWER,
-    SOLVE_UPPER, Problems, Routine, run_problems,
-)
-from pyautograd._C.kernels.fortran cimport factor_lu, factor_qr, solve_lu
+from pyautograd._C.kernels.iterate cimport LARGE
+from pyautograd._C.kernels.lapack cimport factor_lu, factor_qr, solve_lu
 from pyautograd._C.memory.array cimport Array, new_array
-from pyautograd._C.memory.dtypes cimport FLOAT32, INT32, INT64, real_code
+from pyautograd._C.memory.dtypes cimport COMPLEX64, FLOAT32, FLOAT64, INT32, INT64, real_code
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, broadcast_layout, check_ndim, dense_layout, dense_like,
 )
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 
 from pyautograd._C.kernels import lapack
+
+
+ctypedef float complex complex64
+ctypedef double complex complex128
+
+ctypedef fused scalar:
+    float
+    double
+    complex64
+    complex128
+
+
+cdef inline double magnitude(scalar value) noexcept nogil:
+    if scalar is float or scalar is double:
+        return fabs(value)
+    else:
+        return hypot(value.real, value.imag)
+
+
+cdef inline scalar conjugate(scalar value) noexcept nogil:
+    if scalar is float or scalar is double:
+        return value
+    else:
+        return value.conjugate()
+
+
+cdef inline double real_part(scalar value) noexcept nogil:
+    if scalar is float or scalar is double:
+        return value
+    else:
+        return value.real
+
+
+cdef inline void set_identity(scalar* a, Py_ssize_t rows, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(rows * n):
+        a[k] = 0
+    for k in range(min(rows, n)):
+        a[k * n + k] = 1
+
+
+cdef inline void subtract_multiple(
+    scalar* row, scalar factor, const scalar* other, Py_ssize_t length
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(length):
+        row[j] = row[j] - factor * other[j]
+
+
+cdef inline void swap_rows(scalar* first, scalar* second, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(length):
+        first[j], second[j] = second[j], first[j]
+
+
+cdef inline double pivot_size(scalar value) noexcept nogil:
+    """LAPACK's measure, so that the same rows are swapped."""
+    if scalar is float or scalar is double:
+        return fabs(value)
+    else:
+        return fabs(value.real) + fabs(value.imag)
+
+
+cdef int eliminate(
+    scalar* a, Py_ssize_t rows, Py_ssize_t n, scalar* b, Py_ssize_t columns, int* pivots
+) noexcept nogil:
+    """Turn `a` into its packed LU factors, and do to the rows of `b` what makes `a` into U.
+
+    Returns the sign of the permutation. `pivots`, unless NULL, gets its swaps, counted from 1.
+    """
+    cdef Py_ssize_t i, k, best
+    cdef double largest, size
+    cdef scalar factor
+    cdef int sign = 1
+    for k in range(min(rows, n)):
+        best, largest = k, pivot_size(a[k * n + k])
+        for i in range(k + 1, rows):
+            size = pivot_size(a[i * n + k])
+            if size > largest or size != size:
+                best, largest = i, size
+        if pivots != NULL:
+            pivots[k] = <int>best + 1
+        if largest == 0:
+            continue
+        if best != k:
+            swap_rows(a + k * n, a + best * n, n)
+            swap_rows(b + k * columns, b + best * columns, columns)
+            sign = -sign
+        for i in range(k + 1, rows):
+            factor = a[i * n + k] / a[k * n + k]
+            a[i * n + k] = factor
+            subtract_multiple(a + i * n + k + 1, factor, a + k * n + k + 1, n - k - 1)
+            subtract_multiple(b + i * columns, factor, b + k * columns, columns)
+    return sign
+
+
+cdef void substitute(
+    scalar* a, Py_ssize_t n, scalar* b, Py_ssize_t columns, bint upper, bint unit_diagonal
+) noexcept nogil:
+    cdef Py_ssize_t step, i, j, k
+    cdef scalar* row
+    for step in range(n):
+        i = n - 1 - step if upper else step
+        row = b + i * columns
+        for k in range(i + 1 if upper else 0, n if upper else i):
+            subtract_multiple(row, a[i * n + k], b + k * columns, columns)
+        if not unit_diagonal:
+            for j in range(columns):
+                row[j] = row[j] / a[i * n + i]
+
+
+cdef Py_ssize_t first_zero_pivot(scalar* a, Py_ssize_t rows, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(min(rows, n)):
+        if a[k * n + k] == 0:
+            return k + 1
+    return 0
+
+
+cdef Py_ssize_t cholesky(scalar* a, Py_ssize_t n) noexcept nogil:
+    """Returns the order of the first leading minor that is not positive, or 0."""
+    cdef Py_ssize_t i, j, k
+    cdef scalar total
+    cdef double square
+    for i in range(n):
+        for j in range(i + 1):
+            total = a[i * n + j]
+            for k in range(j):
+                total = total - a[i * n + k] * conjugate(a[j * n + k])
+            square = real_part(total)
+            if j < i:
+                a[i * n + j], a[j * n + i] = total / a[j * n + j], 0
+            elif square > 0:
+                a[i * n + i] = <scalar>sqrt(square)
+            else:
+                return i + 1
+    return 0
+
+
+cdef double log_determinant(scalar* a, Py_ssize_t n, scalar* sign) noexcept nogil:
+    """The log of the magnitude of the diagonal's product, whose phase multiplies `sign`."""
+    cdef Py_ssize_t k
+    cdef double total = 0, size
+    cdef scalar pivot
+    for k in range(n):
+        pivot = a[k * n + k]
+        size = magnitude(pivot)
+        total += log(size)
+        if size == 0:
+            sign[0] = 0
+        elif scalar is float or scalar is double:
+            if pivot < 0:
+                sign[0] = -sign[0]
+        else:
+            sign[0] = sign[0] * (pivot / <scalar>size)
+    return total
+
+
+cdef scalar determinant(scalar* a, Py_ssize_t n, int sign) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef scalar product = <scalar>sign
+    for k in range(n):
+        product = product * a[k * n + k]
+    return product
+
+
+cdef bint to_cofactors(scalar* inverse, Py_ssize_t n, scalar scale) noexcept nogil:
+    """Returns whether they, the determinant `scale` and its reciprocal are all finite."""
+    cdef Py_ssize_t i, j
+    cdef scalar one = 1
+    cdef scalar reciprocal = one / scale
+    cdef double total = pivot_size(reciprocal) + pivot_size(scale)
+    for i in range(n):
+        for j in range(i + 1):
+            inverse[i * n + j], inverse[j * n + i] = (
+                scale * inverse[j * n + i], scale * inverse[i * n + j]
+            )
+            total += pivot_size(inverse[i * n + j]) + pivot_size(inverse[j * n + i])
+    return isfinite(total)
+
+
+cdef scalar make_reflector(scalar* column, Py_ssize_t rows, Py_ssize_t step) noexcept nogil:
+    """Householder's `H = I - weight * v @ v.mH`, with LAPACK's signs. Returns the weight.
+
+    `H.mH @ column` is zero but for a real first element, which is stored. `v` starts with a 1,
+    and its other elements take the place of the zeros.
+    """
+    cdef Py_ssize_t i
+    cdef scalar first = column[0]
+    cdef double unit = 0, squares = 0, part
+    for i in range(1, rows):
+        unit += pivot_size(column[i * step])
+    if unit == 0 and first == conjugate(first):
+        return 0
+    unit += pivot_size(first)  # in this unit the squares stay in range
+    for i in range(rows):
+        part = magnitude(column[i * step]) / unit
+        squares += part * part
+    column[0] = <scalar>-copysign(unit * sqrt(squares), real_part(first))
+    for i in range(1, rows):
+        column[i * step] = column[i * step] / (first - column[0])
+    return (column[0] - first) / column[0]
+
+
+cdef void reflect(
+    scalar* v, Py_ssize_t step, scalar weight, scalar* block, Py_ssize_t rows, Py_ssize_t width,
+    Py_ssize_t block_step,
+) noexcept nogil:
+    """Multiply `block` from the left by a reflector of `make_reflector`."""
+    cdef scalar room[SMALL]
+    cdef scalar* along = room
+    cdef scalar factor
+    cdef Py_ssize_t i
+    if weight == 0:
+        return
+    for i in range(width):
+        along[i] = block[i]
+    for i in range(1, rows):
+        factor = -conjugate(v[i * step])
+        subtract_multiple(along, factor, block + i * block_step, width)
+    subtract_multiple(block, weight, along, width)
+    for i in range(1, rows):
+        factor = weight * v[i * step]
+        subtract_multiple(block + i * block_step, factor, along, width)
+
+
+cdef void qr(scalar* a, Py_ssize_t rows, Py_ssize_t n, scalar* q, Py_ssize_t width) noexcept nogil:
+    cdef scalar weights[SMALL]
+    cdef scalar* corner
+    cdef Py_ssize_t i, k
+    for k in range(min(rows, n)):
+        corner = a + k * n + k
+        weights[k] = make_reflector(corner, rows - k, n)
+        reflect(corner, n, conjugate(weights[k]), corner + 1, rows - k, n - k - 1, n)
+    set_identity(q, rows, width)
+    for k in reversed(range(min(rows, n))):
+        reflect(a + k * n + k, n, weights[k], q + k * width + k, rows - k, width - k, width)
+        for i in range(k + 1, rows):
+            a[i * n + k] = 0
+
+
+cdef Py_ssize_t run_one(Problems* problems, Py_ssize_t index, scalar* a) noexcept nogil:
+    """Returns the pivot at which the problem failed, or 0."""
+    cdef Py_ssize_t rows = problems.rows, n = problems.size, columns = problems.columns
+    cdef scalar* values = <scalar*>problems.values
+    cdef double logarithm
+    cdef Routine routine = problems.routine
+    cdef int sign
+    a += index * rows * n
+    if routine == CHOLESKY:
+        return cholesky(a, n)
+    if routine == LU:
+        eliminate(a, rows, n, a, 0, problems.pivots + index * min(rows, n))
+        return first_zero_pivot(a, rows, n)
+    if routine == DETERMINANT:
+        values[index] = determinant(a, n, eliminate(a, n, n, a, 0, NULL))
+        return 0
+    if routine == SLOGDET:
+        values[index] = <scalar>eliminate(a, n, n, a, 0, NULL)
+        logarithm = log_determinant(a, n, values + index)
+        if scalar is float or scalar is complex64:
+            (<float*>problems.logs)[index] = <float>logarithm
+        else:
+            (<double*>problems.logs)[index] = logarithm
+        return 0
+    values += index * rows * columns
+    if routine == QR:
+        qr(a, rows, n, values, columns)
+        return 0
+    if routine == SOLVE_LOWER or routine == SOLVE_UPPER:
+        substitute(a, n, values, columns, routine == SOLVE_UPPER, problems.unit_diagonal)
+        return 0
+    if routine != SOLVE:
+        set_identity(values, n, n)
+    sign = eliminate(a, n, n, values, columns, NULL)
+    substitute(a, n, values, columns, True, False)
+    if routine == COFACTORS:
+        return not to_cofactors(values, n, determinant(a, n, sign))
+    return first_zero_pivot(a, n, n)
+
+
+cdef void run_all(Problems* problems) noexcept nogil:
+    cdef Py_ssize_t index, pivot
+    problems.failed = -1
+    for index in range(problems.count):
+        if problems.code == FLOAT64:
+            pivot = run_one(problems, index, <double*>problems.matrices)
+        elif problems.code == FLOAT32:
+            pivot = run_one(problems, index, <float*>problems.matrices)
+        elif problems.code == COMPLEX64:
+            pivot = run_one(problems, index, <complex64*>problems.matrices)
+        else:
+            pivot = run_one(problems, index, <complex128*>problems.matrices)
+        if pivot and problems.failed < 0:
+            problems.failed, problems.pivot = index, pivot
+
+
+cdef void run_problems(Problems* problems) noexcept:
+    cdef double n = problems.size
+    if problems.count * n * problems.rows * (n + problems.columns) < LARGE:
+        run_all(problems)
+        return
+    with nogil:
+        run_all(problems)
+
 
 cdef enum:
     SHARED = 4096  # multiplications
@@ -61,7 +364,7 @@ cdef int run(
     """Run `routine` on the dense matrices in `scratch`, which it overwrites."""
     cdef Layout layout = scratch.layout
     cdef int dim
-    problems.routine, problems.code = routine, layout.code
+    problems.routine, problems.code = routine, layout.dtype_code
     problems.size, problems.columns, problems.count = rows_of(scratch), columns, 1
     problems.rows = layout.shape[layout.ndim - 2]
     for dim in range(layout.ndim - 2):
@@ -78,7 +381,7 @@ cdef int run(
 
 
 cdef inline Array dense_copy(Array source):
-    return copy_as(source, source.layout.code)
+    return copy_as(source, source.layout.dtype_code)
 
 
 cdef Array spread_over(Layout batch, Array source, int dims):
@@ -90,7 +393,7 @@ cdef Array spread_over(Layout batch, Array source, int dims):
         shape[dim] = batch.shape[dim]
     for dim in range(dims):
         shape[batch.ndim + dim] = source.layout.shape[source.layout.ndim - dims + dim]
-    cdef Array result = new_array(dense_layout(batch.code, batch.ndim + dims, shape))
+    cdef Array result = new_array(dense_layout(batch.dtype_code, batch.ndim + dims, shape))
     copy_into(result, source)
     return result
 
@@ -98,7 +401,7 @@ cdef Array spread_over(Layout batch, Array source, int dims):
 cdef Array solve_small(
     str name, Routine routine, Array matrices, Array sides, int side_dims, bint unit_diagonal
 ):
-    cdef int code = matrices.layout.code
+    cdef int code = matrices.layout.dtype_code
     cdef Layout batch
     cdef Problems problems
     if matrices.layout.ndim == 2 and sides.layout.ndim == side_dims:
@@ -129,7 +432,7 @@ cdef object if_large(object routine, Array matrices):
 
 cdef Array solve_large(object solver, Array matrices, Array sides, int side_dims):
     """`solver(A, B)`, with all the right-hand sides that share a lone matrix side by side."""
-    cdef int code = matrices.layout.code
+    cdef int code = matrices.layout.dtype_code
     cdef Layout batch = broadcast_layout(
         code, batch_of(matrices.layout, 2, code), batch_of(sides.layout, side_dims, code)
     )
@@ -245,7 +548,7 @@ cdef Array inverse_array(str name, Array matrices):
     found = if_large(lapack.inv, matrices)
     if found is not None:
         return adopt(found)
-    cdef Array result = new_array(dense_like(matrices.layout, matrices.layout.code))
+    cdef Array result = new_array(dense_like(matrices.layout, matrices.layout.dtype_code))
     cdef Problems problems
     run(name, INVERT, dense_copy(matrices), result, rows_of(matrices), &problems)
     return result
@@ -267,7 +570,7 @@ cdef Array matrices_from(object ndarray, bint square):
     cdef Array array = share_ndarray(ndarray, 0)
     cdef Layout layout = array.layout
     if (
-        layout.code < FLOAT32 or layout.ndim < 2
+        layout.dtype_code < FLOAT32 or layout.ndim < 2
         or square and layout.shape[layout.ndim - 2] != rows_of(array)
     ):
         raise RuntimeError(f"cannot factorise {ndarray.dtype} values of shape {layout.describe()}")
@@ -278,7 +581,7 @@ cdef Array determinant_array(Array matrices):
     found = if_large(lapack.det, matrices)
     if found is not None:
         return adopt(found)
-    cdef Array result = new_array(batch_of(matrices.layout, 2, matrices.layout.code))
+    cdef Array result = new_array(batch_of(matrices.layout, 2, matrices.layout.dtype_code))
     cdef Problems problems
     run(None, DETERMINANT, dense_copy(matrices), result, 0, &problems)
     return result
@@ -300,7 +603,7 @@ def regular_cofactors(matrices):
     cdef Array result
     cdef Problems problems
     if rows_of(array) <= SMALL:
-        result = new_array(dense_like(array.layout, array.layout.code))
+        result = new_array(dense_like(array.layout, array.layout.dtype_code))
         run(None, COFACTORS, dense_copy(array), result, rows_of(array), &problems)
         if problems.failed < 0:
             return to_ndarray(result, True)
@@ -320,7 +623,7 @@ cdef tuple slogdet_arrays(Array matrices):
     found = if_large(lapack.slogdet, matrices)
     if found is not None:
         return adopt(found[0]), adopt(found[1])
-    cdef int code = matrices.layout.code
+    cdef int code = matrices.layout.dtype_code
     cdef Array signs = new_array(batch_of(matrices.layout, 2, code))
     cdef Array logs = new_array(dense_like(signs.layout, real_code(code)))
     cdef Problems problems
@@ -349,7 +652,7 @@ def qr_factors(matrices, bint complete):
     if max(rows, columns) > SMALL:
         found = factor_qr(R, complete)
         return found or tuple(np.linalg.qr(matrices, "complete" if complete else "reduced"))
-    cdef Array Q = new_with_last(layout, layout.ndim, width, layout.code)
+    cdef Array Q = new_with_last(layout, layout.ndim, width, layout.dtype_code)
     R = dense_copy(R)
     run(None, QR, R, Q, width, &problems)
     upper = to_ndarray(R, True)

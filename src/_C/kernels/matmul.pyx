@@ -8,9 +8,7 @@ from pyautograd._C.kernels.iterate cimport (
     HOLD_GIL, LARGE, ONE_THREAD, Loop, Walk, add_strided, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport Array, new_array
-from pyautograd._C.memory.dtypes cimport (
-    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, dtype_of,
-)
+from pyautograd._C.memory.dtypes cimport BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, dtype_of
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, broadcast_layout, check_ndim, dense_layout, strided_layout,
 )
@@ -80,20 +78,21 @@ cdef Array fit_for_blas(Array array, int dims):
         and layout.strides[last] >= layout.shape[last - 1] * layout.itemsize
     ):
         return array
-    return copy_as(array, layout.code)
+    return copy_as(array, layout.dtype_code)
 
 
 cdef inline Layout batch_of(Layout layout, int dims):
-    return strided_layout(layout.code, layout.ndim - dims, layout.shape, layout.strides)
+    return strided_layout(layout.dtype_code, layout.ndim - dims, layout.shape, layout.strides)
 
 
 cdef int check_operands(Layout left, Layout right, int right_dims) except -1:
-    if left.code != right.code:
+    if left.dtype_code != right.dtype_code:
         raise RuntimeError(
-            f"a matrix product needs operands of the same dtype, but got {dtype_of(left.code)} "
-            f"and {dtype_of(right.code)}; convert one with .to()"
+            "a matrix product needs operands of the same dtype, but got "
+            f"{dtype_of(left.dtype_code)} "
+            f"and {dtype_of(right.dtype_code)}; convert one with .to()"
         )
-    if left.code == BOOL:
+    if left.dtype_code == BOOL:
         raise NotImplementedError("a matrix product is not defined for bool tensors")
     if left.shape[left.ndim - 1] != right.shape[right.ndim - right_dims]:
         raise RuntimeError(
@@ -106,7 +105,7 @@ cdef int check_operands(Layout left, Layout right, int right_dims) except -1:
 cdef Array matmul_arrays(Array left, int left_dims, Array right, int right_dims):
     """The last one or two dimensions of each are a vector or a matrix; the others broadcast."""
     check_operands(left.layout, right.layout, right_dims)
-    cdef int code = left.layout.code
+    cdef int code = left.layout.dtype_code
     if code == FLOAT16:
         left, right = cast_array(left, FLOAT32), cast_array(right, FLOAT32)
         return cast_array(matmul_arrays(left, left_dims, right, right_dims), FLOAT16)

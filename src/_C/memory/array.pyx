@@ -5,8 +5,8 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 
+from pyautograd._C.memory.cpython cimport instance_size, seal
 from pyautograd._C.memory.layout cimport Layout
-from pyautograd._C.memory.typeslots cimport instance_size, seal
 
 
 cdef extern from "pyautograd/_C/memory/blocks.h":

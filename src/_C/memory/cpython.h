@@ -43,6 +43,9 @@ static inline void pag_freeze_if_static(PyObject *cls) {
         PAG_TYPE(cls)->tp_flags |= Py_TPFLAGS_IMMUTABLETYPE;
 }
 
+/* Sets the `__module__` and `__name__` of a static type. `name` must outlive it. */
+#define pag_set_public_name(cls, name) (PAG_TYPE(cls)->tp_name = (name))
+
 static inline void pag_act_as_function(PyObject *cls, PyObject *instance, void *call_field) {
     PAG_TYPE(cls)->tp_vectorcall_offset = (char *)call_field - (char *)instance;
     PAG_TYPE(cls)->tp_call = PyVectorcall_Call;

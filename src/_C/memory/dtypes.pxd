@@ -9,7 +9,7 @@ cdef enum:  # dtype codes, in order of promotion
 @cython.final
 @cython.no_gc
 cdef class dtype:
-    cdef int code
+    cdef int dtype_code
     cdef readonly int itemsize
     cdef readonly object numpy
     cdef str label

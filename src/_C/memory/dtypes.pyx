@@ -1,11 +1,10 @@
 """Element types and their promotion."""
 
 cimport cython
-from cpython.object cimport PyTypeObject
 
 import numpy as np
 
-from pyautograd._C.memory.typeslots cimport seal
+from pyautograd._C.memory.cpython cimport seal, set_public_name
 
 
 @cython.final
@@ -15,15 +14,15 @@ cdef class dtype:
 
     @property
     def is_floating_point(self):
-        return category(self.code) == 2
+        return category(self.dtype_code) == 2
 
     @property
     def is_complex(self):
-        return is_complex(self.code)
+        return is_complex(self.dtype_code)
 
     @property
     def is_signed(self):
-        return self.code > UINT8
+        return self.dtype_code > UINT8
 
     @property
     def __numpy_dtype__(self):
@@ -32,11 +31,11 @@ cdef class dtype:
 
     def to_real(self):
         """The dtype of this one's real part."""
-        return dtype_of(real_code(self.code))
+        return dtype_of(real_code(self.dtype_code))
 
     def to_complex(self):
         """The complex dtype that holds this one."""
-        return dtype_of(complex_code(self.code))
+        return dtype_of(complex_code(self.dtype_code))
 
     def __repr__(self):
         return f"pyautograd.{self.label}"
@@ -51,7 +50,7 @@ cdef class dtype:
 
 cdef dtype make_dtype(int code, str label):
     cdef dtype made = dtype.__new__(dtype)
-    made.code = code
+    made.dtype_code = code
     made.label = label
     made.numpy = np.dtype(label)
     made.itemsize = itemsize_of(code)
@@ -79,12 +78,12 @@ cdef dtype dtype_of(int code):
 cdef int code_of(object requested, int default) except -1:
     """The code for a `dtype=` argument. None gives `default`, or is refused if that is -1."""
     if type(requested) is dtype:
-        return (<dtype>requested).code
+        return (<dtype>requested).dtype_code
     if requested is None and default >= 0:
         return default
     cdef int code = -1
     if isinstance(requested, type) and requested in BY_PYTHON:
-        code = (<dtype>BY_PYTHON[requested]).code
+        code = (<dtype>BY_PYTHON[requested]).dtype_code
     elif isinstance(requested, np.dtype) or (
         isinstance(requested, type) and issubclass(requested, np.generic)
     ):
@@ -97,7 +96,7 @@ cdef int code_of(object requested, int default) except -1:
 cdef int code_of_numpy(object numpy_dtype) except -2:
     """The code for a NumPy dtype, or -1 if tensors cannot hold it as it is."""
     found = BY_NUMPY.get(numpy_dtype)
-    return -1 if found is None else (<dtype>found).code
+    return -1 if found is None else (<dtype>found).dtype_code
 
 
 cdef int default_float() noexcept:
@@ -148,4 +147,4 @@ def set_default_dtype(d):
     default_code = code
 
 
-(<PyTypeObject*>dtype).tp_name = "pyautograd.dtype"  # sets its __module__
+set_public_name(dtype, "pyautograd.dtype")

@@ -18,7 +18,7 @@ cdef class Layout:
     cdef Py_ssize_t low       # the elements lie in [low, high) bytes from the first one
     cdef Py_ssize_t high
     cdef int ndim
-    cdef int code
+    cdef int dtype_code
     cdef int itemsize
     cdef bint contiguous
     cdef bint may_overlap     # two indices might name one address
@@ -39,7 +39,7 @@ cdef tuple as_tuple(int count, const Py_ssize_t* values)
 
 
 cdef inline Layout dense_like(Layout source, int code):
-    if source.code != code:
+    if source.dtype_code != code:
         return dense_layout(code, source.ndim, source.shape)
     return source if source.dense is None else source.dense
 
@@ -58,7 +58,7 @@ cdef inline bint same_shape(Layout first, Layout second) noexcept:
 
 cdef inline bint same_type(Layout first, Layout second) noexcept:
     """Whether shape and dtype agree."""
-    return first is second or (first.code == second.code and same_shape(first, second))
+    return first is second or (first.dtype_code == second.dtype_code and same_shape(first, second))
 
 
 cdef inline bint same_layout(Layout first, Layout second) noexcept:

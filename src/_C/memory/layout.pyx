@@ -8,8 +8,8 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from math import prod
 from operator import index
 
+from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport dtype_of, itemsize_of
-from pyautograd._C.memory.typeslots cimport seal
 
 
 cdef enum:
@@ -75,14 +75,14 @@ cdef class Layout:
 
     @property
     def dtype(self):
-        return dtype_of(self.code)
+        return dtype_of(self.dtype_code)
 
     @property
     def byte_strides(self):
         return as_tuple(self.ndim, self.strides)
 
     def __repr__(self):
-        return f"<{dtype_of(self.code).label}{self.describe()}>"
+        return f"<{dtype_of(self.dtype_code).label}{self.describe()}>"
 
 
 seal(Layout)
@@ -137,7 +137,7 @@ cdef Layout build(int code, int ndim, const Py_ssize_t* shape, const Py_ssize_t*
     if layout.shape == NULL:
         raise MemoryError()
     layout.strides = layout.shape + ndim
-    layout.ndim, layout.code, layout.itemsize = ndim, code, itemsize_of(code)
+    layout.ndim, layout.dtype_code, layout.itemsize = ndim, code, itemsize_of(code)
     layout.size, layout.contiguous, layout.high = 1, True, layout.itemsize
     for dim in reversed(range(ndim)):
         layout.shape[dim], layout.strides[dim] = shape[dim], strides[dim]
@@ -175,7 +175,7 @@ cdef inline bint equal(int count, const Py_ssize_t* first, const Py_ssize_t* sec
 
 cdef inline bint has_shape(PyObject* cached, int code, int ndim, const Py_ssize_t* shape) noexcept:
     return (
-        cached != NULL and (<Layout>cached).code == code and (<Layout>cached).ndim == ndim
+        cached != NULL and (<Layout>cached).dtype_code == code and (<Layout>cached).ndim == ndim
         and equal(ndim, (<Layout>cached).shape, shape)
     )
 
@@ -245,7 +245,7 @@ cdef bint broadcasts_to(Layout source, Layout target) noexcept:
 cdef Layout reshaped_layout(Layout source, int ndim, const Py_ssize_t* shape):
     """The same elements in a shape of the same size, or None if no strides can give that."""
     if source.contiguous:
-        return dense_layout(source.code, ndim, shape)
+        return dense_layout(source.dtype_code, ndim, shape)
     cdef Py_ssize_t strides[MAX_DIMS]
     cdef Py_ssize_t stride = source.itemsize, available = 1
     cdef int old = source.ndim - 1, dim
@@ -262,4 +262,4 @@ cdef Layout reshaped_layout(Layout source, int ndim, const Py_ssize_t* shape):
         strides[dim] = stride
         stride *= shape[dim]
         available //= shape[dim]
-    return strided_layout(source.code, ndim, shape, strides)
+    return strided_layout(source.dtype_code, ndim, shape, strides)

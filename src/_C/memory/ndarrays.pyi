@@ -1,1 +1,5 @@
-# The rest of this file is written by tools/make_stubs.py.
+from typing import final
+
+@final
+class ErrorState:
+    def __new__(cls, **settings: str) -> ErrorState: ...

@@ -1,8 +1,11 @@
-"""Arrays and ndarrays over the same memory."""
+"""The boundary with NumPy: shared memory, and calls under a fixed floating-point error state."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
+
+from contextvars import Context, copy_context
 
 import numpy as np
 
@@ -30,7 +33,7 @@ cdef bint is_ndarray(object value) noexcept:
 
 cdef object to_ndarray(Array array, bint writable):
     cdef Layout layout = array.layout
-    cdef cnp.dtype descr = dtype_of(layout.code).numpy
+    cdef cnp.dtype descr = dtype_of(layout.dtype_code).numpy
     Py_INCREF(descr)  # the call steals it
     result = PyArray_NewFromDescr(
         cnp.ndarray, descr, layout.ndim, <cnp.npy_intp*>layout.shape,
@@ -92,3 +95,32 @@ cdef Array share_ndarray(object ndarray, unsigned int flags):
         shared.flags |= flags
         return shared
     return foreign_array(source, data, layout, flags)
+
+
+cdef extern from "Python.h":
+    object PyContextVar_Set(object variable, object value)
+    int PyContextVar_Reset(object variable, object token) except -1
+
+
+def _variables_set_by(settings):
+    with np.errstate(**settings):
+        return list(copy_context().items())
+
+
+@cython.final
+cdef class ErrorState:
+    def __cinit__(self, **settings):
+        self.settings = settings
+        variables = Context().run(_variables_set_by, settings)
+        if len(variables) == 1:
+            self.variable, self.value = variables[0]
+
+    cdef object run(self, object function, tuple args):
+        if self.variable is None:
+            with np.errstate(**self.settings):
+                return function(*args)
+        token = PyContextVar_Set(self.variable, self.value)
+        try:
+            return function(*args)
+        finally:
+            PyContextVar_Reset(self.variable, token)

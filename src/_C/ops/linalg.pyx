@@ -8,7 +8,7 @@ cimport cython
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, OTHERS, RESULT, Op, OpNode
-from pyautograd._C.dispatch.restride cimport insert_dims, swap_dims
+from pyautograd._C.dispatch.view_map cimport insert_dims, swap_dims
 from pyautograd._C.graph.history cimport requires_grad
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
@@ -20,11 +20,11 @@ from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.dtypes cimport FLOAT32, dtype_of, is_complex
 from pyautograd._C.memory.layout cimport Layout
 from pyautograd._C.ops.matmul cimport adjoint, outer_product, product
-from pyautograd._C.ops.pointwise cimport conjugate
+from pyautograd._C.ops.pointwise.core cimport conjugate
 
 from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.ops.triangles import tril, triu
+from pyautograd._C.ops.manipulation import tril, triu
 
 SlogdetResult = callbacks.return_types.SlogdetResult
 
@@ -36,9 +36,10 @@ cdef int require_matrices(str name, Layout layout, bint square) except -1:
         )
     if square and layout.shape[layout.ndim - 1] != layout.shape[layout.ndim - 2]:
         raise RuntimeError(f"{name} needs square matrices, but got shape {layout.describe()}")
-    if layout.code < FLOAT32:
+    if layout.dtype_code < FLOAT32:
         raise RuntimeError(
-            f"{name} needs a float32, float64 or complex tensor, but got {dtype_of(layout.code)}"
+            f"{name} needs a float32, float64 or complex tensor, but got "
+            f"{dtype_of(layout.dtype_code)}"
         )
     return 0
 
@@ -46,10 +47,10 @@ cdef int require_matrices(str name, Layout layout, bint square) except -1:
 cdef int require_system(str name, Layout A, Layout B, int dims, int matched) except -1:
     """`B` has `dims` dimensions besides its batch, and the `matched`-th from the right fits `A`."""
     require_matrices(name, A, True)
-    if A.code != B.code:
+    if A.dtype_code != B.dtype_code:
         raise RuntimeError(
-            f"{name} needs operands of the same dtype, but got {dtype_of(A.code)} and "
-            f"{dtype_of(B.code)}; convert one with .to()"
+            f"{name} needs operands of the same dtype, but got {dtype_of(A.dtype_code)} and "
+            f"{dtype_of(B.dtype_code)}; convert one with .to()"
         )
     if B.ndim < dims or B.shape[B.ndim - matched] != A.shape[A.ndim - 1]:
         raise RuntimeError(
@@ -88,7 +89,7 @@ cpdef Tensor lower_half(Tensor matrices):
 cdef class Solve(Op):
     cdef int side_dims
 
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         require_system("linalg.solve", first.layout, second.layout, self.side_dims, self.side_dims)
         return solve_arrays(params, first, second, self.side_dims)
 
@@ -99,7 +100,7 @@ cdef class Solve(Op):
     cdef Tensor part_read(self, Tensor matrices, object params):
         return matrices
 
-    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
         cdef Tensor A = call.input(0), grad_A
         cdef Tensor grad_B = self.again(call, adjoint(A), grads[0], True)
         if not needed[0]:
@@ -118,7 +119,7 @@ cdef class Solve(Op):
             grad_A = product(left, 2, swap_last(right), 2)
         return self.part_read(grad_A, call.params), grad_B if needed[1] else None
 
-    cdef object push_all(self, OpNode call, tuple tangents):
+    cdef object jvp_all(self, OpNode call, tuple tangents):
         cdef Tensor change = tangents[1], moved
         if tangents[0] is not None:
             moved = self.part_read(tangents[0], call.params)
@@ -137,7 +138,7 @@ cdef class SolveFactored(Solve):
     The params say whether they are those of its adjoint.
     """
 
-    cdef object run_many(self, tuple arrays, object params):
+    cdef object kernel_many(self, tuple arrays, object params):
         cdef Array A, B
         A, B, factors, pivots = arrays
         require_system("linalg.solve", A.layout, B.layout, self.side_dims, self.side_dims)
@@ -146,8 +147,8 @@ cdef class SolveFactored(Solve):
     cdef Tensor again(self, OpNode call, Tensor A, Tensor B, bint transposed):
         return apply_many(self, (A, B, call.input(2), call.input(3)), call.params != transposed)
 
-    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
-        return Solve.pull_all(self, call, grads, needed) + (None, None)
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        return Solve.vjp_all(self, call, grads, needed) + (None, None)
 
     cdef int core_dims(self, int index) noexcept:
         return self.side_dims if index == 1 else 1 if index == 3 else 2
@@ -157,7 +158,7 @@ cdef class SolveFactored(Solve):
 cdef class SolveTriangular(Solve):
     """The params are whether the matrix is upper triangular, and whether its diagonal is ones."""
 
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         require_system(self.name, first.layout, second.layout, 2, 2)
         return solve_triangular_arrays(first, second, params[0], params[1])
 
@@ -172,15 +173,15 @@ cdef class SolveTriangular(Solve):
 
 @cython.final
 cdef class Inverse(Op):
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         require_matrices(self.name, first.layout, True)
         return inverse_array(params, first)
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         cdef Tensor inverse = adjoint(call.result(0))
         return -product(inverse, 2, product(grad, 2, inverse, 2), 2)
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         cdef Tensor inverse = call.result(0)
         return -product(inverse, 2, product(tangent, 2, inverse, 2), 2)
 
@@ -196,30 +197,30 @@ cdef Tensor sandwich(Tensor triangular, bint upper, Tensor middle):
 cdef class Cholesky(Op):
     """The rules are those of Murray, "Differentiation of the Cholesky decomposition"."""
 
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         require_matrices(self.name, first.layout, True)
         return cholesky_array(self.name, first)
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         cdef Tensor upper = adjoint(call.result(0))
         grad = product(upper, 2, tril(grad), 2)
         return sandwich(upper, True, lower_half(grad))
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         cdef Tensor lower = call.result(0)
         return product(lower, 2, lower_half(sandwich(lower, False, tangent)), 2)
 
 
 @cython.final
 cdef class Slogdet(Op):
-    cdef object run_many(self, tuple arrays, object params):
+    cdef object kernel_many(self, tuple arrays, object params):
         cdef Array matrices = <Array?>arrays[0]
         require_matrices(self.name, matrices.layout, True)
         return slogdet_arrays(matrices)
 
-    cdef tuple pull_all(self, OpNode call, tuple grads, bytes needed):
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
         cdef Tensor scale = grads[1], turn
-        if grads[0] is not None and is_complex(call.input_layout(0).code):
+        if grads[0] is not None and is_complex(call.input_layout(0).dtype_code):
             turn = (conjugate(call.result(0)) * grads[0]).imag * 1j
             scale = turn if scale is None else scale + turn
         if scale is None:
@@ -228,9 +229,9 @@ cdef class Slogdet(Op):
             scale = insert_dims(scale, scale.array.layout.ndim, 2, 1)
         return (scale * apply2(INVERSE, adjoint(call.input(0)), None, None),)
 
-    cdef object push_all(self, OpNode call, tuple tangents):
+    cdef object jvp_all(self, OpNode call, tuple tangents):
         change = (apply2(INVERSE, swap_last(call.input(0)), None, None) * tangents[0]).sum((-2, -1))
-        if not is_complex(call.input_layout(0).code):
+        if not is_complex(call.input_layout(0).dtype_code):
             return None, change
         return call.result(0) * (change.imag * 1j), change.real
 
@@ -347,5 +348,5 @@ def cholesky(Tensor input not None, *, bint upper=False):
 def slogdet(Tensor A not None):
     """Return the sign, or complex phase, of the determinant and the logarithm of its magnitude."""
     require_matrices("linalg.slogdet", A.array.layout, True)
-    cdef Op op = COMPLEX_SLOGDET if is_complex(A.array.layout.code) else SLOGDET
+    cdef Op op = COMPLEX_SLOGDET if is_complex(A.array.layout.dtype_code) else SLOGDET
     return tuple.__new__(SlogdetResult, apply_many(op, (A,), None))

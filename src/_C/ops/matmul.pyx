@@ -4,14 +4,14 @@ cimport cython
 
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, SECOND, Op, OpNode
-from pyautograd._C.dispatch.restride cimport insert_dims, swap_dims
+from pyautograd._C.dispatch.view_map cimport insert_dims, swap_dims
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.matmul cimport matmul_arrays
 from pyautograd._C.memory.array cimport UNALIGNED, Array, view_array
 from pyautograd._C.memory.dtypes cimport is_complex
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, strided_layout
-from pyautograd._C.ops.pointwise cimport conjugate
-from pyautograd._C.ops.reshaping cimport reshape_to
+from pyautograd._C.ops.pointwise.core cimport conjugate
+from pyautograd._C.ops.views cimport reshape_to
 
 from pyautograd._C.dispatch.export import export
 
@@ -20,7 +20,7 @@ cdef class Bilinear(Op):
     cdef int left_dims
     cdef int right_dims
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         if index == 0:
             return apply2(self, tangent, call.input(1), None)
         return apply2(self, call.input(0), tangent, None)
@@ -40,7 +40,7 @@ cdef Array as_matrices(Array vectors, bint columns):
     shape[last + 1], strides[last + 1] = shape[last], strides[last]
     shape[last + columns] = 1
     return view_array(
-        vectors, vectors.data, strided_layout(layout.code, layout.ndim + 1, shape, strides)
+        vectors, vectors.data, strided_layout(layout.dtype_code, layout.ndim + 1, shape, strides)
     )
 
 
@@ -50,7 +50,7 @@ cdef Array transposed(Array matrix):
     cdef Py_ssize_t strides[2]
     shape[0], shape[1] = layout.shape[1], layout.shape[0]
     strides[0], strides[1] = layout.strides[1], layout.strides[0]
-    return view_array(matrix, matrix.data, strided_layout(layout.code, 2, shape, strides))
+    return view_array(matrix, matrix.data, strided_layout(layout.dtype_code, 2, shape, strides))
 
 
 cdef inline int check_dims(Array left, int left_dims, Array right, int right_dims) except -1:
@@ -61,11 +61,11 @@ cdef inline int check_dims(Array left, int left_dims, Array right, int right_dim
 
 @cython.final
 cdef class Outer(Bilinear):
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         check_dims(first, 1, second, 1)
         return matmul_arrays(as_matrices(first, True), 2, as_matrices(second, False), 2)
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         if index == 0:
             return product(grad, 2, conjugate(call.input(1)), 1)
         return product(conjugate(call.input(0)), 1, grad, 2)
@@ -73,11 +73,11 @@ cdef class Outer(Bilinear):
 
 @cython.final
 cdef class Matmul(Bilinear):
-    cdef Array run(self, Array first, Array second, object params):
+    cdef Array kernel(self, Array first, Array second, object params):
         check_dims(first, self.left_dims, second, self.right_dims)
         return matmul_arrays(first, self.left_dims, second, self.right_dims)
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         cdef Tensor other = conjugate(call.input(1 - index))
         cdef int own_dims = self.core_dims(index), other_dims = self.core_dims(1 - index)
         cdef bint shared = call.input_layout(index).ndim == own_dims == 2
@@ -97,13 +97,13 @@ cdef class Matmul(Bilinear):
             return product(grad, 2, swap_last(other), 2)
         return product(swap_last(other), 2, grad, 2)
 
-    cdef Tensor pull_plain(self, OpNode call, Tensor grad, int index, bint spare):
+    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
         cdef Array other = call.plain(FIRST if index else SECOND), values = grad.array
         if (
-            other is None or other.flags & UNALIGNED or is_complex(values.layout.code)
+            other is None or other.flags & UNALIGNED or is_complex(values.layout.dtype_code)
             or not values.layout.ndim == other.layout.ndim == self.left_dims == self.right_dims == 2
         ):
-            return self.pull(call, grad, index)
+            return self.vjp(call, grad, index)
         if index == 0:
             return new_tensor(matmul_arrays(values, 2, transposed(other), 2))
         return new_tensor(matmul_arrays(transposed(other), 2, values, 2))

@@ -7,7 +7,7 @@ from typing_extensions import disjoint_base
 import pyautograd
 from pyautograd._C.dispatch.op import Op
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.ops.folding import Reduction
+from pyautograd._C.ops.reductions import Reduction
 
 @disjoint_base
 class Scan(Op): ...

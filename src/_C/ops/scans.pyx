@@ -6,24 +6,25 @@ from libc.stdint cimport uint32_t
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2
-from pyautograd._C.dispatch.conform cimport cast, clone
 from pyautograd._C.dispatch.op cimport FIRST, LINEAR, RESULT, Op, OpNode
+from pyautograd._C.dispatch.operands cimport from_right, mask_of
+from pyautograd._C.dispatch.sum_cast cimport cast, clone
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
 from pyautograd._C.kernels.copy cimport cast_array, copy_into, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
+    ANY_ORDER, Loop, LoopFunction, Walk, add_operand, run_lanes, run_walk, start_walk,
 )
-from pyautograd._C.kernels.lanes cimport run_lanes
-from pyautograd._C.kernels.reduce cimport add_reduced, reduced_layout
+from pyautograd._C.kernels.reductions cimport add_reduced, reduced_layout
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
     COMPLEX128, FLOAT32, FLOAT64, INT64, code_of, is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
-from pyautograd._C.ops.folding cimport Reduction, flattened, from_right, mask_of, masks_for
-from pyautograd._C.ops.pointwise cimport conjugate
+from pyautograd._C.ops.pointwise.core cimport conjugate
+from pyautograd._C.ops.reductions cimport Reduction, masks_for
+from pyautograd._C.ops.views cimport flattened
 
 from pyautograd._C.dispatch.export import export
 
@@ -44,8 +45,8 @@ cdef class Scan(Op):
 
     cdef const LoopFunction* loops
 
-    cdef Array run(self, Array first, Array second, object params):
-        cdef int given = first.layout.code, code = INT64, kind = 0
+    cdef Array kernel(self, Array first, Array second, object params):
+        cdef int given = first.layout.dtype_code, code = INT64, kind = 0
         if is_complex(given):
             code, kind = COMPLEX128, 3
         elif is_inexact(given):
@@ -72,7 +73,7 @@ cdef inline Tensor scan(Op op, Tensor values, object params):
 cdef class LinearScan(Scan):
     """A running sum, or a delay by one place. Its transpose is itself, from the other end."""
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         return scan(self, grad, turned(call.params))
 
 
@@ -80,11 +81,11 @@ cdef class LinearScan(Scan):
 cdef class Recurrence(Scan):
     """`out[i] = first[i] * out[i - 1] + second[i]`. Every derivative of a product is one."""
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         grad = carried_back(call.input(0), grad, call.params)
         return grad if index else grad * conjugate(scan(DELAYED, call.result(0), call.params))
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         if index == 0:
             tangent = tangent * scan(DELAYED, call.result(0), call.params)
         return apply2(self, call.input(0), tangent, call.params)
@@ -97,17 +98,17 @@ cdef Tensor carried_back(Tensor factors, Tensor grad, object params):
 
 
 cdef inline Tensor wide_factors(OpNode call):
-    return cast(call.input(0), widest_code(call.input_layout(0).code))
+    return cast(call.input(0), widest_code(call.input_layout(0).dtype_code))
 
 
 @cython.final
 cdef class Cumprod(Scan):
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         cdef Tensor factors = wide_factors(call)
-        grad = carried_back(factors, cast(grad, factors.array.layout.code), call.params)
+        grad = carried_back(factors, cast(grad, factors.array.layout.dtype_code), call.params)
         return grad * conjugate(scan(BEFORE, factors, call.params))
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         cdef Tensor factors = wide_factors(call)
         return apply2(RECUR, factors, tangent * scan(BEFORE, factors, call.params), call.params)
 
@@ -116,11 +117,11 @@ cdef class Cumprod(Scan):
 cdef class ProductBefore(Scan):
     """The product of the elements before each one: a running product, delayed by one place."""
 
-    cdef Tensor pull(self, OpNode call, Tensor grad, int index):
-        return CUMPROD.pull(call, scan(DELAYED, grad, turned(call.params)), index)
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        return CUMPROD.vjp(call, scan(DELAYED, grad, turned(call.params)), index)
 
-    cdef Tensor push(self, OpNode call, Tensor tangent, int index):
-        return scan(DELAYED, CUMPROD.push(call, tangent, index), call.params)
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
+        return scan(DELAYED, CUMPROD.jvp(call, tangent, index), call.params)
 
 
 @cython.final
@@ -128,7 +129,7 @@ cdef class Prod(Reduction):
     """Over one dimension, which follows the masks in its params."""
 
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
-        cdef int code = source.layout.code, wide = widest_code(code)
+        cdef int code = source.layout.dtype_code, wide = widest_code(code)
         cdef Array totals = new_array(reduced_layout(source.layout, wide, reduced, dropped))
         cdef Buffered state
         cdef Walk walk
@@ -144,7 +145,7 @@ cdef class Prod(Reduction):
         cdef Tensor factors = wide_factors(call)
         dim = call.params[1]
         others = scan(BEFORE, factors, (dim, False)) * scan(BEFORE, factors, (dim, True))
-        return cast(vector * others, call.input_layout(0).code)
+        return cast(vector * others, call.input_layout(0).dtype_code)
 
 
 cdef Op define(Scan op, const LoopFunction* loops, str name, unsigned int traits):
@@ -170,7 +171,7 @@ cdef int accumulating_code(int code, object dtype) except -1:
 
 cdef Tensor running(Op op, Tensor input, object dim, object dtype):
     cdef int along = from_right(input.array.layout, dim)
-    input = cast(input, accumulating_code(input.array.layout.code, dtype))
+    input = cast(input, accumulating_code(input.array.layout.dtype_code, dtype))
     return scan(op, input, (along, False)) if input.array.layout.ndim else clone(input)
 
 
@@ -191,8 +192,8 @@ def prod(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
     """The product along `dim`, or of all the elements. Integers and bools give int64."""
     cdef Layout layout = input.array.layout
     cdef int along = -1 if dim is None else from_right(layout, dim)
-    cdef int code = accumulating_code(layout.code, dtype)
-    if code != INT64 or is_inexact(layout.code):  # the kernel widens integers as it goes
+    cdef int code = accumulating_code(layout.dtype_code, dtype)
+    if code != INT64 or is_inexact(layout.dtype_code):  # the kernel widens integers as it goes
         input = cast(input, code)
     if dim is not None and layout.ndim:
         return cast(apply2(PROD, input, None, (masks_for(mask_of(along), keepdim), along)), code)

@@ -6,9 +6,9 @@ from libc.string cimport memcmp
 
 from numpy import ndarray as ndarray_type
 
-from pyautograd._C.dispatch.apply cimport apply_many, created, settled
+from pyautograd._C.dispatch.apply cimport apply_many, created, unwrap_dead
+from pyautograd._C.dispatch.inplace cimport overwrite
 from pyautograd._C.dispatch.op cimport CONSTANT, DYNAMIC, RANDOM, VIEW, Op
-from pyautograd._C.dispatch.writing cimport overwrite
 from pyautograd._C.function.pynode cimport _FunctionBase
 from pyautograd._C.graph.history cimport replace_history, requires_grad
 from pyautograd._C.graph.node cimport Node
@@ -42,14 +42,14 @@ def write(Tensor target not None, Tensor source not None, bint adopt):
 
 def without_ended_levels(Tensor tensor not None):
     """`tensor` without the wrappers of transforms that have ended."""
-    return settled(tensor)
+    return unwrap_dead(tensor)
 
 
 def describe(Tensor tensor not None):
     """Its shape, dtype, `requires_grad`, Layout, storage's serial number, and offset in bytes."""
     cdef Array array = tensor.array, storage = storage_of(array)
     return (
-        array.layout.sizes(), dtype_of(array.layout.code), tensor.flags & REQUIRES_GRAD != 0,
+        array.layout.sizes(), dtype_of(array.layout.dtype_code), tensor.flags & REQUIRES_GRAD != 0,
         array.layout, storage.stamp >> 32, array.data - storage.data,
     )
 
@@ -82,12 +82,12 @@ def foreign_owner(Tensor tensor not None):
 
 def snapshot(Tensor tensor not None):
     """A dense copy without history, unseen by observers."""
-    return new_tensor(copy_as(tensor.array, tensor.array.layout.code))
+    return new_tensor(copy_as(tensor.array, tensor.array.layout.dtype_code))
 
 
 def fresh_copy(Tensor tensor not None):
     """A dense copy, as a factory would return it."""
-    return created(copy_as(tensor.array, tensor.array.layout.code), None)
+    return created(copy_as(tensor.array, tensor.array.layout.dtype_code), None)
 
 
 def same_values(Tensor first not None, Tensor second not None):
@@ -96,9 +96,9 @@ def same_values(Tensor first not None, Tensor second not None):
     if not same_type(left.layout, right.layout):
         return False
     if not left.layout.contiguous:
-        left = copy_as(left, left.layout.code)
+        left = copy_as(left, left.layout.dtype_code)
     if not right.layout.contiguous:
-        right = copy_as(right, right.layout.code)
+        right = copy_as(right, right.layout.dtype_code)
     return memcmp(left.data, right.data, left.layout.size * left.layout.itemsize) == 0
 
 
@@ -132,7 +132,7 @@ def view_at(Layout layout not None, Py_ssize_t offset, bint borrowed, Tensor sou
 
 def dtype_code(Tensor tensor not None):
     """The params of a cast to this tensor's dtype."""
-    return tensor.array.layout.code
+    return tensor.array.layout.dtype_code
 
 
 def keywords_of(ctx):
@@ -143,11 +143,11 @@ def keywords_of(ctx):
 def doomed_operands(Op op not None, tuple operands not None):
     """The positions of the operands that `op` may save and its result is about to overwrite."""
     cdef ThreadState state = current()
-    if state.doomed == NULL or not op.saves[0] | op.saves[1] | op.saves[2]:
+    if state.inplace_target == NULL or not op.saves[0] | op.saves[1] | op.saves[2]:
         return ()
     return tuple([
         position for position, operand in enumerate(operands)
-        if counter_of((<Tensor?>operand).array) == state.doomed
+        if counter_of((<Tensor?>operand).array) == state.inplace_target
     ])
 
 
@@ -167,7 +167,7 @@ cdef bytes signature_in(ThreadState state, tuple tensors):
     word[0] = default_float() << 16 | state.modes << 1 | (state.grad_enabled != 0)
     for tensor in tensors:
         layout = tensor.array.layout
-        word[1] = layout.ndim << 16 | layout.code << 8 | (
+        word[1] = layout.ndim << 16 | layout.dtype_code << 8 | (
             (tensor.flags & WRAPPED != 0) << 2 | (tensor.array.flags & INFERENCE != 0) << 1
         )
         for dim in range(layout.ndim):
@@ -216,7 +216,7 @@ def split_flat(tuple arguments not None):
     return tuple(parts), arguments
 
 
-def is_watched():
+def has_active_modes():
     """Whether a transform, forward-mode AD, an observer or saved-tensor hooks are in effect."""
     return current().modes & ~INFERENCE_MODE != 0
 
@@ -243,7 +243,9 @@ cdef class Checkpoint:
         if tensor.base is not None:
             self.base = Checkpoint(tensor.base, False)
         if written:
-            self.array, self.values = tensor.array, copy_as(tensor.array, tensor.array.layout.code)
+            self.array, self.values = tensor.array, copy_as(
+                tensor.array, tensor.array.layout.dtype_code
+            )
             self.stamp = (<Array>counter_of(tensor.array)).stamp
 
     def restore(self):

@@ -8,14 +8,14 @@ from libc.string cimport memcmp, memcpy, memset
 
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.kernels.indexing cimport put_into
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, LARGE, ONE_THREAD, Loop, Walk, add_strided, run_chunks, run_walk, start_walk,
 )
-from pyautograd._C.kernels.select cimport put_into
 from pyautograd._C.memory.array cimport NUMBER, Array, new_array, view_array
+from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport FLOAT64, UINT8
 from pyautograd._C.memory.layout cimport Layout, dense_layout, same_layout
-from pyautograd._C.memory.typeslots cimport seal
 from pyautograd._C.program.lowering cimport (
     ALLOCATE, BACKWARD_SLOT, CALL, CONSTANTS_SLOT, DIRECT, DIRECT_COPY, FIRST_FREE_SLOT, FIXED,
     FORWARD_SLOT, FUSED, GUARD, MAP, NESTED, NESTED_LOOP, NOT_DIRECT, OFFSET_BITS, PRODUCT,
@@ -237,7 +237,7 @@ cdef Array take_result(list slots, char** bases, Place place):
 
 cdef bint call_kernel(Step step, list slots, char** bases) except -1:
     cdef tuple operands = tuple([array_at(slots, place) for place in step.inputs])
-    returned = (<Op>step.op).run_many(operands, step.params)
+    returned = (<Op>step.op).kernel_many(operands, step.params)
     cdef tuple results = returned if type(returned) is tuple else (returned,)
     cdef Py_ssize_t index
     if len(results) != len(step.outputs):
@@ -254,7 +254,7 @@ cdef bint guard_holds(Step step, list slots, char** bases) except -1:
     cdef char* data = locate(bases, address_of(seen))
     cdef Array dense
     if not seen.layout.contiguous:
-        dense = copy_as(array_at(slots, seen), seen.layout.code)
+        dense = copy_as(array_at(slots, seen), seen.layout.dtype_code)
         data = dense.data
     return memcmp(data, locate(bases, address_of(expected)), expected.buffer.nbytes) == 0
 
@@ -506,7 +506,7 @@ cdef class Assembler:
                 RUN_LOOP if geometry.shape[2] == layout.size else NESTED_LOOP, &geometry, places
             )
         cdef int form = form_of(&geometry, layout.itemsize)
-        cdef int opcode = DIRECT(step.direct, form, layout.code == FLOAT64)
+        cdef int opcode = DIRECT(step.direct, form, layout.dtype_code == FLOAT64)
         if form == NESTED:
             return self.emit_geometry(opcode, &geometry, places)
         return self.emit(opcode, layout.size, places)
@@ -530,7 +530,7 @@ cdef class Assembler:
         geometry.shape[1], geometry.strides[1][0] = left.shape[1], left.strides[1]
         geometry.shape[2], geometry.strides[1][1] = right.shape[1], right.strides[0]
         return self.emit_geometry(
-            PRODUCT_F64 if left.code == FLOAT64 else PRODUCT_F32, &geometry,
+            PRODUCT_F64 if left.dtype_code == FLOAT64 else PRODUCT_F32, &geometry,
             step.inputs + step.outputs,
         )
 

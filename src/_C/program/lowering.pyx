@@ -7,21 +7,21 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcmp
 
+from pyautograd._C.dispatch.as_strided cimport window_array
 from pyautograd._C.dispatch.op cimport RANDOM, Op
-from pyautograd._C.dispatch.restride cimport restride_array
-from pyautograd._C.dispatch.window cimport window_array
+from pyautograd._C.dispatch.view_map cimport restride_array
 from pyautograd._C.kernels.copy cimport cast_loop, copy_as, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.indexing cimport where_loop
 from pyautograd._C.kernels.iterate cimport LARGE, Loop
-from pyautograd._C.kernels.reduce cimport reduced_count, sum_loop
-from pyautograd._C.kernels.select cimport where_loop
+from pyautograd._C.kernels.reductions cimport reduced_count, sum_loop
 from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array, storage_of, view_array
+from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, is_inexact
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, dense_layout, dense_like, same_layout, same_type, strided_layout,
 )
-from pyautograd._C.memory.typeslots cimport seal
-from pyautograd._C.ops.pointwise cimport Pointwise
+from pyautograd._C.ops.pointwise.core cimport Pointwise
 
 from pyautograd._C.dispatch.op import OperatorTable
 
@@ -96,12 +96,12 @@ cdef Buffer constant(StepList ir, Array storage):
     if layout.size > 1 and memcmp(
         storage.data, storage.data + layout.itemsize, layout.high - layout.itemsize
     ) == 0:
-        first = view_array(storage, storage.data, dense_layout(layout.code, 0, NULL))
-        ir.copy(ir.number(first, layout.code), target)
+        first = view_array(storage, storage.data, dense_layout(layout.dtype_code, 0, NULL))
+        ir.copy(ir.number(first, layout.dtype_code), target)
         if not any(first.data[:layout.itemsize]):
             target.buffer.zeros = target.buffer.contents
     else:
-        ir.copy(fixed(ir, copy_as(storage, layout.code)), target)
+        ir.copy(fixed(ir, copy_as(storage, layout.dtype_code)), target)
     return target.buffer
 
 
@@ -141,7 +141,7 @@ cdef class StepList:
     cdef Place place(self, Array array):
         cdef Place place, part
         if array.flags & NUMBER:
-            place = self.number(array, array.layout.code)
+            place = self.number(array, array.layout.dtype_code)
             place.is_number = True
             return place
         if array.flags & UNALIGNED:
@@ -170,7 +170,7 @@ cdef class StepList:
 
     cdef int map(self, Loop loop, int direct, list inputs, Place out) except -1:
         cdef Step step = self.add(new_step(MAP, inputs, [out]))
-        cdef int code = out.layout.code
+        cdef int code = out.layout.dtype_code
         step.loop = loop
         step.direct = direct if code == FLOAT32 or code == FLOAT64 else NOT_DIRECT
         return 0
@@ -180,12 +180,12 @@ cdef class StepList:
         if source.buffer is target.buffer:
             if source.offset == target.offset and same_layout(source.layout, target.layout):
                 return 0
-            source = self.dense_copy(source, source.layout.code)
+            source = self.dense_copy(source, source.layout.dtype_code)
         if source.buffer.role == FIXED and source.layout.ndim == 0:
-            source = self.cast(source, target.layout.code)
-        cdef bint plain = source.layout.code == target.layout.code
+            source = self.cast(source, target.layout.dtype_code)
+        cdef bint plain = source.layout.dtype_code == target.layout.dtype_code
         self.map(
-            cast_loop(source.layout.code, target.layout.code),
+            cast_loop(source.layout.dtype_code, target.layout.dtype_code),
             DIRECT_COPY if plain else NOT_DIRECT, [source], target,
         )
         if plain and is_whole(source) and is_whole(target) and (
@@ -205,7 +205,7 @@ cdef class StepList:
         return out
 
     cdef Place cast(self, Place source, int code):
-        if source.layout.code == code:
+        if source.layout.dtype_code == code:
             return source
         if source.buffer.role == FIXED and source.buffer.layout.ndim == 0:
             return self.number(source.buffer.values, code)
@@ -213,7 +213,7 @@ cdef class StepList:
 
     cdef Place export(self, Array array):
         """A copy for the caller."""
-        cdef Place out = self.temporary(dense_like(array.layout, array.layout.code))
+        cdef Place out = self.temporary(dense_like(array.layout, array.layout.dtype_code))
         self.copy(self.place(array), out)
         out.buffer.exported = True
         return out
@@ -270,7 +270,7 @@ cdef inline bint is_float(int code) noexcept:
 
 
 cdef int accumulate(StepList ir, Place total, Place addend) except -1:
-    return ir.map(ADD.loops[total.layout.code], DIRECT_ADD, [total, addend], total)
+    return ir.map(ADD.loops[total.layout.dtype_code], DIRECT_ADD, [total, addend], total)
 
 
 cdef list contents_of(list places):
@@ -289,7 +289,8 @@ cdef bint add_scattered(StepList ir, Place dense, Place sparse, Place out) excep
     cdef tuple scattered = sparse.buffer.scattered
     if not (
         scattered is not None and scattered[0] == sparse.buffer.contents and is_whole(sparse)
-        and same_type(sparse.layout, out.layout) and sparse.buffer.layout.code == out.layout.code
+        and same_type(sparse.layout, out.layout)
+        and sparse.buffer.layout.dtype_code == out.layout.dtype_code
     ):
         return False
     cdef Step model = scattered[1]
@@ -339,17 +340,17 @@ cdef Place spread(Place totals, Layout source, uint32_t reduced):
 cdef bint summed(StepList ir, Place source, uint32_t reduced, bint average, Place out) except -1:
     cdef Layout layout = source.layout
     cdef bint one_run = out.layout.size == 1 and layout.contiguous
-    if not is_float(layout.code) or layout.size == 0 or layout.size >= LARGE and not one_run:
+    if not is_float(layout.dtype_code) or layout.size == 0 or layout.size >= LARGE and not one_run:
         return False
     if layout.size == out.layout.size:
-        ir.copy(source, new_place(out.buffer, 0, dense_like(layout, layout.code)))
+        ir.copy(source, new_place(out.buffer, 0, dense_like(layout, layout.dtype_code)))
         return True
     cdef Place totals = out
-    if layout.code != FLOAT64:
+    if layout.dtype_code != FLOAT64:
         totals = ir.temporary(dense_like(out.layout, FLOAT64))
     ir.copy(ir.number(ZERO, FLOAT64), totals)
     if one_run:
-        ir.add(new_step(TOTAL, [source, totals], [totals])).loop = sum_loop(layout.code)
+        ir.add(new_step(TOTAL, [source, totals], [totals])).loop = sum_loop(layout.dtype_code)
     else:
         accumulate(ir, spread(totals, layout, reduced), ir.cast(source, FLOAT64))
     if average:
@@ -368,7 +369,9 @@ cdef Place as_matrix(Place place, bint column):
     shape[0] = shape[1] = layout.shape[0]
     strides[0] = strides[1] = layout.strides[0]
     shape[column] = 1
-    return new_place(place.buffer, place.offset, strided_layout(layout.code, 2, shape, strides))
+    return new_place(
+        place.buffer, place.offset, strided_layout(layout.dtype_code, 2, shape, strides)
+    )
 
 
 cdef bint product(StepList ir, Op op, Place left, Place right, bint outer, Place out) except -1:
@@ -377,10 +380,10 @@ cdef bint product(StepList ir, Op op, Place left, Place right, bint outer, Place
     left, right = as_matrix(left, outer), as_matrix(right, not outer)
     cdef Layout layout = right.layout
     cdef double work = <double>left.layout.shape[0] * layout.size
-    if not (is_float(layout.code) and 0 < work <= SMALL_PRODUCT):
+    if not (is_float(layout.dtype_code) and 0 < work <= SMALL_PRODUCT):
         return False
     if layout.shape[1] > 1 and layout.strides[1] != layout.itemsize:
-        right = ir.dense_copy(right, layout.code)
+        right = ir.dense_copy(right, layout.dtype_code)
     ir.add(new_step(PRODUCT, [left, right], [out]))
     return True
 
@@ -395,7 +398,7 @@ cdef bint joined(StepList ir, list inputs, int dim, bint stacked, Place out) exc
     for each in range(layout.ndim - stacked):
         strides[each] = layout.strides[each + (stacked and each >= dim)]
     for part in inputs:
-        slot = strided_layout(layout.code, part.layout.ndim, part.layout.shape, strides)
+        slot = strided_layout(layout.dtype_code, part.layout.ndim, part.layout.shape, strides)
         ir.copy(part, new_place(out.buffer, offset, slot))
         offset += layout.strides[dim] * (1 if stacked else part.layout.shape[dim])
     return True
@@ -404,12 +407,15 @@ cdef bint joined(StepList ir, list inputs, int dim, bint stacked, Place out) exc
 cdef bint scattered(StepList ir, Place addend, Array view, Place out) except -1:
     """Zeros, with `addend` added to a view of them."""
     cdef Layout layout = view.layout
-    if not ir.knows(view) or not is_float(layout.code) or not same_type(layout, addend.layout):
+    if (
+        not ir.knows(view) or not is_float(layout.dtype_code)
+        or not same_type(layout, addend.layout)
+    ):
         return False
-    if layout.may_overlap and (layout.code != FLOAT64 or layout.size >= LARGE):
+    if layout.may_overlap and (layout.dtype_code != FLOAT64 or layout.size >= LARGE):
         return False  # the kernel sums the repeats with less rounding
     cdef Place part = ir.place(view)
-    ir.copy(ir.number(ZERO, out.layout.code), out)
+    ir.copy(ir.number(ZERO, out.layout.dtype_code), out)
     accumulate(ir, part, addend)
     note_scattered(ir, out.buffer)
     return True
@@ -434,7 +440,7 @@ cdef bint window_written(StepList ir, Place frame, Place values, Array view, Pla
         # The gradient of the written values is this part of the frame. Copying the part first
         # lets the frame be changed in place.
         old = new_place(buffer, part.offset, part.layout)
-        buffer.set_aside = buffer.contents, old, ir.dense_copy(old, old.layout.code)
+        buffer.set_aside = buffer.contents, old, ir.dense_copy(old, old.layout.dtype_code)
     ir.copy(frame, out)
     ir.copy(values, part)
     return True
@@ -446,7 +452,7 @@ cdef bint lower_directly(
     if type(op) is Pointwise:
         return pointwise(ir, <Pointwise>op, operands, inputs, out)
     cdef Family family = FAMILIES[op]
-    cdef int code = out.layout.code
+    cdef int code = out.layout.dtype_code
     if family == COPY:
         ir.copy(inputs[0], out)
         return True

@@ -9,22 +9,23 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from pyautograd._C.dispatch.op cimport Op, OpNode
-from pyautograd._C.function.accumulate cimport is_plain
+from pyautograd._C.engine.evaluate cimport is_plain
 from pyautograd._C.graph.history cimport connect, requires_grad, start_history, tensor_on_edge
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
 from pyautograd._C.graph.saved cimport refuse_changed, refuse_released, saved_array
 from pyautograd._C.graph.state cimport (
-    INFERENCE_MODE, Level, Switches, ThreadState, current, set_level, switch, switch_back,
+    INFERENCE_MODE, GradModes, Level, ThreadState, current, restore_grad_modes, set_grad_modes,
+    set_level,
 )
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, zero_array
-from pyautograd._C.kernels.saturation cimport FIRST_IF_SATURATED
+from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED
 from pyautograd._C.memory.array cimport (
     BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, foreign_array, new_array, version_of, view_array,
 )
+from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport UINT8
 from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_layout
-from pyautograd._C.memory.typeslots cimport seal
 from pyautograd._C.program.access cimport signature_in
 from pyautograd._C.program.interpreter cimport Code, array_at, assemble, new_code
 from pyautograd._C.program.lowering cimport (
@@ -34,7 +35,7 @@ from pyautograd._C.program.lowering cimport (
 from pyautograd._C.program.passes cimport optimise
 
 from pyautograd._C import callbacks
-from pyautograd._C.function.task import GraphTask
+from pyautograd._C.engine.task import GraphTask
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.program.access import GuardFailure
 from pyautograd._C.program.lowering import NotLowered
@@ -65,7 +66,7 @@ cdef int save_copy_of_operand(StepList ir, Tensor operand, Tensor result) except
     """Let the caller overwrite the operand before backward, as in eager. See Note [Saturation]."""
     cdef Array copy
     if result.node is not None:
-        copy = copy_as(operand.array, operand.array.layout.code)
+        copy = copy_as(operand.array, operand.array.layout.dtype_code)
         ir.copy(ir.place(operand.array), ir.declare(copy, TEMPORARY))
         (<OpNode?>result.node).first = saved_array(copy, version_of(copy), None, 0)
     return 0
@@ -106,7 +107,7 @@ class LoweringObserver(Observer):
         cdef Array seen = tensor.array
         cdef Step step
         if not self.busy:
-            inputs = [ir.place(seen), ir.place(copy_as(seen, seen.layout.code))]
+            inputs = [ir.place(seen), ir.place(copy_as(seen, seen.layout.dtype_code))]
             step = ir.add(new_step(GUARD, inputs, []))
             step.essential = True
 
@@ -129,7 +130,7 @@ cdef list gradients(StepList ir, Code backward, list leaves, list outputs, bytes
     cdef Array seed
     for index, output in enumerate(outputs):
         if seeded[index]:
-            seed = zero_array(dense_like(output.array.layout, output.array.layout.code))
+            seed = zero_array(dense_like(output.array.layout, output.array.layout.dtype_code))
             backward.arguments[index] = ir.declare(seed, ARGUMENT)
             roots.append(output)
             seeds.append(new_tensor(seed))
@@ -282,7 +283,7 @@ cdef class Segment:
 
         cdef Py_ssize_t index
         cdef list slots = program.slots[:], given = [
-            self.keepable(program, index, (<Tensor>arguments[index]).array)
+            self.safe_to_save(program, index, (<Tensor>arguments[index]).array)
             for index in range(len(arguments))
         ]
         cdef list results = program.forward.run(slots, given)
@@ -297,7 +298,7 @@ cdef class Segment:
             record(self, program, description, arguments, given, slots, outputs)
         return outputs
 
-    cdef inline Array keepable(self, Program program, Py_ssize_t index, Array array):
+    cdef inline Array safe_to_save(self, Program program, Py_ssize_t index, Array array):
         if not program.records or is_small((<Place>program.forward.arguments[index]).buffer):
             return array  # the workspace has a copy of a small one
         if array.flags & BORROWED or index in self.overwritten:
@@ -389,7 +390,7 @@ cdef class CompiledBackward(Node):
                 check_version(state, self, array, version)
             inputs.append(tensor_on_edge(array, <Node>edge_at(self, edge), number_at(self, edge)))
         cdef Level level = state.level
-        cdef Switches before = switch(state, True, False)
+        cdef GradModes before = set_grad_modes(state, True, False)
         set_level(state, None)
         try:
             # Each alias ends the pass, before the hooks and the history of its tensor.
@@ -397,7 +398,7 @@ cdef class CompiledBackward(Node):
             outputs = self.segment.replay.again(*inputs)
         finally:
             set_level(state, level)
-            switch_back(state, before)
+            restore_grad_modes(state, before)
         for number, output in enumerate(outputs if state.grad_enabled else ()):
             save_as_output_of(self, number, output)
         pairs = [
@@ -432,7 +433,9 @@ cdef int save_as_output_of(Node node, int number, Tensor repeated) except -1:
 
 
 cdef inline Array fitted(Array grad, Place place):
-    return grad if same_layout(grad.layout, place.layout) else copy_as(grad, place.layout.code)
+    return (
+        grad if same_layout(grad.layout, place.layout) else copy_as(grad, place.layout.dtype_code)
+    )
 
 
 cdef int check_version(ThreadState state, Node node, Array array, uint32_t version) except -1:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pyautograd._C.graph.state import thread_state
-from pyautograd._C.program.access import is_watched
+from pyautograd._C.program.access import has_active_modes
 from pyautograd._C.program.program import BoundSegment, Segment
 from pyautograd._compiler.ir import Graph, Operation
 from pyautograd._compiler.partition import Partition, Region
@@ -70,7 +70,9 @@ class TieredExecutor:
 
     def __call__(self, *inputs: Any) -> Sequence[Any]:
         self._calls += 1
-        lowered = self._calls > _REPLAYS_BEFORE_LOWERING and not is_watched() and self._lowered
+        lowered = (
+            self._calls > _REPLAYS_BEFORE_LOWERING and not has_active_modes() and self._lowered
+        )
         if not lowered or lowered.joins_results and self._records_gradients(inputs):
             return self._replay(*inputs)
         return lowered.run(*inputs)

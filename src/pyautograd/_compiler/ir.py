@@ -56,8 +56,8 @@ class Operation:
     | "requires_grad" | | the new setting | tensor | |
     | "call" | any callable | its printed kind, and backward nodes' names | arguments | results |
 
-    `doomed` has the positions of the operands that an in-place operator is about to overwrite, and
-    `several` says whether an operator or a call returns a tuple.
+    `inplace_target` has the positions of the operands that an in-place operator is about to
+    overwrite, and `several` says whether an operator or a call returns a tuple.
     """
 
     kind: str
@@ -66,7 +66,7 @@ class Operation:
     params: Any = None
     grad_enabled: bool = True
     outputs: Sequence[Value] = ()
-    doomed: tuple[int, ...] = ()
+    inplace_target: tuple[int, ...] = ()
     several: bool = False
 
     def is_view(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyautograd._C.dispatch.op import OperatorTable
-from pyautograd._C.dispatch.restride import describe_map
+from pyautograd._C.dispatch.view_map import describe_map
 from pyautograd._compiler.ir import Operation
 
 # A name for each item of the params. `named_params` unpacks those in capitals.

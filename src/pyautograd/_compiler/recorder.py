@@ -14,8 +14,8 @@ import numpy as np
 from pyautograd._C.api.extension import Context
 from pyautograd._C.api.internals import raw_ndarray, wrapper_of
 from pyautograd._C.dispatch.op import REGISTRY, OpNode
+from pyautograd._C.engine.compiled_driver import call_backward
 from pyautograd._C.function.pynode import PyNode
-from pyautograd._C.function.stepper import call_backward
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
@@ -201,7 +201,7 @@ class Recorder(Observer):
             values = [self.value_of(each) for each in inputs]
             node = Operation(kind, subject, values, params, self._records())
             if kind == "op":
-                node.doomed = access.doomed_operands(subject, inputs)
+                node.inplace_target = access.doomed_operands(subject, inputs)
             if self._state.dual is not None and not self.policy.dependents_only:
                 self.omit("it uses forward-mode AD")
             self._busy = 1

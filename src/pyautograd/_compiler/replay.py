@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyautograd._C.function.calling import apply_function
+from pyautograd._C.function.apply import apply_function
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program import access
 from pyautograd._C.program.access import GuardFailure
@@ -16,8 +16,8 @@ def run_node(node: Operation, inputs: Sequence[Any]) -> Any:
     """What `node` returns for these inputs, in the thread's present modes."""
     kind, subject = node.kind, node.subject
     if kind == "op":
-        if node.doomed and thread_state().grad_enabled:
-            inputs = [each.clone() if i in node.doomed else each for i, each in enumerate(inputs)]
+        if node.inplace_target and thread_state().grad_enabled:
+            inputs = [x.clone() if i in node.inplace_target else x for i, x in enumerate(inputs)]
         return access.apply(subject, tuple(inputs), node.params)
     if kind == "call":
         return subject(*inputs)

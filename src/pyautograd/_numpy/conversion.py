@@ -11,12 +11,12 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._C.api.protocols import NotCovered as NotCovered
-from pyautograd._C.api.protocols import settled_dtype
+from pyautograd._C.api.dunders import NotCovered as NotCovered
+from pyautograd._C.api.dunders import settled_dtype
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._C.memory.foreign import exceeds_int64, has_own_rules, is_masked
-from pyautograd._operators._arguments import as_ints
-from pyautograd._operators.ndarray_methods import as_dtype as as_dtype
+from pyautograd._ops._arguments import as_ints
+from pyautograd._ops.creation import as_dtype as as_dtype
 
 Axes = int | Sequence[int] | None
 Shape = int | Sequence[int]

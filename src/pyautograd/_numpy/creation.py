@@ -23,7 +23,7 @@ from pyautograd._numpy.conversion import (
     values_of,
 )
 from pyautograd._numpy.functions import find, implements, reads_values
-from pyautograd._operators._arguments import as_ints
+from pyautograd._ops._arguments import as_ints
 
 reads_values("may_share_memory", "shares_memory", "array2string", "array_repr", "array_str")
 

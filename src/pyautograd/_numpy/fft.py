@@ -9,7 +9,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._numpy.conversion import Axes, inexact, wrap_axis
 from pyautograd._numpy.functions import implements
-from pyautograd._operators._arguments import as_ints
+from pyautograd._ops._arguments import as_ints
 
 
 def _transform(name: str, a: Tensor, n: int | None, axis: int, norm: str | None) -> Tensor:

@@ -18,7 +18,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._C.api.protocols import Implementation
+from pyautograd._C.api.dunders import Implementation
 from pyautograd._numpy.conversion import (
     NotCovered,
     as_dtype,

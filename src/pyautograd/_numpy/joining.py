@@ -18,7 +18,7 @@ from pyautograd._numpy.conversion import (
     wrap_axis,
 )
 from pyautograd._numpy.functions import implements
-from pyautograd._operators._arguments import as_ints
+from pyautograd._ops._arguments import as_ints
 
 
 def in_one_dtype(

@@ -14,7 +14,7 @@ from pyautograd import Tensor
 from pyautograd._numpy import products, reductions
 from pyautograd._numpy.conversion import Axes, inexact, multiplied, promoted, require_default
 from pyautograd._numpy.functions import implements
-from pyautograd._operators._arguments import as_ints
+from pyautograd._ops._arguments import as_ints
 
 
 def _floating(*arrays: Tensor) -> Sequence[Tensor]:

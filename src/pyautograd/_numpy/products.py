@@ -20,8 +20,8 @@ from pyautograd._numpy.conversion import (
 from pyautograd._numpy.functions import implements
 from pyautograd._numpy.joining import in_one_dtype
 from pyautograd._numpy.ufunc_table import OPERATORS
-from pyautograd._operators._arguments import as_ints
-from pyautograd._operators.products_einsum import split_arguments
+from pyautograd._ops._arguments import as_ints
+from pyautograd._ops.einsum import split_arguments
 
 _ARRAYS = (Tensor, np.ndarray)
 

@@ -17,7 +17,7 @@ from pyautograd._numpy.conversion import (
 )
 from pyautograd._numpy.functions import implements, reads_values
 from pyautograd._numpy.ordering import sorted_with_order
-from pyautograd._operators._arguments import as_ints
+from pyautograd._ops._arguments import as_ints
 
 reads_values(
     *("argpartition", "digitize", "isin", "lexsort", "nanargmax", "nanargmin"),

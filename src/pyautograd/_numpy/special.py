@@ -15,7 +15,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
-from pyautograd._C.ops.slopes import GAUSSIAN, real_operator
+from pyautograd._C.ops.pointwise.slopes import GAUSSIAN, real_operator
 from pyautograd._extras import require
 from pyautograd._numpy.conversion import NotCovered
 from pyautograd._numpy.special_derivatives import (

@@ -16,10 +16,12 @@ import numpy as np
 
 from pyautograd import Tensor, dtype, from_numpy
 from pyautograd._C.api.internals import raw_ndarray
-from pyautograd._C.function.guard import guard_witnesses, has_guard, is_tracked
 from pyautograd._C.function.pynode import (
     PyNode,
     gradients_of,
+    guard_witnesses,
+    has_guard,
+    is_tracked,
     read_intermediate,
     stand_in_for,
 )
@@ -143,16 +145,16 @@ def run_audited(ctx: PyNode, name: str, grads: _Gradients) -> _Gradients:
     if unguarded and watch.escaped:
         rerun = partial(_rerun, ctx, attributes, watch.saved_values, grads, draws)
         lost = unguarded if watch.wrote_unrecorded else _dependent(rerun, unguarded)
-        alarm = partial(_refuse, name, list(watch.sites))
+        on_error = partial(_refuse, name, list(watch.sites))
         witnesses = tuple(watch.escaped.values())
         for i in unguarded & lost:
-            guarded[i] = guard_witnesses(results[i], witnesses, alarm, watch.drops_tangents)
+            guarded[i] = guard_witnesses(results[i], witnesses, on_error, watch.drops_tangents)
     if watch.first_read and (read_intermediate(ctx) or holds_numbers(attributes)):
         # What forward left on the ctx may have come from the inputs, and cannot be moved with them.
-        alarm = partial(_refuse, name, [watch.first_read])
+        on_error = partial(_refuse, name, [watch.first_read])
         for i in unguarded:
             if not is_tracked(results[i], True, True) and raw_ndarray(results[i]).any():
-                (guarded[i],) = ctx._pyautograd_guard((guarded[i],), (), alarm)
+                (guarded[i],) = ctx._pyautograd_guard((guarded[i],), (), on_error)
     return tuple(guarded)
 
 

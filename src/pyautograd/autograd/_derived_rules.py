@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
-from pyautograd._C.function.calling import apply_function
+from pyautograd._C.function.apply import apply_function
 from pyautograd._pytree import flatten, is_container, map_leaves, unflatten
 from pyautograd._transforms.arguments import is_differentiable
 from pyautograd._transforms.batched_seeds import implicit_batch

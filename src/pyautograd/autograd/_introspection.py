@@ -6,7 +6,7 @@ import heapq
 from collections import Counter
 from itertools import count
 
-from pyautograd._C.function.task import GraphTask, current_node, current_task
+from pyautograd._C.engine.task import GraphTask, current_node, current_task
 from pyautograd._C.graph.node import Node, peek_sequence_nr
 from pyautograd._C.graph.saved import SavedVariable
 

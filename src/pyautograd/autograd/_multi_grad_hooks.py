@@ -8,7 +8,7 @@ from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakSet, ref
 
 from pyautograd._C.api.internals import gradient_edge
-from pyautograd._C.function.task import GraphTask, current_task
+from pyautograd._C.engine.task import GraphTask, current_task
 from pyautograd._C.graph.hooks import RemovableHandle
 from pyautograd._C.graph.tensor import Tensor
 

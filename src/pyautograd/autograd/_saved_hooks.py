@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from pyautograd._C.api.sharing import snapshot, storage_key
+from pyautograd._C.api.internals import snapshot, storage_key
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor

@@ -8,7 +8,7 @@ from warnings import warn
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel
-from pyautograd._C.function.calling import apply_function, apply_with
+from pyautograd._C.function.apply import apply_function, apply_with
 from pyautograd._pytree import align, describe, flatten, is_container, map_leaves, unflatten
 from pyautograd._transforms.batched_seeds import is_implicit
 from pyautograd._transforms.vmap import mapped_dim

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from pyautograd._C.api.internals import counter_key, raw_ndarray
-from pyautograd._C.function.task import current_node
+from pyautograd._C.engine.task import current_node
 from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.saved import SavedVariable

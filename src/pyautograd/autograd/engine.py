@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from pyautograd._C.function.task import GraphTask
+from pyautograd._C.engine.task import GraphTask
 from pyautograd._C.graph.edge import GradientEdge
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
@@ -39,7 +39,7 @@ def _drive_on_fresh_stack(task: GraphTask) -> None:
     finished = threading.Event()
 
     def work() -> None:
-        thread_state().imitate(caller)
+        thread_state().copy_from(caller)
         try:
             _drive(task)
         except BaseException as error:

@@ -7,7 +7,7 @@ from contextlib import ContextDecorator
 from typing import NamedTuple
 
 from pyautograd._C.api.internals import split_tangent, with_tangent
-from pyautograd._C.dispatch.forward import DualLevel, fitted_tangent
+from pyautograd._C.dispatch.forward_ad import DualLevel, fitted_tangent
 from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor

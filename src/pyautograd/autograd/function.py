@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
-from pyautograd._C.function.calling import apply_function
+from pyautograd._C.function.apply import apply_function
 from pyautograd._C.function.pynode import FunctionDefaults, _FunctionBase
 from pyautograd.autograd.grad_mode import no_grad
 
@@ -163,9 +163,9 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
     def backward(ctx: FunctionCtx, *grads: Any) -> Any:
         with no_grad():
             returned = fn(ctx, *grads)
-        alarm = functools.partial(_refuse_second_derivative, type(ctx).__name__)
+        on_error = functools.partial(_refuse_second_derivative, type(ctx).__name__)
         if isinstance(returned, tuple):
-            return ctx._pyautograd_guard(tuple(returned), grads, alarm)
-        return ctx._pyautograd_guard((returned,), grads, alarm)[0]
+            return ctx._pyautograd_guard(tuple(returned), grads, on_error)
+        return ctx._pyautograd_guard((returned,), grads, on_error)[0]
 
     return backward

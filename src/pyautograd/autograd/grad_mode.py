@@ -7,8 +7,14 @@ import inspect
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
-from pyautograd._C.graph.modes import FORWARD, GRAD, INFERENCE, MULTITHREADING, ModeSwitch
-from pyautograd._C.graph.state import thread_state
+from pyautograd._C.graph.state import (
+    FORWARD,
+    GRAD,
+    INFERENCE,
+    MULTITHREADING,
+    ModeSwitch,
+    thread_state,
+)
 from pyautograd._C.graph.tensor import Tensor
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

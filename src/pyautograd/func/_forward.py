@@ -8,7 +8,7 @@ from typing import Any
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.internals import counter_key
-from pyautograd._C.dispatch.forward import fitted_tangent
+from pyautograd._C.dispatch.forward_ad import fitted_tangent
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, unflatten
 from pyautograd.func._arguments import ALL, BoundCall, describe_value, matching_tensors

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 import pyautograd
-from pyautograd._C.api.internals import counter_key
-from pyautograd._C.api.sharing import view_over
+from pyautograd._C.api.internals import counter_key, view_over
 from pyautograd._C.graph.tensor import Tensor
 
 

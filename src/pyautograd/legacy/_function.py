@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from pyautograd._C.api.internals import is_shared
 from pyautograd._C.api.nodes import run_backward
-from pyautograd._C.api.sharing import is_shared
-from pyautograd._C.function.calling import apply_with
+from pyautograd._C.function.apply import apply_with
 from pyautograd._C.function.pynode import _FunctionBase
 from pyautograd._C.graph.state import is_grad_enabled, thread_state
 from pyautograd._C.graph.tensor import Tensor

@@ -13,7 +13,7 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._C.kernels import lapack
 from pyautograd._C.ops.linalg import check_matrices, check_square
-from pyautograd._operators._arguments import require_same_dtype
+from pyautograd._ops._arguments import require_same_dtype
 from pyautograd.linalg._common import decompose, hermitian_part
 from pyautograd.linalg._eigen import eigvalsh
 from pyautograd.linalg._svd import svd, svdvals

@@ -10,7 +10,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.ops.linalg import check_matrices, check_square, inverse_or_inf
-from pyautograd._operators._arguments import wrap_dims
+from pyautograd._ops._arguments import wrap_dims
 from pyautograd.linalg._svd import svdvals
 
 _LAST_TWO = (-2, -1)

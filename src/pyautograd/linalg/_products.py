@@ -14,9 +14,9 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.linalg import check_square, inv
-from pyautograd._C.ops.precision import HALF, in_single
+from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._extras import require
-from pyautograd._operators._arguments import as_operands, require_same_dtype
+from pyautograd._ops._arguments import as_operands, require_same_dtype
 from pyautograd.linalg._common import identity
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pyautograd._C.api.internals import call_outside_levels
-from pyautograd._C.function.task import GraphTask, current_node, current_task
+from pyautograd._C.engine.task import GraphTask, current_node, current_task
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.saved import save_variable
 from pyautograd._C.graph.tensor import Tensor

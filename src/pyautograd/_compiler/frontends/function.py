@@ -15,7 +15,7 @@ from pyautograd._C.function.pynode import SKIPS_IF_UNREACHED
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import dtype
 from pyautograd._C.memory.layout import Size
-from pyautograd._C.program.access import is_watched, same_values, snapshot, split_flat
+from pyautograd._C.program.access import has_active_modes, same_values, snapshot, split_flat
 from pyautograd._compiler.arguments import Arguments, ResultTemplate
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.closure_scan import ClosureScan
@@ -199,7 +199,7 @@ class CompiledFunction:
         return CompiledFunction, (self._function, self._fullgraph, self._check)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if is_watched():  # a transform or an observer must see each operator
+        if has_active_modes():  # a transform or an observer must see each operator
             return self._function(*args, **kwargs)
         split = None if kwargs else split_flat(args)
         if split is None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.ops.slopes import DAMPED
+from pyautograd._C.ops.pointwise.slopes import DAMPED
 from pyautograd.nn.functional import _fused
 from pyautograd.nn.functional._operands import floating, operand, setting, widened
 

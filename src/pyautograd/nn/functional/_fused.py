@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 from pyautograd import Tensor, where
-from pyautograd._C.kernels.activations import activation_loops
-from pyautograd._C.ops.forms import flat
-from pyautograd._C.ops.pointwise import Pointwise, Rule
-from pyautograd._C.ops.slopes import GAUSSIAN
-from pyautograd._C.ops.slopes import real_operator as _operator
+from pyautograd._C.kernels.elementwise import activation_loops
+from pyautograd._C.ops.pointwise.core import Pointwise, Rule
+from pyautograd._C.ops.pointwise.forms import flat
+from pyautograd._C.ops.pointwise.slopes import GAUSSIAN
+from pyautograd._C.ops.pointwise.slopes import real_operator as _operator
 
 
 def _plain(name: str, rule: Any) -> Pointwise:

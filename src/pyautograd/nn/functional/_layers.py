@@ -13,8 +13,7 @@ import pyautograd
 from pyautograd import Tensor, no_grad, where
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._C.ops.positions import in_range
-from pyautograd._C.ops.standardise import standardise
+from pyautograd._C.ops.nn import in_range, standardise
 from pyautograd.nn.functional._operands import floating, matching, operand, setting, widened
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import pyautograd
 from pyautograd import Tensor, where
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._C.ops.positions import in_range
+from pyautograd._C.ops.nn import in_range
 from pyautograd.nn.functional import _fused
 from pyautograd.nn.functional._operands import (
     floating,

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._operators._arguments import as_number, as_operand
+from pyautograd._ops._arguments import as_number, as_operand
 
 
 def operand(function: str, value: object, role: str = "input") -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._C.ops.positions import window_argmax
+from pyautograd._C.ops.nn import window_argmax
 from pyautograd.nn.functional._operands import operand, widened
 from pyautograd.nn.functional._windows import Sizes, Slide, check_fit, per_dim, windows
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from pyautograd._C.function.stepper import Stepper
-from pyautograd._C.function.task import GraphTask
+from pyautograd._C.engine.compiled_driver import Stepper
+from pyautograd._C.engine.task import GraphTask
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import Executor
 from pyautograd._compiler.frontends.backward.building import Diverged, PassBuilder

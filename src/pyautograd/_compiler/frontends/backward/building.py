@@ -16,8 +16,7 @@ from operator import methodcaller
 from typing import Any
 
 import pyautograd
-from pyautograd._C.function.signature import Part
-from pyautograd._C.function.stepper import Stepper, call_backward
+from pyautograd._C.engine.compiled_driver import Part, Stepper, call_backward
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.frontends.backward.ctx import Attributes, CtxGuard, is_lifted
 from pyautograd._compiler.ir import Graph, Operation, Value

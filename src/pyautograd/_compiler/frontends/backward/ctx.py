@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyautograd
 from pyautograd import _pytree
 from pyautograd._C.api.internals import wrapper_of
-from pyautograd._C.function.stepper import Stepper
+from pyautograd._C.engine.compiled_driver import Stepper
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.arguments import CONSTANT_TYPES, leaf_key
 from pyautograd._compiler.recorder import Untraceable

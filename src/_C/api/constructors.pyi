@@ -1,9 +1,0 @@
-# The rest of this file is written by tools/make_stubs.py.
-from typing import Any
-
-import pyautograd
-from pyautograd._C.graph.tensor import Tensor
-
-def as_subclass(input: Tensor, cls: Any) -> Tensor: ...
-def construct(cls: Any, dtype: pyautograd.dtype, args: Any, device: Any = ...) -> Any: ...
-def make_subclass(cls: Any, data: Any, require_grad: Any = ...) -> Any: ...

@@ -1,5 +1,0 @@
-# The rest of this file is written by tools/make_stubs.py.
-from typing import final
-
-@final
-class Data: ...

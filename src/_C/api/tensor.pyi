@@ -1,0 +1,19 @@
+from typing import Any, final
+
+import pyautograd
+from pyautograd._C.dispatch.op import Op
+from pyautograd._C.graph.tensor import Tensor
+
+@final
+class Data: ...
+
+
+@final
+class Uncounted(Op): ...
+@final
+class Variable: ...
+
+
+def as_subclass(input: Tensor, cls: Any) -> Tensor: ...
+def construct(cls: Any, dtype: pyautograd.dtype, args: Any, device: Any = ...) -> Any: ...
+def make_subclass(cls: Any, data: Any, require_grad: Any = ...) -> Any: ...

@@ -1,0 +1,701 @@
+"""A tensor as Python sees it: its constructor, its shape and values, and its place in the graph."""
+
+cimport cython
+from cpython.object cimport PyObject, PyTypeObject
+
+from warnings import warn
+from weakref import ref
+
+import numpy as np
+
+from pyautograd._C.api.graft cimport graft
+from pyautograd._C.dispatch.apply cimport apply2, unwrap_dead
+from pyautograd._C.dispatch.inplace cimport swap_array
+from pyautograd._C.dispatch.levels cimport bare, is_differentiated
+from pyautograd._C.dispatch.op cimport CONSTANT, Op
+from pyautograd._C.dispatch.operands cimport wrap_dim
+from pyautograd._C.dispatch.sum_cast cimport detach
+from pyautograd._C.dispatch.view_map cimport (
+    ALIAS, PERMUTE, ViewMap, keep_axes, restride, start_map, swap_dims,
+)
+from pyautograd._C.graph.history cimport base_of, requires_grad, unlink_view
+from pyautograd._C.graph.hooks cimport HookDict, add_hook
+from pyautograd._C.graph.node cimport NodeExtras, node_extras
+from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, ThreadState, current
+from pyautograd._C.graph.tensor cimport (
+    LEAF_VIEW, PLAIN_VIEW, REQUIRES_GRAD, RETAINS_GRAD, VIEW_KIND, WRAPPED, Tensor, TensorExtras,
+    retyped, tensor_extras,
+)
+from pyautograd._C.kernels.copy cimport read_element
+from pyautograd._C.memory.array cimport (
+    INFERENCE, INHERITED, Array, storage_of, uncounted_alias, version_of,
+)
+from pyautograd._C.memory.cpython cimport set_constructor
+from pyautograd._C.memory.dtypes cimport (
+    category, code_of, default_float, dtype_of, is_complex, is_inexact,
+)
+from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
+from pyautograd._C.memory.ndarrays cimport to_ndarray
+from pyautograd._C.ops.creation cimport as_leaf, filled, from_data
+from pyautograd._C.ops.pointwise.core cimport conjugate
+
+from pyautograd._C import callbacks
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.observer import tell_access
+from pyautograd._C.memory import placement
+from pyautograd._C.memory.layout import Size
+from pyautograd._C.memory.placement import check_placement
+from pyautograd._C.ops import views
+
+
+cdef inline Tensor this(object self):
+    return <Tensor>self
+
+
+cdef inline Layout layout_of(object self):
+    return (<Tensor>self).array.layout
+
+
+cdef Array readable(Tensor tensor, str how):
+    cdef ThreadState state = current()
+    if state.modes & OBSERVED:
+        for observer in state.observers:
+            if observer.intercepts:
+                (tensor,) = observer.intercept(how, (tensor,))
+    if tensor.inner is not None:
+        tensor = bare(unwrap_dead(tensor), how)
+    if state.modes & OBSERVED:
+        for observer in state.observers:
+            observer.read(tensor, how)
+    return tensor.array
+
+
+cdef object only_element(Tensor tensor, str how):
+    cdef Array array = readable(tensor, how)
+    if array.layout.size != 1:
+        raise (RuntimeError if how in ("item", "bool") else ValueError)(
+            f"{how}() needs a tensor with one element: one with {array.layout.size} elements is "
+            "ambiguous, and cannot be converted to a Python scalar"
+        )
+    return read_element(array.data, array.layout.dtype_code)
+
+
+cdef object only_number(Tensor tensor, str how):
+    number = only_element(tensor, how)
+    if is_differentiated(tensor):
+        conversions = callbacks.conversions.get()
+        if conversions is not None:
+            return only_element(conversions.note(tensor, how), how)
+        warn(
+            "Converting a tensor with requires_grad=True or a tangent to a scalar drops its "
+            "gradient. Use tensor operators, or say so with item() or detach().", UserWarning,
+        )
+    return number
+
+
+cdef object real_part(object number):
+    if type(number) is complex and number.imag:
+        raise RuntimeError(f"{number} cannot be converted to a real number")
+    return number.real
+
+
+cdef object ndarray_of(Tensor tensor, bint force):
+    if not force and is_differentiated(tensor):
+        raise RuntimeError(
+            "Can't call numpy() on Tensor that requires grad or has a tangent, since the gradient "
+            "would be lost. Use tensor.detach().numpy() instead."
+        )
+    return to_ndarray(readable(tensor, "numpy"), True)
+
+
+cdef Tensor matrices_transposed(Tensor tensor):
+    cdef int ndim = tensor.array.layout.ndim
+    if ndim == 1:
+        raise RuntimeError("mT and mH are only supported on matrices or batches of matrices")
+    return swap_dims(tensor, max(ndim - 2, 0), max(ndim - 1, 0))
+
+
+@cython.final
+cdef class Data:
+    @property
+    def shape(self):
+        """The size of each dimension."""
+        return layout_of(self).sizes()
+
+    @property
+    def ndim(self):
+        """The number of dimensions."""
+        return layout_of(self).ndim
+
+    @property
+    def dtype(self):
+        """The type of the elements."""
+        return dtype_of(layout_of(self).dtype_code)
+
+    @property
+    def device(self):
+        """The CPU."""
+        return placement.CPU
+
+    @property
+    def layout(self):
+        """`strided`, as for every tensor."""
+        return placement.strided
+
+    @property
+    def is_cpu(self):
+        """True, as for every tensor."""
+        return True
+
+    @property
+    def is_cuda(self):
+        """False, as for every tensor."""
+        return False
+
+    @property
+    def is_sparse(self):
+        """False, as for every tensor."""
+        return False
+
+    @property
+    def itemsize(self):
+        """The bytes in an element."""
+        return layout_of(self).itemsize
+
+    @property
+    def nbytes(self):
+        """The bytes in all elements."""
+        return layout_of(self).size * layout_of(self).itemsize
+
+    @property
+    def T(self):
+        """A view with the dimensions reversed."""
+        cdef ViewMap view
+        cdef int dim
+        start_map(&view, layout_of(self))
+        for dim in reversed(range(view.source_ndim)):
+            keep_axes(&view, dim, dim + 1)
+        return restride(PERMUTE, this(self), &view)
+
+    @property
+    def H(self):
+        """The conjugate transpose of a matrix."""
+        if layout_of(self).ndim > 2:
+            raise RuntimeError("H is only supported on matrices; use mH for a batch")
+        return conjugate(matrices_transposed(this(self)))
+
+    @property
+    def mT(self):
+        """A view with the last two dimensions exchanged."""
+        return matrices_transposed(this(self))
+
+    @property
+    def mH(self):
+        """The conjugate of `mT`."""
+        return conjugate(matrices_transposed(this(self)))
+
+    @property
+    def real(self):
+        """The real part, as a view."""
+        return views.real(self)
+
+    @real.setter
+    def real(self, value):
+        views.real(self).copy_(value)
+
+    @property
+    def imag(self):
+        """The imaginary part of a complex tensor, as a view."""
+        return views.imag(self)
+
+    @imag.setter
+    def imag(self, value):
+        views.imag(self).copy_(value)
+
+    def size(self, dim=None):
+        """The shape, or the size of one dimension."""
+        cdef Layout layout = layout_of(self)
+        if dim is None:
+            return layout.sizes()
+        if layout.ndim == 0:
+            raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        return layout.shape[wrap_dim(dim, layout.ndim)]
+
+    def stride(self, dim=None):
+        """How many elements apart neighbours lie along each dimension, or along one."""
+        cdef Layout layout = layout_of(self)
+        strides = tuple([layout.strides[each] // layout.itemsize for each in range(layout.ndim)])
+        return strides if dim is None else strides[wrap_dim(dim, layout.ndim)]
+
+    def dim(self):
+        """The number of dimensions."""
+        return layout_of(self).ndim
+
+    def ndimension(self):
+        """The number of dimensions."""
+        return layout_of(self).ndim
+
+    def numel(self):
+        """The number of elements."""
+        return layout_of(self).size
+
+    def nelement(self):
+        """The number of elements."""
+        return layout_of(self).size
+
+    def element_size(self):
+        """The bytes in an element."""
+        return layout_of(self).itemsize
+
+    def storage_offset(self):
+        """How many elements into the underlying memory the first one lies."""
+        cdef Array array = this(self).array, storage = storage_of(array)
+        return (array.data - storage.data - storage.layout.low) // array.layout.itemsize
+
+    def data_ptr(self):
+        """The address of the first element."""
+        return <size_t>this(self).array.data if layout_of(self).size else 0
+
+    def is_contiguous(self, memory_format=None):
+        """Whether the elements lie in order with no gaps."""
+        if memory_format is not None:
+            placement.check_placement(memory_format=memory_format)
+        return layout_of(self).contiguous != 0
+
+    def is_floating_point(self):
+        """Whether the dtype is a real floating one."""
+        return category(layout_of(self).dtype_code) == 2
+
+    def is_complex(self):
+        """Whether the dtype is complex."""
+        return is_complex(layout_of(self).dtype_code) != 0
+
+    def is_inference(self):
+        """Whether it was made under `inference_mode`."""
+        return this(self).array.flags & INFERENCE != 0
+
+    def cpu(self):
+        """This tensor."""
+        return self
+
+    def cuda(self, *args, **kwargs):
+        """Raises: pyautograd runs on the CPU only."""
+        placement.device("cuda")
+
+    def item(self):
+        """The only element, as a Python number."""
+        return only_element(this(self), "item")
+
+    def tolist(self):
+        """The elements, as nested lists of Python numbers."""
+        return to_ndarray(readable(this(self), "tolist"), False).tolist()
+
+    def numpy(self, *, bint force=False):
+        """An ndarray over the same memory. With `force`, even if that drops a gradient."""
+        return ndarray_of(this(self), force)
+
+    def __array__(self, dtype=None, copy=None):
+        if is_differentiated(this(self)):
+            raise RuntimeError(
+                "Can't call numpy() on Tensor that requires grad or has a tangent: a "
+                f"{dtype_of(layout_of(self).dtype_code).label} tensor of shape "
+                f"{tuple(layout_of(self).sizes())} was being converted to an ndarray, which cannot "
+                "carry its gradient. np.array, np.asarray, writing into an ndarray, and most of "
+                "SciPy and pandas convert their arguments. To keep the gradient, join tensors with "
+                "np.stack([a, b]) or np.array([a, b], like=a), write into np.zeros(n, like=a), "
+                "and use a function that takes tensors or wrap this one in a pyautograd.Function. "
+                "Only a value that is meant as a constant should go through detach()."
+            )
+        array = ndarray_of(this(self), True)
+        if dtype is None or np.dtype(dtype) == array.dtype:
+            return array.copy() if copy else array
+        if copy is False:
+            raise ValueError(
+                f"a {array.dtype} tensor cannot become {np.dtype(dtype)} without a copy"
+            )
+        return array.astype(dtype)
+
+    def __dlpack__(self, **options):
+        return callbacks.exchange.to_dlpack(self, **options)
+
+    def __dlpack_device__(self):
+        return 1, 0  # the CPU
+
+    def __reduce_ex__(self, protocol):
+        return callbacks.exchange.reduce_tensor(self, protocol)
+
+    def __copy__(self):
+        return callbacks.exchange.copy_tensor(self)
+
+    def __deepcopy__(self, memo):
+        return callbacks.exchange.deepcopy_tensor(self, memo)
+
+    def __sizeof__(self):
+        # With the elements, since Dask and others budget memory by `sys.getsizeof`.
+        cdef Layout layout = layout_of(self)
+        cdef Py_ssize_t size = layout.itemsize if layout.size else 0
+        cdef int dim
+        for dim in range(layout.ndim):
+            if layout.strides[dim]:
+                size *= layout.shape[dim]
+        return object.__sizeof__(self) + size
+
+    def __repr__(self):
+        return callbacks.tensor_repr(self)
+
+    def __format__(self, spec):
+        if layout_of(self).ndim == 0 and (spec or this(self).inner is None):
+            return format(only_element(this(self), "format"), spec)
+        return object.__format__(self, spec)
+
+    def __bool__(self):
+        return bool(only_element(this(self), "bool"))
+
+    def __float__(self):
+        return float(real_part(only_number(this(self), "float")))
+
+    def __complex__(self):
+        return complex(only_number(this(self), "complex"))
+
+    def __int__(self):
+        return int(real_part(only_element(this(self), "int")))
+
+    def __index__(self):
+        if is_inexact(layout_of(self).dtype_code) or layout_of(self).size != 1:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(only_element(this(self), "index"))
+
+
+graft(Data, Tensor)
+Tensor.__array_priority__ = 1000
+
+
+cdef extern from "Python.h":
+    object PyObject_GenericGetDict(object instance, void* context)
+    int PyObject_GenericSetDict(object instance, object value, void* context) except -1
+
+
+@cython.final
+cdef class Uncounted(Op):
+    cdef Array kernel(self, Array first, Array second, object params):
+        return uncounted_alias(first)
+
+
+cdef Op DATA = Uncounted().define("data", "", CONSTANT)
+
+
+cdef inline int tell(object tensor, str what, object detail=None) except -1:
+    if current().modes & OBSERVED:
+        tell_access(tensor, what, detail)
+    return 0
+
+
+cdef Tensor layer(object self):
+    """The outermost of a tensor's wrappers that requires grad, or else the tensor itself."""
+    cdef Tensor tensor = <Tensor>self
+    while not requires_grad(tensor):
+        if tensor.inner is None:
+            return <Tensor>self
+        tensor = tensor.inner
+    return tensor
+
+
+cdef Tensor hookable(object self, str action):
+    cdef Tensor tensor = layer(self)
+    if not tensor.flags & REQUIRES_GRAD:
+        raise RuntimeError(
+            f"cannot {action} a tensor that doesn't require gradient: it does not require grad"
+        )
+    return tensor
+
+
+cdef int set_requires_grad(Tensor tensor, object wanted) except -1:
+    if type(wanted) is not bool:
+        raise RuntimeError(f"requires_grad must be a bool, but got {type(wanted).__name__}")
+    if wanted and tensor.array.flags & INFERENCE and not current().modes & INFERENCE_MODE:
+        raise RuntimeError(
+            "Setting requires_grad=True on inference tensor outside InferenceMode is not allowed; "
+            "use a clone"
+        )
+    if requires_grad(tensor) == wanted:
+        return 0
+    if tensor.node is not None:
+        raise RuntimeError(
+            "you can only change requires_grad flags of leaf variables. For a computed tensor "
+            "that needs no gradient, use tensor.detach()."
+        )
+    tell(tensor, "requires_grad", wanted)
+    if not wanted:
+        tensor.flags &= ~REQUIRES_GRAD
+        return 0
+    if tensor.level is not None and tensor.level.batches:
+        raise RuntimeError(
+            "requires_grad cannot be set inside vmap; use func.grad to differentiate"
+        )
+    as_leaf(tensor, True)
+    if tensor.flags & VIEW_KIND == PLAIN_VIEW:
+        tensor.flags = tensor.flags & ~VIEW_KIND | LEAF_VIEW
+    return 0
+
+
+cdef int set_grad(Tensor tensor, object value) except -1:
+    tell(tensor, "grad")
+    if value is None:
+        if tensor.extras is not None:
+            tensor.extras.grad = None
+        return 0
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"assigned grad expected to be a Tensor or None, but got {type(value).__name__}"
+        )
+    cdef Layout given = (<Tensor>value).array.layout, layout = tensor.array.layout
+    if value is tensor:
+        raise RuntimeError("can't assign a tensor as its own grad")
+    if not same_type(given, layout):
+        raise RuntimeError(
+            f"attempting to assign a gradient of {given!r} to a tensor of {layout!r}; the size "
+            "and dtype must be the same"
+        )
+    tensor_extras(tensor).grad = value
+    return 0
+
+
+cdef inline bint is_alias(Array first, Array second) noexcept:
+    return (
+        first.data == second.data and same_layout(first.layout, second.layout)
+        and storage_of(first) is storage_of(second) and not (first.flags ^ second.flags) & INHERITED
+    )
+
+
+cdef int set_data(Tensor tensor, object value) except -1:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"a tensor's data has to be a tensor, but got {type(value).__name__}")
+    cdef Tensor source = unwrap_dead(value)
+    if (tensor.flags | source.flags) & WRAPPED:
+        raise RuntimeError("assigning to .data is not supported inside a func transform; use copy_")
+    cdef Layout layout = source.array.layout
+    if requires_grad(tensor) and not is_inexact(layout.dtype_code):
+        raise RuntimeError(
+            "data set to a tensor that requires gradients must be floating point or complex, but "
+            f"got {dtype_of(layout.dtype_code)}"
+        )
+    if tensor.node is not None and not same_shape(layout, tensor.array.layout):
+        raise RuntimeError(
+            "the data of a tensor with a history must keep its shape; detach it first"
+        )
+    tell(tensor, "data")
+    if is_alias(source.array, tensor.array):  # as in `x.data -= step`: aliases keep one counter
+        return 0
+    cdef Array array = uncounted_alias(source.array)
+    array.stamp += version_of(tensor.array)
+    unlink_view(tensor)
+    return swap_array(tensor, array)
+
+
+cdef int set_hooks(Tensor tensor, object hooks) except -1:
+    cdef TensorExtras extras = tensor_extras(tensor)
+    cdef NodeExtras of_node
+    if tensor.node is not None:
+        of_node = node_extras(tensor.node)
+        pairs = [pair for pair in of_node.tensor_hooks or () if pair[1] is not extras.hooks]
+        of_node.tensor_hooks = pairs if hooks is None else [*pairs, (tensor.output_nr, hooks)]
+    extras.hooks = hooks
+    return 0
+
+
+@cython.final
+cdef class Variable:
+    @property
+    def requires_grad(self):
+        """Whether gradients are computed for this tensor."""
+        return layer(self).flags & REQUIRES_GRAD != 0
+
+    @requires_grad.setter
+    def requires_grad(self, value):
+        set_requires_grad(<Tensor><void*>self, value)
+
+    def requires_grad_(self, requires_grad=True):  # no-cython-lint: PyTorch's name
+        """Set `requires_grad`, and return this tensor."""
+        if type(requires_grad) is not bool:
+            raise TypeError(f"requires_grad must be a bool, but got {type(requires_grad).__name__}")
+        set_requires_grad(<Tensor><void*>self, requires_grad)
+        return self
+
+    @property
+    def grad(self):
+        """The gradient that `backward` has accumulated here, or None."""
+        cdef Tensor tensor = <Tensor><void*>self
+        tell(tensor, "grad")
+        if tensor.extras is not None and tensor.extras.grad is not None:
+            return tensor.extras.grad
+        if tensor.node is not None and not tensor.flags & RETAINS_GRAD:
+            warn(
+                "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. "
+                "backward() fills it only after retain_grad().", UserWarning,
+            )
+        return None
+
+    @grad.setter
+    def grad(self, value):
+        set_grad(<Tensor><void*>self, value)
+
+    @grad.deleter
+    def grad(self):
+        set_grad(<Tensor><void*>self, None)
+
+    @property
+    def grad_fn(self):
+        """The node that takes this tensor's gradient; None for a leaf."""
+        cdef Tensor tensor = layer(self)
+        return None if tensor.node is None else tensor.node.exposed()
+
+    @property
+    def is_leaf(self):
+        """Whether this tensor has no history."""
+        return layer(self).node is None
+
+    @property
+    def output_nr(self):
+        """Which output of its `grad_fn` this tensor is."""
+        return layer(self).output_nr
+
+    @property
+    def retains_grad(self):
+        """Whether `retain_grad` was called on this tensor, which is not a leaf."""
+        return layer(self).flags & RETAINS_GRAD != 0
+
+    @property
+    def data(self):
+        """The same memory, with no history and a version counter of its own."""
+        return apply2(DATA, <Tensor><void*>self, None, None)
+
+    @data.setter
+    def data(self, value):
+        set_data(<Tensor><void*>self, value)
+
+    @property
+    def _version(self):
+        cdef Array array = (<Tensor><void*>self).array
+        if array.flags & INFERENCE:
+            raise RuntimeError("Inference tensors do not track version counter.")
+        return version_of(array)
+
+    @property
+    def _base(self):
+        return base_of(<Tensor><void*>self)
+
+    def _is_view(self):
+        return base_of(<Tensor><void*>self) is not None
+
+    @property
+    def _backward_hooks(self):
+        cdef Tensor tensor = layer(self)
+        return None if tensor.extras is None else tensor.extras.hooks
+
+    @_backward_hooks.setter
+    def _backward_hooks(self, hooks):
+        if hooks is not None and not isinstance(hooks, dict):
+            raise TypeError(f"_backward_hooks must be a dict or None, not {type(hooks).__name__}")
+        tell(self, "_backward_hooks")
+        set_hooks(layer(self), hooks)
+
+    @property
+    def __dict__(self):
+        return PyObject_GenericGetDict(self, NULL)
+
+    @__dict__.setter
+    def __dict__(self, value):
+        PyObject_GenericSetDict(self, value, NULL)
+
+    def backward(self, gradient=None, retain_graph=None, create_graph=False, inputs=None):
+        """Accumulate this tensor's gradient into the `.grad` of the leaves, or of `inputs`."""
+        callbacks.backward((self,), (gradient,), retain_graph, create_graph, inputs=inputs)
+
+    def detach_(self):
+        """Drop this tensor's history and tangent, making it a leaf."""
+        cdef Tensor tensor = <Tensor><void*>self
+        if base_of(tensor) is not None:
+            raise RuntimeError("Can't detach views in-place. Use detach() instead.")
+        if tensor.inner is not None:
+            raise RuntimeError("detach_() is not supported inside a func transform; use detach()")
+        tell(tensor, "detach_")
+        if tensor.extras is not None:
+            tensor.extras.dual = None
+            if tensor.node is not None:
+                tensor.extras.hooks = None
+        tensor.flags &= ~(REQUIRES_GRAD | RETAINS_GRAD)
+        tensor.node, tensor.output_nr = None, 0
+        return self
+
+    def retain_grad(self):
+        """Have `backward` fill in `.grad` although this tensor is not a leaf."""
+        cdef Tensor tensor = hookable(self, "retain_grad on")
+        cdef NodeExtras extras
+        if tensor.node is not None:
+            tell(tensor, "retain_grad")
+            tensor_extras(tensor)
+            extras = node_extras(tensor.node)
+            extras.retained = {**(extras.retained or {}), tensor.output_nr: ref(tensor)}
+            tensor.flags |= RETAINS_GRAD
+
+    def register_hook(self, hook):
+        """Call `hook(grad)` when this tensor's gradient is ready. It may return another."""
+        cdef Tensor tensor = hookable(self, "register a hook on")
+        cdef TensorExtras extras = tensor_extras(tensor)
+        tell(tensor, "register_hook", hook)
+        if extras.hooks is None:
+            set_hooks(tensor, HookDict.__new__(HookDict))
+        return add_hook(extras.hooks, hook)
+
+    def register_post_accumulate_grad_hook(self, hook):
+        """Call `hook(tensor)` after each accumulation into this leaf's `.grad`."""
+        cdef Tensor tensor = hookable(self, "register a hook on")
+        if tensor.node is not None:
+            raise RuntimeError(
+                "post accumulate grad hooks cannot be registered on non-leaf tensors"
+            )
+        cdef TensorExtras extras = tensor_extras(tensor)
+        tell(tensor, "register_post_accumulate_grad_hook")
+        if extras.post_hooks is None:
+            extras.post_hooks = HookDict.__new__(HookDict)
+        return add_hook(extras.post_hooks, hook)
+
+
+graft(Variable, Tensor)
+
+
+@export(function=False, method=True)
+def as_subclass(Tensor input not None, cls):
+    """A view of this tensor that is an instance of `cls`."""
+    cdef ViewMap view
+    start_map(&view, input.array.layout)
+    keep_axes(&view, 0, view.source_ndim)
+    return retyped(cls, restride(ALIAS, input, &view))
+
+
+def construct(cls, dtype, tuple args not None, device=None):
+    """`cls(*sizes)`, uninitialised; `cls(data)`, a copy; or `cls(tensor)`, a view."""
+    cdef int code = code_of(dtype, default_float())
+    check_placement(device)
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        if dtype is not None and (<Tensor>args[0]).array.layout.dtype_code != code:
+            raise TypeError(f"expected a tensor of {dtype}, but got one of {args[0].dtype}")
+        return as_subclass(args[0], cls)
+    if len(args) == 1 and not isinstance(args[0], (int, Size)):
+        if isinstance(args[0], (float, complex)):
+            raise TypeError(f"data must be a sequence (got {type(args[0]).__name__})")
+        return retyped(cls, from_data(args[0], code))
+    return retyped(cls, filled(args or (0,), None, code))
+
+
+cdef object new_instance(PyTypeObject* cls, PyObject* args, PyObject* keywords):
+    return construct(<object>cls, None, <tuple>args, **({} if keywords == NULL else <dict>keywords))
+
+
+def make_subclass(cls, Tensor data not None, require_grad=False):
+    """A leaf of class `cls` over the memory of `data`."""
+    return as_leaf(retyped(cls, detach(data)), require_grad)
+
+
+set_constructor(Tensor, <void*>new_instance)
+Tensor._make_subclass = staticmethod(make_subclass)

@@ -1,0 +1,71 @@
+cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF, Py_INCREF, Py_XDECREF
+
+from pyautograd._C.engine.schedule cimport Schedule
+from pyautograd._C.graph.state cimport GradModes, ThreadState
+from pyautograd._C.graph.tensor cimport Tensor
+
+
+# Each returns (node, gradient number, ...) tuples, for tensors or GradientEdges.
+cdef list input_edges(tuple inputs)
+cdef list seeded_roots(
+    ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph
+)
+
+
+@cython.final
+cdef class GraphTask:
+    cdef Schedule schedule
+    cdef PyObject** buffers          # owned; the gradients that have arrived so far, or NULL
+    cdef Py_ssize_t buffer_count
+    cdef list seeds                  # (node index, gradient number, gradient)
+    cdef dict wanted                 # node index -> [(gradient number, position in `captured`)]
+    cdef readonly list captured
+    cdef readonly list callbacks
+    cdef readonly long id
+    cdef readonly int depth          # how many passes it runs inside
+    cdef readonly bint keep_graph
+    cdef readonly bint create_graph
+    cdef readonly bint has_inputs
+    cdef public bint cancelled
+    cdef readonly GraphTask outer
+    cdef dict indices                # id(node) -> index, made on first use
+    cdef bint running
+    # The thread while this is its task, and what to restore afterwards.
+    cdef ThreadState state
+    cdef object outer_node
+    cdef GradModes outer_switches
+    cdef bint outer_inference
+    cdef PyObject* outer_target
+    cdef object __weakref__
+
+
+cdef int check_not_cancelled(GraphTask task) except -1
+cdef int plant_seeds(GraphTask task, ThreadState state) except -1
+cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
+
+
+cdef inline PyObject** buffer_of(GraphTask task, int index, int number) noexcept:
+    return task.buffers + task.schedule.entries[index].first_buffer + number
+
+
+cdef inline void store(PyObject** buffer, Tensor grad) noexcept:
+    cdef PyObject* old = buffer[0]
+    Py_INCREF(grad)
+    buffer[0] = <PyObject*>grad
+    Py_XDECREF(old)
+
+
+cdef inline Tensor take(PyObject** buffer):
+    if buffer[0] == NULL:
+        return None
+    cdef Tensor grad = <Tensor>buffer[0]
+    buffer[0] = NULL
+    Py_DECREF(grad)
+    return grad
+
+
+cdef inline bint is_quiet(ThreadState state) noexcept:
+    """Whether nothing records or observes, so that kernels may be run directly."""
+    return not (state.modes or state.grad_enabled)

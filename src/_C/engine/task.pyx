@@ -1,0 +1,483 @@
+"""A backward pass: its checked arguments, the gradients in flight, and running the ready nodes."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
+
+from pyautograd._C.dispatch.apply cimport unwrap_dead
+from pyautograd._C.dispatch.forward_ad cimport tangent_of
+from pyautograd._C.dispatch.op cimport JOINT, SCATTERS, Op, OpNode
+from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor
+from pyautograd._C.dispatch.sum_cast cimport cast, zeros_for
+from pyautograd._C.engine.evaluate cimport (
+    accumulate_leaf, is_plain, run_arrival_hooks, run_node, validate_grad,
+)
+from pyautograd._C.engine.schedule cimport CAPTURED, RUNS, Entry, Schedule, arrive, plan
+from pyautograd._C.graph.history cimport AccumulateGrad, gradient_node, requires_grad
+from pyautograd._C.graph.node cimport (
+    Node, check_alive, edge_at, number_at, output_count, output_layout,
+)
+from pyautograd._C.graph.state cimport (
+    INFERENCE_MODE, ThreadState, current, restore_grad_modes, set_grad_modes,
+)
+from pyautograd._C.graph.tensor cimport Tensor, is_private, new_tensor
+from pyautograd._C.kernels.copy cimport copy_as, copy_into
+from pyautograd._C.kernels.elementwise cimport Elementwise, add_into
+from pyautograd._C.kernels.iterate cimport ANY_ORDER
+from pyautograd._C.memory.array cimport Array, new_array
+from pyautograd._C.memory.dtypes cimport dtype_of, is_complex
+from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape, same_type
+
+from pyautograd._C.graph.edge import GradientEdge
+
+
+cdef tuple given_edge(object edge, str role, Py_ssize_t position):
+    if not isinstance(edge, GradientEdge):
+        raise (RuntimeError if role == "inputs" else TypeError)(
+            f"{role} must be tensors or GradientEdges, but element {position} is "
+            f"{type(edge).__name__}"
+        )
+    if not isinstance(edge.node, Node):
+        raise RuntimeError(f"GradientEdge {position} of the {role} has no node: {edge.node!r}")
+    check_alive(edge.node)
+    cdef int number = edge.output_nr
+    if not 0 <= number < output_count(edge.node) or output_layout(edge.node, number) is None:
+        raise RuntimeError(f"{(<Node>edge.node).label()} takes no gradient number {number}")
+    return edge.node, number
+
+
+cdef list input_edges(tuple inputs):
+    """The third item is the tensor, if one was given."""
+    cdef list edges = []
+    cdef Tensor tensor
+    for position, value in enumerate(inputs):
+        if not isinstance(value, Tensor):
+            edges.append((*given_edge(value, "inputs", position), None))
+            continue
+        tensor = <Tensor>value
+        while not requires_grad(tensor):
+            if tensor.inner is None or tensor.level.batches:
+                raise RuntimeError(
+                    f"One of the differentiated Tensors does not require grad: input {position}. "
+                    "Call requires_grad_() on it before the forward computation."
+                )
+            tensor = tensor.inner
+        edges.append((gradient_node(tensor), tensor.output_nr, tensor))
+    return edges
+
+
+cdef Tensor seed_for(Layout layout, object grad, Py_ssize_t position):
+    cdef Array ones
+    if grad is None:
+        if layout.size != 1:
+            raise RuntimeError(
+                f"grad can be implicitly created only for scalar outputs, but output {position} "
+                f"has shape {layout.describe()}; sum it, or pass its gradient"
+            )
+        if is_complex(layout.dtype_code):
+            raise RuntimeError(
+                "grad can be implicitly created only for real scalar outputs, but got "
+                f"{dtype_of(layout.dtype_code)}"
+            )
+        ones = new_array(dense_like(layout, layout.dtype_code))
+        copy_into(ones, number_tensor(1).array)
+        return new_tensor(ones)
+    cdef Tensor seed = unwrap_dead(as_tensor_operand(grad, "a backward pass, as a gradient,"))
+    if not same_shape(seed.array.layout, layout):
+        raise RuntimeError(
+            f"Mismatch in shape: grad_output[{position}] has a shape of "
+            f"{seed.array.layout.describe()} and output[{position}] has a shape of "
+            f"{layout.describe()}."
+        )
+    if is_complex(seed.array.layout.dtype_code) != is_complex(layout.dtype_code):
+        raise RuntimeError(
+            "For complex Tensors, both grad_output and output are required to have the same "
+            f"dtype, but grad_output[{position}] is {dtype_of(seed.array.layout.dtype_code)} and "
+            f"output[{position}] is {dtype_of(layout.dtype_code)}."
+        )
+    return cast(seed, layout.dtype_code)
+
+
+cdef list differentiated_layers(ThreadState state, Tensor output, set levels, bint create_graph):
+    """The layers of an output whose graphs are to run: those of the inputs' `levels`, or all."""
+    cdef list layers = []
+    cdef Tensor first = None
+    cdef bint passed_derivative = False, live
+    while output is not None and (output.level is None or not output.level.batches):
+        live = output.level is None or output.level.active
+        if requires_grad(output):
+            first = output if first is None else first
+            if live if levels is None else output.level in levels:
+                if passed_derivative and levels is not None:
+                    raise RuntimeError(
+                        "inside a func transform, a gradient with respect to a tensor from outside "
+                        "it cannot be differentiated by that transform; use func.grad"
+                    )
+                layers.append(output)
+        if live and output.level is not None and (
+            create_graph and requires_grad(output) or tangent_of(state, output) is not None
+        ):
+            passed_derivative = True
+        output = output.inner
+    return layers or ([] if first is None else [first])
+
+
+cdef Tensor root_for(Tensor tensor):
+    """A legacy sample, of any shape and dtype, starts backward from a scalar of the same node."""
+    anchor = (<dict>tensor.attributes).get("_stochastic_anchor")
+    if isinstance(anchor, Tensor) and tensor.node in (None, (<Tensor>anchor).node):
+        return <Tensor>anchor
+    return tensor
+
+
+cdef list seeded_roots(
+    ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph
+):
+    """The third item is the gradient."""
+    cdef list roots = [], layers
+    cdef set levels = None
+    cdef Tensor tensor, seed
+    cdef Py_ssize_t position
+    if len(grads) != len(outputs):
+        raise RuntimeError(f"got {len(outputs)} tensors and {len(grads)} gradients")
+    for position, output in enumerate(outputs):
+        if not isinstance(output, Tensor):
+            node, number = given_edge(output, "outputs", position)
+            roots.append(
+                (node, number, seed_for(output_layout(node, number), grads[position], position))
+            )
+            continue
+        tensor = <Tensor>output
+        if tensor.attributes != NULL and grads[position] is None:
+            tensor = root_for(tensor)
+        if tensor.inner is None:
+            layers = [tensor] if requires_grad(tensor) else []
+        else:
+            if inputs is not None and all([edge[2] is not None for edge in inputs]):
+                levels = {(<Tensor>edge[2]).level for edge in inputs}
+            layers = differentiated_layers(state, tensor, levels, create_graph)
+        if not layers:
+            raise RuntimeError(
+                f"element {position} of tensors does not require grad and does not have a grad_fn"
+                + ("" if tensor.inner is None else "; to differentiate inside vmap, use func.grad")
+            )
+        seed = seed_for(tensor.array.layout, grads[position], position)
+        for tensor in layers:
+            roots.append((gradient_node(tensor), tensor.output_nr, seed))
+    return roots
+
+
+cdef enum:
+    # Elements of gradient per batch, where a node counts as NODE_WORK more: about a millisecond.
+    BATCH_WORK = 1 << 18
+    NODE_WORK = 256
+
+cdef long last_id = -1
+cdef Elementwise ADD = Elementwise("add")
+cdef tuple ALL_NEEDED = tuple([b"\x01" * count for count in range(8)])
+
+
+@cython.final
+cdef class GraphTask:
+    """One backward pass. Enter it, then call `run_batch` until that returns False.
+
+    `inputs`, unless None, limits the pass to what they need. With `accumulate`, gradients go to
+    `.grad`; otherwise those of the inputs end up in `captured`.
+    """
+
+    def __cinit__(
+        self, tuple outputs not None, tuple grads not None, tuple inputs, bint keep_graph,
+        bint create_graph, bint accumulate,
+    ):
+        global last_id
+        cdef ThreadState state = current()
+        cdef list ends = None if inputs is None else input_edges(inputs), indices = []
+        cdef list roots = seeded_roots(state, outputs, grads, ends, create_graph)
+        cdef Py_ssize_t position
+        self.keep_graph, self.create_graph, self.has_inputs = (
+            keep_graph, create_graph, ends is not None
+        )
+        self.schedule = plan(roots, ends, accumulate, indices)
+        self.buffers = <PyObject**>PyMem_Calloc(self.schedule.buffer_count + 1, sizeof(PyObject*))
+        if self.buffers == NULL:
+            raise MemoryError()
+        self.buffer_count = self.schedule.buffer_count
+        self.seeds = [(indices[i], root[1], root[2]) for i, root in enumerate(roots)]
+        self.callbacks, self.captured, self.wanted = [], [], {}
+        for position, (node, number, tensor) in enumerate(ends or ()):
+            if not accumulate:
+                self.captured.append(None)
+                index = indices[len(roots) + position]
+                self.wanted.setdefault(index, []).append((number, position))
+            elif tensor is not None and type(node) is not AccumulateGrad:
+                tensor.retain_grad()
+        last_id += 1
+        self.id, self.outer = last_id, state.task
+        self.depth = 0 if self.outer is None else self.outer.depth + 1
+
+    def __dealloc__(self):
+        drop_buffers(self)
+
+    def __enter__(self):
+        cdef ThreadState state = current()
+        if self.state is not None or self.seeds is None or state.task is not self.outer:
+            raise RuntimeError("a backward pass can run only once, where it was started")
+        self.state, self.outer_node, state.task, state.node = state, state.node, self, None
+        self.outer_switches = set_grad_modes(state, self.create_graph, state.forward_enabled)
+        self.outer_inference = state.modes & INFERENCE_MODE
+        state.modes &= ~INFERENCE_MODE
+        self.outer_target, state.inplace_target = state.inplace_target, NULL
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        cdef ThreadState state = self.state
+        if state is not current() or self.running:
+            raise RuntimeError("this backward pass is not between batches in this thread")
+        restore_grad_modes(state, self.outer_switches)
+        state.modes = state.modes & ~INFERENCE_MODE | INFERENCE_MODE * (self.outer_inference != 0)
+        state.task, state.node, state.inplace_target = (
+            self.outer, self.outer_node, self.outer_target
+        )
+        self.state = self.outer_node = self.outer = self.seeds = self.indices = None
+        drop_buffers(self)
+        self.schedule = None
+
+    def run_batch(self):
+        """Evaluate ready nodes for about a millisecond. Returns whether any are left."""
+        cdef ThreadState state = current()
+        cdef Schedule schedule = self.schedule
+        cdef Py_ssize_t work = 0
+        if state is not self.state or self.running or schedule is None:
+            raise RuntimeError("this backward pass is not between batches in this thread")
+        check_not_cancelled(self)
+        self.running = True
+        try:
+            if self.seeds is not None:
+                plant_seeds(self, state)
+            while schedule.ready_count and work < BATCH_WORK:
+                work += evaluate(self, state, schedule.pop()) + NODE_WORK
+        finally:
+            self.running = False
+            state.node = None
+        return schedule.ready_count > 0
+
+    def will_execute(self, Node node not None):
+        """Whether this pass runs `node` or takes its gradients."""
+        if self.schedule is None:
+            raise RuntimeError("this backward pass has ended")
+        if self.indices is None:
+            self.indices = {id(each): index for index, each in enumerate(self.schedule.nodes)}
+        return id(node) in self.indices and self.schedule.entries[self.indices[id(node)]].role != 0
+
+    def nodes(self):
+        """The nodes that this pass runs or takes gradients from, in no particular order."""
+        if self.schedule is None:
+            raise RuntimeError("this backward pass has ended")
+        return [(<Node>node).exposed() for node in self.schedule.nodes if self.will_execute(node)]
+
+
+cdef void drop_buffers(GraphTask task) noexcept:
+    cdef PyObject** buffers = task.buffers
+    cdef Py_ssize_t i
+    task.buffers = NULL
+    if buffers != NULL:
+        for i in range(task.buffer_count):
+            Py_XDECREF(buffers[i])
+        PyMem_Free(buffers)
+
+
+cdef int check_not_cancelled(GraphTask task) except -1:
+    """Stop a nested pass when Ctrl-C has reached the thread that waits for it."""
+    while task is not None:
+        if task.cancelled:
+            raise KeyboardInterrupt
+        task = task.outer
+    return 0
+
+
+cdef int plant_seeds(GraphTask task, ThreadState state) except -1:
+    cdef list seeds = task.seeds
+    cdef int index, number
+    task.seeds = None
+    while seeds:
+        index, number, grad = seeds.pop(0)
+        if task.schedule.entries[index].role:
+            add(state, buffer_of(task, index, number), grad)
+    return 0
+
+
+cdef int add(ThreadState state, PyObject** buffer, Tensor grad) except -1:
+    if buffer[0] == NULL:
+        store(buffer, grad)
+    elif not (
+        is_quiet(state) and is_plain(grad) and is_plain(<Tensor>buffer[0])
+        and same_type(grad.array.layout, (<Tensor>buffer[0]).array.layout)
+    ):
+        store(buffer, <Tensor?>(<object>buffer[0] + grad))
+    elif is_private(buffer[0]):
+        add_into((<Tensor>buffer[0]).array, grad.array, ANY_ORDER)
+    elif is_private(<PyObject*>grad):
+        add_into(grad.array, (<Tensor>buffer[0]).array, ANY_ORDER)
+        store(buffer, grad)
+    else:
+        store(buffer, new_tensor(
+            ADD.compute(grad.array.layout.dtype_code, (<Tensor>buffer[0]).array, grad.array)
+        ))
+    return 0
+
+
+cdef bint scatter(OpNode node, Tensor grad, PyObject** buffer, Layout layout) except -1:
+    """Add the gradient of a part straight into that of the whole, if that is safe."""
+    cdef Tensor total
+    if not same_type(node.input_layout(0), layout):
+        return False
+    if buffer[0] == NULL:
+        store(buffer, zeros_for(layout))
+    elif not (is_plain(<Tensor>buffer[0]) and same_type((<Tensor>buffer[0]).array.layout, layout)):
+        return False
+    elif not is_private(buffer[0]):
+        store(buffer, new_tensor(copy_as((<Tensor>buffer[0]).array, layout.dtype_code)))
+    total = <Tensor>buffer[0]
+    node.op.add_vjp(node, grad.array, total.array)
+    return True
+
+
+cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int index) except -1:
+    """The short way, for a built-in node without hooks whose one gradient is plain."""
+    cdef Schedule schedule = task.schedule
+    cdef int* targets = schedule.targets + schedule.entries[index].first_edge
+    cdef Tensor grad = take(buffer_of(task, index, 0)), pulled
+    cdef Op op = node.op
+    cdef Layout layout
+    cdef PyObject** buffer
+    cdef int edge, number, last = 0
+    while last < node.edge_count and targets[last] < 0:
+        last += 1
+    # From the right, so that the first operand's rule is the one that may overwrite the gradient.
+    for edge in reversed(range(last, node.edge_count)):
+        if targets[edge] < 0:
+            continue
+        number = number_at(node, edge)
+        buffer = buffer_of(task, targets[edge], number)
+        layout = output_layout(<Node>edge_at(node, edge), number)
+        if not (op.traits & SCATTERS and edge == 0 and scatter(node, grad, buffer, layout)):
+            pulled = op.vjp_fast(node, grad, edge, edge == last and is_private(<PyObject*>grad))
+            if edge == last:
+                grad = None
+            if pulled is not None and not same_type(pulled.array.layout, layout):
+                pulled = validate_grad(node, edge, pulled)
+            if pulled is not None:
+                add(state, buffer, pulled)
+                pulled = None
+        arrive(schedule, targets[edge])
+    if not task.keep_graph:
+        node.release()
+    return 0
+
+
+cdef inline bint is_bare_leaf(Node node) noexcept:
+    if type(node) is not AccumulateGrad or (<AccumulateGrad>node).variable is None:
+        return False
+    cdef Tensor leaf = (<AccumulateGrad>node).variable
+    return leaf.extras is None or leaf.extras.hooks is None
+
+
+cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1:
+    """Run one node, and return roughly how many elements of gradient it took."""
+    cdef Node node = <Node>task.schedule.nodes[index]
+    cdef PyObject** buffer = buffer_of(task, index, 0)
+    cdef Py_ssize_t size = 0 if buffer[0] == NULL else (<Tensor>buffer[0]).array.layout.size
+    cdef Tensor grad
+    state.node = node
+    if (
+        node.extras is None and task.schedule.entries[index].role == RUNS and is_quiet(state)
+        and buffer[0] != NULL and type(node.layouts) is Layout and is_plain(<Tensor>buffer[0])
+        and same_type((<Tensor>buffer[0]).array.layout, <Layout>node.layouts)
+    ):
+        if isinstance(node, OpNode) and not (<OpNode>node).op.traits & JOINT:
+            evaluate_operator(task, state, <OpNode>node, index)
+            return size
+        if is_bare_leaf(node):
+            grad = take(buffer)
+            accumulate_leaf(
+                state, (<AccumulateGrad>node).variable, grad, is_private(<PyObject*>grad)
+            )
+            state.grad_enabled = task.create_graph
+            return size
+    evaluate_in_general(task, state, node, index)
+    # The user's code may take any time, so let fewer such nodes into a batch.
+    return size + 16 * NODE_WORK
+
+
+cdef bytes needed_edges(int* targets, int count):
+    cdef int edge
+    for edge in range(count):
+        if targets[edge] < 0:
+            break
+    else:
+        if count < len(ALL_NEEDED):
+            return <bytes>ALL_NEEDED[count]
+    cdef bytes needed = PyBytes_FromStringAndSize(NULL, count)
+    for edge in range(count):
+        (<char*>needed)[edge] = targets[edge] >= 0
+    return needed
+
+
+cdef int check_unchanged(Node node, tuple grads) except -1:
+    cdef int number
+    for number in range(len(grads)):
+        if grads[number] is not None and (
+            output_layout(node, number) is None
+            or not same_type((<Tensor>grads[number]).array.layout, output_layout(node, number))
+        ):
+            raise RuntimeError(
+                f"gradient {number} of {node.label()} has been changed to "
+                f"{(<Tensor>grads[number]).array.layout!r} on its way there"
+            )
+    return 0
+
+
+cdef int evaluate_in_general(GraphTask task, ThreadState state, Node node, int index) except -1:
+    cdef Schedule schedule = task.schedule
+    cdef Entry* entry = &schedule.entries[index]
+    cdef int* targets = schedule.targets + entry.first_edge
+    cdef int count = entry[1].first_buffer - entry.first_buffer, number, edge
+    cdef PyObject** buffer = buffer_of(task, index, 0)
+    cdef tuple grads, results
+    if count == 1:
+        grads = (take(buffer),)
+    else:
+        grads = tuple([take(buffer + number) for number in range(count)])
+    if node.extras is not None or type(node) is AccumulateGrad:
+        grads = run_arrival_hooks(state, node, grads)
+    check_unchanged(node, grads)
+    if entry.role & CAPTURED:
+        for number, position in task.wanted.get(index, ()):
+            task.captured[position] = grads[number]
+    if not entry.role & RUNS:
+        return 0
+    results = run_node(state, node, grads, needed_edges(targets, node.edge_count))
+    grads = None
+    state.grad_enabled = task.create_graph  # whatever the user's code left it as
+    if not task.keep_graph:
+        node.release()
+    for edge in range(node.edge_count):
+        if targets[edge] >= 0:
+            if results[edge] is not None:
+                grad = results[edge]
+                add(state, buffer_of(task, targets[edge], number_at(node, edge)), <Tensor>grad)
+            arrive(schedule, targets[edge])
+    return 0
+
+
+def current_task():
+    """The backward pass that this thread is running, or None."""
+    return current().task
+
+
+def current_node():
+    """The node that this thread's backward pass is evaluating, or None."""
+    node = current().node
+    return (<Node>node).exposed() if isinstance(node, Node) else None

@@ -1,0 +1,572 @@
+"""Applying a Function: run its forward, then give its outputs their history and tangents."""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.type cimport PyType_IsSubtype
+
+from functools import partial
+from warnings import warn
+
+from pyautograd._C.dispatch.apply cimport created, refuse_foreign, safe_to_save, unwrap_dead
+from pyautograd._C.dispatch.forward_ad cimport (
+    attach_tangent, go_below, snapshot_tangent, tangent_of, unwrapped, write_tangent,
+)
+from pyautograd._C.dispatch.inplace cimport raise_version, rewrite_history
+from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
+from pyautograd._C.function.pynode cimport (
+    CONSTANT_TENSOR, NEEDS_GRAD, NOT_A_TENSOR, PyNode, _FunctionBase,
+)
+from pyautograd._C.graph.history cimport (
+    announce, base_of, check_rewritable, connect, link_view, replace_history, requires_grad,
+    start_history, unlink_view,
+)
+from pyautograd._C.graph.node cimport add_edge, next_sequence_nr
+from pyautograd._C.graph.saved cimport save_tensor, saved_array
+from pyautograd._C.graph.state cimport (
+    DUAL, LEVELS, OBSERVED, GradModes, Level, ThreadState, current, pop_level, propagates_tangents,
+    recording, restore_grad_modes, restore_level, set_grad_modes,
+)
+from pyautograd._C.graph.tensor cimport (
+    FUNCTION_VIEW, REQUIRES_GRAD, VIEW_KIND, WRAPPED, Tensor, new_tensor, new_wrapper,
+)
+from pyautograd._C.kernels.copy cimport number_array, zero_array
+from pyautograd._C.memory.array cimport BORROWED, counter_of, version_of, view_array
+from pyautograd._C.memory.cpython cimport instantiate
+from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
+from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
+
+from pyautograd._C import callbacks
+from pyautograd._C.graph.observer import observed
+
+
+cdef tuple input_tangents(ThreadState state, PyNode ctx, tuple args):
+    cdef Tensor witness
+    cdef list tangents = [
+        tangent_of(state, arg) if isinstance(arg, Tensor) and (<Tensor>arg).level is state.level
+        else None
+        for arg in args
+    ]
+    if all([tangent is None for tangent in tangents]):
+        return None
+    if state.level is None:
+        witness = new_tensor(number_array(0.0))
+        attach_tangent(state, witness, zeros_for(witness.array.layout), None)
+        ctx.dependencies = (witness,)
+    return tuple(tangents)
+
+
+cdef inline int position_of(object value, tuple values) noexcept:
+    for position in range(len(values)):
+        if values[position] is value:
+            return position
+    return -1
+
+
+cdef list jvp_arguments(PyNode ctx, tuple args, tuple tangents, tuple dirty):
+    cdef list given = list(tangents)
+    cdef Layout layout
+    for position, arg in enumerate(args):
+        if not isinstance(arg, Tensor):
+            continue
+        layout = (<Tensor>arg).array.layout
+        if given[position] is None:
+            if is_inexact(layout.dtype_code) and not ctx.skips_zeros:
+                given[position] = created(zero_array(dense_like(layout, layout.dtype_code)), None)
+        elif ctx.level is not None and position_of(arg, dirty) >= 0:
+            given[position] = clone(given[position])  # a transform's tangents may be shared
+    return given
+
+
+cdef Tensor checked_tangent(PyNode ctx, int number, object output, object value, bint wanted):
+    where = f"{ctx.function_name()}.jvp returned, at position {number},"
+    if value is None:
+        return None
+    if not isinstance(value, Tensor):
+        raise RuntimeError(f"{where} {type(value).__name__}, but expected a tensor or None")
+    if not wanted:
+        raise RuntimeError(
+            f"{where} a tangent for an output that is not a tensor or is non-differentiable; "
+            "return None there"
+        )
+    cdef Tensor tangent = unwrap_dead(value)
+    cdef Layout given = tangent.array.layout, layout = (<Tensor>output).array.layout
+    if (
+        not same_shape(given, layout)
+        or is_complex(given.dtype_code) and not is_complex(layout.dtype_code)
+    ):
+        raise RuntimeError(f"{where} a tangent of {given!r}, but that output is {layout!r}")
+    return cast(tangent, layout.dtype_code)
+
+
+cdef list call_jvp(PyNode ctx, tuple outputs, list given, bytes differentiable):
+    ctx.in_jvp = True
+    try:
+        returned = ctx.call_jvp(tuple(given))
+    finally:
+        ctx.in_jvp = False
+    cdef tuple values = tuple(returned) if isinstance(returned, tuple) else (returned,)
+    if len(values) != len(outputs):
+        raise RuntimeError(
+            f"{ctx.function_name()}.jvp returned an invalid number of gradients (expected "
+            f"{len(outputs)}, got {len(values)}). Return one for each output of forward."
+        )
+    return [
+        checked_tangent(ctx, number, outputs[number], values[number], differentiable[number])
+        for number in range(len(outputs))
+    ]
+
+
+cdef int viewed_input(Tensor output, tuple args, tuple tangents) noexcept:
+    """The position of the argument with a tangent of which `output` is a view, or -1."""
+    for position in range(len(args) if output.base is not None else 0):
+        if tangents[position] is not None and (
+            counter_of((<Tensor>args[position]).array) == counter_of(output.array)
+        ):
+            return position
+    return -1
+
+
+cdef int check_aliasing(
+    PyNode ctx, int number, Tensor output, Tensor tangent, tuple args, tuple tangents,
+    list versions, bint is_dirty,
+) except -1:
+    """Plain tangents share memory exactly as their tensors do."""
+    where = f"{ctx.function_name()}.jvp, for output {number}:"
+    cdef int position = (
+        position_of(output, args) if is_dirty else viewed_input(output, args, tangents)
+    )
+    cdef Tensor own = None if position < 0 else tangents[position]
+    if own is None:
+        return 0
+    if is_dirty and (tangent is not own or version_of(own.array) == versions[position]):
+        raise RuntimeError(
+            f"{where} the tangent of a dirty input must be modified in-place and returned itself"
+        )
+    if tangent is not None and counter_of(tangent.array) != counter_of(own.array):
+        raise RuntimeError(
+            f"{where} forward returned a view of argument {position}, so jvp must return a view "
+            "of that argument's tangent"
+        )
+    return 0
+
+
+cdef bint is_shared(Tensor tangent, tuple others) noexcept:
+    for other in others:
+        if isinstance(other, Tensor) and (
+            counter_of((<Tensor>other).array) == counter_of(tangent.array)
+        ):
+            return True
+    return False
+
+
+cdef int push_tangents(
+    ThreadState state, PyNode ctx, tuple args, tuple outputs, tuple tangents, tuple dirty,
+    bytes differentiable,
+) except -1:
+    cdef Level level = ctx.level
+    cdef Tensor tangent, output
+    cdef int number, viewed
+    for output in dirty:
+        if output.level is not level and is_inexact(output.array.layout.dtype_code):
+            raise RuntimeError(
+                f"{ctx.function_name()} changes in-place a tensor that comes from outside the func "
+                "transform, which cannot take a tangent; clone it inside"
+            )
+    versions = [None if each is None else version_of((<Tensor>each).array) for each in tangents]
+    cdef GradModes before = go_below(state, level)
+    if level is not None:
+        level.active = False  # so that the wrappers which the ctx holds act as what they wrap
+    try:
+        pushed = call_jvp(ctx, outputs, jvp_arguments(ctx, args, tangents, dirty), differentiable)
+    finally:
+        if level is not None:
+            level.active = True
+        restore_level(state, level, before)
+
+    for number, tangent in enumerate(pushed):
+        if differentiable[number] and level is None:
+            check_aliasing(
+                ctx, number, outputs[number], tangent, args, tangents, versions,
+                position_of(outputs[number], dirty) >= 0,
+            )
+    for number, tangent in enumerate(pushed):
+        if not isinstance(outputs[number], Tensor):
+            continue
+        output = outputs[number]
+        if position_of(output, dirty) >= 0:
+            write_tangent(state, output, tangent)
+        elif differentiable[number] and (tangent is not None or output.base is not None):
+            viewed = viewed_input(output, args, tangents) if level is None else -1
+            if tangent is None:
+                tangent, viewed = zeros_for(output.array.layout), -1
+            elif level is None and viewed < 0 and is_shared(
+                tangent, tangents + args + outputs + tuple(pushed[:number])
+            ):
+                before = go_below(state, None)
+                try:
+                    tangent = clone(tangent)
+                finally:
+                    restore_level(state, None, before)
+            attach_tangent(state, output, tangent, None if viewed < 0 else args[viewed])
+    return 0
+
+
+def apply_function(cls, tuple args not None, tuple keywords=None):
+    """Apply a Function written in Python. `keywords` name the last of `args`."""
+    cdef ThreadState state = current()
+    if state.level is not None:
+        return callbacks.apply_under(state.level, cls, args, keywords)
+    ctx_type = cls._backward_cls
+    if not (isinstance(ctx_type, type) and PyType_IsSubtype(<type>ctx_type, _FunctionBase)):
+        raise TypeError(f"the _backward_cls of {cls!r} is not a ctx class")
+    cdef _FunctionBase ctx = <_FunctionBase?>instantiate(ctx_type)
+    ctx.keywords = keywords
+    return run_function(state, ctx, args, None)
+
+
+def apply_with(PyNode ctx not None, tuple args not None, forward not None):
+    """Apply a Function whose outputs come from `forward(*args)`.
+
+    Inside a differentiating transform, `forward` runs peeled, on what the arguments wrap, and the
+    ctx's `setup_context` follows at the transform's level.
+    """
+    cdef ThreadState state = current()
+    if state.level is not None and state.level.batches:
+        raise RuntimeError("a Function needs a vmap rule to be applied inside vmap")
+    return run_function(state, ctx, args, forward)
+
+
+cdef object run_function(ThreadState state, PyNode ctx, tuple args, object forward):
+    if ctx.kinds is not None:
+        raise RuntimeError(f"the ctx of {ctx.function_name()} has been used before")
+    if state.modes & OBSERVED and state.level is None:
+        run = partial(run_unobserved, state, ctx, args, forward)
+        return observed(state.observers, ("function", ctx, args, None), run)
+    return run_unobserved(state, ctx, args, forward)
+
+
+cdef object run_unobserved(ThreadState state, PyNode ctx, tuple args, object forward):
+    cdef Level level = state.level
+    cdef tuple tangents = None
+    for arg in args:
+        if isinstance(arg, Tensor) and (<Tensor>arg).flags & WRAPPED:
+            args = tuple([unwrap_dead(arg) if isinstance(arg, Tensor) else arg for arg in args])
+            break
+    cdef bint recorded = connect_inputs(state, ctx, args)
+    if state.modes & (DUAL | LEVELS) and propagates_tangents(state):
+        tangents = input_tangents(state, ctx, args)
+    try:
+        output = run_forward(state, ctx, args, forward)
+        return finish(state, level, ctx, args, output, recorded, tangents)
+    except BaseException:
+        if isinstance(ctx.dirty_tensors, (tuple, list)):  # forward may have written already
+            for tensor in ctx.dirty_tensors:
+                if isinstance(tensor, Tensor):
+                    raise_version(state, tensor)
+        raise
+    finally:
+        ctx.to_save = ctx.non_differentiable = ctx.dirty_tensors = ctx.saved_for_forward = None
+
+
+cdef bint hides_gradient(object container, int depth) except -1:
+    for item in container.values() if isinstance(container, dict) else container:
+        if isinstance(item, Tensor):
+            if item.requires_grad:
+                return True
+        elif depth and isinstance(item, (list, tuple, dict)) and hides_gradient(item, depth - 1):
+            return True
+    return False
+
+
+cdef bint connect_inputs(ThreadState state, PyNode ctx, tuple args) except -1:
+    """Note what each argument is, and return whether a node is to be recorded."""
+    cdef Py_ssize_t count = len(args), position
+    cdef bytes kinds = PyBytes_FromStringAndSize(NULL, count)
+    cdef char* kind = kinds
+    cdef bint records = recording(state), wanted = False
+    for position in range(count):
+        arg = args[position]
+        kind[position] = NOT_A_TENSOR
+        if isinstance(arg, Tensor):
+            if state.level is None:
+                refuse_foreign(<Tensor>arg)
+            kind[position] = CONSTANT_TENSOR
+            if (<Tensor>arg).level is not state.level:
+                add_edge(ctx, None, 0)
+            elif connect(ctx, <Tensor>arg) if records else (<Tensor>arg).flags & REQUIRES_GRAD:
+                kind[position], wanted = NEEDS_GRAD, True
+        elif records and isinstance(arg, (list, tuple, dict)) and hides_gradient(arg, 4):
+            warn(
+                f"argument {position} of {ctx.function_name()}.apply is a {type(arg).__name__} "
+                "that holds a tensor that requires grad, which will get no gradient; pass each "
+                "such tensor as an argument of its own", UserWarning, 2,
+            )
+    ctx.kinds, ctx.level = kinds, state.level
+    ctx.sequence_nr = next_sequence_nr()
+    return records and wanted
+
+
+cdef object run_forward(ThreadState state, PyNode ctx, tuple args, object forward):
+    if state.level is not None:
+        output = run_below(state, ctx, args, forward)
+    cdef GradModes before = set_grad_modes(state, False, False)
+    try:
+        if ctx.level is None:
+            output = ctx.call_forward(args) if forward is None else forward(*args)
+        if ctx.separate_setup:
+            ctx.call_setup(args, output)
+    finally:
+        restore_grad_modes(state, before)
+    return output
+
+
+cdef object run_below(ThreadState state, PyNode ctx, tuple args, object forward):
+    cdef Level level = state.level
+    inner = [unwrapped(level, arg) if isinstance(arg, Tensor) else arg for arg in args]
+    ctx.separate_setup = True
+    ctx.dependencies = tuple([arg for arg in inner if isinstance(arg, Tensor)])
+    cdef GradModes before = pop_level(state, level)
+    try:
+        output = forward(*inner)
+    finally:
+        restore_level(state, level, before)
+    wrappers = {id(below): arg for below, arg in zip(inner, args)}
+    outputs = [
+        rewrapped(state, args, wrappers, each) if isinstance(each, Tensor) else each
+        for each in (output if isinstance(output, tuple) else (output,))
+    ]
+    return like(output, outputs)
+
+
+cdef Tensor rewrapped(ThreadState state, tuple args, dict wrappers, Tensor tensor):
+    if id(tensor) in wrappers:
+        return wrappers[id(tensor)]
+    tensor = unwrap_dead(tensor)
+    cdef Tensor wrapper = new_wrapper(state.level, tensor, tensor.array)
+    for arg in args:
+        if isinstance(arg, Tensor) and counter_of((<Tensor>arg).array) == counter_of(tensor.array):
+            link_view(state, wrapper, arg, FUNCTION_VIEW)
+    wrappers[id(tensor)] = wrapper
+    return wrapper
+
+
+cdef inline object like(object output, list outputs):
+    """`outputs` in the form in which forward returned them."""
+    if not isinstance(output, tuple):
+        return outputs[0]
+    return type(output)._make(outputs) if hasattr(output, "_fields") else tuple(outputs)
+
+
+cdef inline bint among(object value, tuple values) noexcept:
+    for each in values:
+        if each is value:
+            return True
+    return False
+
+
+cdef tuple marked(PyNode ctx, object values, str method):
+    if values is None:
+        return ()
+    if not isinstance(values, (tuple, list)):
+        raise RuntimeError(f"{ctx.function_name()}: what {method} sets must be a tuple")
+    for position, value in enumerate(values):
+        if not isinstance(value, Tensor):
+            raise RuntimeError(
+                f"{ctx.function_name()}: {method} only accepts tensors, but argument {position} "
+                f"is of type {type(value).__name__}"
+            )
+    return tuple(values)
+
+
+cdef int check_dirty(
+    ThreadState state, PyNode ctx, tuple dirty, tuple args, tuple outputs, bint recorded
+) except -1:
+    cdef Tensor tensor
+    for position, tensor in enumerate(dirty):
+        where = f"{ctx.function_name()}: argument {position} of mark_dirty"
+        if not among(tensor, outputs):
+            raise RuntimeError(f"{where} was not returned; every dirty tensor must be an output")
+        if not among(tensor, args):
+            warn(f"{where} is not an input; only inputs should be marked dirty", UserWarning, 2)
+        if not recorded:
+            continue
+        if tensor.level is not state.level:
+            raise RuntimeError(f"{where} comes from outside the func transform; clone it inside")
+        if base_of(tensor) is not None and len(outputs) > 1:
+            raise RuntimeError(
+                f"{where} is a view, and a Function that modifies a view in-place can return only "
+                "one output; clone the view first, or split the Function"
+            )
+        try:
+            check_rewritable(tensor)
+        except RuntimeError as error:
+            raise RuntimeError(f"{where}: {error}") from None
+    return 0
+
+
+cdef Tensor alias_of(ThreadState state, Tensor tensor, bint linked):
+    """Another tensor over the same memory, with no history at this level."""
+    cdef Tensor alias = new_tensor(view_array(tensor.array, tensor.array.data, tensor.array.layout))
+    if state.level is not None:
+        alias = new_wrapper(state.level, unwrapped(state.level, tensor), alias.array)
+    if linked:
+        link_view(state, alias, tensor, FUNCTION_VIEW)
+    return alias
+
+
+cdef Tensor adopted(
+    ThreadState state, PyNode ctx, int number, Tensor tensor, bint known, bint recorded
+):
+    """An output that is not dirty. If it is `known` to others, they keep the original."""
+    if known or tensor.flags & REQUIRES_GRAD and tensor.node is not ctx:
+        tensor = alias_of(state, tensor, recorded or not tensor.flags & REQUIRES_GRAD)
+    elif tensor.base is not None and recorded:
+        tensor.flags, tensor.epoch = tensor.flags & ~VIEW_KIND | FUNCTION_VIEW, tensor.base.epoch
+    if recorded:
+        start_history(tensor, ctx, number)
+    return tensor
+
+
+cdef Tensor without_derivative(ThreadState state, Tensor tensor, bint known):
+    if known or tensor.flags & REQUIRES_GRAD:
+        return alias_of(state, tensor, False)
+    unlink_view(tensor)
+    return tensor
+
+
+cdef int rewrite_dirty(
+    ThreadState state, PyNode ctx, int number, Tensor tensor, bint differentiable
+) except -1:
+    if not is_inexact(tensor.array.layout.dtype_code):
+        return 0
+    if not differentiable:
+        return rewrite_history(state, tensor, None, False) if requires_grad(tensor) else 0
+    if tensor.base is None:
+        return replace_history(tensor, ctx, number)
+    cdef Tensor written = alias_of(state, tensor, False)
+    start_history(written, ctx, number)
+    return rewrite_history(state, tensor, written, False)
+
+
+cdef object finish(
+    ThreadState state, Level level, PyNode ctx, tuple args, object output, bint recorded,
+    tuple tangents,
+):
+    cdef Tensor tensor
+    if (  # the common case, with nothing to sort out
+        type(output) is Tensor and ctx.dirty_tensors is None and ctx.non_differentiable is None
+        and tangents is None and (<Tensor>output).flags == 0 and not among(output, args)
+        and is_inexact((<Tensor>output).array.layout.dtype_code)
+    ):
+        if recorded:
+            ctx.layouts = (<Tensor>output).array.layout
+            if ctx.to_save is not None or state.modes:
+                save_for_backward(state, ctx, args, (output,), b"\x01")
+            start_history(<Tensor>output, ctx, 0)
+        return output
+
+    cdef tuple returned = tuple(output) if isinstance(output, tuple) else (output,)
+    cdef tuple dirty = marked(ctx, ctx.dirty_tensors, "mark_dirty")
+    cdef tuple constant = marked(ctx, ctx.non_differentiable, "mark_non_differentiable")
+    cdef list outputs = list(returned), layouts = [None] * len(returned)
+    cdef bytearray differentiable = bytearray(len(returned))
+    cdef int number
+    check_dirty(state, ctx, dirty, args, returned, recorded)
+    if recorded:
+        check_saved(ctx, args, returned, dirty)
+    ctx.dirty_tensors = None
+    for tensor in dirty if level is None else ():
+        raise_version(state, tensor)
+
+    for number, value in enumerate(returned):
+        if isinstance(value, Tensor):
+            layouts[number] = (<Tensor>value).array.layout
+            differentiable[number] = (
+                is_inexact((<Tensor>value).array.layout.dtype_code) and not among(value, constant)
+            )
+    if recorded:
+        ctx.layouts = tuple(layouts)
+        ctx.non_differentiable_outputs = bytes([not flag for flag in differentiable])
+    for number, value in enumerate(returned):
+        if not isinstance(value, Tensor):
+            continue
+        tensor = unwrap_dead(value)
+        if level is None:
+            refuse_foreign(tensor)
+        if among(value, dirty):
+            if recorded:
+                rewrite_dirty(state, ctx, number, tensor, differentiable[number])
+        elif differentiable[number]:
+            tensor = adopted(state, ctx, number, tensor, among(value, args), recorded)
+        else:
+            tensor = without_derivative(state, tensor, among(value, args))
+        outputs[number] = tensor
+    if tangents is not None:
+        push_tangents(state, ctx, args, tuple(outputs), tangents, dirty, bytes(differentiable))
+    if recorded:
+        save_for_backward(state, ctx, args, tuple(outputs), bytes(differentiable))
+    for number, value in enumerate(returned if recorded and dirty and constant else ()):
+        if among(value, dirty) and not differentiable[number] and requires_grad(<Tensor>value):
+            outputs[number] = alias_of(state, value, False)
+    return like(output, outputs)
+
+
+cdef tuple things_to_save(PyNode ctx):
+    if ctx.to_save is None:
+        return ()
+    if not isinstance(ctx.to_save, (tuple, list)):
+        raise RuntimeError(f"{ctx.function_name()}: to_save must be a tuple")
+    cdef tuple values = <tuple>ctx.to_save if type(ctx.to_save) is tuple else tuple(ctx.to_save)
+    cdef Py_ssize_t position
+    for position, value in enumerate(values):
+        if value is not None and not isinstance(value, Tensor):
+            raise TypeError(
+                f"{ctx.function_name()}: save_for_backward can only save tensors and None, but "
+                f"argument {position} is of type {type(value).__name__}; keep it as a ctx attribute"
+            )
+    return values
+
+
+cdef int check_saved(PyNode ctx, tuple args, tuple returned, tuple dirty) except -1:
+    for position, value in enumerate(things_to_save(ctx)):
+        if (
+            ctx.separate_setup and value is not None and among(value, args)
+            and among(value, returned) and not among(value, dirty)
+        ):
+            raise RuntimeError(
+                f"{ctx.function_name()}: argument {position} of save_for_backward is an input that "
+                "has been returned as-is, which setup_context cannot also save. Return a view of "
+                "it, such as x.view_as(x)."
+            )
+    return 0
+
+
+cdef int save_for_backward(
+    ThreadState state, PyNode ctx, tuple args, tuple outputs, bytes differentiable
+) except -1:
+    cdef tuple tensors = things_to_save(ctx)
+    cdef list saved = [None] * len(tensors)
+    cdef Tensor tensor
+    cdef int position, number, found
+    if state.modes & OBSERVED:
+        announce(state, ctx)
+    for position, tensor in enumerate(tensors):
+        if tensor is None:
+            saved[position] = saved_array(None, 0, None, 0)
+            continue
+        if tensor.flags & WRAPPED:
+            tensor = unwrap_dead(tensor)
+        found = -1
+        for number in range(len(outputs)):
+            if outputs[number] is tensor and differentiable[number]:
+                found = number
+        if found < 0 and not (
+            among(tensor, args) or among(tensor, outputs) or requires_grad(tensor)
+        ):
+            ctx.saves_intermediate |= is_inexact(tensor.array.layout.dtype_code)
+        dual = snapshot_tangent(state, ctx.level, tensor) if state.modes & (DUAL | LEVELS) else None
+        if state.modes or state.inplace_target != NULL or tensor.array.flags & BORROWED:
+            tensor = safe_to_save(state, ctx.level, tensor)
+        saved[position] = save_tensor(state, ctx.level, tensor, found, dual)
+    if saved:
+        ctx.saved = saved
+    return 0

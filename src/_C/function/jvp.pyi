@@ -1,1 +1,0 @@
-# The rest of this file is written by tools/make_stubs.py.

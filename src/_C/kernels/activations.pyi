@@ -1,3 +1,0 @@
-from pyautograd._C.kernels.elementwise import Elementwise
-
-def activation_loops(name: str) -> Elementwise: ...

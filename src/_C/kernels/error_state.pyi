@@ -1,5 +1,0 @@
-from typing import final
-
-@final
-class ErrorState:
-    def __new__(cls, **settings: str) -> ErrorState: ...

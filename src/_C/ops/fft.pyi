@@ -1,0 +1,14 @@
+# The rest of this file is written by tools/make_stubs.py.
+from typing import final
+
+from pyautograd._C.dispatch.op import Op
+from pyautograd._C.graph.tensor import Tensor
+
+OPPOSITE_NORM: dict[str, str]
+
+@final
+class Transform(Op):
+    def converted(self, x: Tensor) -> Tensor: ...
+    def along(self, x: Tensor, n: int | None, dim: int, norm: str | None) -> Tensor: ...
+
+TRANSFORMS: tuple[Transform, Transform, Transform, Transform]

@@ -1,0 +1,652 @@
+"""Joining, splitting, repeating, flipping and rolling tensors; triangles and diagonals."""
+
+cimport cython
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
+from pyautograd._C.dispatch.apply cimport apply2, apply_many
+from pyautograd._C.dispatch.op cimport JOINT, LINEAR, VIEW, Op, OpNode
+from pyautograd._C.dispatch.operands cimport (
+    as_size, as_tensor_operand, dims_mask, from_right, read_sizes, wrap_dim,
+)
+from pyautograd._C.dispatch.sum_cast cimport cast, clone, sum_over, zeros_for
+from pyautograd._C.dispatch.view_map cimport (
+    EXPAND, ViewMap, add_axis, expand_to, insert_dims, keep_axes, restride, select_along,
+    slice_along, start_map,
+)
+from pyautograd._C.graph.node cimport output_layout
+from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.kernels.copy cimport cast_loop, copy_as, copy_into, zero_array
+from pyautograd._C.kernels.iterate cimport (
+    ANY_ORDER, Walk, add_operand, add_strided, lane_dim, run_walk, start_walk,
+)
+from pyautograd._C.memory.array cimport Array, counter_of, new_array, view_array
+from pyautograd._C.memory.dtypes cimport promote
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, as_tuple, broadcast_layout, check_ndim, dense_layout, dense_like, same_shape,
+    strided_layout,
+)
+from pyautograd._C.ops.creation cimport one_size
+from pyautograd._C.ops.views cimport flattened, reshape_to
+
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.views import diagonal as diagonal_of, movedim
+
+
+cdef int from_left(Layout layout, object negative_dim) except -1:
+    cdef int dim = layout.ndim + <int>negative_dim
+    if not 0 <= dim < layout.ndim:
+        raise IndexError(f"dimension {negative_dim} is out of range for shape {layout.describe()}")
+    return dim
+
+
+cdef Layout resized(Layout layout, int dim, Py_ssize_t size):
+    """`layout` with its strides, but `size` positions along `dim`; for -1, without `dim`."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef int ndim = 0, each
+    for each in range(layout.ndim):
+        if each != dim or size >= 0:
+            shape[ndim] = size if each == dim else layout.shape[each]
+            strides[ndim] = layout.strides[each]
+            ndim += 1
+    return strided_layout(layout.dtype_code, ndim, shape, strides)
+
+
+cdef int copy_part(
+    Array whole, Py_ssize_t offset, Layout slot, Array part, Py_ssize_t index
+) except -1:
+    if not same_shape(slot, part.layout):
+        raise RuntimeError(
+            f"Sizes of tensors must match to be joined: expected {slot.describe()}, but got "
+            f"{part.layout.describe()} for tensor number {index} in the list"
+        )
+    return copy_into(view_array(whole, whole.data + offset, slot), part)
+
+
+@cython.final
+cdef class Cat(Op):
+    """Params: the dimension, as a negative number."""
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        cdef Layout first = (<Array>arrays[0]).layout
+        cdef int dim = from_left(first, params), each
+        cdef Py_ssize_t shape[MAX_DIMS]
+        cdef Py_ssize_t start = 0, index, size
+        cdef Array part
+        for each in range(first.ndim):
+            shape[each] = 0 if each == dim else first.shape[each]
+        for part in arrays:
+            if part.layout.ndim != first.ndim:
+                raise RuntimeError(
+                    f"Tensors must have same number of dimensions: got {first.ndim} and "
+                    f"{part.layout.ndim}"
+                )
+            shape[dim] = min(shape[dim] + part.layout.shape[dim], 1LL << 62)
+        cdef Array whole = new_array(dense_layout(first.dtype_code, first.ndim, shape))
+        for index, part in enumerate(arrays):
+            size = part.layout.shape[dim]
+            slot = resized(whole.layout, dim, size)
+            copy_part(whole, start * whole.layout.strides[dim], slot, part, index)
+            start += size
+        return whole
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        cdef Tensor grad = grads[0]
+        cdef int dim = from_left(grad.array.layout, call.params), index
+        cdef Py_ssize_t start = 0, size
+        cdef list pulled = []
+        for index in range(len(needed)):
+            size = call.input_layout(index).shape[dim]
+            pulled.append(slice_along(grad, dim, start, size) if needed[index] else None)
+            start += size
+        return tuple(pulled)
+
+
+@cython.final
+cdef class Stack(Op):
+    """Params: the new dimension, as a negative number."""
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        cdef Layout first = (<Array>arrays[0]).layout
+        cdef int dim = first.ndim + 1 + <int>params, each
+        cdef Py_ssize_t shape[MAX_DIMS + 1]
+        cdef Py_ssize_t index
+        check_ndim(first.ndim + 1)
+        for each in range(first.ndim + 1):
+            shape[each] = len(arrays) if each == dim else first.shape[each - (each > dim >= 0)]
+        cdef Array whole = new_array(dense_layout(first.dtype_code, first.ndim + 1, shape))
+        cdef Layout slot = resized(whole.layout, from_left(whole.layout, params), -1)
+        for index in range(len(arrays)):
+            copy_part(whole, index * whole.layout.strides[dim], slot, arrays[index], index)
+        return whole
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        cdef Tensor grad = grads[0]
+        cdef int dim = from_left(grad.array.layout, call.params)
+        return tuple([
+            select_along(grad, dim, index) if needed[index] else None
+            for index in range(len(needed))
+        ])
+
+
+cdef tuple filled(OpNode call, tuple grads):
+    return tuple([
+        zeros_for(output_layout(call, number)) if grad is None else grad
+        for number, grad in enumerate(grads)
+    ])
+
+
+@cython.final
+cdef class Split(Op):
+    """Params: the dimension, as a negative number, and the sizes."""
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        cdef Array whole = arrays[0]
+        cdef int dim = from_left(whole.layout, params[0])
+        cdef Py_ssize_t start = 0, size
+        cdef list parts = []
+        if min(params[1], default=0) < 0 or sum(params[1]) != whole.layout.shape[dim]:
+            raise RuntimeError(
+                f"split sizes {list(params[1])} must not be negative, and must sum to "
+                f"{whole.layout.shape[dim]}, the size of dimension {dim}"
+            )
+        for size in params[1]:
+            slot = resized(whole.layout, dim, size)
+            parts.append(view_array(whole, whole.data + start * whole.layout.strides[dim], slot))
+            start += size
+        return tuple(parts)
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        return (apply_many(CAT, filled(call, grads), call.params[0]),)
+
+
+@cython.final
+cdef class Unbind(Op):
+    """Params: the dimension, as a negative number."""
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        cdef Array whole = arrays[0]
+        cdef int dim = from_left(whole.layout, params)
+        cdef Layout slot = resized(whole.layout, dim, -1)
+        cdef Py_ssize_t index
+        cdef list parts = [None] * whole.layout.shape[dim]
+        for index in range(len(parts)):
+            parts[index] = view_array(whole, whole.data + index * whole.layout.strides[dim], slot)
+        return tuple(parts)
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        return (apply_many(STACK, filled(call, grads), call.params),)
+
+
+cdef Op CAT = Cat().define("cat", "CatBackward0", LINEAR | JOINT)
+cdef Op STACK = Stack().define("stack", "StackBackward0", LINEAR | JOINT)
+cdef Op SPLIT = Split().define("split", "SplitBackward0", VIEW | LINEAR | JOINT)
+cdef Op UNBIND = Unbind().define("unbind", "UnbindBackward0", VIEW | LINEAR | JOINT)
+
+
+cdef tuple promoted(object tensors, str user):
+    if not isinstance(tensors, (list, tuple)):
+        raise TypeError(f"{user} expected a list of tensors, but got {type(tensors).__name__}")
+    cdef tuple parts = tuple([
+        each if isinstance(each, Tensor) else as_tensor_operand(each, f"{user}, at position {i},")
+        for i, each in enumerate(tensors)
+    ])
+    cdef Tensor part
+    if not parts:
+        raise (ValueError if user == "cat" else RuntimeError)(
+            f"{user} expects a non-empty list of tensors"
+        )
+    cdef int code = (<Tensor>parts[0]).array.layout.dtype_code
+    cdef bint mixed = False
+    for part in parts:
+        mixed |= part.array.layout.dtype_code != code
+        code = promote(code, part.array.layout.dtype_code)
+    return tuple([cast(part, code) for part in parts]) if mixed else parts
+
+
+cdef inline bint is_placeholder(Tensor tensor) noexcept:
+    return tensor.array.layout.ndim == 1 and tensor.array.layout.size == 0
+
+
+@export(aliases=["concat", "concatenate"])
+def cat(tensors, dim=0):
+    """Join tensors along an existing dimension. One of shape (0,) fits anywhere."""
+    cdef tuple parts = promoted(tensors, "cat")
+    cdef Tensor part
+    cdef int ndim = 0
+    for part in parts:
+        if part.array.layout.ndim == 0:
+            raise RuntimeError("a zero-dimensional tensor cannot be concatenated; use stack")
+        ndim = max(ndim, part.array.layout.ndim)
+    if ndim > 1:
+        parts = tuple([part for part in parts if not is_placeholder(part)])
+    return apply_many(CAT, parts, wrap_dim(dim, ndim) - ndim)
+
+
+@export()
+def stack(tensors, dim=0):
+    """Join tensors of one shape along a new dimension."""
+    cdef tuple parts = promoted(tensors, "stack")
+    cdef int ndim = (<Tensor>parts[0]).array.layout.ndim + 1
+    return apply_many(STACK, parts, wrap_dim(dim, ndim) - ndim)
+
+
+cdef int cut_dim(Layout layout, object dim, str user) except -1:
+    if layout.ndim == 0:
+        raise (IndexError if user == "unbind" else RuntimeError)(
+            f"{user} expects at least a 1-dimensional tensor"
+        )
+    return wrap_dim(dim, layout.ndim)
+
+
+@export(method=True)
+def unbind(Tensor input not None, dim=0):
+    """A view of each position along `dim`."""
+    cdef Layout layout = input.array.layout
+    return apply_many(UNBIND, (input,), cut_dim(layout, dim, "unbind") - layout.ndim)
+
+
+@export(method=True)
+def split(Tensor tensor not None, split_size_or_sections=None, dim=0, *, split_size=None):
+    """Views of consecutive parts: of the given sizes, or of one size except perhaps the last."""
+    cdef Layout layout = tensor.array.layout
+    cdef int along = cut_dim(layout, dim, "split")
+    cdef Py_ssize_t length = layout.shape[along], size
+    sizes = split_size_or_sections if split_size is None else split_size
+    if isinstance(sizes, (list, tuple)):
+        sizes = tuple([as_size(each) for each in sizes])
+    else:
+        size = as_size(sizes)
+        if size < 0 or size == 0 < length:
+            raise RuntimeError(f"split needs a positive size for a dimension of size {length}")
+        sizes = (0,)
+        if length:
+            sizes = (size,) * (length // size) + (length % size,) * (length % size > 0)
+    return apply_many(SPLIT, (tensor,), (along - layout.ndim, sizes))
+
+
+@export(method=True)
+def chunk(Tensor input not None, chunks, dim=0):
+    """Views of at most `chunks` consecutive parts of one size, except perhaps the last."""
+    cdef Layout layout = input.array.layout
+    cdef Py_ssize_t length = layout.shape[cut_dim(layout, dim, "chunk")], count = as_size(chunks)
+    if count < 1:
+        raise RuntimeError(f"chunk expects `chunks` to be greater than 0, but got {count}")
+    return split(input, (length - 1) // count + 1 if length else [0] * count, dim)
+
+
+cdef list tensors_in(object given, str user):
+    if not isinstance(given, (list, tuple)):
+        raise TypeError(f"{user} expected a list of tensors, but got {type(given).__name__}")
+    return [as_tensor_operand(each, user) for each in given]
+
+
+cdef inline bint is_one_list(tuple arguments) noexcept:
+    return len(arguments) == 1 and isinstance(arguments[0], (list, tuple))
+
+
+@export()
+def broadcast_tensors(*tensors):
+    """The tensors, expanded to their common shape."""
+    cdef list parts = tensors_in(tensors, "broadcast_tensors")
+    cdef Layout common = dense_layout(0, 0, NULL)
+    cdef Tensor part
+    for part in parts:
+        common = broadcast_layout(0, common, part.array.layout)
+    return tuple([
+        part if same_shape(part.array.layout, common)
+        else expand_to(part, common.ndim, common.shape)
+        for part in parts
+    ])
+
+
+cdef Tensor padded(Tensor tensor, int least):
+    """A vector becomes a row, and a matrix gains a last dimension."""
+    cdef int ndim = tensor.array.layout.ndim
+    if ndim < min(least, 2):
+        tensor = insert_dims(tensor, 0, min(least, 2) - ndim, 1)
+    return insert_dims(tensor, 2, 1, 1) if ndim < least == 3 else tensor
+
+
+cdef object each_padded(tuple arguments, int least, str user):
+    """A tensor for one tensor, and a tuple for a list or for several."""
+    if len(arguments) == 1 and not is_one_list(arguments):
+        return padded(as_tensor_operand(arguments[0], user), least)
+    parts = tensors_in(arguments[0] if is_one_list(arguments) else arguments, user)
+    return tuple([padded(part, least) for part in parts])
+
+
+@export()
+def atleast_1d(*tensors):
+    """Each tensor with at least one dimension."""
+    return each_padded(tensors, 1, "atleast_1d")
+
+
+@export()
+def atleast_2d(*tensors):
+    """Each tensor with at least two dimensions. A vector becomes a row."""
+    return each_padded(tensors, 2, "atleast_2d")
+
+
+@export()
+def atleast_3d(*tensors):
+    """Each tensor with at least three dimensions. A matrix gains a last one."""
+    return each_padded(tensors, 3, "atleast_3d")
+
+
+cdef list to_join(object tensors, int least, str user):
+    cdef list parts = [padded(part, least) for part in tensors_in(tensors, user)]
+    if not parts:
+        raise RuntimeError(f"{user} expects a non-empty list of tensors")
+    return parts
+
+
+@export()
+def hstack(tensors):
+    """Join side by side: vectors end to end, and others along the second dimension."""
+    cdef list parts = to_join(tensors, 1, "hstack")
+    return cat(parts, 1 if (<Tensor>parts[0]).array.layout.ndim > 1 else 0)
+
+
+@export(aliases=["row_stack"])
+def vstack(tensors):
+    """Join along the first dimension, with vectors as rows."""
+    return cat(to_join(tensors, 2, "vstack"), 0)
+
+
+@export()
+def dstack(tensors):
+    """Join along the third dimension."""
+    return cat(to_join(tensors, 3, "dstack"), 2)
+
+
+@export()
+def column_stack(tensors):
+    """Join side by side, with vectors as columns."""
+    cdef Tensor part
+    return cat([
+        part if part.array.layout.ndim > 1 else insert_dims(part, 1, 1, 1)
+        for part in to_join(tensors, 1, "column_stack")
+    ], 1)
+
+
+@export()
+def meshgrid(*tensors, indexing=None):
+    """The coordinates of the grid that the vectors span. "xy" swaps the first two dimensions."""
+    cdef list axes = to_join(tensors[0] if is_one_list(tensors) else tensors, 1, "meshgrid")
+    cdef list grids = []
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int count = len(axes), each, dim, code = (<Tensor>axes[0]).array.layout.dtype_code
+    cdef bint swap = indexing == "xy" and count > 1
+    cdef Layout layout
+    cdef ViewMap view
+    check_ndim(len(axes))
+    if indexing not in (None, "ij", "xy"):
+        raise RuntimeError(f'meshgrid needs indexing "ij" or "xy", but got {indexing!r}')
+    for each in range(count):
+        layout = (<Tensor>axes[each]).array.layout
+        if layout.ndim > 1 or layout.dtype_code != code:
+            raise RuntimeError("meshgrid needs vectors or scalars of the same dtype")
+        shape[each ^ (swap and each < 2)] = layout.size
+    for each in range(count):
+        start_map(&view, (<Tensor>axes[each]).array.layout)
+        for dim in range(count):
+            if dim == each ^ (swap and each < 2):
+                keep_axes(&view, 0, 1)
+            else:
+                add_axis(&view, shape[dim], -1, 0)
+        grids.append(restride(EXPAND, axes[each], &view))
+    return tuple(grids)
+
+
+cdef Tensor repeated(Tensor input, int ndim, const Py_ssize_t* counts, bint adjacent):
+    """Each dimension so many times: as a whole or, if `adjacent`, each position in turn."""
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int dim, own
+    cdef ViewMap view
+    start_map(&view, input.array.layout)
+    for dim in range(ndim):
+        own = dim - ndim + view.source_ndim
+        shape[dim] = view.shape[own] if own >= 0 else 1
+        if not 0 <= <double>counts[dim] * max(shape[dim], 1) < 2.0 ** 60:
+            raise RuntimeError(f"repeats {as_tuple(ndim, counts)} are negative or too large")
+        shape[dim] *= counts[dim]
+        if counts[dim] != 1 and not adjacent:
+            add_axis(&view, counts[dim], -1, 0)
+        if own >= 0:
+            keep_axes(&view, own, own + 1)
+        if counts[dim] != 1 and adjacent:
+            add_axis(&view, counts[dim], -1, 0)
+    cdef Tensor result = reshape_to(restride(EXPAND, input, &view), ndim, shape)
+    return clone(result) if counter_of(result.array) == counter_of(input.array) else result
+
+
+@export(function=False, method=True)
+def repeat(Tensor input not None, *sizes, repeats=None):
+    """Copies of the whole tensor, so many along each dimension."""
+    cdef Py_ssize_t counts[MAX_DIMS]
+    cdef int ndim = read_sizes(one_size(sizes, repeats), counts)
+    if ndim < input.array.layout.ndim:
+        raise RuntimeError(
+            f"repeat needs a count for each dimension of shape {input.array.layout.describe()}, "
+            f"but got {ndim}"
+        )
+    return repeated(input, ndim, counts, False)
+
+
+@export(method=True)
+def tile(Tensor input not None, *sizes, dims=None):
+    """`repeat`, where the counts of leading dimensions may be left out."""
+    cdef Py_ssize_t counts[2 * MAX_DIMS]
+    cdef int given = read_sizes(one_size(sizes, dims), counts + MAX_DIMS), dim
+    cdef int missing = max(input.array.layout.ndim - given, 0)
+    for dim in range(missing):
+        counts[MAX_DIMS - 1 - dim] = 1
+    return repeated(input, given + missing, counts + MAX_DIMS - missing, False)
+
+
+def repeat_each(Tensor input not None, dim, Py_ssize_t count):
+    """Each slice along `dim`, `count` times in turn."""
+    cdef Py_ssize_t counts[MAX_DIMS]
+    cdef int ndim = input.array.layout.ndim, along = wrap_dim(dim, ndim), each
+    for each in range(ndim):
+        counts[each] = count if each == along else 1
+    return repeated(input, ndim, counts, True)
+
+
+@cython.final
+cdef class Flip(Op):
+    """Params: the mask of the reversed dimensions, as for a sum."""
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        cdef Layout layout = first.layout
+        cdef uint32_t mask = params
+        cdef Py_ssize_t strides[MAX_DIMS]
+        cdef char* start = first.data
+        cdef int dim
+        for dim in range(layout.ndim):
+            strides[dim] = layout.strides[dim]
+            if mask >> (layout.ndim - 1 - dim) & 1 and layout.size:
+                start, strides[dim] = start + (layout.shape[dim] - 1) * strides[dim], -strides[dim]
+        layout = strided_layout(layout.dtype_code, layout.ndim, layout.shape, strides)
+        return copy_as(view_array(first, start, layout), layout.dtype_code)
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        return apply2(self, grad, None, call.params)
+
+
+cdef Op FLIP = Flip().define("flip", "FlipBackward0", LINEAR)
+
+
+@export(method=True)
+def flip(Tensor input not None, *order, dims=None):
+    """A copy with the given dimensions reversed."""
+    if (dims is None) == (len(order) == 0):
+        raise TypeError("flip() needs its dimensions, once")
+    return apply2(FLIP, input, None, dims_mask(order or dims, input.array.layout.ndim))
+
+
+@cython.final
+cdef class Roll(Op):
+    """Params: the dimension, as a negative number, and the shift."""
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        cdef int along = lane_dim(first.layout, params[0])
+        cdef Array out = new_array(dense_like(first.layout, first.layout.dtype_code))
+        cdef Py_ssize_t size = first.layout.shape[along], shift = params[1] % max(size, 1)
+        copy_slices(out, 0, first, size - shift, along, shift)
+        copy_slices(out, shift, first, 0, along, size - shift)
+        return out
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        return apply2(self, grad, None, (call.params[0], -call.params[1]))
+
+
+cdef void copy_slices(
+    Array target, Py_ssize_t to, Array source, Py_ssize_t start, int dim, Py_ssize_t count
+) noexcept:
+    cdef Walk walk
+    start_walk(&walk, source.layout)
+    add_strided(&walk, source.data + start * source.layout.strides[dim], source.layout)
+    add_strided(&walk, target.data + to * target.layout.strides[dim], target.layout)
+    walk.shape[dim] = count
+    run_walk(&walk, cast_loop(source.layout.dtype_code, source.layout.dtype_code), ANY_ORDER)
+
+
+cdef Op ROLL = Roll().define("roll", "RollBackward0", LINEAR)
+
+
+@export(method=True)
+def roll(Tensor input not None, shifts, dims=None):
+    """Shift the elements round along `dims`, or without them in their flattened order."""
+    cdef Layout layout = input.array.layout
+    cdef Py_ssize_t steps[MAX_DIMS]
+    cdef Py_ssize_t along[MAX_DIMS]
+    cdef int count = read_sizes(shifts, steps), i
+    cdef int given = 0 if dims is None else read_sizes(dims, along)
+    if count != max(given, 1):
+        raise RuntimeError(f"roll needs one shift for each dim, but got {shifts} and {dims}")
+    if given == 0:
+        input = apply2(ROLL, flattened(input), None, (-1, steps[0]))
+        return input if layout.ndim == 1 else clone(reshape_to(input, layout.ndim, layout.shape))
+    for i in range(count):
+        input = apply2(ROLL, input, None, (from_right(layout, along[i]), steps[i]))
+    return input
+
+
+@cython.final
+cdef class Triangle(Op):
+    """Params: the number of the last diagonal that is kept."""
+
+    cdef bint upper
+
+    def __cinit__(self, bint upper):
+        self.upper = upper
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        cdef Layout layout = first.layout
+        cdef int down = lane_dim(layout, -2)
+        cdef Py_ssize_t rows = layout.shape[down], width = layout.shape[down + 1]
+        cdef Py_ssize_t first_cut = min(max(<Py_ssize_t>params, -rows), width) + (not self.upper)
+        cdef Py_ssize_t itemsize = layout.itemsize, row, cut
+        cdef Array out = copy_as(first, layout.dtype_code)
+        for row in range(layout.size // max(width, 1)):
+            cut = min(max(row % rows + first_cut, 0), width)
+            if self.upper:
+                memset(out.data + row * width * itemsize, 0, cut * itemsize)
+            else:
+                memset(out.data + (row * width + cut) * itemsize, 0, (width - cut) * itemsize)
+        return out
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        return apply2(self, grad, None, call.params)
+
+
+@cython.final
+cdef class DiagEmbed(Op):
+    """Makes the last dimension a diagonal of the last two. Params: that diagonal's number."""
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        cdef Layout layout = first.layout
+        cdef int last = lane_dim(layout, -1), dim
+        cdef Py_ssize_t distance = min(abs(params), 1LL << 61)
+        cdef Py_ssize_t shape[MAX_DIMS + 1]
+        for dim in range(last):
+            shape[dim] = layout.shape[dim]
+        shape[last] = shape[last + 1] = layout.shape[last] + distance
+        cdef Array out = zero_array(dense_layout(layout.dtype_code, last + 2, shape))
+        cdef Py_ssize_t* strides = out.layout.strides
+        cdef Walk walk
+        start_walk(&walk, layout)
+        add_operand(&walk, first)
+        for dim in range(last + 1):
+            walk.strides[dim][1] = strides[dim] + (strides[last + 1] if dim == last else 0)
+        walk.data[1] = out.data + distance * strides[last + 1 if params > 0 else last]
+        walk.count = 2
+        run_walk(&walk, cast_loop(layout.dtype_code, layout.dtype_code), ANY_ORDER)
+        return out
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        return diagonal_of(grad, call.params, -2, -1)
+
+
+cdef Op TRIL = Triangle(False).define("tril", "TrilBackward0", LINEAR)
+cdef Op TRIU = Triangle(True).define("triu", "TriuBackward0", LINEAR)
+cdef Op DIAG_EMBED = DiagEmbed().define("diag_embed", "DiagEmbedBackward0", LINEAR)
+
+
+cdef int require_ndim(Tensor input, int least, int most, str user) except -1:
+    if not least <= input.array.layout.ndim <= most:
+        wanted = f"at least {least}" if most == MAX_DIMS else f"{least} to {most}"
+        raise RuntimeError(
+            f"{user} needs {least if least == most else wanted} dimensions, but got shape "
+            f"{input.array.layout.describe()}"
+        )
+    return 0
+
+
+@export(method=True, inplace=True)
+def tril(Tensor input not None, diagonal=0):
+    """Each matrix with zeros above the given diagonal."""
+    require_ndim(input, 2, MAX_DIMS, "tril")
+    return apply2(TRIL, input, None, as_size(diagonal))
+
+
+@export(method=True, inplace=True)
+def triu(Tensor input not None, diagonal=0):
+    """Each matrix with zeros below the given diagonal."""
+    require_ndim(input, 2, MAX_DIMS, "triu")
+    return apply2(TRIU, input, None, as_size(diagonal))
+
+
+@export(method=True)
+def diag_embed(Tensor input not None, offset=0, dim1=-2, dim2=-1):
+    """Matrices in `dim1` and `dim2` whose given diagonal is the last dimension of `input`."""
+    lane_dim(input.array.layout, -1)
+    cdef Tensor matrices = apply2(DIAG_EMBED, input, None, as_size(offset))
+    if dim1 == -2 and dim2 == -1:
+        return matrices
+    return clone(movedim(matrices, (-2, -1), (dim1, dim2)))
+
+
+@export(method=True)
+def diag(Tensor input not None, diagonal=0):
+    """The matrix with a vector on the given diagonal, or a copy of a matrix's diagonal."""
+    require_ndim(input, 1, 2, "diag")
+    if input.array.layout.ndim == 2:
+        return clone(diagonal_of(input, diagonal))
+    return apply2(DIAG_EMBED, input, None, as_size(diagonal))
+
+
+@export(method=True)
+def diagflat(Tensor input not None, offset=0):
+    """The matrix with all the elements of `input` on the given diagonal."""
+    return apply2(DIAG_EMBED, flattened(input), None, as_size(offset))
+
+
+@export(method=True)
+def trace(Tensor input not None):
+    """The sum of a matrix's diagonal."""
+    require_ndim(input, 2, 2, "trace")
+    return sum_over(diagonal_of(input), 1, 1, False)

@@ -1,0 +1,19 @@
+# The rest of this file is written by tools/make_stubs.py.
+from typing import final
+
+from pyautograd._C.dispatch.op import Op
+from pyautograd._C.graph.tensor import Tensor
+
+def in_range(what: str, index: Tensor, count: int, error: type[Exception] = ...) -> Tensor: ...
+def window_argmax(images: Tensor, rows: tuple[int, ...], columns: tuple[int, ...]) -> Tensor: ...
+
+@final
+class CheckIndex(Op): ...
+@final
+class WindowArgmax(Op): ...
+
+
+def standardise(input: Tensor, eps: float) -> Tensor: ...
+
+@final
+class Standardise(Op): ...

@@ -1,0 +1,1 @@
+"""Elementwise operators: the machinery in `core`, and tables of operators beside it."""

@@ -1,0 +1,203 @@
+"""Elementwise arithmetic and comparisons that are composed from the core's operators."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import pyautograd as pa
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.pointwise.precision import HALF, in_single
+from pyautograd._C.ops.pointwise.transcendental import LOGADDEXP2, LOGIT
+from pyautograd._ops._arguments import (
+    Number,
+    as_inexact,
+    require_floating,
+    require_ndim,
+    require_real,
+    require_same_dtype,
+)
+
+
+@export(method=True)
+def positive(input: Tensor) -> Tensor:
+    """`input` itself."""
+    if input.dtype is pa.bool:
+        raise RuntimeError("positive is not defined for bool tensors.")
+    return input
+
+
+@export(method=True, inplace=True)
+def true_divide(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+    """`input / other`, without rounding."""
+    return pa.div(input, other)
+
+
+@export(method=True, inplace=True)
+def float_power(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
+    """`input ** exponent` in double precision."""
+    dtype = pa.complex128 if pa.result_type(input, exponent).is_complex else pa.float64
+    return pa.pow(*(x.to(dtype) if isinstance(x, Tensor) else x for x in (input, exponent)))
+
+
+@export(method=True, inplace=True)
+def frac(input: Tensor) -> Tensor:
+    """The fractional part, with the sign of `input`."""
+    require_floating("frac", input)
+    return input - input.trunc()
+
+
+@export(method=True, inplace=True)
+def deg2rad(input: Tensor) -> Tensor:
+    """Degrees in radians."""
+    require_real("deg2rad", input)
+    return input * (math.pi / 180)
+
+
+@export(method=True, inplace=True)
+def rad2deg(input: Tensor) -> Tensor:
+    """Radians in degrees."""
+    require_real("rad2deg", input)
+    return input * (180 / math.pi)
+
+
+@export(method=True)
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair, ignoring a NaN."""
+    return pa.where((input >= other) | other.isnan(), input, other)
+
+
+@export(method=True)
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair, ignoring a NaN."""
+    return pa.where((input <= other) | other.isnan(), input, other)
+
+
+@export(method=True, inplace=True)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 where `input` is negative, 1 where it is positive, and `values` where it is zero."""
+    require_same_dtype("heaviside", input, values)
+    return pa.where(input == 0, values, (input > 0).to(input.dtype))
+
+
+@export(method=True, inplace=True)
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """The inverse of `sigmoid`, after clamping to [eps, 1 - eps] if `eps` is given."""
+    require_real("logit", input)
+    chance: Any = as_inexact(input)
+    if eps is not None and eps >= 0:
+        chance = pa.where(chance < eps, eps, pa.where(chance > 1 - eps, 1 - eps, chance))
+    return LOGIT(chance)
+
+
+@export(method=True, inplace=True)
+def sinc(input: Tensor) -> Tensor:
+    """`sin(pi * x) / (pi * x)`, which is 1 at zero."""
+    if input.dtype is HALF:
+        return in_single(sinc, input)
+    input = as_inexact(input)
+    # Near zero the quotient's derivatives cancel, so its Taylor series takes over.
+    is_small = input.detach().abs() < 0.5 / math.pi
+    large, square = pa.where(is_small, 1, input), (pa.where(is_small, input, 0) * math.pi).square()
+    series: Any = 1
+    for order in range(16, 0, -2):
+        series = 1 - square * series / (order * (order + 1))
+    # Whole half turns come off exactly, before the product with pi is rounded.
+    turns = large.detach().real.round()
+    sine = ((large - turns) * math.pi).sin() * ((1 - 2 * (turns % 2)) / math.pi)
+    return pa.where(is_small, series, sine / large)
+
+
+@export(method=True, inplace=True)
+def ldexp(input: Tensor, other: Tensor) -> Tensor:
+    """`input * 2 ** other`."""
+    exponent = other.to(pa.result_type(as_inexact(input), other))
+    # In two steps, since the power alone may overflow where the result does not.
+    half = (exponent.detach().real / 2).trunc().nan_to_num()
+    return input * half.exp2() * (exponent - half).exp2()
+
+
+@export(method=True)
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """`log2(2 ** input + 2 ** other)`, without overflow."""
+    require_floating("logaddexp2", input)
+    return LOGADDEXP2(input, other)
+
+
+@export(method=True)
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Where `|input - other| <= atol + rtol * |other|`. An infinity is close only to itself."""
+    require_same_dtype("isclose", input, other)
+    if not (rtol >= 0 and atol >= 0):
+        raise RuntimeError(f"Tolerances cannot be negative, but got rtol={rtol} and atol={atol}.")
+    input, other = input.detach(), other.detach()
+    close = input == other
+    if equal_nan:
+        close = close | (input.isnan() & other.isnan())
+    if rtol == 0 and atol == 0:
+        return close
+    other = as_inexact(other)
+    distance = (as_inexact(input) - other).abs()
+    return close | (distance.isfinite() & (distance <= atol + rtol * other.abs()))
+
+
+@export(method=True)
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+@export(method=True)
+def isposinf(input: Tensor) -> Tensor:
+    """Where the value is positive infinity."""
+    require_real("isposinf", input)
+    return input == math.inf
+
+
+@export(method=True)
+def isneginf(input: Tensor) -> Tensor:
+    """Where the value is negative infinity."""
+    require_real("isneginf", input)
+    return input == -math.inf
+
+
+@export(method=True)
+def isreal(input: Tensor) -> Tensor:
+    """Where the imaginary part is zero."""
+    return input.imag == 0 if input.is_complex() else pa.ones_like(input, dtype=pa.bool)
+
+
+@export(method=True)
+def resolve_conj(input: Tensor) -> Tensor:
+    """`input` itself, since `conj` is never lazy here."""
+    return input
+
+
+@export(method=True)
+def resolve_neg(input: Tensor) -> Tensor:
+    """`input` itself, since negation is never lazy here."""
+    return input
+
+
+@export(method=True)
+def is_conj(input: Tensor) -> bool:
+    """False, since `conj` is never lazy here."""
+    return False
+
+
+@export(method=True)
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of the last two dimensions."""
+    require_ndim("adjoint", input, 2)
+    return input.mH
+
+
+@export(function=False, method=True)
+def conj_physical_(input: Tensor) -> Tensor:
+    """The in-place form of `conj_physical`."""
+    return input.copy_(input.conj()) if input.is_complex() else input

@@ -1,0 +1,248 @@
+"""The statistics of rank, membership, counts and distinct values."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd import return_types
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._ops._arguments import (
+    as_operand,
+    from_right,
+    require_floating,
+    require_real,
+    require_same_dtype,
+    wrap_dim,
+)
+
+
+class _RunningExtreme(Primitive):
+    """The last position, up to each one, of the largest or the smallest value."""
+
+    name = "running_extreme"
+    differentiable = False
+
+    def kernel(self, params: tuple[int, bool], values: np.ndarray) -> np.ndarray:
+        dim, largest = params
+        running = (np.maximum if largest else np.minimum).accumulate(values, dim)
+        positions = np.arange(values.shape[dim], dtype=np.int64).reshape(-1, *[1] * (-dim - 1))
+        is_record = (values == running) | (values != values)
+        return np.maximum.accumulate(positions * is_record, dim)
+
+
+RUNNING_EXTREME = _RunningExtreme()
+
+
+@export(method=True)
+def msort(input: Tensor) -> Tensor:
+    """The values sorted along the first dimension."""
+    return input.sort(0).values
+
+
+def _require_values(name: str, input: Tensor, dim: int) -> int:
+    """The size of a dimension that a value is to be picked from."""
+    dim = from_right(dim, input.ndim, name)
+    size = input.shape[dim] if input.ndim else 1
+    if size == 0:
+        raise IndexError(f"{name} has no value to pick along dim {dim}, whose size is 0.")
+    return size
+
+
+def _picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> tuple[Tensor, Tensor]:
+    if keepdim:
+        return input.gather(dim, indices), indices
+    return input.gather(dim, indices).squeeze(dim).clone(), indices.squeeze(dim)
+
+
+@export(method=True)
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> return_types.kthvalue:
+    """The `k`-th smallest value along `dim`, counting from 1, and its position."""
+    require_real("kthvalue", input)
+    _require_values("kthvalue", input, dim)
+    if operator.index(k) < 1:
+        raise RuntimeError(f"kthvalue counts from 1, but got k={k}.")
+    order = input.topk(k, dim, largest=False).indices
+    indices = order.narrow(dim, k - 1, 1).clone() if input.ndim else order
+    return return_types.kthvalue(*_picked(input, dim, indices, keepdim))
+
+
+def _quantile(
+    name: str, input: Tensor, q: Any, dim: int | None, keepdim: bool, interpolation: str
+) -> Tensor:
+    require_floating(name, input)
+    levels = q if isinstance(q, Tensor) else pa.tensor(q, dtype=input.dtype)
+    require_same_dtype(name, input, levels)
+    if levels.ndim > 1 or not input.numel():
+        raise RuntimeError(f"{name} needs some values, and q as a number or a vector.")
+    if not ((levels >= 0) & (levels <= 1)).all():
+        raise RuntimeError(f"{name} needs q between 0 and 1.")
+    reduced = range(input.ndim) if dim is None else [from_right(dim, input.ndim, name) + input.ndim]
+    shape = [
+        1 if d in reduced else n for d, n in enumerate(input.shape) if keepdim or d not in reduced
+    ]
+    rows = input.flatten() if dim is None or not input.ndim else input.movedim(dim, -1)
+    ordered = rows.sort().values
+    last, numbers = rows.shape[-1] - 1, (~rows.isnan()).sum(-1, keepdim=True)
+    rank = levels.flatten() * (numbers - 1).clamp(min=0)
+    if name == "quantile":
+        rank = pa.where(numbers <= last, last, rank)  # NaN sorts last.
+
+    def at(whole: Tensor) -> Tensor:
+        return ordered.gather(-1, whole.long().clamp(max=last))
+
+    rounding = {"lower": pa.floor, "higher": pa.ceil, "nearest": pa.round}
+    if interpolation in rounding:
+        result = at(rounding[interpolation](rank))
+    elif interpolation in ("linear", "midpoint"):
+        result = at(rank).lerp(at(rank.ceil()), rank.frac() if interpolation == "linear" else 0.5)
+    else:
+        raise RuntimeError(f"{name} does not know the interpolation {interpolation!r}.")
+    return result.movedim(-1, 0).reshape((*levels.shape, *shape)).clone()
+
+
+@export(method=True)
+def quantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """The values below which the fractions `q` of the elements lie."""
+    return _quantile("quantile", input, q, dim, keepdim, interpolation)
+
+
+@export(method=True)
+def nanquantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """`quantile`, ignoring NaN."""
+    return _quantile("nanquantile", input, q, dim, keepdim, interpolation)
+
+
+def _running(name: str, input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    require_real(name, input)
+    params = from_right(dim, input.ndim, name), largest
+    indices = RUNNING_EXTREME(pa.atleast_1d(input), params=params).view(input.shape)
+    return input.gather(dim, indices), indices
+
+
+@export(method=True)
+def cummax(input: Tensor, dim: int) -> return_types.cummax:
+    """The running maximum along `dim`, and its position."""
+    return return_types.cummax(*_running("cummax", input, dim, True))
+
+
+@export(method=True)
+def cummin(input: Tensor, dim: int) -> return_types.cummin:
+    """The running minimum along `dim`, and its position."""
+    return return_types.cummin(*_running("cummin", input, dim, False))
+
+
+def _with_number(tensor: Tensor, other: Any, name: str) -> tuple[Tensor, Tensor]:
+    """A tensor, and another or a number, in their common dtype."""
+    if not isinstance(other, (int, float, np.generic)):
+        other = as_operand(other, name)
+    dtype = pa.result_type(tensor, other)
+    return tensor.detach().to(dtype), pa.as_tensor(other, dtype=dtype).detach()
+
+
+@export()
+def isin(
+    elements: Tensor | float,
+    test_elements: Tensor | float,
+    *,
+    assume_unique: bool = False,
+    invert: bool = False,
+) -> Tensor:
+    """Where the `elements` are among the `test_elements`. `assume_unique` changes nothing."""
+    if isinstance(elements, (int, float)):
+        tests, values = _with_number(as_operand(test_elements, "isin"), elements, "isin")
+    else:
+        values, tests = _with_number(as_operand(elements, "isin"), test_elements, "isin")
+    require_real("isin", values)
+    tests = tests.flatten().sort().values
+    if not len(tests):
+        return pa.full_like(values, invert, dtype=pa.bool)
+    nearest = tests[pa.searchsorted(tests, values).clamp(max=len(tests) - 1)]
+    return nearest != values if invert else nearest == values
+
+
+@export(method=True)
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each integer from 0 up occurs, or the sum of its weights."""
+    if input.ndim != 1 or input.dtype.numpy.kind not in "iu" or minlength < 0 or (input < 0).any():
+        raise RuntimeError("bincount needs a vector of integers and a minlength, none negative.")
+    length = max(minlength, int(input.max()) + 1 if len(input) else 0)
+    if weights is None:
+        counts = pa.zeros(length, dtype=pa.int64)
+        for part in input.split(max(length, 1 << 16)):  # so that only a part is widened at a time
+            counts = counts.scatter(0, part.long(), 1, reduce="add")
+        return counts
+    if weights.shape != input.shape:
+        raise RuntimeError("bincount needs one weight for each element.")
+    if weights.dtype is not pa.float32:
+        weights = weights.double()
+    return weights.new_zeros(length).scatter_add(0, input.long(), weights)
+
+
+def _distinct(
+    name: str, input: Tensor, dim: int | None, return_inverse: bool, return_counts: bool
+) -> Any:
+    """The first of each run of equal elements or slices, which `unique` sorts beforehand."""
+    require_real(name, input)
+    items = input.flatten() if dim is None else input
+    axis = 0 if dim is None else wrap_dim(dim, input.ndim, name)
+    count = items.size(axis)
+    keys = items.detach().movedim(axis, 0)
+    keys = keys.reshape(count, math.prod(keys.shape[1:]))
+    order = pa.arange(count)
+    for column in reversed(keys.unbind(1)) if name == "unique" else ():
+        order = order[column[order].argsort()]
+    keys = keys[order]
+    is_first = pa.cat([pa.ones(min(count, 1), dtype=pa.bool), (keys[1:] != keys[:-1]).any(1)])
+    starts = is_first.nonzero()[:, 0]
+    results = [items.index_select(axis, order[starts])]
+    if return_inverse:
+        inverse = order.scatter(0, order, is_first.cumsum(0) - 1)
+        results.append(inverse.view(input.shape) if dim is None else inverse)
+    if return_counts:
+        results.append(starts.diff(append=pa.tensor([count])))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+@export(method=True)
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`, always sorted.
+
+    `return_inverse` adds the place of each original among them, and `return_counts` how often each
+    occurs. The gradient goes to the first occurrence.
+    """
+    return _distinct("unique", input, dim, return_inverse, return_counts)
+
+
+@export(method=True)
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    """Like `unique`, but merges only neighbours, and does not sort."""
+    return _distinct("unique_consecutive", input, dim, return_inverse, return_counts)

@@ -1,0 +1,77 @@
+"""Ways to split a tensor into views, and the shape to which others broadcast."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd._C.dispatch.export import export
+from pyautograd._C.graph.tensor import Tensor
+from pyautograd._ops._arguments import Dims, as_ints, require_ndim, wrap_dim
+
+
+@export()
+def broadcast_shapes(*shapes: Dims) -> pa.Size:
+    """The shape that tensors of these shapes broadcast to."""
+    result = []
+    columns = itertools.zip_longest(*(as_ints(shape)[::-1] for shape in shapes), fillvalue=1)
+    for column in columns:
+        sizes = set(column) - {1}
+        if len(sizes) > 1 or min(column) < 0:
+            raise RuntimeError(f"Shapes {[as_ints(shape) for shape in shapes]} do not broadcast.")
+        result.append(sizes.pop() if sizes else 1)
+    return pa.Size(result[::-1])
+
+
+@export(method=True)
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of consecutive parts of these sizes."""
+    return input.split(list(split_sizes), dim)
+
+
+@export(method=True)
+def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of a number of nearly equal parts, or of the parts between the given indices."""
+    require_ndim("tensor_split", input, 1)
+    dim = wrap_dim(dim, input.ndim, "tensor_split")
+    cuts = indices_or_sections
+    if not (isinstance(cuts, (list, tuple)) or getattr(cuts, "ndim", 0) > 0):
+        count = operator.index(cuts)
+        if count <= 0:
+            raise RuntimeError(f"tensor_split needs at least one section, but got {count}.")
+        size, longer = divmod(input.shape[dim], count)
+        cuts = [part * size + min(part, longer) for part in np.arange(1, count).tolist()]
+    before = (slice(None),) * dim
+    ends = itertools.pairwise([0, *as_ints(cuts), input.shape[dim]])
+    return tuple(input[(*before, slice(start, end))] for start, end in ends)
+
+
+def _split_evenly(name: str, input: Tensor, cuts: Dims, dim: int) -> tuple[Tensor, ...]:
+    require_ndim(name, input, dim + 1)
+    if isinstance(cuts, int) and cuts and input.shape[dim] % cuts:
+        raise RuntimeError(f"{name} cannot divide a size of {input.shape[dim]} in {cuts}.")
+    return tensor_split(input, cuts, dim)
+
+
+@export(method=True)
+def vsplit(input: Tensor, indices_or_sections: Dims) -> tuple[Tensor, ...]:
+    """Split between rows."""
+    require_ndim("vsplit", input, 2)
+    return _split_evenly("vsplit", input, indices_or_sections, 0)
+
+
+@export(method=True)
+def hsplit(input: Tensor, indices_or_sections: Dims) -> tuple[Tensor, ...]:
+    """Split between columns, or between a vector's elements."""
+    return _split_evenly("hsplit", input, indices_or_sections, int(input.ndim > 1))
+
+
+@export(method=True)
+def dsplit(input: Tensor, indices_or_sections: Dims) -> tuple[Tensor, ...]:
+    """Split along the third dimension."""
+    return _split_evenly("dsplit", input, indices_or_sections, 2)

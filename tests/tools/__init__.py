@@ -1,1 +1,0 @@
-"""Tests of the graph tools, checkpointing, debugging aids, and Cython and legacy Functions."""
