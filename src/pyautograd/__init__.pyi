@@ -8,12 +8,14 @@ from pyautograd import autograd as autograd
 from pyautograd import compat as compat
 from pyautograd import compiled_autograd as compiled_autograd
 from pyautograd import dask as dask
+from pyautograd import derivatives as derivatives
 from pyautograd import fft as fft
 from pyautograd import func as func
 from pyautograd import jit as jit
 from pyautograd import legacy as legacy
 from pyautograd import linalg as linalg
 from pyautograd import nn as nn
+from pyautograd import numpy as numpy
 from pyautograd import onnx as onnx
 from pyautograd import optim as optim
 from pyautograd import optimize as optimize
@@ -469,6 +471,9 @@ def triu_indices(row: builtins.int, col: builtins.int, offset: builtins.int = ..
 def true_divide(input: Tensor | builtins.bool | builtins.int | builtins.float | builtins.complex, other: Tensor | builtins.bool | builtins.int | builtins.float | builtins.complex, *, out: Any = ...) -> Tensor: ...
 def trunc(input: Tensor, *, out: Any = ...) -> Tensor: ...
 def trunc_(input: Tensor) -> Tensor: ...
+uint16: pyautograd.dtype
+uint32: pyautograd.dtype
+uint64: pyautograd.dtype
 uint8: pyautograd.dtype
 def unbind(input: Tensor, dim: Any = ..., *, axis: Any = ..., out: Any = ...) -> tuple[Tensor, ...]: ...
 def unflatten(input: Tensor, dim: Any, sizes: Any, *, axis: Any = ..., out: Any = ...) -> Tensor: ...

@@ -7,6 +7,7 @@ from pyautograd._lazy import lazy_names
 callbacks.HOMES.update(
     Delegate=".autograd._derived_rules:Delegate",
     Function=".autograd.function:Function",
+    apply_to_arrays="._C.api.ndarray:apply_to_arrays",
     apply_under=".autograd._under_levels:apply_under",
     backward=".autograd.engine:backward",
     conversions="._escapes:conversions",

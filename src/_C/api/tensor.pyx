@@ -21,6 +21,7 @@ from pyautograd._C.dispatch.view_map cimport (
 from pyautograd._C.graph.history cimport base_of, requires_grad, unlink_view
 from pyautograd._C.graph.hooks cimport HookDict, add_hook
 from pyautograd._C.graph.node cimport NodeExtras, node_extras
+from pyautograd._C.graph.snapshots cimport make_volatile, memory_flags
 from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, ThreadState, current
 from pyautograd._C.graph.tensor cimport (
     LEAF_VIEW, PLAIN_VIEW, REQUIRES_GRAD, RETAINS_GRAD, VIEW_KIND, WRAPPED, Tensor, TensorExtras,
@@ -28,7 +29,7 @@ from pyautograd._C.graph.tensor cimport (
 )
 from pyautograd._C.kernels.copy cimport read_element
 from pyautograd._C.memory.array cimport (
-    INFERENCE, INHERITED, Array, storage_of, uncounted_alias, version_of,
+    INFERENCE, INHERITED, KEEPS_SAVES, Array, storage_of, uncounted_alias, version_of,
 )
 from pyautograd._C.memory.cpython cimport set_constructor
 from pyautograd._C.memory.dtypes cimport (
@@ -105,7 +106,10 @@ cdef object ndarray_of(Tensor tensor, bint force):
             "Can't call numpy() on Tensor that requires grad or has a tangent, since the gradient "
             "would be lost. Use tensor.detach().numpy() instead."
         )
-    return to_ndarray(readable(tensor, "numpy"), True)
+    cdef Array array = readable(tensor, "numpy")
+    if memory_flags(array) & KEEPS_SAVES:
+        make_volatile(array)
+    return to_ndarray(array, True)
 
 
 cdef Tensor matrices_transposed(Tensor tensor):

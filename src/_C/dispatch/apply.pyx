@@ -9,7 +9,8 @@ from pyautograd._C.graph.history cimport (
     announce, connect, gradient_node, link_view, requires_grad, start_history,
 )
 from pyautograd._C.graph.node cimport add_edge, edge_at
-from pyautograd._C.graph.saved cimport save_tensor, saved_array
+from pyautograd._C.graph.saved cimport is_constant_below, save_tensor, saved_array
+from pyautograd._C.graph.snapshots cimport keep_saves, mark_saved, memory_flags, snapshot
 from pyautograd._C.graph.state cimport (
     DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level, recording,
     restore_level,
@@ -21,7 +22,7 @@ from pyautograd._C.graph.tensor cimport (
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, is_saturated
 from pyautograd._C.memory.array cimport (
-    BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, counter_of, version_of,
+    BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, UNALIGNED, VOLATILE, Array, counter_of, version_of,
 )
 from pyautograd._C.memory.dtypes cimport is_inexact
 
@@ -30,13 +31,23 @@ from pyautograd._C.graph.observer import observed
 
 cdef inline bint is_unsafe(ThreadState state, Array array) noexcept:
     """Whether the values may change without an error being the right answer."""
-    return array.flags & BORROWED or counter_of(array) == state.inplace_target
+    return (
+        array.flags & BORROWED or counter_of(array) == state.inplace_target
+        or memory_flags(array) & VOLATILE
+    )
+
+
+cdef inline Array copied(Array array):
+    return (
+        snapshot(array) if memory_flags(array) & VOLATILE
+        else copy_as(array, array.layout.dtype_code)
+    )
 
 
 cdef inline object hold(ThreadState state, OpNode node, int slot, Array array):
     if is_unsafe(state, array):
-        array = copy_as(array, array.layout.dtype_code)
-    node.versions[slot] = version_of(array)
+        array = copied(array)
+    node.versions[slot] = mark_saved(array)
     return array
 
 
@@ -174,6 +185,11 @@ cdef OpNode record(
     cdef Tensor operand, result
     cdef bint several = type(results) is tuple, wanted = False
     cdef tuple outputs = as_results(results)
+    for operand in operands if level is not None else ():
+        # `safe_to_save` must know before any handle does
+        if memory_flags(operand.array) & KEEPS_SAVES:
+            for result in outputs:
+                keep_saves(result.array)
     if op.traits & CONSTANT:
         return None
     if op.traits & VIEW:
@@ -210,7 +226,11 @@ cdef OpNode record(
 
 cdef Tensor safe_to_save(ThreadState state, Level level, Tensor tensor):
     """`tensor`, or a copy with the same history if its memory is not safe to save."""
-    if is_unsafe(state, tensor.array) or level is not None and tensor.array.flags & INFERENCE:
+    if is_unsafe(state, tensor.array) or level is not None and (
+        tensor.array.flags & INFERENCE
+        # A write would also change the history and the tangents of the levels below.
+        or memory_flags(tensor.array) & KEEPS_SAVES and not is_constant_below(state, level, tensor)
+    ):
         return copy_to_save(state, level, tensor)
     return tensor
 
@@ -220,7 +240,14 @@ cdef Tensor copy_to_save(ThreadState state, Level level, Tensor tensor):
     cdef Tensor copy
     cdef GradModes before
     if level is None:
-        copy = new_tensor(copy_as(array, array.layout.dtype_code))
+        copy = new_tensor(copied(array))
+    elif memory_flags(array) & VOLATILE and not state.modes & OBSERVED and (
+        is_constant_below(state, level, tensor)
+    ):
+        copy = new_tensor(snapshot(array))
+        if tensor.level is not level:
+            return copy
+        copy = new_wrapper(level, copy, copy.array)
     else:
         before = pop_level(state, level)
         try:
@@ -291,7 +318,10 @@ cdef int save_values(
     if saves & RESULT:
         node.saved_result = tuple([
             save_tensor(
-                state, level, tensor, index if tensor.node is node else -1,
+                state, level,
+                safe_to_save(state, level, tensor) if memory_flags(tensor.array) & KEEPS_SAVES
+                else tensor,
+                index if tensor.node is node else -1,
                 None if duals is None else duals[count + index],
             )
             for index, tensor in enumerate(as_results(results))

@@ -10,7 +10,7 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.inplace cimport update, update_with, write_out
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.dispatch.operands cimport as_tensor_operand, operand_or_none
-from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.graph.tensor cimport Tensor, holds_handle, tensors_in
 from pyautograd._C.memory.cpython cimport act_as_function, seal
 
 
@@ -75,6 +75,14 @@ cdef bint has_common_keyword(PyObject* keywords) except -1:
     return False
 
 
+cdef inline bint has_handles(PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
+    cdef Py_ssize_t i
+    for i in range(count if keywords == NULL else count + len(<tuple>keywords)):
+        if type(<object>args[i]) is not Tensor and holds_handle(<object>args[i], 1):
+            return True
+    return False
+
+
 cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, PyObject* keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count), i
     cdef Tensor second = None
@@ -87,7 +95,7 @@ cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, 
             return apply2(self.direct, <Tensor>args[0], second, None)
     if (
         not self.in_place and has_tensors(self, args, count, keywords != NULL)
-        and not has_common_keyword(keywords)
+        and not has_common_keyword(keywords) and not has_handles(args, count, keywords)
     ):
         return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
     cdef dict named = {}
@@ -107,6 +115,7 @@ cdef int rename(Operator self, dict named, str alias, str name) except -1:
 
 cdef object call_in_general(Operator self, list args, dict named):
     cdef Py_ssize_t position
+    args, named = tensors_in(args, 2), tensors_in(named, 2)
     if named:
         for alias, name in ALIASES.items():
             rename(self, named, alias, name)

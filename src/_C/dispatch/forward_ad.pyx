@@ -12,6 +12,7 @@ from pyautograd._C.dispatch.as_strided cimport (
 from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode, live_call
 from pyautograd._C.dispatch.sum_cast cimport broadcast_to, cast, clone, zeros_for
 from pyautograd._C.graph.history cimport base_of, requires_grad
+from pyautograd._C.graph.snapshots cimport memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, OBSERVED, GradModes, Level, ThreadState, current, propagates_tangents, restore_level,
 )
@@ -19,7 +20,9 @@ from pyautograd._C.graph.tensor cimport (
     NO_TANGENT, Dual, Tensor, leave_ring, new_dual, tensor_extras,
 )
 from pyautograd._C.kernels.copy cimport copy_into
-from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, Array, bump_version, counter_of
+from pyautograd._C.memory.array cimport (
+    KEEPS_SAVES, OWNS_DATA, READ_ONLY, SAVED, VOLATILE, Array, bump_version, counter_of,
+)
 from pyautograd._C.memory.cpython cimport reference_count
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
@@ -149,6 +152,8 @@ cdef bint can_overwrite(ThreadState state, Tensor root, Tensor old, Tensor new) 
         root.level is not None or state.modes & OBSERVED or requires_grad(old) or requires_grad(new)
         or old.array.flags & READ_ONLY or old.array.layout.may_overlap
         or old.level is not None or new.level is not None
+        or memory_flags(root.array) & KEEPS_SAVES
+        and (memory_flags(root.array) | memory_flags(old.array)) & (SAVED | VOLATILE)
     )
 
 

@@ -15,6 +15,7 @@ from pyautograd._C.graph.history cimport (
     announce, base_of, check_rewritable, connect, replace_history, requires_grad, unlink_view,
 )
 from pyautograd._C.graph.node cimport add_edge
+from pyautograd._C.graph.snapshots cimport before_write, memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level,
     propagates_tangents, recording, restore_level,
@@ -22,7 +23,8 @@ from pyautograd._C.graph.state cimport (
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor
 from pyautograd._C.kernels.copy cimport copy_into
 from pyautograd._C.memory.array cimport (
-    INFERENCE, READ_ONLY, UNALIGNED, Array, bump_version, counter_of, new_array, version_of,
+    INFERENCE, KEEPS_SAVES, READ_ONLY, UNALIGNED, Array, bump_version, counter_of, new_array,
+    version_of,
 )
 from pyautograd._C.memory.dtypes cimport category, dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_shape, same_type
@@ -50,7 +52,7 @@ cdef int check_writable(ThreadState state, Array array, bint repeats_allowed) ex
             "an in-place change is refused because more than one element of the written-to "
             "tensor refers to a single memory location; clone it first"
         )
-    return 0
+    return before_write(array)
 
 
 cdef int raise_version(ThreadState state, Tensor tensor) except -1:
@@ -101,7 +103,7 @@ cdef int rewrite_history(ThreadState state, Tensor target, Tensor source, bint a
         adopt and source is not None and source is not target and source.node is not None
         and source.base is None and same_type(source.array.layout, layout)
     )
-    if adopt and isinstance(source.node, OpNode):
+    if adopt and isinstance(source.node, OpNode) and not memory_flags(target.array) & KEEPS_SAVES:
         node = <OpNode>source.node
         if node.saved_result is source.array:  # so that only one copy stays alive
             node.saved_result, node.versions[2] = target.array, version_of(target.array)

@@ -8,6 +8,7 @@ from pyautograd._C.graph.node cimport (
     NODE_REFERENCES, Node, edge_at, next_sequence_nr, node_references, number_at,
 )
 from pyautograd._C.graph.saved cimport SavedVariable, refuse_changed, refuse_released, saved_array
+from pyautograd._C.graph.snapshots cimport values_at
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of
@@ -119,8 +120,11 @@ cdef Tensor load(OpNode node, object held, int slot, Node edge, int number):
     cdef SavedVariable saved
     if type(held) is Array:
         if version_of(<Array>held) != node.versions[slot]:
-            saved = saved_array(held, node.versions[slot], edge, number)
-            refuse_changed(current(), node, saved, held)
+            kept = values_at(<Array>held, node.versions[slot])
+            if kept is None:
+                saved = saved_array(held, node.versions[slot], edge, number)
+                refuse_changed(current(), node, saved, held)
+            held = kept
         return tensor_on_edge(<Array>held, edge, number)
     if type(held) is SavedVariable:
         return (<SavedVariable>held).load(current(), node)

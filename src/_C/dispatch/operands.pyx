@@ -9,11 +9,12 @@ from libc.string cimport memcpy
 import numpy as np
 
 from pyautograd._C.graph.state cimport OBSERVED, current
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.graph.tensor cimport Handle, Tensor, is_handle, new_tensor
 from pyautograd._C.kernels.copy cimport number_array
 from pyautograd._C.memory.array cimport BORROWED, NUMBER, Array
 from pyautograd._C.memory.dtypes cimport (
-    COMPLEX128, FLOAT64, INT64, complex_code, default_float, dtype_of, promote, promote_weak,
+    COMPLEX128, FLOAT64, INT64, complex_code, default_float, dtype_of, is_wide_unsigned, promote,
+    promote_weak,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, shareable
@@ -57,6 +58,8 @@ cdef Tensor operand_or_none(object value):
         return <Tensor>value
     if type(value) is float or type(value) is int:
         return number_tensor(value)
+    if is_handle(value):
+        return (<Handle>value).tensor
     if current().modes & OBSERVED and isinstance(value, numpy_scalars):
         tell_access(value, "NumPy scalar")
     if isinstance(value, (float, int, complex)):
@@ -64,7 +67,13 @@ cdef Tensor operand_or_none(object value):
     if is_ndarray(value):
         if type(value) is not ndarray:
             check_operand(value)
-        return new_tensor(share_ndarray(shareable(value), BORROWED))
+        array = share_ndarray(shareable(value), BORROWED)
+        # which would wrap, or widen an integer to a float
+        if is_wide_unsigned(array.layout.dtype_code):
+            raise TypeError(
+                f"an ndarray of {value.dtype} cannot be a tensor's operand: convert it with astype"
+            )
+        return new_tensor(array)
     if isinstance(value, numpy_scalars):
         number = value.item()
         if value.dtype.kind == "m" or not isinstance(number, (float, int, complex)):
@@ -86,7 +95,7 @@ cdef Tensor as_operand(object value, str user):
 cdef Tensor as_tensor_operand(object value, str user):
     if isinstance(value, Tensor):
         return <Tensor>value
-    if not is_ndarray(value):
+    if not (is_ndarray(value) or is_handle(value)):
         raise TypeError(f"{user} expected a tensor, but got {type(value).__name__}")
     return operand_or_none(value)
 

@@ -21,15 +21,17 @@ from pyautograd._C.graph.history cimport (
 )
 from pyautograd._C.graph.node cimport add_edge, next_sequence_nr
 from pyautograd._C.graph.saved cimport save_tensor, saved_array
+from pyautograd._C.graph.snapshots cimport keep_saves, memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, LEVELS, OBSERVED, GradModes, Level, ThreadState, current, pop_level, propagates_tangents,
     recording, restore_grad_modes, restore_level, set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport (
-    FUNCTION_VIEW, REQUIRES_GRAD, VIEW_KIND, WRAPPED, Tensor, new_tensor, new_wrapper,
+    FUNCTION_VIEW, REQUIRES_GRAD, VIEW_KIND, WRAPPED, Tensor, is_handle, new_tensor, new_wrapper,
+    tensors_in,
 )
 from pyautograd._C.kernels.copy cimport number_array, zero_array
-from pyautograd._C.memory.array cimport BORROWED, counter_of, version_of, view_array
+from pyautograd._C.memory.array cimport BORROWED, KEEPS_SAVES, counter_of, version_of, view_array
 from pyautograd._C.memory.cpython cimport instantiate
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
@@ -213,6 +215,9 @@ cdef int push_tangents(
 def apply_function(cls, tuple args not None, tuple keywords=None):
     """Apply a Function written in Python. `keywords` name the last of `args`."""
     cdef ThreadState state = current()
+    for arg in args:
+        if is_handle(arg):
+            return callbacks.apply_to_arrays(cls, args, keywords)
     if state.level is not None:
         return callbacks.apply_under(state.level, cls, args, keywords)
     ctx_type = cls._backward_cls
@@ -272,6 +277,9 @@ cdef bint hides_gradient(object container, int depth) except -1:
         if isinstance(item, Tensor):
             if item.requires_grad:
                 return True
+        elif is_handle(item):
+            if tensors_in(item, 0).requires_grad:
+                return True
         elif depth and isinstance(item, (list, tuple, dict)) and hides_gradient(item, depth - 1):
             return True
     return False
@@ -312,6 +320,8 @@ cdef object run_forward(ThreadState state, PyNode ctx, tuple args, object forwar
     try:
         if ctx.level is None:
             output = ctx.call_forward(args) if forward is None else forward(*args)
+            if type(output) is not Tensor:
+                output = tensors_in(output, 1)
         if ctx.separate_setup:
             ctx.call_setup(args, output)
     finally:
@@ -326,7 +336,7 @@ cdef object run_below(ThreadState state, PyNode ctx, tuple args, object forward)
     ctx.dependencies = tuple([arg for arg in inner if isinstance(arg, Tensor)])
     cdef GradModes before = pop_level(state, level)
     try:
-        output = forward(*inner)
+        output = tensors_in(forward(*inner), 1)
     finally:
         restore_level(state, level, before)
     wrappers = {id(below): arg for below, arg in zip(inner, args)}
@@ -368,6 +378,7 @@ cdef tuple marked(PyNode ctx, object values, str method):
         return ()
     if not isinstance(values, (tuple, list)):
         raise RuntimeError(f"{ctx.function_name()}: what {method} sets must be a tuple")
+    values = tensors_in(values, 1)
     for position, value in enumerate(values):
         if not isinstance(value, Tensor):
             raise RuntimeError(
@@ -464,6 +475,11 @@ cdef object finish(
             start_history(<Tensor>output, ctx, 0)
         return output
 
+    for arg in args if level is not None else ():  # as `record` does for an operator
+        if isinstance(arg, Tensor) and memory_flags((<Tensor>arg).array) & KEEPS_SAVES:
+            for value in output if isinstance(output, tuple) else (output,):
+                if isinstance(value, Tensor):
+                    keep_saves((<Tensor>value).array)
     cdef tuple returned = tuple(output) if isinstance(output, tuple) else (output,)
     cdef tuple dirty = marked(ctx, ctx.dirty_tensors, "mark_dirty")
     cdef tuple constant = marked(ctx, ctx.non_differentiable, "mark_non_differentiable")
@@ -519,6 +535,9 @@ cdef tuple things_to_save(PyNode ctx):
     cdef Py_ssize_t position
     for position, value in enumerate(values):
         if value is not None and not isinstance(value, Tensor):
+            if is_handle(value):
+                ctx.to_save = tensors_in(values, 1)
+                return things_to_save(ctx)
             raise TypeError(
                 f"{ctx.function_name()}: save_for_backward can only save tensors and None, but "
                 f"argument {position} is of type {type(value).__name__}; keep it as a ctx attribute"
@@ -564,7 +583,9 @@ cdef int save_for_backward(
         ):
             ctx.saves_intermediate |= is_inexact(tensor.array.layout.dtype_code)
         dual = snapshot_tangent(state, ctx.level, tensor) if state.modes & (DUAL | LEVELS) else None
-        if state.modes or state.inplace_target != NULL or tensor.array.flags & BORROWED:
+        if state.modes or state.inplace_target != NULL or tensor.array.flags & BORROWED or (
+            memory_flags(tensor.array) & KEEPS_SAVES
+        ):
             tensor = safe_to_save(state, ctx.level, tensor)
         saved[position] = save_tensor(state, ctx.level, tensor, found, dual)
     if saved:

@@ -15,7 +15,7 @@ from pyautograd._C.graph.saved cimport SavedVariable
 from pyautograd._C.graph.state cimport (
     DUAL, LEVELS, GradModes, ThreadState, current, recording, restore_grad_modes, set_grad_modes,
 )
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor, new_wrapper
+from pyautograd._C.graph.tensor cimport Tensor, is_handle, new_tensor, new_wrapper, tensors_in
 from pyautograd._C.kernels.copy cimport copy_as, number_array, zero_array
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.cpython cimport bind_static, class_member, instantiate
@@ -373,6 +373,8 @@ cdef tuple checked_gradients(PyNode node, object returned):
             continue
         target = <Node>edge_at(node, edge)
         if value is not None and not isinstance(value, Tensor):
+            if is_handle(value):
+                return checked_gradients(node, tensors_in(values, 1))
             raise RuntimeError(
                 f"{node.function_name()}.backward returned {type(value).__name__} at position "
                 f"{position}, but expected a tensor or None. Wrap an ndarray with from_numpy()."

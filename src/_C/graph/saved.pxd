@@ -22,6 +22,7 @@ cdef class SavedVariable:
     cdef readonly bint is_output
     cdef readonly bint released
     cdef Tensor inner
+    cdef bint constant_inner     # `inner` had no history or tangent, so its values rebuild it
     cdef Level level
     cdef Dual dual
     cdef object packed
@@ -39,5 +40,7 @@ cdef SavedVariable saved_array(Array array, uint32_t version, Node node, int out
 cdef SavedVariable save_tensor(
     ThreadState state, Level level, Tensor tensor, int output_nr, Dual dual
 )
+# Whether `tensor`, as the levels below `level` see it, is nothing but values.
+cdef bint is_constant_below(ThreadState state, Level level, Tensor tensor) except -1
 cdef int refuse_changed(ThreadState state, Node owner, SavedVariable saved, Array array) except -1
 cdef int refuse_released(Node owner) except -1

@@ -8,8 +8,9 @@ from pyautograd._C.graph.history cimport (
     AccumulateGrad, gradient_node, requires_grad, start_history, tensor_on_edge,
 )
 from pyautograd._C.graph.node cimport Node
+from pyautograd._C.graph.snapshots cimport mark_saved, values_at
 from pyautograd._C.graph.state cimport (
-    OBSERVED, SAVE_HOOKS, GradModes, Level, ThreadState, current, restore_grad_modes,
+    DUAL, OBSERVED, SAVE_HOOKS, GradModes, Level, ThreadState, current, restore_grad_modes,
     set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport (
@@ -53,7 +54,11 @@ cdef class SavedVariable:
         if self.unpack_hook is not None:
             array = unpack_with_hook(self, state, owner)
         elif version_of(array) != self.version:
-            refuse_changed(state, owner, self, array)
+            array = values_at(array, self.version)
+            if array is None or inner is not None and not self.constant_inner:
+                refuse_changed(state, owner, self, self.array)
+            if inner is not None:
+                inner = new_tensor(array)
         if self.original is not None and self.original.array is array:
             tensor = self.original
         elif inner is None:
@@ -152,8 +157,18 @@ cdef Array unpack_with_hook(SavedVariable saved, ThreadState state, Node owner):
             f"packed was {saved.layout!r}"
         )
     if counter_id(array) == saved.counter and version_of(array) != saved.version:
-        refuse_changed(state, owner, saved, array)
+        array = values_at(array, saved.version)
+        if array is None:
+            refuse_changed(state, owner, saved, tensor.array)
     return array
+
+
+cdef bint is_constant_below(ThreadState state, Level level, Tensor tensor) except -1:
+    if tensor.level is level:
+        tensor = tensor.inner
+    return tensor is None or not (
+        tensor.level is not None or state.modes & DUAL or requires_grad(tensor)
+    )
 
 
 cdef SavedVariable saved_array(Array array, uint32_t version, Node node, int output_nr):
@@ -176,7 +191,8 @@ cdef SavedVariable save_tensor(
             "Inference tensors cannot be saved for backward, since changes to them are not "
             "tracked. Make a clone outside inference_mode and use that."
         )
-    cdef SavedVariable saved = saved_array(array, version_of(array), None, max(output_nr, 0))
+    cdef SavedVariable saved = saved_array(array, mark_saved(array), None, max(output_nr, 0))
+    saved.constant_inner = level is not None and is_constant_below(state, level, tensor)
     saved.dual, saved.is_output = dual, output_nr >= 0
     if tensor.level is not level:
         saved.inner = tensor

@@ -1,5 +1,5 @@
 cimport cython
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport Level
@@ -61,6 +61,28 @@ cdef class TensorExtras:
     cdef Dual dual
 
 
+# Note [Two dialects]
+# A `pyautograd.numpy.ndarray` is a handle: NumPy's face on a Tensor, which has the memory and the
+# history. A handle is opened wherever it enters an operator, a Function or a transform, so rules,
+# kernels, levels and observers only ever meet Tensors, and only the dialect's own entry points put
+# a handle on a result. Converting either way records nothing. See also Note [Snapshots].
+cdef class Handle:
+    cdef Tensor tensor
+    cdef bint is_scalar  # stands for one of NumPy's scalars, so its values never change
+
+
+cdef inline bint is_handle(object value) noexcept:
+    return (<PyObject*>value).ob_type.tp_base == <PyTypeObject*>Handle
+
+
+cdef inline object tensor_in(object value):
+    """The tensor of a handle, and anything else as it is."""
+    return (<Handle>value).tensor if is_handle(value) else value
+
+
+# Handles are looked for in lists, tuples and dicts too, to a limited `depth`.
+cdef bint holds_handle(object value, int depth) except -1
+cdef object tensors_in(object value, int depth)
 cdef Tensor new_tensor(Array array)
 cdef Tensor retyped(object cls, Tensor fresh)
 cdef Tensor new_wrapper(Level level, Tensor inner, Array array)

@@ -13,6 +13,14 @@ from pyautograd._C.memory.layout import Size
 
 _Operand: TypeAlias = Tensor | complex | np.ndarray[Any, Any]
 
+@disjoint_base
+class Handle:
+    @property
+    def _is_scalar(self) -> builtins.bool: ...
+
+def has_handles(value: object) -> builtins.bool: ...
+def open_handles(value: Any) -> Any: ...
+
 @final
 class Dual: ...
 

@@ -31,12 +31,50 @@ cdef class TensorExtras:
     pass
 
 
+cdef class Handle:
+    """The base of `pyautograd.numpy.ndarray`. See Note [Two dialects]."""
+
+    @property
+    def _is_scalar(self):
+        return self.is_scalar != 0
+
+
+cdef bint holds_handle(object value, int depth) except -1:
+    if depth and (isinstance(value, (list, tuple)) or type(value) is dict):
+        for item in (<dict>value).values() if type(value) is dict else value:
+            if type(item) is not Tensor and holds_handle(item, depth - 1):
+                return True
+    return is_handle(value)
+
+
+cdef object tensors_in(object value, int depth):
+    if is_handle(value) or not holds_handle(value, depth):
+        return tensor_in(value)
+    if type(value) is dict:
+        return {key: tensors_in(item, depth - 1) for key, item in (<dict>value).items()}
+    items = [tensors_in(item, depth - 1) for item in value]
+    if isinstance(value, list):
+        return items
+    return value._make(items) if hasattr(value, "_make") else tuple(items)
+
+
+def has_handles(value):
+    """Whether `value` is an array, or holds one in lists, tuples and dicts."""
+    return holds_handle(value, 32) != 0
+
+
+def open_handles(value):
+    """`value`, with the tensor of each array in its place, also in lists, tuples and dicts."""
+    return tensors_in(value, 32)
+
+
 assert instance_size(Tensor) == sizeof(TensorFields)
 install_life_cycle(Tensor)
 allow_attributes(Tensor)
 setattr(Tensor, "__module__", "pyautograd")
 seal(Tensor)
 seal(Dual)
+seal(Handle)
 seal(TensorExtras)
 
 

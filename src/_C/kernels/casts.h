@@ -27,6 +27,11 @@ static inline int64_t double_to_int(double value) {
     return fabs(value) < 0x1p63 ? (int64_t)value : INT64_MIN;
 }
 
+/* The bits of the uint64 for a float, which may be too large for an int64. */
+static inline uint64_t double_to_unsigned(double value) {
+    return value >= 0x1p63 && value < 0x1p64 ? (uint64_t)value : (uint64_t)double_to_int(value);
+}
+
 #define CAST(from, source, to, target, value)                                       \
     LOOP(cast_##from##_##to) {                                                      \
         Py_ssize_t n = *count, in_step = steps[0], out_step = steps[1];             \
@@ -48,6 +53,8 @@ static inline int64_t double_to_int(double value) {
     CAST(name, type, i16, int16_t, (int16_t)(whole))                                \
     CAST(name, type, i32, int32_t, (int32_t)(whole))                                \
     CAST(name, type, i64, int64_t, whole)                                           \
+    CAST(name, type, u64, uint64_t,                                                 \
+         (real) > 0x1p63 && (whole) < 0 ? double_to_unsigned(real) : (uint64_t)(whole)) \
     CAST(name, type, f16, uint16_t, double_to_half((double)(real)))                 \
     CAST(name, type, f32, float, (float)(real))                                     \
     CAST(name, type, f64, double, (double)(real))                                   \
@@ -61,17 +68,22 @@ CASTS_FROM(i8, int8_t, x, 0, x)
 CASTS_FROM(i16, int16_t, x, 0, x)
 CASTS_FROM(i32, int32_t, x, 0, x)
 CASTS_FROM(i64, int64_t, x, 0, x)
+CASTS_FROM(u16, uint16_t, x, 0, x)
+CASTS_FROM(u32, uint32_t, x, 0, x)
+CASTS_FROM(u64, uint64_t, x, 0, x)
 CASTS_FROM(f16, uint16_t, half_to_double(x), 0, double_to_int(half_to_double(x)))
 CASTS_FROM(f32, float, x, 0, double_to_int(x))
 CASTS_FROM(f64, double, x, 0, double_to_int(x))
 CASTS_FROM(c64, Complex64, x.re, x.im, double_to_int(x.re))
 CASTS_FROM(c128, Complex128, x.re, x.im, double_to_int(x.re))
 
-/* Signed and unsigned bytes take the same bits. */
+/* Signed and unsigned integers of one width take the same bits. */
 #define ROW(n) {cast_##n##_b, cast_##n##_u8, cast_##n##_u8, cast_##n##_i16, cast_##n##_i32, cast_##n##_i64, \
+                cast_##n##_i16, cast_##n##_i32, cast_##n##_u64, \
                 cast_##n##_f16, cast_##n##_f32, cast_##n##_f64, cast_##n##_c64, cast_##n##_c128}
-static const LoopFunction CAST_LOOPS[11][11] = {
-    ROW(b), ROW(u8), ROW(i8), ROW(i16), ROW(i32), ROW(i64), ROW(f16), ROW(f32), ROW(f64), ROW(c64), ROW(c128)};
+static const LoopFunction CAST_LOOPS[14][14] = {
+    ROW(b), ROW(u8), ROW(i8), ROW(i16), ROW(i32), ROW(i64), ROW(u16), ROW(u32), ROW(u64),
+    ROW(f16), ROW(f32), ROW(f64), ROW(c64), ROW(c128)};
 
 /* Within one dtype, bytes move unread, so these also serve unaligned memory. */
 #define MOVE(size)                                                                  \

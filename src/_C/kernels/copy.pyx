@@ -1,19 +1,21 @@
 """Copying, casting and filling, and single elements to and from Python."""
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, IN_ORDER, LARGE, Loop, LoopFunction, Walk, add_operand, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport NUMBER, READ_ONLY, UNALIGNED, Array, new_array, overlaps
-from pyautograd._C.memory.dtypes cimport BOOL, COMPLEX128, FLOAT64, INT64, category, itemsize_of
+from pyautograd._C.memory.dtypes cimport (
+    BOOL, COMPLEX128, FLOAT64, INT64, UINT64, category, itemsize_of,
+)
 from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_layout
 
 
 cdef extern from "pyautograd/_C/kernels/casts.h" nogil:
-    const LoopFunction CAST_LOOPS[11][11]
+    const LoopFunction CAST_LOOPS[14][14]
     const LoopFunction MOVE_LOOPS[17]
 
 
@@ -113,6 +115,8 @@ cdef object read_element(char* data, int code):
     memcpy(aligned, data, itemsize_of(code))
     if category(code) < 2:
         cast_element(<char*>aligned, code, <char*>&whole, INT64)
+        if code == UINT64:
+            return <uint64_t>whole
         return whole != 0 if code == BOOL else <object>whole
     cast_element(<char*>aligned, code, <char*>wide, COMPLEX128)
     return complex(wide[0], wide[1]) if category(code) == 3 else <object>wide[0]

@@ -16,6 +16,13 @@ cdef enum:  # Array.flags
     INFERENCE = 128
     UNALIGNED = 256
     INHERITED = READ_ONLY | BORROWED | INFERENCE | UNALIGNED  # what views keep
+    # On the holder of the version counter; see Note [Snapshots].
+    KEEPS_SAVES = 1 << 12
+    SAVED = 1 << 13
+    VOLATILE = 1 << 14
+    HAS_ORIGINAL = 1 << 15
+    SHARED_COPY = 1 << 16  # may be in a `shared_copy_slot`
+    EXPORTED = 1 << 17     # a view that is the base of an ndarray, and counts in `exports`
 
 
 # A header never changes once it is in use; a tensor swaps in another. It refers to nothing
@@ -28,6 +35,8 @@ cdef class Array:
     cdef object owner    # keeps the memory and the counter alive; None if this does
     cdef uint64_t stamp  # if COUNTS: a serial number above, and the version in the low half
     cdef unsigned int flags
+    cdef unsigned int exports  # if COUNTS: how many EXPORTED views of it there are
+    cdef PyObject* original    # owned, if HAS_ORIGINAL
 
 
 cdef Array new_array(Layout dense)
@@ -35,6 +44,8 @@ cdef Array view_array(Array source, char* data, Layout layout)
 cdef Array uncounted_alias(Array source)
 cdef Array foreign_array(object owner, char* data, Layout layout, unsigned int flags)
 cdef Array storage_of(Array array)
+# Where a borrowed reference to the last copy made from `address` is kept, until that copy is freed.
+cdef PyObject** shared_copy_slot(char* address) noexcept
 cdef bint within_storage(Array source, Py_ssize_t offset, Layout layout) except -1
 
 

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
 from pyautograd._C.memory.cpython cimport instance_size, seal
@@ -20,8 +20,10 @@ cdef extern from "Python.h":
 cdef enum:
     HEADER_BYTES = 64
     INLINE_BYTES = 448  # with the header, the most that CPython's small-object allocator serves
+    COPY_SLOTS = 256
 
 cdef uint64_t last_stamp = 0
+cdef PyObject* shared_copies[COPY_SLOTS]
 
 
 @cython.final
@@ -32,6 +34,24 @@ cdef class Array:
     def __dealloc__(self):
         if self.flags & OWNS_BLOCK:
             free_block(self.data, self.layout.high)
+        if self.flags & (HAS_ORIGINAL | SHARED_COPY | EXPORTED):
+            release_snapshot_state(<PyObject*>self)
+
+
+cdef void release_snapshot_state(PyObject* array) noexcept:
+    cdef int slot
+    if (<Array>array).flags & HAS_ORIGINAL:
+        Py_XDECREF((<Array>array).original)
+    if (<Array>array).flags & EXPORTED:
+        (<Array>(<Array>array).owner).exports -= 1
+    if (<Array>array).flags & SHARED_COPY:
+        for slot in range(COPY_SLOTS):
+            if shared_copies[slot] == array:
+                shared_copies[slot] = NULL
+
+
+cdef PyObject** shared_copy_slot(char* address) noexcept:
+    return &shared_copies[(<uint64_t>address * 0x9E3779B97F4A7C15ULL >> 32) % COPY_SLOTS]
 
 
 seal(Array)
@@ -50,7 +70,7 @@ cdef inline Array new_header(Layout layout, object owner, unsigned int flags, si
     Py_INCREF(owner)
     references[0], references[1] = <PyObject*>layout, <PyObject*>owner
     array.data = <char*>memory + HEADER_BYTES
-    array.flags = flags
+    array.flags, array.exports = flags, 0
     last_stamp += 1ULL << 32
     array.stamp = last_stamp
     return array

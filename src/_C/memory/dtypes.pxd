@@ -2,7 +2,8 @@ cimport cython
 
 
 cdef enum:  # dtype codes, in order of promotion
-    BOOL, UINT8, INT8, INT16, INT32, INT64, FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128
+    BOOL, UINT8, INT8, INT16, INT32, INT64, UINT16, UINT32, UINT64
+    FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128
     DTYPE_COUNT
 
 
@@ -27,6 +28,10 @@ cdef inline bint is_inexact(int code) noexcept nogil:
     return code >= FLOAT16
 
 
+cdef inline bint is_wide_unsigned(int code) noexcept nogil:
+    return UINT16 <= code <= UINT64
+
+
 cdef inline bint is_complex(int code) noexcept nogil:
     return code >= COMPLEX64
 
@@ -45,4 +50,4 @@ cdef inline int complex_code(int code) noexcept nogil:
 
 
 cdef inline int itemsize_of(int code) noexcept nogil:
-    return b"\x01\x01\x01\x02\x04\x08\x02\x04\x08\x08\x10"[code]
+    return b"\x01\x01\x01\x02\x04\x08\x02\x04\x08\x02\x04\x08\x08\x10"[code]

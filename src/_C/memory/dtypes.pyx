@@ -22,7 +22,7 @@ cdef class dtype:
 
     @property
     def is_signed(self):
-        return self.dtype_code > UINT8
+        return self.dtype_code > UINT8 and not is_wide_unsigned(self.dtype_code)
 
     @property
     def __numpy_dtype__(self):
@@ -59,7 +59,8 @@ cdef dtype make_dtype(int code, str label):
 
 cdef tuple DTYPES = tuple([
     make_dtype(code, label) for code, label in enumerate(
-        "bool uint8 int8 int16 int32 int64 float16 float32 float64 complex64 complex128".split()
+        "bool uint8 int8 int16 int32 int64 uint16 uint32 uint64 "
+        "float16 float32 float64 complex64 complex128".split()
     )
 ])
 seal(dtype)
@@ -107,6 +108,8 @@ cdef int promote(int first, int second) noexcept:
     cdef int low = min(first, second), high = max(first, second)
     if low == UINT8 and high == INT8:
         return INT16
+    if is_wide_unsigned(high) and INT8 <= low <= INT64:
+        return FLOAT64 if high == UINT64 else max(low, INT32 if high == UINT16 else INT64)
     if low == FLOAT64 and high == COMPLEX64:
         return COMPLEX128
     return high

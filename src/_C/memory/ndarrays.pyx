@@ -73,7 +73,7 @@ cdef Array share_ndarray(object ndarray, unsigned int flags):
     cdef int code = code_of_numpy(source.descr)
     if code < 0:
         raise TypeError(
-            f"tensors cannot hold NumPy dtype {source.descr}; they hold bool, uint8, "
+            f"tensors cannot hold NumPy dtype {source.descr}; they hold bool, uint8 to uint64, "
             "int8 to int64, float16 to float64, complex64 and complex128"
         )
     check_ndim(source.ndim)

@@ -18,14 +18,14 @@ from pyautograd._C.dispatch.operands cimport (
     as_operand, as_size, common_code, number_tensor, read_sizes,
 )
 from pyautograd._C.dispatch.sum_cast cimport cast, clone as clone_tensor, detach
-from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor
+from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, tensor_in
 from pyautograd._C.kernels.copy cimport (
     cast_array, cast_element, copy_as, copy_into, read_element, zero_array,
 )
 from pyautograd._C.memory.array cimport NUMBER, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, COMPLEX128, FLOAT32, FLOAT64, INT64, category, code_of, code_of_numpy, complex_code,
-    default_float, dtype_of, is_complex, is_inexact, promote,
+    BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, category, code_of, code_of_numpy,
+    complex_code, default_float, dtype_of, is_complex, is_inexact, is_wide_unsigned, promote,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_layout
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
@@ -74,7 +74,7 @@ cdef Tensor fill_value(object value, int code):
 
 cdef dict INTEGER_RANGES = {
     code: (min(np.iinfo(dtype_of(code).numpy).min, -255), np.iinfo(dtype_of(code).numpy).max)
-    for code in range(BOOL + 1, INT64 + 1)
+    for code in range(BOOL + 1, FLOAT16)
 }
 
 
@@ -292,12 +292,19 @@ cdef Tensor escaping(Tensor tensor, str warning):
     return tensor
 
 
+cdef inline int own_code(object numpy_dtype) except -2:
+    """The code that data of this dtype keeps, or -1. Wide unsigned integers become int64."""
+    cdef int code = code_of_numpy(numpy_dtype)
+    return -1 if is_wide_unsigned(code) else code
+
+
 cdef object plain_data(object data, int depth, int* code, bint* too_wide):
     """Nested data with ndarrays for its tensors. Promotes `code` with every dtype in it.
 
     Sets `too_wide` if it holds an unsigned integer that int64 does not.
     """
     cdef int own
+    data = tensor_in(data)
     if type(data) is float:
         own = default_float()
     elif isinstance(data, Tensor):
@@ -311,7 +318,7 @@ cdef object plain_data(object data, int depth, int* code, bint* too_wide):
     elif is_ndarray(data) or isinstance(data, np.generic):
         if is_ndarray(data) and type(data) is not np.ndarray:
             check_convertible(data)
-        own = code_of_numpy(data.dtype.newbyteorder("="))
+        own = own_code(data.dtype.newbyteorder("="))
         if own < 0:
             if data.dtype.kind != "u":
                 raise TypeError(f"tensors cannot hold NumPy dtype {data.dtype}")
@@ -391,7 +398,7 @@ cdef Tensor from_data(object data, int code):
             clone_tensor(data) if code in (-1, (<Tensor>data).array.layout.dtype_code)
             else cast(data, code)
         )
-    if type(data) is np.ndarray and code_of_numpy(data.dtype) >= 0:
+    if type(data) is np.ndarray and own_code(data.dtype) >= 0:
         array = share_ndarray(data, 0)
         if code < 0 or is_complex(array.layout.dtype_code) <= is_complex(code):
             return created(copy_as(array, array.layout.dtype_code if code < 0 else code), data)
@@ -445,7 +452,7 @@ def as_tensor(data, dtype=None, device=None):
     cdef int code = -1 if dtype is None else code_of(dtype, -1)
     if isinstance(data, Tensor):
         return data if code < 0 else cast(data, code)
-    if is_ndarray(data) and 0 <= code_of_numpy(data.dtype) and (
+    if is_ndarray(data) and 0 <= own_code(data.dtype) and (
         code in (-1, code_of_numpy(data.dtype))
     ):
         return from_numpy(data)

@@ -25,7 +25,7 @@ from pyautograd._C.dispatch.view_map cimport (
 )
 from pyautograd._C.graph.history cimport link_view
 from pyautograd._C.graph.state cimport ThreadState, current
-from pyautograd._C.graph.tensor cimport PLAIN_VIEW, WRAPPED, Tensor, new_tensor
+from pyautograd._C.graph.tensor cimport PLAIN_VIEW, WRAPPED, Tensor, new_tensor, tensor_in
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.indexing cimport (
     gather_array, put_into, scatter_into, selection_layout, take_array,
@@ -178,6 +178,7 @@ cdef bint is_batched(Tensor tensor) noexcept:
 cdef object normalised(object item):
     """Any other index as an int, a bool or a tensor."""
     cdef Tensor index
+    item = tensor_in(item)
     if isinstance(item, (bool, np.bool_)):
         return bool(item)
     if isinstance(item, Tensor) or is_ndarray(item):

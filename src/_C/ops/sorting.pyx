@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport NAN
-from libc.stdint cimport uint32_t
+from libc.stdint cimport INT64_MIN, uint32_t
 from libc.string cimport memcmp
 
 import numpy as np
@@ -14,13 +14,13 @@ from pyautograd._C.dispatch.operands cimport (
 )
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, sum_over
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.copy cimport cast_array, copy_as
+from pyautograd._C.kernels.copy cimport cast_array, copy_as, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport LARGE, Loop, LoopFunction, lane_dim, run_lanes
 from pyautograd._C.kernels.reductions cimport fold, reduced_layout
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    FLOAT32, FLOAT64, INT32, INT64, dtype_of, is_complex, is_inexact,
+    FLOAT32, FLOAT64, INT32, INT64, UINT64, dtype_of, is_complex, is_inexact,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout, dense_like
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
@@ -56,8 +56,13 @@ cdef int kind_of(Array values) noexcept:
     return 2 if values.layout.dtype_code == FLOAT64 else is_inexact(values.layout.dtype_code)
 
 
+cdef Elementwise FLIP_BITS = Elementwise("bitwise_xor")
+
+
 cdef Array comparable(Array values):
     cdef int kind = kind_of(values)
+    if values.layout.dtype_code == UINT64:  # flipping the top bit maps its order onto that of int64
+        return FLIP_BITS.compute(INT64, values, number_array(INT64_MIN))
     return cast_array(values, FLOAT64 if kind == 2 else FLOAT32 if kind else INT64)
 
 
@@ -383,8 +388,7 @@ cdef class Search(Op):
                 "searchsorted needs one sequence, or one for each row of values, but got shapes "
                 f"{rows.describe()} and {wanted.describe()}"
             )
-        first = comparable(first)
-        second = cast_array(second, first.layout.dtype_code)
+        first, second = comparable(first), comparable(cast_array(second, first.layout.dtype_code))
         cdef Array out = new_array(dense_like(wanted, INT64))
         cdef Sequence sequence = Sequence(rows.shape[last], first.layout.strides[last])
         cdef Loop loop = Loop(SEARCH_LOOPS[1 if params else 0][kind_of(first)], &sequence)

@@ -13,6 +13,7 @@ from pyautograd._C.engine.evaluate cimport is_plain
 from pyautograd._C.graph.history cimport connect, requires_grad, start_history, tensor_on_edge
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
 from pyautograd._C.graph.saved cimport refuse_changed, refuse_released, saved_array
+from pyautograd._C.graph.snapshots cimport memory_flags
 from pyautograd._C.graph.state cimport (
     INFERENCE_MODE, GradModes, Level, ThreadState, current, restore_grad_modes, set_grad_modes,
     set_level,
@@ -21,7 +22,8 @@ from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tens
 from pyautograd._C.kernels.copy cimport copy_as, zero_array
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED
 from pyautograd._C.memory.array cimport (
-    BORROWED, INFERENCE, NUMBER, UNALIGNED, Array, foreign_array, new_array, version_of, view_array,
+    BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, UNALIGNED, Array, foreign_array, new_array,
+    version_of, view_array,
 )
 from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport UINT8
@@ -110,6 +112,11 @@ class LoweringObserver(Observer):
             inputs = [ir.place(seen), ir.place(copy_as(seen, seen.layout.dtype_code))]
             step = ir.add(new_step(GUARD, inputs, []))
             step.essential = True
+
+
+cdef inline bint changes_freely(Array array) noexcept:
+    """Whether an argument may be overwritten before backward, which must then have a copy."""
+    return array.flags & BORROWED or memory_flags(array) & KEEPS_SAVES
 
 
 cdef Tensor stand_in(Tensor argument):
@@ -301,7 +308,7 @@ cdef class Segment:
     cdef inline Array safe_to_save(self, Program program, Py_ssize_t index, Array array):
         if not program.records or is_small((<Place>program.forward.arguments[index]).buffer):
             return array  # the workspace has a copy of a small one
-        if array.flags & BORROWED or index in self.overwritten:
+        if changes_freely(array) or index in self.overwritten:
             return copy_with_gaps(array)
         return array
 
@@ -382,7 +389,7 @@ cdef class CompiledBackward(Node):
         cdef int edge
         for edge, (array, version) in enumerate(arguments):
             place = self.program.forward.arguments[edge]
-            if is_small(place.buffer) and (array.flags & BORROWED or version_of(array) != version):
+            if is_small(place.buffer) and (changes_freely(array) or version_of(array) != version):
                 if slots is None:
                     refuse_released(self)
                 array = array_at(slots, place)
@@ -458,7 +465,7 @@ cdef int record(
     node.watched = []
     for index in program.watched:
         tensor = arguments[index] if index < len(arguments) else outputs[index - len(arguments)]
-        if not tensor.array.flags & BORROWED:
+        if not changes_freely(tensor.array):
             node.watched.append((tensor.array, version_of(tensor.array)))
     for index, tensor in enumerate(arguments):
         if program.reached[index]:

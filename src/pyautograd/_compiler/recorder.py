@@ -18,6 +18,7 @@ from pyautograd._C.engine.compiled_driver import call_backward
 from pyautograd._C.function.pynode import PyNode
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.observer import Observer
+from pyautograd._C.graph.snapshots import keeps_saves
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
@@ -79,6 +80,7 @@ class Recorder(Observer):
         self._known: dict[int, tuple[ref[Tensor], Value]] = {}
         self._saved: dict[int, tuple[ref[Any], Value | None]] = {}
         self._owners: dict[int, Value] = {}  # the first value seen in each storage
+        self._overwritten: set[int] = set()  # the storages that arrays write to
         self._busy = 0  # the depth of operators and writes, whose insides are not recorded
         self._reshaped: Tensor | None = None
         self._calls: list[tuple[Operation, tuple[Any, ...]]] = []
@@ -91,6 +93,16 @@ class Recorder(Observer):
 
     def __exit__(self, *error: object) -> None:
         self.detach()
+        if self._overwritten:
+            self._doom_overwritten()
+
+    def _doom_overwritten(self) -> None:
+        """A replay has no arrays to take snapshots, so its operators must save copies."""
+        for node in self.graph.nodes:
+            if node.kind == "op" and not node.is_view():
+                later = [i for i, x in enumerate(node.inputs) if x.storage in self._overwritten]
+                node.inplace_target = tuple({*node.inplace_target, *later})
+                node.doomed_results = any(x.storage in self._overwritten for x in node.outputs)
 
     def bind(self, tensor: Tensor, value: Value) -> Value:
         """From now on, `tensor` stands for `value`."""
@@ -202,6 +214,8 @@ class Recorder(Observer):
             node = Operation(kind, subject, values, params, self._records())
             if kind == "op":
                 node.inplace_target = access.doomed_operands(subject, inputs)
+            elif keeps_saves(inputs[0]):
+                self._overwritten.add(values[0].storage)
             if self._state.dual is not None and not self.policy.dependents_only:
                 self.omit("it uses forward-mode AD")
             self._busy = 1

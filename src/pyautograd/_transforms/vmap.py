@@ -9,7 +9,9 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._C.graph.tensor import has_handles, open_handles
 from pyautograd._draws import Draws, global_streams_rewind
+from pyautograd._handles import for_tensors
 from pyautograd._pytree import Structure, align, describe, flatten, is_container, unflatten
 from pyautograd._transforms.arguments import standing_for
 
@@ -42,6 +44,9 @@ def vmap(
     check_chunk_size(chunk_size)
 
     def mapped(*args: Any, **kwargs: Any) -> Any:
+        function = func
+        if has_handles(args):
+            function, args, kwargs = for_tensors(func, args, kwargs)
         leaves, structure = flatten(args)
         positions, size = _batch_first(leaves, structure, in_dims)
 
@@ -51,7 +56,8 @@ def vmap(
                     inputs[position] = level.wrap(inputs[position])
                     if dim:
                         setattr(inputs[position], _MAPPED_DIM, dim)
-                outputs, layout = flatten(func(*unflatten(structure, inputs), **kwargs))
+                result = function(*unflatten(structure, inputs), **kwargs)
+                outputs, layout = flatten(open_handles(result))
                 dims = _output_dims(out_dims, layout)
                 return _unwrap_outputs(level, outputs, dims), dims, layout
 

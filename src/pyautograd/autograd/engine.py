@@ -10,7 +10,7 @@ from typing import Any
 from pyautograd._C.engine.task import GraphTask
 from pyautograd._C.graph.edge import GradientEdge
 from pyautograd._C.graph.state import thread_state
-from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.graph.tensor import Tensor, open_handles
 
 Ends = Tensor | GradientEdge | Iterable[Tensor | GradientEdge]
 Gradients = Tensor | Sequence[Tensor | None] | None
@@ -81,6 +81,9 @@ def queue_callback(callback: Callable[[], object]) -> None:
 
 
 def _as_tuple(ends: Any) -> tuple[Any, ...]:
+    if type(ends) is Tensor:
+        return (ends,)
+    ends = open_handles(ends)
     if type(ends) is tuple:
         return ends
     if isinstance(ends, (Tensor, GradientEdge)):

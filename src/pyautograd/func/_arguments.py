@@ -8,6 +8,8 @@ from typing import Any
 
 from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import DiffLevel
+from pyautograd._C.graph.tensor import has_handles, open_handles
+from pyautograd._handles import for_tensors
 from pyautograd._pytree import Structure, align, describe, flatten, map_leaves, unflatten
 
 ArgNums = int | tuple[int, ...]
@@ -28,6 +30,8 @@ class BoundCall:
         argnums: ArgNums,
         refusal: type[Exception] = ValueError,
     ) -> None:
+        if has_handles(args) or has_handles(kwargs):
+            func, args, kwargs = for_tensors(func, args, kwargs)
         self.name = name
         self.func = func
         self.args = args
@@ -94,7 +98,7 @@ class BoundCall:
 
     def tensors_of(self, tree: Any, what: str) -> tuple[list[Tensor], Structure]:
         """Flatten a result of the function, which must consist of tensors."""
-        leaves, structure = flatten(tree)
+        leaves, structure = flatten(open_handles(tree))
         for leaf in leaves:
             if not isinstance(leaf, Tensor):
                 raise RuntimeError(
@@ -121,7 +125,7 @@ def matching_tensors(
     name: str, what: str, tree: Any, partners: list[Tensor], structure: Structure
 ) -> list[Tensor]:
     """Flatten tangents or cotangents, which must be laid out like the tensors they go with."""
-    leaves = align(structure, tree)
+    leaves = align(structure, open_handles(tree))
     if leaves is None:
         raise RuntimeError(
             f"{name}: the {what}s must have the structure {describe(structure)}, but have "

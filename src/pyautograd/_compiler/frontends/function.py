@@ -6,13 +6,13 @@ import sys
 import types
 import warnings
 from collections.abc import Callable
-from functools import partial, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from typing import Any
 
 import numpy as np
 
 from pyautograd._C.function.pynode import SKIPS_IF_UNREACHED
-from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.graph.tensor import Tensor, has_handles
 from pyautograd._C.memory.dtypes import dtype
 from pyautograd._C.memory.layout import Size
 from pyautograd._C.program.access import has_active_modes, same_values, snapshot, split_flat
@@ -31,6 +31,7 @@ from pyautograd._compiler.ndarrays import (
 )
 from pyautograd._compiler.recorder import Policy, Recorder
 from pyautograd._compiler.validate import NotCaptured, obstacles
+from pyautograd._handles import call_marked, on_marked
 from pyautograd._pytree import flatten, map_leaves
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, np.generic, dtype, Size)
@@ -198,11 +199,17 @@ class CompiledFunction:
             return self.__qualname__
         return CompiledFunction, (self._function, self._fullgraph, self._check)
 
+    @cached_property
+    def _for_arrays(self) -> CompiledFunction:
+        return CompiledFunction(on_marked(self._function), self._fullgraph, self._check)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if has_active_modes():  # a transform or an observer must see each operator
             return self._function(*args, **kwargs)
         split = None if kwargs else split_flat(args)
         if split is None:
+            if has_handles((args, kwargs)):
+                return call_marked(self._for_arrays, args, kwargs)
             try:
                 arguments = Arguments(args, kwargs)
             except NotCaptured as refusal:

@@ -1,0 +1,3 @@
+from pyautograd._C.graph.tensor import Tensor
+
+def keeps_saves(tensor: Tensor) -> bool: ...

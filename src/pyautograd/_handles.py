@@ -1,0 +1,91 @@
+"""Arrays of `pyautograd.numpy` as the arguments of transforms. See Note [Two dialects]."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+from pyautograd._C.api.internals import counter_key
+from pyautograd._C.graph.tensor import Handle, Tensor, open_handles
+from pyautograd._pytree import flatten, is_container, map_leaves, unflatten
+
+
+def _array_of(tensor: Tensor, scalar: bool) -> Any:
+    from pyautograd._C.api.ndarray import array_of  # loaded already, if there are arrays
+
+    return array_of(tensor, scalar)
+
+
+def for_tensors(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]:
+    """The same call with tensors for arguments. `function` still gets arrays where they were."""
+    leaves, structure = flatten((args, kwargs))
+
+    def on_tensors(*inner_args: Any, **inner_kwargs: Any) -> Any:
+        inner = flatten((inner_args, inner_kwargs))[0]
+        for position, leaf in enumerate(leaves):
+            if isinstance(leaf, Handle):
+                tensor = inner[position]
+                # The graph cannot rewrite a leaf's history, and NumPy code writes to arguments.
+                if tensor.requires_grad and tensor.is_leaf:
+                    tensor = tensor.clone()
+                inner[position] = _array_of(tensor, leaf._is_scalar)
+        array_args, array_kwargs = unflatten(structure, inner)
+        return open_handles(function(*array_args, **array_kwargs))
+
+    return on_tensors, open_handles(args), open_handles(kwargs)
+
+
+class _Array(NamedTuple):
+    tensor: Tensor
+
+
+class _Scalar(NamedTuple):
+    tensor: Tensor
+
+
+def _mark(leaf: Any) -> Any:
+    if not isinstance(leaf, Handle):
+        return leaf
+    return (_Scalar if leaf._is_scalar else _Array)(open_handles(leaf))
+
+
+def _marked(tree: Any) -> Any:
+    """`tree` with each array as a container of its tensor, so that its structure says which."""
+    return map_leaves(_mark, tree)
+
+
+def _unmarked(tree: Any) -> Any:
+    """Undo `_marked`."""
+    if isinstance(tree, (_Array, _Scalar)):
+        return _array_of(tree.tensor, type(tree) is _Scalar)
+    if not is_container(tree):
+        return tree
+    kind, keys, extra, children = flatten(tree)[1]  # type: ignore[misc]
+    branches = map(_unmarked, tree if keys is None else tree.values())
+    return unflatten((kind, keys, extra, [None] * len(children)), branches)
+
+
+def on_marked(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, taking and returning marked trees."""
+
+    @wraps(function, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return _marked(function(*_unmarked(args), **_unmarked(kwargs)))
+
+    return call
+
+
+def call_marked(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call what `on_marked` made, once it is compiled, as the original would be called."""
+    args, kwargs = _marked((args, kwargs))
+    given = {counter_key(x) for x in flatten((args, kwargs))[0] if isinstance(x, Tensor)}
+
+    def writable(leaf: Any) -> Any:
+        """A compiled backward may read a result's memory, which the caller is free to overwrite."""
+        is_fresh = isinstance(leaf, Tensor) and counter_key(leaf) not in given
+        return leaf.clone() if is_fresh and leaf.requires_grad and leaf.ndim else leaf
+
+    return _unmarked(map_leaves(writable, compiled(*args, **kwargs)))

@@ -1,0 +1,64 @@
+"""The ufuncs that are one primitive, by the kinds of dtype for which it has NumPy's meaning."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd._C.api.ndarray import Ufunc
+from pyautograd._C.ops.pointwise import power as power_rules
+from pyautograd._C.ops.pointwise.core import Pointwise
+
+
+def _check_exponent(exponent: np.ndarray) -> None:
+    if (exponent < 0).any():
+        raise ValueError("Integers to negative integer powers are not allowed.")
+
+
+def _route(name: str, kinds: str, function: Any, on_integers: Pointwise | None = None) -> Ufunc:
+    """The ufunc of this name, served by the primitive behind one of the package's functions."""
+    operators = {kinds: function.direct if hasattr(function, "direct") else function}
+    return Ufunc(getattr(np, name), operators | ({"iu": on_integers} if on_integers else {}))
+
+
+add = _route("add", "biufc", pa.add)
+subtract = _route("subtract", "iufc", pa.sub)
+multiply = _route("multiply", "biufc", pa.mul)
+divide = _route("divide", "fc", pa.div)
+negative = _route("negative", "iufc", pa.neg)
+absolute = _route("absolute", "iufc", pa.abs)
+matmul = Ufunc(np.matmul, {})
+power = _route(
+    "power",
+    "fc",
+    power_rules.POW,  # type: ignore[has-type]
+    Pointwise("pow", 2, loops="power", accepts="i", integer_check=_check_exponent),
+)
+# An integer that is divided by zero gives zero in NumPy, and an error in PyTorch.
+floor_divide = _route(
+    "floor_divide", "f", pa.floor_divide, Pointwise("floor_divide", 2, accepts="i")
+)
+remainder = _route("remainder", "f", pa.remainder, Pointwise("remainder", 2, accepts="i"))
+
+equal = _route("equal", "biufc", pa.eq)
+not_equal = _route("not_equal", "biufc", pa.ne)
+less = _route("less", "biuf", pa.lt)
+less_equal = _route("less_equal", "biuf", pa.le)
+greater = _route("greater", "biuf", pa.gt)
+greater_equal = _route("greater_equal", "biuf", pa.ge)
+
+bitwise_and = _route("bitwise_and", "biu", pa.bitwise_and)
+bitwise_or = _route("bitwise_or", "biu", pa.bitwise_or)
+bitwise_xor = _route("bitwise_xor", "biu", pa.bitwise_xor)
+invert = _route("invert", "biu", pa.bitwise_not)
+left_shift = _route("left_shift", "iu", pa.bitwise_left_shift)
+right_shift = _route("right_shift", "iu", pa.bitwise_right_shift)
+
+sin = _route("sin", "fc", pa.sin)
+cos = _route("cos", "fc", pa.cos)
+tanh = _route("tanh", "fc", pa.tanh)
+exp = _route("exp", "fc", pa.exp)
+log = _route("log", "fc", pa.log)
+sqrt = _route("sqrt", "fc", pa.sqrt)
