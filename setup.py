@@ -11,6 +11,8 @@ from setuptools import Extension, setup
 
 SOURCES = Path("src/_C")
 MIRROR = Path("src/pyautograd/_C")
+# Cython generates this module: the helpers that it would otherwise copy into every other.
+SHARED_UTILITY = SOURCES / "_cyutility.c"
 MIRRORED = {".py", ".pyi", ".pxd", ".h"}
 SANITIZE = os.environ.get("PYAUTOGRAD_SANITIZE") == "1"
 JOBS = os.cpu_count() or 1
@@ -21,6 +23,7 @@ DIRECTIVES = {
     # Bound Cython functions do not check the type of `self`; CPython's method descriptors do.
     "binding": False,
     "cdivision": True,
+    "emit_code_comments": False,
     "embedsignature": True,
     "embedsignature.format": "clinic",
 }
@@ -72,7 +75,8 @@ if __name__ == "__main__":
     build_base = "build/sanitize" if SANITIZE else "build"
     setup(
         ext_modules=cythonize(
-            [extension(source) for source in sorted(SOURCES.rglob("*.pyx"))],
+            [extension(source) for source in [SHARED_UTILITY, *sorted(SOURCES.rglob("*.pyx"))]],
+            shared_utility_qualified_name=extension(SHARED_UTILITY).name,
             include_path=["src"],
             build_dir="build/cython",
             compiler_directives=DIRECTIVES,

@@ -20,7 +20,7 @@ from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.dispatch.operands cimport number_tensor, operand_or_none
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, sum_over
 from pyautograd._C.graph.history cimport unlink_view
-from pyautograd._C.graph.snapshots cimport keep_saves, make_volatile, memory_flags
+from pyautograd._C.graph.saved cimport keep_saves, make_volatile, memory_flags
 from pyautograd._C.graph.state cimport OBSERVED, ThreadState, current
 from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, PLAIN_VIEW, SIBLING_VIEW, VIEW_KIND, WRAPPED, Handle, Tensor, new_tensor,

@@ -21,7 +21,7 @@ from pyautograd._C.dispatch.view_map cimport (
 from pyautograd._C.graph.history cimport base_of, requires_grad, unlink_view
 from pyautograd._C.graph.hooks cimport HookDict, add_hook
 from pyautograd._C.graph.node cimport NodeExtras, node_extras
-from pyautograd._C.graph.snapshots cimport make_volatile, memory_flags
+from pyautograd._C.graph.saved cimport make_volatile, memory_flags
 from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, ThreadState, current
 from pyautograd._C.graph.tensor cimport (
     LEAF_VIEW, PLAIN_VIEW, REQUIRES_GRAD, RETAINS_GRAD, VIEW_KIND, WRAPPED, Tensor, TensorExtras,

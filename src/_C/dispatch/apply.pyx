@@ -9,8 +9,9 @@ from pyautograd._C.graph.history cimport (
     announce, connect, gradient_node, link_view, requires_grad, start_history,
 )
 from pyautograd._C.graph.node cimport add_edge, edge_at
-from pyautograd._C.graph.saved cimport is_constant_below, save_tensor, saved_array
-from pyautograd._C.graph.snapshots cimport keep_saves, mark_saved, memory_flags, snapshot
+from pyautograd._C.graph.saved cimport (
+    is_constant_below, keep_saves, mark_saved, memory_flags, save_tensor, saved_array, snapshot,
+)
 from pyautograd._C.graph.state cimport (
     DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level, recording,
     restore_level,

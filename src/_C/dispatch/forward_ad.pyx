@@ -12,7 +12,7 @@ from pyautograd._C.dispatch.as_strided cimport (
 from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode, live_call
 from pyautograd._C.dispatch.sum_cast cimport broadcast_to, cast, clone, zeros_for
 from pyautograd._C.graph.history cimport base_of, requires_grad
-from pyautograd._C.graph.snapshots cimport memory_flags
+from pyautograd._C.graph.saved cimport memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, OBSERVED, GradModes, Level, ThreadState, current, propagates_tangents, restore_level,
 )

@@ -15,7 +15,7 @@ from pyautograd._C.graph.history cimport (
     announce, base_of, check_rewritable, connect, replace_history, requires_grad, unlink_view,
 )
 from pyautograd._C.graph.node cimport add_edge
-from pyautograd._C.graph.snapshots cimport before_write, memory_flags
+from pyautograd._C.graph.saved cimport before_write, memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level,
     propagates_tangents, recording, restore_level,

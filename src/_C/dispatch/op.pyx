@@ -7,8 +7,9 @@ from pyautograd._C.graph.history cimport tensor_on_edge
 from pyautograd._C.graph.node cimport (
     NODE_REFERENCES, Node, edge_at, next_sequence_nr, node_references, number_at,
 )
-from pyautograd._C.graph.saved cimport SavedVariable, refuse_changed, refuse_released, saved_array
-from pyautograd._C.graph.snapshots cimport values_at
+from pyautograd._C.graph.saved cimport (
+    SavedVariable, refuse_changed, refuse_released, saved_array, values_at,
+)
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of

@@ -20,8 +20,7 @@ from pyautograd._C.graph.history cimport (
     start_history, unlink_view,
 )
 from pyautograd._C.graph.node cimport add_edge, next_sequence_nr
-from pyautograd._C.graph.saved cimport save_tensor, saved_array
-from pyautograd._C.graph.snapshots cimport keep_saves, memory_flags
+from pyautograd._C.graph.saved cimport keep_saves, memory_flags, save_tensor, saved_array
 from pyautograd._C.graph.state cimport (
     DUAL, LEVELS, OBSERVED, GradModes, Level, ThreadState, current, pop_level, propagates_tangents,
     recording, restore_grad_modes, restore_level, set_grad_modes,

@@ -12,8 +12,7 @@ from pyautograd._C.dispatch.op cimport Op, OpNode
 from pyautograd._C.engine.evaluate cimport is_plain
 from pyautograd._C.graph.history cimport connect, requires_grad, start_history, tensor_on_edge
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
-from pyautograd._C.graph.saved cimport refuse_changed, refuse_released, saved_array
-from pyautograd._C.graph.snapshots cimport memory_flags
+from pyautograd._C.graph.saved cimport memory_flags, refuse_changed, refuse_released, saved_array
 from pyautograd._C.graph.state cimport (
     INFERENCE_MODE, GradModes, Level, ThreadState, current, restore_grad_modes, set_grad_modes,
     set_level,

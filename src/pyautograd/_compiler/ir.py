@@ -56,9 +56,9 @@ class Operation:
     | "requires_grad" | | the new setting | tensor | |
     | "call" | any callable | its printed kind, and backward nodes' names | arguments | results |
 
-    `inplace_target` has the positions of the operands that an in-place operator is about to overwrite, and
-    `doomed_results` says that an array later overwrites a result (see Note [Snapshots]).
-    `several` says whether an operator or a call returns a tuple.
+    `inplace_target` has the positions of the operands that an in-place operator is about to
+    overwrite. `results_overwritten` says that an array later overwrites a result (see
+    Note [Snapshots]). `several` says whether an operator or a call returns a tuple.
     """
 
     kind: str
@@ -68,7 +68,7 @@ class Operation:
     grad_enabled: bool = True
     outputs: Sequence[Value] = ()
     inplace_target: tuple[int, ...] = ()
-    doomed_results: bool = False
+    results_overwritten: bool = False
     several: bool = False
 
     def is_view(self) -> bool:

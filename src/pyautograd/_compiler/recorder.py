@@ -18,7 +18,7 @@ from pyautograd._C.engine.compiled_driver import call_backward
 from pyautograd._C.function.pynode import PyNode
 from pyautograd._C.graph.history import AccumulateGrad
 from pyautograd._C.graph.observer import Observer
-from pyautograd._C.graph.snapshots import keeps_saves
+from pyautograd._C.graph.saved import keeps_saves
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
@@ -102,7 +102,7 @@ class Recorder(Observer):
             if node.kind == "op" and not node.is_view():
                 later = [i for i, x in enumerate(node.inputs) if x.storage in self._overwritten]
                 node.inplace_target = tuple({*node.inplace_target, *later})
-                node.doomed_results = any(x.storage in self._overwritten for x in node.outputs)
+                node.results_overwritten = any(x.storage in self._overwritten for x in node.outputs)
 
     def bind(self, tensor: Tensor, value: Value) -> Value:
         """From now on, `tensor` stands for `value`."""

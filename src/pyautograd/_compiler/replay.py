@@ -19,7 +19,7 @@ def run_node(node: Operation, inputs: Sequence[Any]) -> Any:
         if node.inplace_target and thread_state().grad_enabled:
             inputs = [x.clone() if i in node.inplace_target else x for i, x in enumerate(inputs)]
         result = access.apply(subject, tuple(inputs), node.params)
-        if node.doomed_results and thread_state().grad_enabled:
+        if node.results_overwritten and thread_state().grad_enabled:
             return tuple(each.clone() for each in result) if node.several else result.clone()
         return result
     if kind == "call":

@@ -8,8 +8,8 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd._C.api.ndarray import Ufunc
-from pyautograd._C.ops.pointwise import power as power_rules
 from pyautograd._C.ops.pointwise.core import Pointwise
+from pyautograd._C.ops.pointwise.power import POW
 
 
 def _check_exponent(exponent: np.ndarray) -> None:
@@ -33,7 +33,7 @@ matmul = Ufunc(np.matmul, {})
 power = _route(
     "power",
     "fc",
-    power_rules.POW,  # type: ignore[has-type]
+    POW,
     Pointwise("pow", 2, loops="power", accepts="i", integer_check=_check_exponent),
 )
 # An integer that is divided by zero gives zero in NumPy, and an error in PyTorch.

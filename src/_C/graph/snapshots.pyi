@@ -1,3 +1,0 @@
-from pyautograd._C.graph.tensor import Tensor
-
-def keeps_saves(tensor: Tensor) -> bool: ...
