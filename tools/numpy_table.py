@@ -6,7 +6,8 @@ Run `python -m tools.numpy_table` after adding one.
 from collections.abc import Iterable
 from pathlib import Path
 
-from pyautograd._numpy import functions, special, ufunc_table, ufuncs
+from pyautograd import _special as special
+from pyautograd._numpy import functions, ufunc_table, ufuncs
 
 PAGE = Path(__file__).parents[1] / "docs" / "numpy-coverage.md"
 HEADING = """\

@@ -9,7 +9,7 @@ from scipy import special
 
 import pyautograd
 from pyautograd._numpy import functions, ufunc_table
-from pyautograd._numpy.special import OPERATORS as SPECIAL
+from pyautograd._special import OPERATORS as SPECIAL
 from tests.numpy.calls import CALLS, CONSTANTS, OPERANDS
 from tests.ops.harness import leaves, to_numpy
 

@@ -20,7 +20,7 @@ from pyautograd._numpy.conversion import (
     require_cast,
 )
 from pyautograd._numpy.functions import implements
-from pyautograd._numpy.special import OPERATORS as SPECIAL
+from pyautograd._special import OPERATORS as SPECIAL
 
 _INTEGERS = (pa.uint8, pa.int8, pa.int16, pa.int32, pa.int64)
 

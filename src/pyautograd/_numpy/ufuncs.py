@@ -11,8 +11,9 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd import _special as special
 from pyautograd._C.memory.foreign import has_own_protocols
-from pyautograd._numpy import reductions, special
+from pyautograd._numpy import reductions
 from pyautograd._numpy.conversion import (
     NUMPY_DTYPES,
     NotCovered,

@@ -14,11 +14,11 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._C.api.dunders import NotCovered
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._C.ops.pointwise.slopes import GAUSSIAN, real_operator
 from pyautograd._extras import require
-from pyautograd._numpy.conversion import NotCovered
-from pyautograd._numpy.special_derivatives import (
+from pyautograd._special.slopes import (
     dawsn_slope,
     erfcx_slope,
     exprel_slope,
