@@ -95,13 +95,23 @@ def observed(
     observers: tuple[Observer, ...], event: tuple[str, Any, Any, Any], run: Callable[[], Any]
 ) -> Any:
     """`run()`, between the `enter` and `exit` of each observer."""
-    if not observers:
-        return run()
-    token = observers[0].enter(*event)
+    entered: list[tuple[Observer, Any]] = []  # not by recursion: nested passes each add an observer
+    result = error = None
     try:
-        result = observed(observers[1:], event, run)
-    except BaseException as error:
-        observers[0].exit(token, None, error)
-        raise
-    observers[0].exit(token, result, None)
-    return result
+        for observer in observers:
+            entered.append((observer, observer.enter(*event)))
+        result = run()
+    except BaseException as raised:
+        error = raised
+    while entered:
+        observer, token = entered.pop()
+        try:
+            observer.exit(token, result, error)
+        except BaseException as raised:
+            result, error = None, raised
+    if error is None:
+        return result
+    try:
+        raise error
+    finally:
+        error = None  # Its traceback holds this frame, and that cycle would hold the graph.

@@ -63,6 +63,7 @@ cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
 
 
 @cython.final
+@cython.internal
 cdef class LoopState:
     cdef Buffered buffered
 

@@ -8,7 +8,9 @@ get a guard: a derivative of theirs with respect to that tensor is an error.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, NoReturn
 
@@ -38,6 +40,17 @@ _STEPWISE_READS = ("bool", "int", "index", "format")
 # Operators that are composed in Python detach only what their derivatives do not need. The
 # functions that copy a tensor do it on the user's behalf.
 _COPYING = ("tensor", "new_tensor", "values_to_copy")
+_is_waived = ContextVar("is_waived", default=False)
+
+
+@contextmanager
+def unaudited() -> Iterator[None]:
+    """Guard nothing in this block, for a caller that checks the second derivatives itself."""
+    token = _is_waived.set(True)
+    try:
+        yield
+    finally:
+        _is_waived.reset(token)
 
 
 def _is_inexact(value: Any) -> bool:
@@ -135,6 +148,8 @@ class _Watch(Observer):
 
 def run_audited(ctx: PyNode, name: str, grads: _Gradients) -> _Gradients:
     """Call the backward of `ctx`, and guard the results whose history lacks a term."""
+    if _is_waived.get():
+        return gradients_of(ctx, grads)
     attributes, watch, draws = dict(vars(ctx)), _Watch(), Draws()
     with draws.recording():
         results = watch.run(ctx, grads)

@@ -9,6 +9,7 @@ import numpy as np
 
 import pyautograd
 from pyautograd._public import publish
+from pyautograd.autograd._backward_audit import unaudited
 from pyautograd.autograd.gradcheck import _jacobians, _properties
 from pyautograd.autograd.gradcheck._problem import (
     GradcheckError,
@@ -168,7 +169,8 @@ def gradgradcheck(
         batched_reverse=check_batched_grad,
         first_order_inputs=count,
     )
-    return _run(backward_pass, arguments + as_tuple(grad_outputs), settings, raise_exception)
+    with unaudited():  # The differences say which derivative is wrong, and by how much.
+        return _run(backward_pass, arguments + as_tuple(grad_outputs), settings, raise_exception)
 
 
 def _random_gradients(outputs: list[Tensor], strided: bool) -> list[Tensor]:
