@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pyautograd import _special as special
-from pyautograd._numpy import functions, ufunc_table, ufuncs
+from pyautograd.numpy._routines import functions, ufunc_table, ufuncs
 
 PAGE = Path(__file__).parents[1] / "docs" / "numpy-coverage.md"
 HEADING = """\

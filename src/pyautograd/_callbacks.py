@@ -15,7 +15,7 @@ callbacks.HOMES.update(
     grad=".autograd.engine:grad",
     introspection=".autograd._introspection",
     matrix_norm=".linalg:matrix_norm",
-    numpy_protocols="._numpy",
+    numpy_protocols=".numpy._routines",
     profiler=".autograd.profiler",
     random=".random",
     return_types=".return_types",

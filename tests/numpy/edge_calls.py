@@ -6,7 +6,7 @@ vector, and `k` holds small integers. A new case is a new line.
 
 import numpy as np
 
-from pyautograd._numpy.ufunc_table import OPERATORS
+from pyautograd.numpy._routines.ufunc_table import OPERATORS
 
 
 def _each(templates, names):

@@ -8,8 +8,8 @@ import pytest
 from scipy import special
 
 import pyautograd
-from pyautograd._numpy import functions, ufunc_table
 from pyautograd._special import OPERATORS as SPECIAL
+from pyautograd.numpy._routines import functions, ufunc_table
 from tests.numpy.calls import CALLS, CONSTANTS, OPERANDS
 from tests.ops.harness import leaves, to_numpy
 

@@ -11,8 +11,8 @@ from scipy import special
 import pyautograd as pa
 import pyautograd.nn.functional as F
 from pyautograd import func
-from pyautograd._numpy.special import OPERATORS
 from pyautograd.autograd.functional import hessian
+from pyautograd.numpy._routines.special import OPERATORS
 from pyautograd.utils.checkpoint import checkpoint
 
 

@@ -297,7 +297,7 @@ cdef class Implementation:
                 named[name] = value
         return named
 
-    cdef object call(self, tuple given, dict named):
+    cpdef object call(self, tuple given, dict named):
         cdef Py_ssize_t count = len(given), position
         if count > self.most:
             raise NotCovered(f"{count} positional arguments")

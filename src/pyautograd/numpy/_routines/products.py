@@ -9,19 +9,19 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy import reductions
-from pyautograd._numpy.conversion import (
+from pyautograd._ops._arguments import as_ints
+from pyautograd._ops.einsum import split_arguments
+from pyautograd.numpy._routines import reductions
+from pyautograd.numpy._routines.conversion import (
     as_tensor,
     cast,
     multiplied,
     promoted,
     require_c_layout,
 )
-from pyautograd._numpy.functions import implements
-from pyautograd._numpy.joining import in_one_dtype
-from pyautograd._numpy.ufunc_table import OPERATORS
-from pyautograd._ops._arguments import as_ints
-from pyautograd._ops.einsum import split_arguments
+from pyautograd.numpy._routines.functions import implements
+from pyautograd.numpy._routines.joining import in_one_dtype
+from pyautograd.numpy._routines.ufunc_table import OPERATORS
 
 _ARRAYS = (Tensor, np.ndarray)
 

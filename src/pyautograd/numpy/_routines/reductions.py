@@ -8,7 +8,7 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd.numpy._routines.conversion import (
     NUMPY_DTYPES,
     Axes,
     NotCovered,
@@ -20,8 +20,8 @@ from pyautograd._numpy.conversion import (
     promoted,
     wrap_axes,
 )
-from pyautograd._numpy.functions import implements
-from pyautograd._numpy.ordering import position_of_extreme
+from pyautograd.numpy._routines.functions import implements
+from pyautograd.numpy._routines.ordering import position_of_extreme
 
 
 def _over(reduce: Callable[..., Tensor], a: Tensor, axis: Axes, keepdims: bool) -> Tensor:

@@ -7,9 +7,9 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import Axes, inexact, wrap_axis
-from pyautograd._numpy.functions import implements
 from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.conversion import Axes, inexact, wrap_axis
+from pyautograd.numpy._routines.functions import implements
 
 
 def _transform(name: str, a: Tensor, n: int | None, axis: int, norm: str | None) -> Tensor:

@@ -19,7 +19,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.dunders import Implementation
-from pyautograd._numpy.conversion import (
+from pyautograd.numpy._routines.conversion import (
     NotCovered,
     as_dtype,
     as_tensor,

@@ -10,8 +10,8 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._numpy.conversion import promoted
-from pyautograd._numpy.functions import implements
+from pyautograd.numpy._routines.conversion import promoted
+from pyautograd.numpy._routines.functions import implements
 
 _MODES = ("valid", "same", "full")  # NumPy also takes their positions here.
 _MOST_TRACED_PRODUCTS = 2**24

@@ -3,7 +3,7 @@
 `Tensor.__array_function__` and `Tensor.__array_ufunc__` load this package on their first call.
 """
 
-from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
+from pyautograd.numpy._routines import (  # noqa: F401  (each registers its functions)
     convolution,
     creation,
     elementwise,
@@ -20,14 +20,14 @@ from pyautograd._numpy import (  # noqa: F401  (each registers its functions)
     shapes,
     sorting,
 )
-from pyautograd._numpy.conversion import apart_from
-from pyautograd._numpy.functions import (
+from pyautograd.numpy._routines.conversion import apart_from
+from pyautograd.numpy._routines.functions import (
     call_on_untracked,
     implementation_of,
     store_exactly,
     uncovered_function,
 )
-from pyautograd._numpy.ufuncs import array_ufunc, plan_ufunc
+from pyautograd.numpy._routines.ufuncs import array_ufunc, plan_ufunc
 
 __all__ = [
     "apart_from",

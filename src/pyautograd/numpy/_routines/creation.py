@@ -10,7 +10,8 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.conversion import (
     NUMPY_DTYPES,
     Shape,
     as_operand,
@@ -22,8 +23,7 @@ from pyautograd._numpy.conversion import (
     require_c_layout,
     values_of,
 )
-from pyautograd._numpy.functions import find, implements, reads_values
-from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.functions import find, implements, reads_values
 
 reads_values("may_share_memory", "shares_memory", "array2string", "array_repr", "array_str")
 

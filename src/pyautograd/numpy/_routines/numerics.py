@@ -8,7 +8,7 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd.numpy._routines.conversion import (
     Axes,
     NotCovered,
     as_tensor,
@@ -18,8 +18,8 @@ from pyautograd._numpy.conversion import (
     wrap_axes,
     wrap_axis,
 )
-from pyautograd._numpy.functions import implements
-from pyautograd._numpy.joining import concatenate
+from pyautograd.numpy._routines.functions import implements
+from pyautograd.numpy._routines.joining import concatenate
 
 
 @implements("diff")

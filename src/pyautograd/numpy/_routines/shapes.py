@@ -10,7 +10,8 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.conversion import (
     Axes,
     Shape,
     along,
@@ -20,8 +21,7 @@ from pyautograd._numpy.conversion import (
     wrap_axes,
     wrap_axis,
 )
-from pyautograd._numpy.functions import implements
-from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.functions import implements
 
 
 @implements("shape")

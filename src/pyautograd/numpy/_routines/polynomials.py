@@ -9,9 +9,9 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import promoted
-from pyautograd._numpy.functions import implements
-from pyautograd._numpy.linalg import lstsq
+from pyautograd.numpy._routines.conversion import promoted
+from pyautograd.numpy._routines.functions import implements
+from pyautograd.numpy._routines.linalg import lstsq
 
 
 @implements("polyval")

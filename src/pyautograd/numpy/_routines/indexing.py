@@ -9,7 +9,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd.numpy._routines.conversion import (
     along,
     as_index,
     as_tensor,
@@ -19,7 +19,7 @@ from pyautograd._numpy.conversion import (
     values_for_ndarray,
     values_of,
 )
-from pyautograd._numpy.functions import implements
+from pyautograd.numpy._routines.functions import implements
 
 
 def _in_range(indices: Any, size: int, mode: str) -> Tensor:

@@ -13,8 +13,8 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd import _special as special
 from pyautograd._C.memory.foreign import has_own_protocols
-from pyautograd._numpy import reductions
-from pyautograd._numpy.conversion import (
+from pyautograd.numpy._routines import reductions
+from pyautograd.numpy._routines.conversion import (
     NUMPY_DTYPES,
     NotCovered,
     apart_from,
@@ -31,7 +31,7 @@ from pyautograd._numpy.conversion import (
     store,
     values_for_ndarray,
 )
-from pyautograd._numpy.ufunc_table import ON_FLOATS, OPERATORS, TAKE_ANY_OPERAND
+from pyautograd.numpy._routines.ufunc_table import ON_FLOATS, OPERATORS, TAKE_ANY_OPERAND
 
 Operator = Callable[..., Any]
 

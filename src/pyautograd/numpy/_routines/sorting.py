@@ -8,16 +8,16 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.conversion import (
     along,
     as_index,
     promoted,
     require_default,
     wrap_axis,
 )
-from pyautograd._numpy.functions import implements, reads_values
-from pyautograd._numpy.ordering import sorted_with_order
-from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.functions import implements, reads_values
+from pyautograd.numpy._routines.ordering import sorted_with_order
 
 reads_values(
     *("argpartition", "digitize", "isin", "lexsort", "nanargmax", "nanargmin"),

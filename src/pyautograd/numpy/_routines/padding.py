@@ -8,9 +8,9 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import NotCovered, as_index, as_tensor, wrap_axis
-from pyautograd._numpy.creation import linspace
-from pyautograd._numpy.functions import implements
+from pyautograd.numpy._routines.conversion import NotCovered, as_index, as_tensor, wrap_axis
+from pyautograd.numpy._routines.creation import linspace
+from pyautograd.numpy._routines.functions import implements
 
 _OPTIONS = {
     "constant": {"constant_values"},

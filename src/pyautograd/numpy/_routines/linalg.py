@@ -11,10 +11,16 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy import products, reductions
-from pyautograd._numpy.conversion import Axes, inexact, multiplied, promoted, require_default
-from pyautograd._numpy.functions import implements
 from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines import products, reductions
+from pyautograd.numpy._routines.conversion import (
+    Axes,
+    inexact,
+    multiplied,
+    promoted,
+    require_default,
+)
+from pyautograd.numpy._routines.functions import implements
 
 
 def _floating(*arrays: Tensor) -> Sequence[Tensor]:

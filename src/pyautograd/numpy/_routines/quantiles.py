@@ -8,10 +8,10 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import Axes, as_tensor, inexact, promoted
-from pyautograd._numpy.functions import implements
-from pyautograd._numpy.ordering import sorted_with_order
-from pyautograd._numpy.reductions import over_last, weights_for
+from pyautograd.numpy._routines.conversion import Axes, as_tensor, inexact, promoted
+from pyautograd.numpy._routines.functions import implements
+from pyautograd.numpy._routines.ordering import sorted_with_order
+from pyautograd.numpy._routines.reductions import over_last, weights_for
 
 # The position of the quantile `q` among `n` sorted values, counted from 0.
 Position = Callable[[Tensor, Tensor], Tensor]

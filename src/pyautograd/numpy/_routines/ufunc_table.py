@@ -9,8 +9,8 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy import ordering
-from pyautograd._numpy.conversion import multiplied
+from pyautograd.numpy._routines import ordering
+from pyautograd.numpy._routines.conversion import multiplied
 
 
 def _sign(x: Tensor) -> Tensor:

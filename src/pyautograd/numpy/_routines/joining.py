@@ -9,7 +9,8 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy.conversion import (
+from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.conversion import (
     along,
     as_index,
     as_tensor,
@@ -17,8 +18,7 @@ from pyautograd._numpy.conversion import (
     require_cast,
     wrap_axis,
 )
-from pyautograd._numpy.functions import implements
-from pyautograd._ops._arguments import as_ints
+from pyautograd.numpy._routines.functions import implements
 
 
 def in_one_dtype(

@@ -8,8 +8,9 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._numpy import ordering
-from pyautograd._numpy.conversion import (
+from pyautograd._special import OPERATORS as SPECIAL
+from pyautograd.numpy._routines import ordering
+from pyautograd.numpy._routines.conversion import (
     NotCovered,
     as_operand,
     as_tensor,
@@ -19,8 +20,7 @@ from pyautograd._numpy.conversion import (
     promoted,
     require_cast,
 )
-from pyautograd._numpy.functions import implements
-from pyautograd._special import OPERATORS as SPECIAL
+from pyautograd.numpy._routines.functions import implements
 
 _INTEGERS = (pa.uint8, pa.int8, pa.int16, pa.int32, pa.int64)
 
