@@ -16,7 +16,7 @@ import numpy as np
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.ops.fft import OPPOSITE_NORM, TRANSFORMS, Transform
+from pyautograd._C.ops.fft import OPPOSITE_NORM, TRANSFORMS, Fourier
 from pyautograd._ops._arguments import as_ints, wrap_dims
 
 __all__ = [
@@ -59,7 +59,7 @@ def _lengths_and_dims(
     return [(None if n == -1 else n, each) for n, each in zip(sizes, dims, strict=True)]
 
 
-def _transform_many(kind: Transform, x: Tensor, s: _Ints, dim: _Ints, norm: str | None) -> Tensor:
+def _transform_many(kind: Fourier, x: Tensor, s: _Ints, dim: _Ints, norm: str | None) -> Tensor:
     steps = _lengths_and_dims(
         x.ndim, None if s is None else as_ints(s), None if dim is None else as_ints(dim)
     )

@@ -156,7 +156,7 @@ cdef tuple checked_arguments(Node node, tuple grads, dict keywords):
 
 
 @cython.final
-cdef class Members:
+cdef class NodeMembers:
     def name(self):
         """The name of the node's type."""
         return this(self).label()
@@ -241,7 +241,7 @@ def run_backward(Node node not None, tuple grads not None, bint retain):
     return results
 
 
-graft(Members, Node)
+graft(NodeMembers, Node)
 graft(BuiltIn, OpNode)
 graft(BuiltIn, AccumulateGrad)
 allow_attributes(OpNode)

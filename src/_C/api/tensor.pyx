@@ -508,7 +508,7 @@ cdef int set_hooks(Tensor tensor, object hooks) except -1:
 
 
 @cython.final
-cdef class Variable:
+cdef class History:
     @property
     def requires_grad(self):
         """Whether gradients are computed for this tensor."""
@@ -665,7 +665,7 @@ cdef class Variable:
         return add_hook(extras.post_hooks, hook)
 
 
-graft(Variable, Tensor)
+graft(History, Tensor)
 
 
 @export(function=False, method=True)

@@ -31,7 +31,7 @@ from pyautograd._C.graph.observer import observed
 
 
 cdef inline bint is_unsafe(ThreadState state, Array array) noexcept:
-    """Whether the values may change without an error being the right answer."""
+    """Whether saving must copy: the array borrows an ndarray, or may be overwritten in place."""
     return (
         array.flags & BORROWED or counter_of(array) == state.inplace_target
         or memory_flags(array) & VOLATILE

@@ -1,4 +1,14 @@
-"""Views by address, and writes through them. See Note [Windows]."""
+"""Views by address, as `as_strided` makes them, and writes through them. See Note [Windows].
+
+With `base` a dense float64 tensor of shape (3, 4):
+
+    view = base[1:, ::2]    frame (3, 4), strides (32, 8); view (2, 2), strides (32, 16); offset 32
+    view.mul_(x)            base's history becomes WindowWrite(old base, new values of the view)
+    base.sum().backward()   the values get Window(grad); the old base, grad with that window zeroed
+
+The gradient need not be laid out as the frame. If it is not, `window_array` first copies it into
+memory that is, so that the same addresses pick the same elements.
+"""
 
 cimport cython
 

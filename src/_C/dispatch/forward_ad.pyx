@@ -147,7 +147,7 @@ cdef Dual snapshot_tangent(ThreadState state, Level level, Tensor tensor):
 
 
 cdef bint can_overwrite(ThreadState state, Tensor root, Tensor old, Tensor new) except -1:
-    """Whether no level, graph or observer could miss a direct write of `new` into `old`."""
+    """Whether `new` may be copied straight into `old`: nothing records or observes the write."""
     return not (
         root.level is not None or state.modes & OBSERVED or requires_grad(old) or requires_grad(new)
         or old.array.flags & READ_ONLY or old.array.layout.may_overlap

@@ -1,4 +1,4 @@
-"""The transforms' places in dispatch. See Note [Levels] and Note [Batching]."""
+"""How `grad`, `jvp` and `vmap` intercept operators. See Note [Levels] and Note [Batching]."""
 
 cimport cython
 
@@ -181,7 +181,7 @@ cdef Tensor batched(BatchLevel level, Tensor tensor):
 
 
 cdef Tensor aligned(BatchLevel level, Tensor tensor, int ndim):
-    """While peeled: an operand whose examples broadcast to `ndim` dimensions, batch in front."""
+    """The operand below a popped level: batch in front, examples padded to `ndim` dimensions."""
     if tensor.level is not level:
         return tensor
     cdef int missing = ndim - tensor.array.layout.ndim

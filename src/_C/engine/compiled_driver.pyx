@@ -39,7 +39,7 @@ cdef enum:
 cdef class Writer:
     cdef char* data
     cdef Py_ssize_t length, capacity
-    cdef list objects  # what counts by identity
+    cdef list objects  # the parts of the key that are compared by identity
 
     def __dealloc__(self):
         PyMem_Free(self.data)
@@ -65,7 +65,7 @@ cdef class Writer:
         return self.write(layout.shape, layout.ndim * sizeof(Py_ssize_t))
 
     cdef bint params(self, object value) except -1:
-        """Write an operator's params by value, or say that they have none to write."""
+        """Append an operator's params to the key. False if they cannot be compared by value."""
         if value is None:
             self.word(0)
         elif type(value) is bytes:

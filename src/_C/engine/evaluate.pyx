@@ -112,7 +112,7 @@ cdef int accumulate_with_operators(
         set_level(state, tensor.level)
     try:
         grad = cast(grad, tensor.array.layout.dtype_code)
-        while True:  # until no other thread has got in between
+        while True:  # retry if another thread changed `.grad` meanwhile
             old = extras.grad
             if old is None:
                 total = clone(grad)

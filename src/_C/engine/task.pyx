@@ -49,7 +49,7 @@ cdef tuple given_edge(object edge, str role, Py_ssize_t position):
 
 
 cdef list input_edges(tuple inputs):
-    """The third item is the tensor, if one was given."""
+    """The edges whose gradients are asked for, as (node, number, tensor or None)."""
     cdef list edges = []
     cdef Tensor tensor
     for position, value in enumerate(inputs):
@@ -135,7 +135,7 @@ cdef Tensor root_for(Tensor tensor):
 cdef list seeded_roots(
     ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph
 ):
-    """The third item is the gradient."""
+    """The edges where the pass starts, as (node, number, gradient)."""
     cdef list roots = [], layers
     cdef set levels = None
     cdef Tensor tensor, seed
@@ -345,7 +345,7 @@ cdef bint scatter(OpNode node, Tensor grad, PyObject** buffer, Layout layout) ex
 
 
 cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int index) except -1:
-    """The short way, for a built-in node without hooks whose one gradient is plain."""
+    """The fast path, for a built-in node without hooks whose one gradient is plain."""
     cdef Schedule schedule = task.schedule
     cdef int* targets = schedule.targets + schedule.entries[index].first_edge
     cdef Tensor grad = take(buffer_of(task, index, 0)), pulled
@@ -460,7 +460,7 @@ cdef int evaluate_in_general(GraphTask task, ThreadState state, Node node, int i
         return 0
     results = run_node(state, node, grads, needed_edges(targets, node.edge_count))
     grads = None
-    state.grad_enabled = task.create_graph  # whatever the user's code left it as
+    state.grad_enabled = task.create_graph  # a hook or a Function may have changed it
     if not task.keep_graph:
         node.release()
     for edge in range(node.edge_count):

@@ -426,7 +426,7 @@ cdef Tensor alias_of(ThreadState state, Tensor tensor, bint linked):
 cdef Tensor adopted(
     ThreadState state, PyNode ctx, int number, Tensor tensor, bint known, bint recorded
 ):
-    """An output that is not dirty. If it is `known` to others, they keep the original."""
+    """An output that is not dirty: itself, or a view of it if it is `known` outside this call."""
     if known or tensor.flags & REQUIRES_GRAD and tensor.node is not ctx:
         tensor = alias_of(state, tensor, recorded or not tensor.flags & REQUIRES_GRAD)
     elif tensor.base is not None and recorded:
@@ -462,7 +462,7 @@ cdef object finish(
     tuple tangents,
 ):
     cdef Tensor tensor
-    if (  # the common case, with nothing to sort out
+    if (  # the common case: one fresh output, and nothing marked
         type(output) is Tensor and ctx.dirty_tensors is None and ctx.non_differentiable is None
         and tangents is None and (<Tensor>output).flags == 0 and not among(output, args)
         and is_inexact((<Tensor>output).array.layout.dtype_code)

@@ -47,7 +47,7 @@ cdef class ErrorOnDerivative(Op):
 
 @cython.final
 cdef class WitnessGuard(Op):
-    """Lets derivatives of the value pass, and raises the alarm only for those of a witness.
+    """Lets derivatives of the value pass, and raises only for those of a dependency.
 
     The params are the alarm, and whether the unrecorded path also dropped tangents.
     """
@@ -78,7 +78,7 @@ def guard_witnesses(
 
 
 def has_guard(Tensor value not None):
-    """Whether every derivative of `value` raises an alarm."""
+    """Whether every derivative of `value` is an error."""
     return errors_on_derivative(value)
 
 

@@ -18,7 +18,9 @@ cdef DeriveView derive_view = NULL
 
 @cython.final
 cdef class WeakLink:
-    """Unlike a weakref, it outlasts a collection whose garbage a finaliser uses or revives."""
+    """A weak link from a leaf to its AccumulateGrad. A weakref would be cleared before finalisers
+    run, and one of those may still use or revive the node.
+    """
 
     cdef PyObject* node  # borrowed; NULL once that is freed or cleared
 
@@ -80,7 +82,7 @@ cdef Node accumulator_of(Tensor leaf):
 
 
 cdef int link_view(ThreadState state, Tensor view, Tensor source, unsigned int kind) except -1:
-    """Make `view` a view of `source`: of the given kind, unless the modes or the source object."""
+    """Make `view` a view of `source`: of this kind, unless the modes or `source` restrict it."""
     cdef unsigned int inherited = source.flags & VIEW_KIND
     if view.array.flags & INFERENCE and view.level is None:
         return 0

@@ -20,3 +20,4 @@ cdef Array where_array(Array condition, Array chosen, Array otherwise, int code)
 cdef Array gather_array(Array source, Array index, int dim)
 # Write or add the values. A bad index may leave some of them written.
 cdef int scatter_into(Array target, Array index, Array values, int dim, bint accumulate) except -1
+cdef Array nonzero_array(Array source)

@@ -10,7 +10,7 @@ from pyautograd._C.kernels.iterate cimport (
     start_walk,
 )
 from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array, overlaps
-from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, INT64, itemsize_of
+from pyautograd._C.memory.dtypes cimport BOOL, FLOAT32, FLOAT64, INT64, itemsize_of
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, broadcast_layout, broadcasts_to, check_ndim, dense_layout, dense_like,
     same_shape,
@@ -300,3 +300,32 @@ cdef int scatter_into(Array target, Array index, Array values, int dim, bint acc
     if scatters_wide(target.layout, index.layout.size):
         return add_along_wide(target, index, values, dim)
     return add_along(target, index, values, dim)
+
+
+cdef Array nonzero_array(Array source):
+    cdef Array mask = copy_as(source, BOOL)
+    cdef Layout layout = mask.layout
+    cdef Py_ssize_t shape[2]
+    cdef Py_ssize_t counter[MAX_DIMS]
+    cdef Py_ssize_t count = 0, i
+    cdef int ndim = layout.ndim, dim
+    for i in range(layout.size):
+        count += mask.data[i] != 0
+    shape[0], shape[1] = count, ndim
+    cdef Array out = new_array(dense_layout(INT64, 2, shape))
+    cdef int64_t* row = <int64_t*>out.data
+    cdef int64_t* end = row + count * ndim
+    for dim in range(ndim):
+        counter[dim] = 0
+    i = 0
+    # A row that is not wanted is written and overwritten, since a branch would mispredict.
+    while row < end:
+        for dim in range(ndim):
+            row[dim] = counter[dim]
+        row += ndim * (mask.data[i] != 0)
+        i, dim = i + 1, ndim - 1
+        counter[dim] += 1
+        while dim and counter[dim] == layout.shape[dim]:
+            counter[dim], dim = 0, dim - 1
+            counter[dim] += 1
+    return out

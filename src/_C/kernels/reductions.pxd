@@ -15,3 +15,4 @@ cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint aver
 
 # Combine the elements by a ufunc's loop, starting from `start` or, if None, from the first.
 cdef Array fold(Elementwise ufunc, Array source, uint32_t reduced, uint32_t dropped, Array start)
+cdef Array window_argmax_array(Array source, tuple slides)

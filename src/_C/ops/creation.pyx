@@ -22,10 +22,11 @@ from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, tensor_i
 from pyautograd._C.kernels.copy cimport (
     cast_array, cast_element, copy_as, copy_into, read_element, zero_array,
 )
+from pyautograd._C.kernels.creation cimport evenly_spaced, real_steps, whole_steps
 from pyautograd._C.memory.array cimport NUMBER, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, category, code_of, code_of_numpy,
-    complex_code, default_float, dtype_of, is_complex, is_inexact, is_wide_unsigned, promote,
+    BOOL, COMPLEX128, FLOAT16, FLOAT64, INT64, category, code_of, code_of_numpy, complex_code,
+    default_float, dtype_of, is_complex, is_inexact, is_wide_unsigned, promote,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_layout
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
@@ -470,27 +471,6 @@ cdef inline object real_number(object value):
     return value if type(value) is int or type(value) is float else scalar(value, "arange").item()
 
 
-cdef Array whole_steps(int64_t start, int64_t step, Py_ssize_t count):
-    cdef Array values = new_array(dense_layout(INT64, 1, &count))
-    cdef Py_ssize_t i
-    for i in range(count):
-        (<int64_t*>values.data)[i] = start + i * step
-    return values
-
-
-cdef Array real_steps(double start, double step, Py_ssize_t count, int code):
-    """In float32 if that is the dtype asked for, and otherwise in float64."""
-    cdef Array values = new_array(dense_layout(FLOAT32 if code == FLOAT32 else FLOAT64, 1, &count))
-    cdef Py_ssize_t i
-    if code == FLOAT32:
-        for i in range(count):
-            (<float*>values.data)[i] = start + i * step
-    else:
-        for i in range(count):
-            (<double*>values.data)[i] = start + i * step
-    return values
-
-
 @export()
 def arange(
     start=None, end=None, step=1, *, dtype=None, layout=None, device=None, requires_grad=False,
@@ -520,16 +500,6 @@ def arange(
     else:
         values = real_steps(start, step, <Py_ssize_t>count, code)
     return as_leaf(created(cast_array(values, code), None), requires_grad)
-
-
-cdef Array evenly_spaced(double start, double end, Py_ssize_t count):
-    """The second half counts from the end, so that both ends are exact."""
-    cdef double step = (end - start) / (count - 1) if count > 1 else 0
-    cdef Array values = real_steps(start, step, count, FLOAT64)
-    cdef Py_ssize_t i
-    for i in range(count // 2):
-        (<double*>values.data)[count - 1 - i] = end - i * step
-    return values
 
 
 cdef Tensor points(object start, object end, object steps, str user):

@@ -6,8 +6,8 @@ from pyautograd._C.graph.tensor import Tensor
 OPPOSITE_NORM: dict[str, str]
 
 @final
-class Transform(Op):
+class Fourier(Op):
     def converted(self, x: Tensor) -> Tensor: ...
     def along(self, x: Tensor, n: int | None, dim: int, norm: str | None) -> Tensor: ...
 
-TRANSFORMS: tuple[Transform, Transform, Transform, Transform]
+TRANSFORMS: tuple[Fourier, Fourier, Fourier, Fourier]

@@ -53,7 +53,7 @@ cdef Tensor resized(Tensor x, Py_ssize_t size, int dim):
 
 
 @cython.final
-cdef class Transform(Op):
+cdef class Fourier(Op):
     cdef Kind kind
 
     cdef Array kernel(self, Array first, Array second, object params):
@@ -103,7 +103,7 @@ cdef class Transform(Op):
 
 
 cdef Op transform(Kind kind, str name, str node_name):
-    cdef Transform op = Transform()
+    cdef Fourier op = Fourier()
     op.kind = kind
     return op.define(name, node_name, LINEAR)
 
@@ -115,4 +115,4 @@ TRANSFORMS = (
     transform(RFFT, "fft.rfft", "FftR2CBackward0"),
     transform(IRFFT, "fft.irfft", "FftC2RBackward0"),
 )
-seal(Transform)
+seal(Fourier)

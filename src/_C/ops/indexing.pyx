@@ -28,7 +28,7 @@ from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport PLAIN_VIEW, WRAPPED, Tensor, new_tensor, tensor_in
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.indexing cimport (
-    gather_array, put_into, scatter_into, selection_layout, take_array,
+    gather_array, nonzero_array, put_into, scatter_into, selection_layout, take_array,
 )
 from pyautograd._C.kernels.iterate cimport lane_dim
 from pyautograd._C.memory.array cimport UNALIGNED, Array, bump_version, new_array
@@ -227,7 +227,7 @@ cdef inline int dims_used(object item) noexcept:
     return type(item) is int or type(item) is slice
 
 
-cdef inline Py_ssize_t position(object item, Py_ssize_t size, int dim) except -1:
+cdef Py_ssize_t position(object item, Py_ssize_t size, int dim) except -1:
     cdef Py_ssize_t index = PyNumber_AsSsize_t(item, IndexError)
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
@@ -738,32 +738,7 @@ def index_fill(Tensor input not None, dim, index, value):
 @cython.final
 cdef class Nonzero(Op):
     cdef Array kernel(self, Array first, Array second, object params):
-        cdef Array mask = copy_as(first, BOOL)
-        cdef Layout layout = mask.layout
-        cdef Py_ssize_t shape[2]
-        cdef Py_ssize_t position[MAX_DIMS]
-        cdef Py_ssize_t count = 0, i
-        cdef int ndim = layout.ndim, dim
-        for i in range(layout.size):
-            count += mask.data[i] != 0
-        shape[0], shape[1] = count, ndim
-        cdef Array out = new_array(dense_layout(INT64, 2, shape))
-        cdef int64_t* row = <int64_t*>out.data
-        cdef int64_t* end = row + count * ndim
-        for dim in range(ndim):
-            position[dim] = 0
-        i = 0
-        # A row that is not wanted is written and overwritten, since a branch would mispredict.
-        while row < end:
-            for dim in range(ndim):
-                row[dim] = position[dim]
-            row += ndim * (mask.data[i] != 0)
-            i, dim = i + 1, ndim - 1
-            position[dim] += 1
-            while dim and position[dim] == layout.shape[dim]:
-                position[dim], dim = 0, dim - 1
-                position[dim] += 1
-        return out
+        return nonzero_array(first)
 
 
 cdef Op NONZERO = Nonzero().define("nonzero", "", CONSTANT | DYNAMIC)

@@ -1,8 +1,6 @@
 """Joining, splitting, repeating, flipping and rolling tensors; triangles and diagonals."""
 
 cimport cython
-from libc.stdint cimport uint32_t
-from libc.string cimport memset
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
 from pyautograd._C.dispatch.op cimport JOINT, LINEAR, VIEW, Op, OpNode
@@ -16,9 +14,10 @@ from pyautograd._C.dispatch.view_map cimport (
 )
 from pyautograd._C.graph.node cimport output_layout
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.copy cimport cast_loop, copy_as, copy_into, zero_array
-from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, Walk, add_operand, add_strided, lane_dim, run_walk, start_walk,
+from pyautograd._C.kernels.copy cimport copy_into
+from pyautograd._C.kernels.iterate cimport lane_dim
+from pyautograd._C.kernels.manipulation cimport (
+    copy_slices, diag_embed_array, flip_array, triangle_array,
 )
 from pyautograd._C.memory.array cimport Array, counter_of, new_array, view_array
 from pyautograd._C.memory.dtypes cimport promote
@@ -460,17 +459,7 @@ cdef class Flip(Op):
     """Params: the mask of the reversed dimensions, as for a sum."""
 
     cdef Array kernel(self, Array first, Array second, object params):
-        cdef Layout layout = first.layout
-        cdef uint32_t mask = params
-        cdef Py_ssize_t strides[MAX_DIMS]
-        cdef char* start = first.data
-        cdef int dim
-        for dim in range(layout.ndim):
-            strides[dim] = layout.strides[dim]
-            if mask >> (layout.ndim - 1 - dim) & 1 and layout.size:
-                start, strides[dim] = start + (layout.shape[dim] - 1) * strides[dim], -strides[dim]
-        layout = strided_layout(layout.dtype_code, layout.ndim, layout.shape, strides)
-        return copy_as(view_array(first, start, layout), layout.dtype_code)
+        return flip_array(first, params)
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         return apply2(self, grad, None, call.params)
@@ -501,17 +490,6 @@ cdef class Roll(Op):
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         return apply2(self, grad, None, (call.params[0], -call.params[1]))
-
-
-cdef void copy_slices(
-    Array target, Py_ssize_t to, Array source, Py_ssize_t start, int dim, Py_ssize_t count
-) noexcept:
-    cdef Walk walk
-    start_walk(&walk, source.layout)
-    add_strided(&walk, source.data + start * source.layout.strides[dim], source.layout)
-    add_strided(&walk, target.data + to * target.layout.strides[dim], target.layout)
-    walk.shape[dim] = count
-    run_walk(&walk, cast_loop(source.layout.dtype_code, source.layout.dtype_code), ANY_ORDER)
 
 
 cdef Op ROLL = Roll().define("roll", "RollBackward0", LINEAR)
@@ -545,19 +523,7 @@ cdef class Triangle(Op):
         self.upper = upper
 
     cdef Array kernel(self, Array first, Array second, object params):
-        cdef Layout layout = first.layout
-        cdef int down = lane_dim(layout, -2)
-        cdef Py_ssize_t rows = layout.shape[down], width = layout.shape[down + 1]
-        cdef Py_ssize_t first_cut = min(max(<Py_ssize_t>params, -rows), width) + (not self.upper)
-        cdef Py_ssize_t itemsize = layout.itemsize, row, cut
-        cdef Array out = copy_as(first, layout.dtype_code)
-        for row in range(layout.size // max(width, 1)):
-            cut = min(max(row % rows + first_cut, 0), width)
-            if self.upper:
-                memset(out.data + row * width * itemsize, 0, cut * itemsize)
-            else:
-                memset(out.data + (row * width + cut) * itemsize, 0, (width - cut) * itemsize)
-        return out
+        return triangle_array(first, params, self.upper)
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         return apply2(self, grad, None, call.params)
@@ -568,24 +534,7 @@ cdef class DiagEmbed(Op):
     """Makes the last dimension a diagonal of the last two. Params: that diagonal's number."""
 
     cdef Array kernel(self, Array first, Array second, object params):
-        cdef Layout layout = first.layout
-        cdef int last = lane_dim(layout, -1), dim
-        cdef Py_ssize_t distance = min(abs(params), 1LL << 61)
-        cdef Py_ssize_t shape[MAX_DIMS + 1]
-        for dim in range(last):
-            shape[dim] = layout.shape[dim]
-        shape[last] = shape[last + 1] = layout.shape[last] + distance
-        cdef Array out = zero_array(dense_layout(layout.dtype_code, last + 2, shape))
-        cdef Py_ssize_t* strides = out.layout.strides
-        cdef Walk walk
-        start_walk(&walk, layout)
-        add_operand(&walk, first)
-        for dim in range(last + 1):
-            walk.strides[dim][1] = strides[dim] + (strides[last + 1] if dim == last else 0)
-        walk.data[1] = out.data + distance * strides[last + 1 if params > 0 else last]
-        walk.count = 2
-        run_walk(&walk, cast_loop(layout.dtype_code, layout.dtype_code), ANY_ORDER)
-        return out
+        return diag_embed_array(first, params)
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         return diagonal_of(grad, call.params, -2, -1)
