@@ -50,22 +50,6 @@ def aminmax(
     return return_types.aminmax(input.amin(dims, keepdim), input.amax(dims, keepdim))
 
 
-@export(method=True)
-def logcumsumexp(input: Tensor, dim: int) -> Tensor:
-    """The running `logsumexp` along `dim`."""
-    require_inexact("logcumsumexp", input)
-    if input.dtype is HALF:
-        return in_single(logcumsumexp, input, dim)
-    dim = wrap_dim(dim, input.ndim, "logcumsumexp")
-    size, reach, result = input.shape[dim] if input.ndim else 1, 1, input.clone()
-    # Each round doubles the number of elements that a result covers.
-    while reach < size:
-        earlier, later = (result.narrow(dim, start, size - reach) for start in (0, reach))
-        result = pa.cat([result.narrow(dim, 0, reach), pa.logaddexp(earlier, later)], dim)
-        reach *= 2
-    return result
-
-
 def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """All but the last, and all but the first, along `dim`."""
     before = (slice(None),) * wrap_dim(dim, input.ndim, "diff")

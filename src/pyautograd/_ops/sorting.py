@@ -11,7 +11,6 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._ops._arguments import (
     as_operand,
@@ -21,23 +20,6 @@ from pyautograd._ops._arguments import (
     require_same_dtype,
     wrap_dim,
 )
-
-
-class _RunningExtreme(Primitive):
-    """The last position, up to each one, of the largest or the smallest value."""
-
-    name = "running_extreme"
-    differentiable = False
-
-    def kernel(self, params: tuple[int, bool], values: np.ndarray) -> np.ndarray:
-        dim, largest = params
-        running = (np.maximum if largest else np.minimum).accumulate(values, dim)
-        positions = np.arange(values.shape[dim], dtype=np.int64).reshape(-1, *[1] * (-dim - 1))
-        is_record = (values == running) | (values != values)
-        return np.maximum.accumulate(positions * is_record, dim)
-
-
-RUNNING_EXTREME = _RunningExtreme()
 
 
 @export(method=True)
@@ -131,25 +113,6 @@ def nanquantile(
 ) -> Tensor:
     """`quantile`, ignoring NaN."""
     return _quantile("nanquantile", input, q, dim, keepdim, interpolation)
-
-
-def _running(name: str, input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
-    require_real(name, input)
-    params = from_right(dim, input.ndim, name), largest
-    indices = RUNNING_EXTREME(pa.atleast_1d(input), params=params).view(input.shape)
-    return input.gather(dim, indices), indices
-
-
-@export(method=True)
-def cummax(input: Tensor, dim: int) -> return_types.cummax:
-    """The running maximum along `dim`, and its position."""
-    return return_types.cummax(*_running("cummax", input, dim, True))
-
-
-@export(method=True)
-def cummin(input: Tensor, dim: int) -> return_types.cummin:
-    """The running minimum along `dim`, and its position."""
-    return return_types.cummin(*_running("cummin", input, dim, False))
 
 
 def _with_number(tensor: Tensor, other: Any, name: str) -> tuple[Tensor, Tensor]:
