@@ -169,6 +169,33 @@ cdef list seeded_roots(
     return roots
 
 
+cdef bint has_tracked_leaf(Schedule schedule) except -1:
+    for node in schedule.nodes:
+        if type(node) is AccumulateGrad and (<AccumulateGrad>node).variable is not None:
+            if requires_grad((<AccumulateGrad>node).variable):
+                return True
+    return False
+
+
+def survey(list tensors not None):
+    """Of the graph behind these tensors: whether a leaf still requires grad, and its largest size.
+
+    That size is the number of elements in the largest gradient that a node takes.
+    """
+    cdef Tensor tensor
+    cdef Layout layout
+    cdef Py_ssize_t largest = 0
+    cdef int number
+    cdef list roots = [(gradient_node(tensor),) for tensor in tensors if requires_grad(tensor)]
+    cdef Schedule schedule = plan(roots, None, False, [])
+    for node in schedule.nodes:
+        for number in range(output_count(<Node>node)):
+            layout = output_layout(<Node>node, number)
+            if layout is not None:
+                largest = max(largest, layout.size)
+    return has_tracked_leaf(schedule), largest
+
+
 cdef enum:
     # Elements of gradient per batch, where a node counts as NODE_WORK more: about a millisecond.
     BATCH_WORK = 1 << 18
@@ -270,6 +297,12 @@ cdef class GraphTask:
         if self.indices is None:
             self.indices = {id(each): index for index, each in enumerate(self.schedule.nodes)}
         return id(node) in self.indices and self.schedule.entries[self.indices[id(node)]].role != 0
+
+    def reaches_tracked_leaf(self):
+        """Whether the graph has a leaf that still requires grad, no shallower than the inputs."""
+        if self.schedule is None:
+            raise RuntimeError("this backward pass has ended")
+        return has_tracked_leaf(self.schedule)
 
     def nodes(self):
         """The nodes that this pass runs or takes gradients from, in no particular order."""

@@ -20,7 +20,7 @@ _levels: set[object] = set()
 
 
 @contextmanager
-def _implicit(level: Any) -> Iterator[Any]:
+def implicit(level: Any) -> Iterator[Any]:
     _levels.add(level)
     try:
         yield level
@@ -30,7 +30,7 @@ def _implicit(level: Any) -> Iterator[Any]:
 
 @contextmanager
 def implicit_batch(size: int, randomness: str) -> Iterator[BatchLevel]:
-    with BatchLevel(size, randomness) as level, _implicit(level):
+    with BatchLevel(size, randomness) as level, implicit(level):
         yield level
 
 
@@ -47,7 +47,7 @@ def map_rows(
     """Call ``function`` on each row of the batches at once, and stack each of its results."""
 
     def run(*rows: Tensor | None) -> list[Tensor]:
-        with _implicit(thread_state().level):
+        with implicit(thread_state().level):
             return function(*rows)
 
     return vmap(run, tuple(None if batch is None else 0 for batch in batches))(*batches)
