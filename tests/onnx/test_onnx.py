@@ -141,7 +141,7 @@ def test_sizes_that_values_decide():
 
 
 def test_every_rule_belongs_to_an_operator():
-    for module in ("linalg", "nn.functional", "_numpy.special"):
+    for module in ("linalg", "nn.functional", "_special"):
         importlib.import_module(f"pyautograd.{module}")
     assert set(RULES) <= set(REGISTRY)
 

@@ -1,0 +1,130 @@
+"""How a routine that is written for tensors becomes one of SciPy's functions.
+
+    @differentiable("scipy.special")
+    def softmax(x, axis=None): ...      # SciPy's signature; gets tensors where it was given arrays
+
+The caller gets Tensors back if it gave a Tensor, and arrays otherwise. A routine that meets an
+option without a derivative raises `NotCovered`: SciPy then runs the call on plain values, or the
+error names the option.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import pyautograd as pa
+from pyautograd import Tensor
+from pyautograd._C.api.dunders import NotCovered as NotCovered
+from pyautograd._C.api.ndarray import call_with_tensors, ndarray, tensor_of
+from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._C.graph.tensor import open_handles
+from pyautograd.numpy import asarray
+from pyautograd.scipy._mirror import call_plain, original
+
+Routine = Callable[..., Any]
+
+
+def holds_tensor(value: Any) -> bool:
+    """Whether there is a Tensor, rather than an array, in `value` or its containers."""
+    if isinstance(value, (list, tuple)):
+        return any(map(holds_tensor, value))
+    if type(value) is dict:
+        return any(map(holds_tensor, value.values()))
+    return isinstance(value, Tensor)
+
+
+def as_tensor(value: Any) -> Tensor:
+    """A tensor of what `np.asarray` would make of `value`, with its history."""
+    if isinstance(value, Tensor):
+        return value
+    if type(value) is float:
+        return pa.tensor(value, dtype=pa.float64)
+    if isinstance(value, np.ma.MaskedArray):
+        raise NotCovered("a masked array")
+    array = asarray(value)
+    if type(array) is not ndarray:
+        raise NotCovered(f"values of dtype {array.dtype}")
+    return tensor_of(array)
+
+
+def inexact(*values: Any) -> list[Tensor]:
+    """Tensors of one floating or complex dtype, by NumPy's promotion. Integers count as float64."""
+    operands = [x if type(x) in (int, float, complex) else as_tensor(x) for x in values]
+    dtype = np.result_type(*[x.dtype.numpy if isinstance(x, Tensor) else x for x in operands], 1.0)
+    return [as_tensor(x).to(getattr(pa, dtype.name)) for x in operands]
+
+
+def as_double(value: Any) -> Tensor:
+    """A float64 tensor of real values."""
+    tensor = as_tensor(value)
+    if tensor.dtype is pa.float64:
+        return tensor
+    if tensor.is_complex():
+        raise NotCovered("complex values")
+    return tensor.double()
+
+
+def require_default(**options: tuple[Any, Any]) -> None:
+    """Refuse each `name=(value, default)` whose value is not its default."""
+    for name, (value, default) in options.items():
+        if value is not default and (default is None or value != default):
+            raise NotCovered(f"{name}={value!r}")
+
+
+def in_dialect(tensors: bool, routine: Routine, args: tuple, kwargs: dict[str, Any]) -> Any:
+    """Call a routine of tensors. Its results, also in tuples, are arrays unless `tensors`."""
+    if tensors:
+        return routine(*open_handles(args), **open_handles(kwargs))
+    return call_with_tensors(routine, args, kwargs)
+
+
+def as_tensors(result: Any) -> Any:
+    """What SciPy returned, with tensors for its ndarrays and NumPy scalars."""
+    if type(result) in (tuple, list):
+        return type(result)(map(as_tensors, result))
+    is_numeric = type(result) is np.ndarray or isinstance(result, np.generic)
+    return as_tensor(result) if is_numeric and result.dtype.kind in "biufc" else result
+
+
+def differentiable(module: str, name: str | None = None) -> Callable[[Routine], Routine]:
+    """Make a routine of tensors the function of its name in a module such as "scipy.linalg"."""
+
+    def decorate(routine: Routine) -> Routine:
+        path = f"{module}.{name or routine.__name__}"
+
+        def attempt(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return routine(*args, **kwargs)
+            except NotCovered as error:
+                user = f"{path} with {error.args[0]}" if error.args else path
+            return as_tensors(call_plain(original(path), user, args, kwargs))
+
+        @functools.wraps(routine)
+        def function(*args: Any, **kwargs: Any) -> Any:
+            return in_dialect(holds_tensor(args) or holds_tensor(kwargs), attempt, args, kwargs)
+
+        function.__module__ = f"pyautograd.{module}"
+        function.__name__ = function.__qualname__ = name or routine.__name__
+        return function
+
+    return decorate
+
+
+class _Constant(Primitive):
+    name = "scipy_call"
+    differentiable = False
+
+    def kernel(self, params: Routine, *inputs: np.ndarray) -> np.ndarray:
+        return np.asarray(params(*inputs))
+
+
+_CONSTANT = _Constant()
+
+
+def piecewise_constant(function: Routine, *operands: Tensor) -> Tensor:
+    """An elementwise function of ndarrays whose derivative is zero, fit for vmap and compile."""
+    return _CONSTANT(*pa.broadcast_tensors(*operands), params=function)

@@ -1,0 +1,42 @@
+"""Every differentiated name of `pyautograd.scipy`: its value, its signature and its derivatives."""
+
+import inspect
+
+import pytest
+
+from pyautograd.scipy._mirror import original
+from tests.scipy.harness import CHECKS, all_rows
+from tools import scipy_table
+
+ROWS = all_rows()
+COVERED = {
+    f"{module.__name__.removeprefix('pyautograd.scipy.')}.{name}": getattr(module, name)
+    for module in scipy_table.modules()
+    for name in module._covered
+}
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.id)
+def test_row(row):
+    assert set(row.without) <= set(CHECKS)
+    for name, check in CHECKS.items():
+        if name not in row.without:
+            check(row)
+
+
+def test_everything_covered_has_a_row():
+    paths = {row.path for row in ROWS}
+    assert set(COVERED) - paths - {path.rpartition(".")[0] for path in paths} == set()
+
+
+@pytest.mark.parametrize("path", [path for path, f in COVERED.items() if inspect.isfunction(f)])
+def test_parameters_are_scipys(path):
+    def positional(function):
+        parameters = inspect.signature(function).parameters.values()
+        return [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+
+    assert positional(COVERED[path]) == positional(original(f"scipy.{path}"))
+
+
+def test_the_coverage_page_is_current():
+    assert scipy_table.PAGE.read_text(encoding="utf-8") == scipy_table.render()
