@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, NamedTuple
 
 from pyautograd._C.api.internals import counter_key
-from pyautograd._C.graph.tensor import Handle, Tensor, open_handles
+from pyautograd._C.graph.tensor import Handle, Tensor, has_handles, open_handles
 from pyautograd._pytree import flatten, is_container, map_leaves, unflatten
 
 
@@ -36,6 +36,63 @@ def for_tensors(
         return open_handles(function(*array_args, **array_kwargs))
 
     return on_tensors, open_handles(args), open_handles(kwargs)
+
+
+def on_copies(function: Callable[..., Any], inputs: Any) -> tuple[Callable[..., Any], Any]:
+    """For tools that call `function(*inputs)` many times: the same function and inputs in tensors.
+
+    Where an input was an array, `function` gets a fresh copy as an array, which it may overwrite.
+    """
+    given = tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,)
+
+    def on_tensors(*args: Any) -> Any:
+        return open_handles(function(*map(_copy_like, args, given)))
+
+    return on_tensors, open_handles(inputs)
+
+
+def _copy_like(value: Any, model: Any) -> Any:
+    if isinstance(model, Handle):
+        return _array_of(value.clone(), model._is_scalar)
+    if not has_handles(model):
+        return value
+    leaves, structure = flatten(value)
+    return unflatten(structure, map(_copy_like, leaves, flatten(model)[0]))
+
+
+def call_repeatably(
+    run: Callable[..., Any], function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+) -> Any:
+    """`run(f, *tensors)`, where `f` repeats `function(*args, **kwargs)` whatever is overwritten."""
+    leaves, structure = flatten((args, kwargs))
+    places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, (Handle, Tensor))]
+    scalars = {i: leaves[i]._is_scalar for i in places if isinstance(leaves[i], Handle)}
+    tensors = [open_handles(leaves[i]).clone() if i in scalars else leaves[i] for i in places]
+    others = [None if i in places else leaf for i, leaf in enumerate(leaves)]
+    result_structure = None
+
+    def on_tensors(*inner: Tensor) -> tuple[Any, ...]:
+        nonlocal result_structure
+        given, copies = list(others), []
+        for place, tensor in zip(places, inner, strict=True):
+            if place in scalars:
+                copies.append(tensor.clone())
+            given[place] = _array_of(copies[-1], scalars[place]) if place in scalars else tensor
+        array_args, array_kwargs = unflatten(structure, given)
+        results, result_structure = flatten(_marked(function(*array_args, **array_kwargs)))
+        if any(copy._version for copy in copies):
+            raise RuntimeError(
+                "A checkpointed function runs twice, so it must not write into an array that it "
+                "was given. Write into a copy, and return that."
+            )
+        return tuple(results)
+
+    results = run(on_tensors, *tensors)
+    return _unmarked(unflatten(result_structure, map(_writable, results)))
+
+
+def _writable(result: Any) -> Any:
+    return result.clone() if isinstance(result, Tensor) and result.requires_grad else result
 
 
 class _Array(NamedTuple):

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.graph.tensor import open_handles
 from pyautograd._escapes import Conversions, Escape
 from pyautograd._lost_terms import check_conversions, check_hessian
 from pyautograd.autograd import forward_ad
@@ -113,7 +114,7 @@ class Objective:
 
     def _call(self, x: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
         with pyautograd.enable_grad():
-            value = self._function(x, *args, **kwargs)
+            value = open_handles(self._function(x, *args, **kwargs))
         if not (isinstance(value, Tensor) and value.is_floating_point()):
             kind = f"a {value.dtype} tensor" if isinstance(value, Tensor) else type(value).__name__
             raise TypeError(

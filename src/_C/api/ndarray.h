@@ -57,7 +57,7 @@ static int get_handle_buffer(PyObject *self, Py_buffer *view, int flags) {
     return status;
 }
 
-static void install_handle_slots(PyObject *type, void *exporter) {
+static void install_handle_slots(PyObject *type, void *exporter, void *constructor) {
     static PyBufferProcs buffer = {get_handle_buffer, NULL};
     export_handle = (PyObject *(*)(PyObject *))exporter;
     handle_type = (PyTypeObject *)type;
@@ -66,6 +66,7 @@ static void install_handle_slots(PyObject *type, void *exporter) {
     pag_set_life_cycle(handle_type, free_handle, traverse_handle, NULL, 0,
                        offsetof(HandleFields, weak_references));
     handle_type->tp_as_buffer = &buffer;
+    handle_type->tp_new = (newfunc)constructor;
 }
 
 /* Like one of NumPy's ufuncs, an instance that is a class attribute is not a method. */

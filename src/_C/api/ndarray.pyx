@@ -11,6 +11,8 @@ from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
 
+import gc
+
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2, unwrap_dead
@@ -21,10 +23,10 @@ from pyautograd._C.dispatch.operands cimport number_tensor, operand_or_none
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, sum_over
 from pyautograd._C.graph.history cimport unlink_view
 from pyautograd._C.graph.saved cimport keep_saves, make_volatile, memory_flags
-from pyautograd._C.graph.state cimport OBSERVED, ThreadState, current
+from pyautograd._C.graph.state cimport OBSERVED, ThreadState, current, recording
 from pyautograd._C.graph.tensor cimport (
-    FUNCTION_VIEW, PLAIN_VIEW, SIBLING_VIEW, VIEW_KIND, WRAPPED, Handle, Tensor, new_tensor,
-    tensor_in, tensors_in,
+    FUNCTION_VIEW, PLAIN_VIEW, REQUIRES_GRAD, SIBLING_VIEW, VIEW_KIND, WRAPPED, Handle, Tensor,
+    new_tensor, tensor_in, tensors_in,
 )
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.memory.array cimport (
@@ -44,6 +46,7 @@ from pyautograd._C.ops.indexing cimport get_item, set_item
 from pyautograd._C.ops.matmul cimport matrix_product
 from pyautograd._C.ops.pointwise.core cimport power
 
+from pyautograd._C.engine.task import survey
 from pyautograd._C.function.apply import apply_function
 
 
@@ -51,7 +54,7 @@ cdef extern from "pyautograd/_C/api/ndarray.h":
     ctypedef struct HandleFields:
         pass
     object allocate_handle(object tensor, bint is_scalar)
-    void install_handle_slots(object cls, void* exporter)
+    void install_handle_slots(object cls, void* exporter, void* constructor)
     void never_bind(object cls)
 
 cdef extern from "Python.h":
@@ -106,6 +109,14 @@ def has_derivative(value):
     """Whether `value` is an array or a tensor that is being differentiated."""
     value = tensor_in(value)
     return isinstance(value, Tensor) and is_differentiated(<Tensor>value) != 0
+
+
+def is_followed(ndarray array not None):
+    """`has_derivative`, but false for a value that has outlived its derivative. It may be slow."""
+    cdef ThreadState state = current()
+    if not is_differentiated(array.tensor):
+        return False
+    return state.modes != 0 or state.task is not None or survey([unwrap_dead(array.tensor)])[0]
 
 
 cdef int find_arrays(object value, list found, int depth) except -1:
@@ -187,7 +198,7 @@ def values_of(ndarray array not None, str how="numpy"):
 
 cdef object exported(ndarray array):
     """A real ndarray that shares the memory, and that may be kept and written to."""
-    if is_differentiated(array.tensor):
+    if is_followed(array):
         slow.refuse_conversion("Conversion to a real ndarray, or assignment into one,")
     cdef Array values = readable(array.tensor, "numpy")
     if array.is_scalar:
@@ -220,7 +231,14 @@ cdef inline int check_target(ndarray target, Tensor source) except -1:
     if array.flags & READ_ONLY:
         raise ValueError("assignment destination is read-only")
     if memory_flags(array) & VOLATILE and is_shared(array) and is_differentiated(source):
-        slow.refuse_shared_target()
+        gc.collect()  # the real ndarray may be garbage, as after a plot
+        if is_shared(array):
+            slow.refuse_shared_target()
+    cdef Tensor whole = target.tensor if target.tensor.base is None else target.tensor.base
+    if whole.flags & REQUIRES_GRAD and whole.node is None and recording(current()) and (
+        whole.level is None or whole.level.active
+    ):
+        slow.refuse_leaf_target()
     return 0
 
 
@@ -651,11 +669,15 @@ cdef class ndarray(Handle):
         return (<Ufunc>COMPARISONS[comparison]).binary(self, other, True)
 
 
+cdef object construct(object cls, tuple args, PyObject* keywords):
+    return slow.construct(args, {} if keywords == NULL else <object>keywords)
+
+
 assert instance_size(ndarray) == sizeof(HandleFields)
-install_handle_slots(ndarray, <void*>exported)
 allow_attributes(ndarray)
 setattr(ndarray, "__module__", "pyautograd.numpy")
 seal(ndarray)
+install_handle_slots(ndarray, <void*>exported, <void*>construct)
 
 cdef Ufunc example = Ufunc(np.add, {})
 act_as_function(Ufunc, example, &example.call)

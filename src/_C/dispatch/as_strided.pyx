@@ -24,8 +24,7 @@ from pyautograd._C.kernels.iterate cimport ANY_ORDER
 from pyautograd._C.memory.array cimport UNALIGNED, Array, view_array, within_storage
 from pyautograd._C.memory.dtypes cimport UINT8
 from pyautograd._C.memory.layout cimport (
-    MAX_DIMS, Layout, broadcasts_to, check_ndim, dense_layout, dense_like, same_layout,
-    strided_layout,
+    MAX_DIMS, Layout, broadcasts_to, check_ndim, dense_layout, dense_like, strided_layout,
 )
 
 cdef Elementwise DIVIDE = Elementwise("divide")
@@ -139,8 +138,8 @@ cdef class Window(Op):
 
     cdef int add_vjp(self, OpNode call, Array grad, Array total) except -1:
         cdef tuple params = call.params
-        if same_layout(total.layout, params[0]) and stays_inside(params):
-            return add_window(total, lead_of(grad.layout, params[1]), params, grad)
+        if total.layout.contiguous and stays_inside(params):
+            return add_window(total, lead_of(total.layout, params[0]), params, grad)
         return add_into(total, unwindow_array(grad, params), ANY_ORDER)
 
 
@@ -199,7 +198,7 @@ cdef class WindowWrite(Op):
         if index == 1:
             part = window_array(grad.array, params)
             return new_tensor(copy_as(part, part.layout.dtype_code))
-        if not (may_overwrite and same_layout(grad.array.layout, params[0])):
+        if not (may_overwrite and stays_inside(params)):
             return self.vjp(call, grad, index)
         fill_zero(window_array(grad.array, params))
         return grad

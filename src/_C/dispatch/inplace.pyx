@@ -1,9 +1,12 @@
 """In-place changes. Every check comes before the write, so a refused one changes nothing."""
 
+cimport cython
 from cpython.object cimport PyObject
+from libc.stdint cimport uint64_t
 
 from functools import partial
 from warnings import warn
+from weakref import ref
 
 from pyautograd._C.dispatch.apply cimport apply2, refuse_foreign, unwrap_dead
 from pyautograd._C.dispatch.as_strided cimport window_params, window_write_op
@@ -14,7 +17,7 @@ from pyautograd._C.dispatch.sum_cast cimport copy_op
 from pyautograd._C.graph.history cimport (
     announce, base_of, check_rewritable, connect, replace_history, requires_grad, unlink_view,
 )
-from pyautograd._C.graph.node cimport add_edge
+from pyautograd._C.graph.node cimport add_edge, next_sequence_nr
 from pyautograd._C.graph.saved cimport before_write, memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level,
@@ -29,6 +32,7 @@ from pyautograd._C.memory.array cimport (
 from pyautograd._C.memory.dtypes cimport category, dtype_of, is_inexact
 from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_shape, same_type
 
+from pyautograd._C.dispatch.levels import capture, follow
 from pyautograd._C.graph.observer import observed, tell_access
 
 
@@ -91,12 +95,58 @@ cdef bint claim_for_writing(Tensor target, Tensor source) except -1:
     return True
 
 
+cdef dict watches = {}  # a thread's state -> its innermost open WrittenArrays
+
+
+@cython.final
+cdef class WrittenArrays:
+    """While open, notes the arrays whose history a write in this thread begins or continues."""
+
+    cdef list bases  # weak references
+    cdef uint64_t start
+    cdef WrittenArrays outer
+
+    def __enter__(self):
+        self.bases, self.start, self.outer = [], next_sequence_nr(), watches.get(current())
+        watches[current()] = self
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        if self.outer is None:
+            del watches[current()]
+        else:
+            watches[current()] = self.outer
+            self.outer.bases += [ref(base) for base in self.survivors()]
+
+    def survivors(self):
+        """The bases that are still alive, and have a history."""
+        found = {id(base): base for base in [each() for each in self.bases] if base is not None}
+        return [base for base in found.values() if (<Tensor>base).node is not None]
+
+    def forget(self, Tensor base not None):
+        """Make `base` and its views constants."""
+        base.node, base.output_nr = None, 0
+        base.flags &= ~REQUIRES_GRAD
+        base.epoch += 1
+
+
+cdef inline int note_written(ThreadState state, Tensor whole) except -1:
+    cdef WrittenArrays watch = watches.get(state)
+    if watch is not None and whole.level is None and memory_flags(whole.array) & KEEPS_SAVES and (
+        whole.node is None or whole.node.sequence_nr < watch.start
+    ):
+        watch.bases.append(ref(whole))
+    return 0
+
+
 cdef int rewrite_history(ThreadState state, Tensor target, Tensor source, bint adopt) except -1:
     """Record that `target` now holds `source`, or a constant if that is None."""
     cdef Tensor base = base_of(target)
     cdef Tensor whole = target if base is None else base
     cdef Layout layout = target.array.layout
     cdef OpNode node
+    if watches:
+        note_written(state, whole)
     if source is not None and (source.level is not target.level or not requires_grad(source)):
         source = None
     adopt = (
@@ -187,6 +237,8 @@ cdef int overwrite(Tensor target, Tensor source, bint adopt) except -1:
         return write_at(state, None, target, source, adopt)
 
     check_shapes(target.array.layout, source.array.layout)
+    if target.level is not level or source.level is not level:
+        target, source = follow(target), follow(source)
     if target.level is level and not level.batches:
         return write_at(state, level, target, source, adopt)
     if target.level is not level and source.level is level:
@@ -197,6 +249,8 @@ cdef int overwrite(Tensor target, Tensor source, bint adopt) except -1:
                 "use the out-of-place operator."
             )
         if has_derivative(state, source) and is_inexact(target.array.layout.dtype_code):
+            if memory_flags(target.array) & KEEPS_SAVES:
+                return write_at(state, level, capture(target), source, adopt)
             raise RuntimeError(
                 "an in-place operation inside a func transform would write a differentiated "
                 "value into a tensor captured from outside it; clone that tensor inside first"

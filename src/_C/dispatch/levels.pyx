@@ -2,12 +2,13 @@
 
 cimport cython
 
-from pyautograd._C.dispatch.apply cimport apply_many, unwrap_dead
+from pyautograd._C.dispatch.apply cimport apply2, apply_many, unwrap_dead
+from pyautograd._C.dispatch.as_strided cimport window_op, window_params
 from pyautograd._C.dispatch.forward_ad cimport attach_tangent, differentiate, tangent_of, unwrapped
 from pyautograd._C.dispatch.op cimport BROADCASTS, DYNAMIC, RANDOM, VIEW, Op
 from pyautograd._C.dispatch.sum_cast cimport cast
 from pyautograd._C.dispatch.view_map cimport insert_dims
-from pyautograd._C.graph.history cimport requires_grad as needs_grad
+from pyautograd._C.graph.history cimport base_of, requires_grad as needs_grad
 from pyautograd._C.graph.state cimport (
     INFERENCE_MODE, GradModes, Level, ThreadState, current, pop_level, propagates_tangents,
     recording, restore_grad_modes, restore_level, set_grad_modes, set_level,
@@ -20,6 +21,53 @@ from pyautograd._C.memory.layout cimport Layout, same_type, strided_layout
 
 cdef enum:
     MAX_LEVELS = 64
+
+# Note [Captured arrays]
+# NumPy code reuses work arrays that were made before the transform began. When a differentiated
+# value is first written into one, the levels wrap its base, and until they end that wrapper stands
+# in for every tensor of the same memory. The array itself never changes, so it is plain afterwards.
+cdef dict stand_ins = {}  # level -> {address of a version counter: wrapper}
+
+
+cdef Tensor stand_in(Level level, Tensor tensor):
+    """The wrapper that has the history of the memory of `tensor` at `level`, or None."""
+    if tensor.level is level or level not in stand_ins:
+        return None
+    return stand_ins[level].get(<size_t>counter_of(tensor.array))
+
+
+cdef Tensor followed(Level level, Tensor tensor):
+    cdef Tensor whole = stand_in(level, tensor)
+    if whole is None or whole.array is tensor.array:
+        return tensor if whole is None else whole
+    return apply2(window_op(), whole, None, window_params(whole.array, tensor.array))
+
+
+cdef Tensor captured(Level level, Tensor base):
+    """`base` as a tensor of `level`, and of each level between that differentiates."""
+    if level is None or level is base.level:
+        return base
+    if level.batches:
+        return captured(level.parent, base)
+    cdef Tensor wrapper = stand_in(level, base)
+    if wrapper is None:
+        wrapper = new_wrapper(level, captured(level.parent, base), base.array)
+        stand_ins.setdefault(level, {})[<size_t>counter_of(base.array)] = wrapper
+    return wrapper
+
+
+def capture(Tensor tensor not None):
+    """Let the innermost transform record writes to `tensor`, which was made outside it."""
+    cdef Level level = current().level
+    captured(level, base_of(tensor) if base_of(tensor) is not None else tensor)
+    return followed(level, tensor)
+
+
+def follow(value):
+    """`value`, or what stands in for it in the innermost transform. See Note [Captured arrays]."""
+    if stand_ins and isinstance(value, Tensor):
+        return followed(current().level, value)
+    return value
 
 
 cdef class Transform(Level):
@@ -46,6 +94,7 @@ cdef class Transform(Level):
             raise RuntimeError("this transform's level is not open in this thread")
         while level is not None and level is not self.parent:  # any left open inside end too
             level.active = False
+            stand_ins.pop(level, None)
             level = level.parent
         set_level(self.state, self.parent)
         self.active, self.state = False, None
@@ -149,6 +198,8 @@ cdef class DiffLevel(Transform):
 
     cdef object apply(self, ThreadState state, object op, tuple operands, object params):
         cdef Tensor tensor, source
+        if stand_ins:
+            operands = tuple([followed(self, tensor) for tensor in operands])
         results = apply_peeled(
             state, self, <Op>op, tuple([unwrapped(self, tensor) for tensor in operands]), params
         )
@@ -284,6 +335,9 @@ cdef bint is_differentiated(Tensor tensor) except -1:
     tensor = unwrap_dead(tensor)
     while tensor is not None:
         while level is not None and level is not tensor.level:
+            if stand_ins and stand_in(level, tensor) is not None:
+                tensor = stand_in(level, tensor)
+                break
             grad, forward = grad and level.outer_grad, forward and level.outer_forward
             level = level.parent
         if grad and needs_grad(tensor) or forward and tangent_of(state, tensor) is not None:

@@ -19,6 +19,7 @@ cdef class GraphTask:
     cdef Schedule schedule
     cdef PyObject** buffers          # owned; the gradients that have arrived so far, or NULL
     cdef Py_ssize_t buffer_count
+    cdef dict owned                  # buffer number -> gradient; see Note [Owned gradients]
     cdef list seeds                  # (node index, gradient number, gradient)
     cdef dict wanted                 # node index -> [(gradient number, position in `captured`)]
     cdef readonly list captured

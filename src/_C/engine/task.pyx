@@ -6,11 +6,12 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
 
-from pyautograd._C.dispatch.apply cimport unwrap_dead
+from pyautograd._C.dispatch.apply cimport apply2, apply_many, unwrap_dead
+from pyautograd._C.dispatch.as_strided cimport window_array, window_op, window_write_op
 from pyautograd._C.dispatch.forward_ad cimport tangent_of
-from pyautograd._C.dispatch.op cimport JOINT, SCATTERS, Op, OpNode
+from pyautograd._C.dispatch.op cimport JOINT, LINEAR, OTHERS, SCATTERS, Op, OpNode, live_call
 from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor
-from pyautograd._C.dispatch.sum_cast cimport cast, zeros_for
+from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
 from pyautograd._C.engine.evaluate cimport (
     accumulate_leaf, is_plain, run_arrival_hooks, run_node, validate_grad,
 )
@@ -20,10 +21,10 @@ from pyautograd._C.graph.node cimport (
     Node, check_alive, edge_at, number_at, output_count, output_layout,
 )
 from pyautograd._C.graph.state cimport (
-    INFERENCE_MODE, ThreadState, current, restore_grad_modes, set_grad_modes,
+    INFERENCE_MODE, OBSERVED, ThreadState, current, restore_grad_modes, set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport Tensor, is_private, new_tensor
-from pyautograd._C.kernels.copy cimport copy_as, copy_into
+from pyautograd._C.kernels.copy cimport copy_as, copy_into, fill_zero
 from pyautograd._C.kernels.elementwise cimport Elementwise, add_into
 from pyautograd._C.kernels.iterate cimport ANY_ORDER
 from pyautograd._C.memory.array cimport Array, new_array
@@ -200,6 +201,7 @@ cdef enum:
     # Elements of gradient per batch, where a node counts as NODE_WORK more: about a millisecond.
     BATCH_WORK = 1 << 18
     NODE_WORK = 256
+    WORTH_OWNING = 64  # elements; a smaller gradient may as well be copied for each change
 
 cdef long last_id = -1
 cdef Elementwise ADD = Elementwise("add")
@@ -267,7 +269,7 @@ cdef class GraphTask:
         state.task, state.node, state.inplace_target = (
             self.outer, self.outer_node, self.outer_target
         )
-        self.state = self.outer_node = self.outer = self.seeds = self.indices = None
+        self.state = self.outer_node = self.outer = self.seeds = self.indices = self.owned = None
         drop_buffers(self)
         self.schedule = None
 
@@ -410,6 +412,128 @@ cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int i
     return 0
 
 
+# Note [Owned gradients]
+# A pass that records, or that runs under a transform, must use operators, and an ordinary one
+# would make a whole new gradient for each read `y[i]` and each write `y[i] = v`. So the pass clones
+# that gradient once, notes in `owned` that nothing else has the clone, and from then on gives it to
+# operators that reuse the memory of their first operand. They are linear, so no node saves that
+# operand, and its tangents are clones that are reused in the same way.
+
+cdef inline Array reusable(Array array):
+    """vmap repeats a gradient that has no batch, and the repeats must come apart."""
+    return array if array.layout.contiguous else copy_as(array, array.layout.dtype_code)
+
+
+@cython.final
+cdef class AddPart(Op):
+    """Operands: a total, the gradient of a part, any indices. Params: the read, and its params."""
+
+    cdef object kernel_many(self, tuple arrays, object params):
+        cdef Op read = params[0]
+        cdef tuple tensors = tuple([new_tensor(array) for array in arrays])
+        cdef Array total = reusable(arrays[0])
+        call = live_call(read, params[1], tensors[:1] + tensors[2:], tensors[1:2])
+        call.edge_count = len(arrays) - 1
+        read.add_vjp(call, arrays[1], total)
+        call.edge_count = 0
+        return total
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        if index == 0:
+            return grad
+        return clone(apply_many(call.params[0], (grad, *inputs_from(call, 2)), call.params[1]))
+
+
+@cython.final
+cdef class ClearWindow(Op):
+    """Zeros the elements in a window that lies within its operand."""
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        first = reusable(first)
+        fill_zero(window_array(first, params))
+        return first
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        return window_write_op().vjp(call, grad, 0)
+
+    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
+        if may_overwrite:
+            self.kernel(grad.array, None, call.params)
+            return grad
+        return self.vjp(call, grad, 0)
+
+
+cdef Op ADD_PART = AddPart().define("add_part", "AddPartBackward0", LINEAR)
+cdef Op CLEAR_WINDOW = ClearWindow().define("clear_window", "ClearWindowBackward0", LINEAR)
+ADD_PART.saves[1] = OTHERS
+
+
+cdef inline list inputs_from(OpNode node, int first):
+    return [node.input(index) for index in range(first, node.edge_count)]
+
+
+cdef inline bint is_dense_window(tuple params) except -1:
+    cdef Layout frame = params[0], view = params[1]
+    cdef Py_ssize_t offset = params[2]
+    return frame.contiguous and 0 <= offset + view.low and offset + view.high <= frame.high
+
+
+cdef Tensor take_owned(GraphTask task, PyObject** buffer):
+    cdef Tensor grad = take(buffer)
+    return grad if task.owned.pop(buffer - task.buffers, None) is grad else clone(grad)
+
+
+cdef int add_owned(GraphTask task, ThreadState state, PyObject** buffer, Tensor grad) except -1:
+    add(state, buffer, grad)
+    if buffer[0] == <PyObject*>grad:
+        task.owned[buffer - task.buffers] = grad
+    return 0
+
+
+cdef bint evaluate_part(GraphTask task, ThreadState state, OpNode node, int index) except -1:
+    """Run a read or a write of part of a large tensor at the cost of that part, or decline."""
+    cdef int* targets = task.schedule.targets + task.schedule.entries[index].first_edge
+    cdef PyObject** buffer = buffer_of(task, index, 0)
+    cdef Op op = node.op
+    cdef bint writes = op is window_write_op() or op is CLEAR_WINDOW
+    if not (writes or op is ADD_PART or op.traits & SCATTERS) or targets[0] < 0:
+        return False
+    cdef Layout whole = output_layout(<Node>edge_at(node, 0), number_at(node, 0))
+    cdef PyObject** total = buffer_of(task, targets[0], number_at(node, 0))
+    cdef Tensor grad, part
+    if whole.size < WORTH_OWNING or not same_type(node.input_layout(0), whole):
+        return False
+    if task.owned is None:
+        task.owned = {}
+    if op.traits & SCATTERS:
+        if total[0] == NULL or (<Layout>node.layouts).size >= whole.size or (
+            not same_type((<Tensor>total[0]).array.layout, whole)
+        ):
+            return False
+        operands = (take_owned(task, total), take(buffer), *inputs_from(node, 1))
+        task.owned.pop(buffer - task.buffers, None)
+        grad = apply_many(ADD_PART, operands, (op, node.params))
+    elif writes and not is_dense_window(node.params):
+        return False
+    else:
+        grad = take_owned(task, buffer)
+        if node.edge_count > 1 and targets[1] >= 0:
+            if writes:
+                part = clone(apply2(window_op(), grad, None, node.params))
+            else:
+                part = op.vjp(node, grad, 1)
+            part = validate_grad(node, 1, part)
+            add(state, buffer_of(task, targets[1], number_at(node, 1)), part)
+            arrive(task.schedule, targets[1])
+        if writes:
+            grad = apply2(CLEAR_WINDOW, grad, None, node.params)
+    add_owned(task, state, total, grad)
+    arrive(task.schedule, targets[0])
+    if not task.keep_graph:
+        node.release()
+    return True
+
+
 cdef inline bint is_bare_leaf(Node node) noexcept:
     if type(node) is not AccumulateGrad or (<AccumulateGrad>node).variable is None:
         return False
@@ -429,6 +553,8 @@ cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
         and buffer[0] != NULL and type(node.layouts) is Layout and is_plain(<Tensor>buffer[0])
         and same_type((<Tensor>buffer[0]).array.layout, <Layout>node.layouts)
     ):
+        if task.owned:
+            task.owned.pop(buffer - task.buffers, None)
         if isinstance(node, OpNode) and not (<OpNode>node).op.traits & JOINT:
             evaluate_operator(task, state, <OpNode>node, index)
             return size
@@ -439,6 +565,14 @@ cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
             )
             state.grad_enabled = task.create_graph
             return size
+    if (
+        node.extras is None and task.schedule.entries[index].role == RUNS
+        and not state.modes & OBSERVED and buffer[0] != NULL and isinstance(node, OpNode)
+        and type(node.layouts) is Layout
+        and same_type((<Tensor>buffer[0]).array.layout, <Layout>node.layouts)
+        and evaluate_part(task, state, <OpNode>node, index)
+    ):
+        return size
     evaluate_in_general(task, state, node, index)
     # The user's code may take any time, so let fewer such nodes into a batch.
     return size + 16 * NODE_WORK
@@ -479,6 +613,8 @@ cdef int evaluate_in_general(GraphTask task, ThreadState state, Node node, int i
     cdef int count = entry[1].first_buffer - entry.first_buffer, number, edge
     cdef PyObject** buffer = buffer_of(task, index, 0)
     cdef tuple grads, results
+    for number in range(count if task.owned else 0):
+        task.owned.pop(entry.first_buffer + number, None)
     if count == 1:
         grads = (take(buffer),)
     else:

@@ -10,7 +10,7 @@ from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, INFERENCE_VIEW, LEAF_VIEW, NO_GRAD_VIEW, NO_TANGENT, PLAIN_VIEW, REQUIRES_GRAD,
     RETAINS_GRAD, SIBLING_VIEW, VIEW_KIND, Tensor, TensorExtras, new_tensor, tensor_extras,
 )
-from pyautograd._C.memory.array cimport INFERENCE, Array
+from pyautograd._C.memory.array cimport INFERENCE, KEEPS_SAVES, Array, counter_of
 from pyautograd._C.memory.cpython cimport replace_clear, seal
 
 cdef DeriveView derive_view = NULL
@@ -119,6 +119,9 @@ cdef int derive_again(Tensor view) except -1:
         return 0
     if not view.base.flags & REQUIRES_GRAD:
         view.epoch = view.base.epoch
+        if (<Array>counter_of(view.array)).flags & KEEPS_SAVES and view.node is not None:
+            view.node, view.output_nr = None, 0  # the base has forgotten its history
+            view.flags &= ~REQUIRES_GRAD
         return 0
     if view.flags & VIEW_KIND != PLAIN_VIEW:
         raise RuntimeError(

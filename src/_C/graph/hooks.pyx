@@ -5,7 +5,7 @@ cimport cython
 from itertools import count
 from weakref import ref
 
-from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.graph.tensor cimport Tensor, tensor_in
 from pyautograd._C.memory.dtypes cimport dtype_of
 from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.cpython cimport set_public_name
@@ -93,7 +93,7 @@ cdef int check_replacement(object hook, Layout old, object new, Py_ssize_t posit
 cdef Tensor run_tensor_hooks(object hooks, Tensor grad):
     cdef Layout layout = None if grad is None else grad.array.layout
     for hook in snapshot(hooks):
-        result = hook(grad)
+        result = tensor_in(hook(grad))
         if result is not None:
             check_replacement(hook, layout, result, -1)
             grad = <Tensor>result
@@ -112,7 +112,7 @@ cdef tuple run_node_hooks(object hooks, tuple grads, tuple context):
             raise TypeError(
                 f"{name_of(hook)} returned {type(result).__name__}, but must return a tuple or None"
             )
-        result = tuple(result)
+        result = tuple([tensor_in(each) for each in result])
         if len(result) != len(grads):
             raise RuntimeError(
                 f"{name_of(hook)} has returned an incorrect number of values: got {len(result)}, "

@@ -258,6 +258,12 @@ def keeps_saves(Tensor tensor not None):
     return memory_flags(tensor.array) & KEEPS_SAVES != 0
 
 
+def kept_values(Tensor tensor not None, uint32_t version):
+    """The values that a node saved of `tensor` before it was overwritten, or None."""
+    cdef Array values = values_at(tensor.array, version)
+    return None if values is None else new_tensor(values)
+
+
 cdef Array copy_span(Array array):
     """The bytes from the lowest element of `array` to its highest, gaps included."""
     cdef Py_ssize_t nbytes = array.layout.high - array.layout.low

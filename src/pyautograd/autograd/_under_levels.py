@@ -7,7 +7,7 @@ from warnings import warn
 
 import pyautograd
 from pyautograd import Tensor
-from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel
+from pyautograd._C.dispatch.levels import BatchLevel, DiffLevel, follow
 from pyautograd._C.function.apply import apply_function, apply_with
 from pyautograd._pytree import align, describe, flatten, is_container, map_leaves, unflatten
 from pyautograd._transforms.batched_seeds import is_implicit
@@ -38,6 +38,7 @@ def apply_under(
         )
     if isinstance(level, BatchLevel):
         return _batch(level, cls, args, keywords, takes_ctx)
+    args = tuple(map(follow, args))
     if takes_ctx:
         return Replayed(cls, keywords, args).apply(args)
 

@@ -15,6 +15,8 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.graph.tensor import open_handles
+from pyautograd._handles import on_copies
 from pyautograd._transforms.batched_seeds import cut_blocks, map_rows, unit_rows
 from pyautograd.autograd import grad
 from pyautograd.autograd._batched_tangents import push_rows
@@ -144,7 +146,7 @@ def hessian(
 
     def gradient(*duals: Tensor) -> list[Tensor]:
         sources = tuple(dual.requires_grad_() for dual in duals)
-        return _Evaluation("hessian", func, sources, create_graph=True, strict=False).gradient()
+        return _Evaluation("hessian", call.func, sources, True, False).gradient()
 
     forward = _is_forward(outer_jacobian_strategy, vectorize, strict)
     with pyautograd.enable_grad():
@@ -183,7 +185,7 @@ class _Evaluation:
         run: bool = True,
     ) -> None:
         self.name = name
-        self.func = func
+        self.func, inputs = on_copies(func, inputs)
         self.create_graph = create_graph
         self.strict = strict
         self.inputs_are_tuple = isinstance(inputs, tuple)
@@ -232,7 +234,7 @@ class _Evaluation:
                     f"{self.name}: v can be left out only for a single {role} with one element."
                 )
             return [pyautograd.ones_like(partners[0])]
-        vectors = self._as_list(v, "vector v")
+        vectors = self._as_list(open_handles(v), "vector v")
         if len(vectors) != len(partners):
             raise RuntimeError(
                 f"{self.name}: v needs one tensor per {role}, so {len(partners)}, but it has "

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of, is_scalar
+from pyautograd._C.dispatch.levels import follow
 from pyautograd._C.engine.task import survey
 from pyautograd._C.graph.state import thread_state
 from pyautograd.derivatives._trees import Tree, map_matching
@@ -101,7 +102,7 @@ class Call:
         if result is None:
             raise TypeError("Cannot differentiate a function that returns None.")
         self.outputs = Tree(result)
-        return [inexact_tensor(leaf, "result") for leaf in self.outputs.leaves]
+        return [follow(inexact_tensor(leaf, "result")) for leaf in self.outputs.leaves]
 
     def exporter(self, tensors: list[Tensor]) -> Exporter:
         """How to return these: with their history if a derivative outside this call needs it."""

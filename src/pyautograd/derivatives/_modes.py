@@ -13,6 +13,7 @@ from typing import Any
 
 from pyautograd import Tensor, zeros_like
 from pyautograd._C.api.internals import gradient_edge
+from pyautograd._C.dispatch.inplace import WrittenArrays
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._C.engine.task import GraphTask, survey
 from pyautograd._C.graph.edge import GradientEdge
@@ -38,6 +39,11 @@ class Recording:
         if call.is_transformed or state.inference:
             self._record_in_level()
             return
+        with WrittenArrays() as written:
+            self._record_on_tape(written)
+
+    def _record_on_tape(self, written: WrittenArrays) -> None:
+        call, state = self.call, thread_state()
         leaves, inputs = [], []
         was_enabled, state.grad_enabled = state.grad_enabled, True
         try:
@@ -51,11 +57,16 @@ class Recording:
                 self._sources.append(GradientEdge(*gradient_edge(source)))
                 inputs.append(source.clone())
             self.outputs = call.run(inputs)
+            if written.survivors():  # an output may be a work array, which is about to be reset
+                self.outputs = [output.clone() for output in self.outputs]
             self._ends = {i: y for i, y in enumerate(self.outputs) if y.requires_grad}
         finally:
             state.grad_enabled = was_enabled
             for leaf in leaves:
                 leaf.requires_grad = False
+            for base in written.survivors():
+                if not survey([base])[0]:
+                    written.forget(base)
 
     def _record_in_level(self) -> None:
         call = self.call

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pyautograd import Tensor
-from pyautograd._C.dispatch.levels import DiffLevel
+from pyautograd._C.dispatch.levels import DiffLevel, follow
 from pyautograd._C.graph.tensor import has_handles, open_handles
 from pyautograd._handles import for_tensors
 from pyautograd._pytree import Structure, align, describe, flatten, map_leaves, unflatten
@@ -107,7 +107,7 @@ class BoundCall:
                 )
         if not leaves and what == "output":
             raise RuntimeError(f"{self.name}: the function returned no tensor.")
-        return leaves, structure
+        return list(map(follow, leaves)), structure
 
 
 def _lift(level: DiffLevel, value: Any) -> Any:

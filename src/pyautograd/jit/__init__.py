@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from typing import Any
 
 from pyautograd import _pytree, testing
 from pyautograd._C.graph.state import thread_state
-from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.graph.tensor import Handle, Tensor, open_handles
 from pyautograd._compile import standing_in_for
 from pyautograd._compiler.frontends.trace import (
     POLICY,
@@ -66,9 +67,15 @@ def _has_dict(structure: _pytree.Structure) -> bool:
     return structure is not None and (structure[1] is not None or any(map(_has_dict, structure[3])))
 
 
+def _copied(value: Any) -> Any:
+    if isinstance(value, Handle):
+        return copy(value)
+    return value.clone() if isinstance(value, Tensor) else value
+
+
 def _tensors_from_copies(function: Callable[..., Any], call: Any) -> list[Tensor]:
-    args, kwargs = _pytree.map_leaves(lambda x: x.clone() if isinstance(x, Tensor) else x, call)
-    leaves, _ = _pytree.flatten(function(*args, **kwargs))
+    args, kwargs = _pytree.map_leaves(_copied, call)
+    leaves, _ = _pytree.flatten(open_handles(function(*args, **kwargs)))
     return [leaf for leaf in leaves if isinstance(leaf, Tensor)]
 
 

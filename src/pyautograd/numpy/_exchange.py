@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from pyautograd._C.api.ndarray import has_derivative, is_scalar, ndarray, tensor_of, values_of
+from pyautograd._C.api.ndarray import (
+    has_derivative,
+    is_followed,
+    is_scalar,
+    ndarray,
+    tensor_of,
+    values_of,
+)
 from pyautograd.numpy._bridge import members
 from pyautograd.numpy._creation import from_real
 from pyautograd.numpy._slow_paths import refuse_conversion
@@ -22,7 +30,7 @@ def _real(array: ndarray, how: str) -> Any:
 
 
 def _plain(array: ndarray, how: str, what: str) -> Any:
-    if has_derivative(array):
+    if is_followed(array):
         refuse_conversion(what)
     return _real(array, how)
 
@@ -77,6 +85,23 @@ class _Exchange:
         rounded = round(_real(self, "item"), ndigits)
         return rounded if ndigits is None else from_real(np.asarray(rounded), True)
 
+    def __floor__(self: Any) -> int:
+        return math.floor(_real(self, "item").item())
+
+    def __ceil__(self: Any) -> int:
+        return math.ceil(_real(self, "item").item())
+
+    def __trunc__(self: Any) -> int:
+        return math.trunc(_real(self, "item").item())
+
+    def is_integer(self: Any) -> bool:
+        """Whether a scalar is a whole number."""
+        return bool(_real(self, "item").is_integer())
+
+    def as_integer_ratio(self: Any) -> tuple[int, int]:
+        """A floating scalar as an exact fraction."""
+        return _plain(self, "item", "as_integer_ratio()").as_integer_ratio()
+
     def __bool__(self: Any) -> bool:
         return bool(_real(self, "bool"))
 
@@ -88,7 +113,7 @@ class _Exchange:
     def __hash__(self: Any) -> int:
         if not is_scalar(self):
             raise TypeError("unhashable type: 'pyautograd.numpy.ndarray'")
-        if has_derivative(self):  # a cache would answer with the derivative of an equal value
+        if is_followed(self):  # a cache would answer with the derivative of an equal value
             refuse_conversion("Use as a key")
         return hash(_real(self, "item"))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import builtins
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -30,14 +30,15 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 _COPIED_PER_WRITE = 2048  # elements that can be copied in the time of one recorded write
 _PYTHON_NUMBERS = (bool, int, float, complex)
-_ABOUT_SHAPES = re.compile(r"broadcast|shape|size|dimension")
+
+
+class OperandError(ValueError, RuntimeError):
+    """Operators refuse an operand with PyTorch's RuntimeError, where NumPy has ValueError."""
 
 
 def raise_as_numpy(error: RuntimeError) -> NoReturn:
-    """Operators refuse a shape with PyTorch's RuntimeError, where NumPy has ValueError."""
-    text = str(error)
-    if type(error) is RuntimeError and _ABOUT_SHAPES.search(text) and "vmap" not in text:
-        raise ValueError(text) from None
+    if type(error) is RuntimeError:
+        raise OperandError(*error.args).with_traceback(error.__traceback__) from error.__cause__
     raise error
 
 
@@ -45,8 +46,8 @@ def refuse_conversion(what: str) -> NoReturn:
     raise TypeError(
         f"{what} would drop the derivative of an array that is being differentiated. Keep it an "
         "array: use the functions of pyautograd.numpy in place of those of math and numpy, and "
-        "make the arrays that you assign into with it. To treat the value as a constant, pass it "
-        "through pyautograd.derivatives.stop_gradient."
+        "make the arrays that you assign into with it. For pandas, write frame.to_numpy() @ x. To "
+        "treat the value as a constant, pass it through pyautograd.derivatives.stop_gradient."
     )
 
 
@@ -57,6 +58,20 @@ def refuse_shared_target() -> NoReturn:
         "pyautograd.numpy.array(x), or pass the value through "
         "pyautograd.derivatives.stop_gradient."
     )
+
+
+def refuse_leaf_target() -> NoReturn:
+    raise OperandError(
+        "This array shares its memory with a leaf tensor that requires grad, so a write would "
+        "destroy the point at which the derivative is taken. Write into a copy, such as "
+        "pyautograd.numpy.array(x), or update the leaf itself under pyautograd.no_grad()."
+    )
+
+
+def construct(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`ndarray(shape, dtype, buffer, ...)`."""
+    real = np.ndarray(*args, **kwargs)
+    return from_real(real) if real.base is None else asarray(real)
 
 
 def defers_to(ufunc: np.ufunc, left: Any, right: Any) -> bool:
@@ -138,28 +153,37 @@ def as_index(item: Any) -> ndarray:
 
 def write_few(target: Tensor, key: Any, values: Tensor) -> bool:
     """Write a few positions one at a time, or decline. A recorded scatter copies its target."""
-    items = list(key) if isinstance(key, tuple) else [key]
-    while items and isinstance(items[-1], slice) and items[-1] == slice(None):
-        items.pop()
     if thread_state().observers or not (has_derivative(target) or has_derivative(values)):
         return False
-    if len(key if isinstance(key, tuple) else items) > target.ndim or not all(
-        type(item) is int or isinstance(item, Tensor) and item.dtype.numpy.kind == "i"
-        for item in items
+    items = list(key) if isinstance(key, tuple) else [key]
+    goes_first = items[0] is True  # the indexed dimensions lead the result
+    items = items[goes_first:]
+    arrays = [i for i, item in enumerate(items) if isinstance(item, Tensor)]
+    if any(type(item) is bool for item in items) or any(
+        items[i].dtype.numpy.kind != "i" for i in arrays
     ):
         return False
+    blank = np.broadcast_to(False, target.shape)
+    basic = [slice(None) if i in arrays else item for i, item in enumerate(items)]
     try:
-        indices = np.broadcast_arrays(*map(np.asarray, items))
-        shape = indices[0].shape
-        if not 0 < indices[0].size * _COPIED_PER_WRITE <= target.numel():
+        indices = np.broadcast_arrays(*[np.asarray(items[i]) for i in arrays])
+        if not 0 < indices[0].size * _COPIED_PER_WRITE <= blank[tuple(basic)].size:
             return False
-        rows = values.clone().expand((*shape, *target.shape[len(items) :]))
+        for i, index in zip(arrays, indices, strict=True):
+            items[i] = index
+        selection = blank[(*[True] * goes_first, *items)].shape  # NumPy checks the bounds
+        spread = values.clone().expand(selection)
     except (RuntimeError, ValueError):  # a batched index or a bad shape, for the scatter to judge
         return False
-    if any(i.min() < -n or i.max() >= n for i, n in zip(indices, target.shape, strict=False)):
-        return False
-    for place in np.ndindex(shape):
-        target[tuple(int(index[place]) for index in indices)] = rows[place]
+    before = builtins.sum(type(item) is not int for item in items[: arrays[0]])
+    if any(item is ... for item in items[: arrays[0]]):
+        before += (
+            target.ndim - 1 - builtins.sum(item is not None and item is not ... for item in items)
+        )
+    for place in np.ndindex(indices[0].shape):
+        for i, index in zip(arrays, indices, strict=True):
+            basic[i] = int(index[place])
+        target[tuple(basic)] = spread[(*[slice(None)] * (0 if goes_first else before), *place)]
     return True
 
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from pyautograd._C.api.internals import call_outside_levels
 from pyautograd._C.engine.task import GraphTask, current_node, current_task
 from pyautograd._C.graph.observer import Observer
-from pyautograd._C.graph.saved import save_variable
+from pyautograd._C.graph.saved import kept_values, save_variable
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._inspection import checksum
 from pyautograd.autograd.anomaly_mode import is_anomaly_enabled
@@ -40,6 +40,16 @@ DETERMINISM_CHECKS: dict[str, Callable[[Tensor], tuple[Any, ...]]] = {
     "metadata": attrgetter("shape", "dtype"),
     "none": lambda tensor: (),
 }
+
+
+class _Recomputed(Unchanged):
+    """An array that is overwritten keeps what was saved of it."""
+
+    __slots__ = ()
+
+    def get(self) -> Tensor:
+        kept = kept_values(self._tensor, self._version)
+        return super().get() if kept is None else kept
 
 
 class _Pass:
@@ -166,7 +176,7 @@ class Region:
 
         def keep(tensor: Tensor) -> Tensor:
             alias = tensor.detach()
-            values.append(Unchanged(alias, "a tensor that a checkpointed function saved"))
+            values.append(_Recomputed(alias, "a tensor that a checkpointed function saved"))
             traits.append(self._traits_of(tensor))
             if len(values) == expected and self._early_stop:
                 raise _EnoughRecomputed

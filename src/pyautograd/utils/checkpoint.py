@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pyautograd._C.graph.state import is_grad_enabled, thread_state
+from pyautograd._C.graph.tensor import has_handles
+from pyautograd._handles import call_repeatably
 from pyautograd._public import publish
 from pyautograd.utils._recompute import DETERMINISM_CHECKS, Region
 from pyautograd.utils._reentrant import CheckpointFunction, check_backward_validity, detach_variable
@@ -68,6 +70,17 @@ def checkpoint(
         early_stop: leave the second call as soon as it has saved its last tensor.
         preserve_rng_state: give the second call the random numbers that the first one drew.
     """
+    if has_handles((args, kwargs)):
+        run = partial(
+            checkpoint,
+            use_reentrant=use_reentrant,
+            context_fn=context_fn,
+            determinism_check=determinism_check,
+            debug=debug,
+            early_stop=early_stop,
+            preserve_rng_state=preserve_rng_state,
+        )
+        return cast("_Result", call_repeatably(run, function, args, kwargs))
     if _is_reentrant(use_reentrant, "checkpoint"):
         refused = list(kwargs)
         refused += ["context_fn"] * (context_fn is not noop_context_fn) + ["debug"] * bool(debug)

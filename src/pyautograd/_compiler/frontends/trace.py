@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from pyautograd import _pytree
 from pyautograd._C.graph.state import thread_state
-from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.graph.tensor import Tensor, has_handles
 from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.closure_scan import is_module
@@ -19,6 +20,7 @@ from pyautograd._compiler.ir import Operation
 from pyautograd._compiler.printer import Listing
 from pyautograd._compiler.recorder import Policy, Recorder
 from pyautograd._compiler.validate import obstacles
+from pyautograd._handles import call_marked, on_marked
 from pyautograd.autograd.grad_mode import enable_grad
 
 _MOST_TRACES = 15  # besides the example's
@@ -125,7 +127,10 @@ class TracedFunction:
 
     def __init__(self, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> None:
         self.__setstate__({"__wrapped__": function})
-        self._record(*_pytree.flatten((args, kwargs)))
+        if has_handles((args, kwargs)):
+            self(*args, **kwargs)
+        else:
+            self._record(function, *_pytree.flatten((args, kwargs)))
 
     def __getstate__(self) -> dict[str, Any]:
         # A trace reads the original's tensors, so a copy of a module needs traces of its own.
@@ -148,8 +153,8 @@ class TracedFunction:
             raise RuntimeError("a copy of a trace has no graph yet; call it once first")
         return self._example.graph
 
-    def _record(self, leaves: list[Any], structure: Any) -> Any:
-        state, function, modes = thread_state(), self.__wrapped__, _modes(leaves)
+    def _record(self, function: Callable[..., Any], leaves: list[Any], structure: Any) -> Any:
+        state, modes = thread_state(), _modes(leaves)
         recorder, result = record(function, leaves, structure)
         graph, reasons = recorder.graph, dict.fromkeys(obstacles(recorder))
         if reasons:
@@ -172,7 +177,7 @@ class TracedFunction:
             Listing(graph),
             run,
             ResultTemplate(*_pytree.flatten(result)),
-            Members(function.modules() if is_module(function) else ()),
+            Members(self.__wrapped__.modules() if is_module(self.__wrapped__) else ()),
         )
         if self._example is None:
             self._example = trace
@@ -181,6 +186,11 @@ class TracedFunction:
         return result
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if has_handles((args, kwargs)):
+            return call_marked(partial(self._call, on_marked(self.__wrapped__)), args, kwargs)
+        return self._call(self.__wrapped__, *args, **kwargs)
+
+    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         leaves, structure = _pytree.flatten((args, kwargs))
         check_leaves(leaves, "an argument", self.__wrapped__)
         key, trace = _key(leaves, structure), self._example
@@ -191,9 +201,9 @@ class TracedFunction:
         if trace is None or trace.key != key or not fits(trace):
             trace = self._cache.find(key, fits)
         if trace is None and not _is_in_transform():
-            return self._record(leaves, structure)
+            return self._record(function, leaves, structure)
         if trace is None or trace.run is None or not trace.members.are_unchanged():
-            return self.__wrapped__(*args, **kwargs)
+            return function(*args, **kwargs)
         return trace.template.fill(trace.run(*_tensors(leaves)))
 
     forward = __call__

@@ -24,6 +24,8 @@ from pyautograd.autograd.gradcheck._problem import (
 
 if TYPE_CHECKING:
     from pyautograd import Tensor
+from pyautograd._C.graph.tensor import open_handles
+from pyautograd._handles import on_copies
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
 publish(__name__)
@@ -92,6 +94,7 @@ def gradcheck(
         batched_reverse=check_batched_grad,
         batched_forward=check_batched_forward_grad,
     )
+    func, inputs = on_copies(func, inputs)
     return _run(func, checked_arguments(inputs), settings, raise_exception)
 
 
@@ -131,6 +134,8 @@ def gradgradcheck(
         )
     if check_batched_grad and not check_rev_over_rev:
         raise AssertionError("check_batched_grad checks reverse mode: set check_rev_over_rev too.")
+    func, inputs = on_copies(func, inputs)
+    grad_outputs = open_handles(grad_outputs)
     arguments = checked_arguments(inputs)
     count = len(arguments)
     positions = [position for position, value in enumerate(arguments) if is_tracked(value)]
