@@ -7,6 +7,7 @@ from pyautograd.func._jacobians import hessian, jacfwd, jacrev
 from pyautograd.func._linearize import linearize
 from pyautograd.func._modules import functional_call, stack_module_state
 from pyautograd.func._reverse import grad, grad_and_value, vjp
+from pyautograd.func._scan import scan
 
 __all__ = [
     "functional_call",
@@ -17,6 +18,7 @@ __all__ = [
     "jacrev",
     "jvp",
     "linearize",
+    "scan",
     "stack_module_state",
     "vjp",
     "vmap",
