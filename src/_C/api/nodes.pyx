@@ -2,10 +2,8 @@
 
 cimport cython
 
-from pyautograd._C.ops.pointwise import power
-
 from pyautograd._C.api.graft cimport graft
-from pyautograd._C.dispatch.op cimport RESULT, OpNode
+from pyautograd._C.dispatch.op cimport LINEAR, RESULT, OpNode
 from pyautograd._C.dispatch.sum_cast cimport cast
 from pyautograd._C.engine.evaluate cimport call_node
 from pyautograd._C.graph.history cimport AccumulateGrad
@@ -17,10 +15,13 @@ from pyautograd._C.graph.saved cimport SavedVariable, refuse_released
 from pyautograd._C.graph.state cimport current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.cpython cimport allow_attributes, freeze_if_static
+from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_shape
+from pyautograd._C.memory.ndarrays cimport to_ndarray
 
 from pyautograd._C.dispatch.op import OperatorTable
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._C.ops.pointwise import power
 
 # The names of operands, by operator, where they are not "self", "other", "input2" and so on.
 cdef object OPERAND_NAMES = OperatorTable({
@@ -248,3 +249,55 @@ allow_attributes(OpNode)
 setattr(OpNode, "__getattr__", saved_attribute)
 setattr(OpNode, "__dir__", attribute_names)
 freeze_if_static(OpNode)
+
+
+cdef tuple index_bytes(OpNode call):
+    """The saved values of the operands that say where a linear operator reads or writes."""
+    cdef list found = [None] * call.edge_count
+    cdef int operand
+    for operand in range(call.edge_count if call.op.traits & LINEAR else 0):
+        if not is_inexact(call.input_layout(operand).dtype_code):
+            if call.saved_variable(operand) is not None:
+                found[operand] = to_ndarray(call.input(operand).array, False).tobytes()
+    return tuple(found)
+
+
+def graph_structure(list inputs not None, list outputs not None):
+    """The nodes between two lists of (node, number), without any value but those of indices.
+
+    Returns a row for each node, operands first, and the edge of each output. A row is
+    (op, params, edges, operands' Layouts, indices' bytes, results' Layouts). An edge is
+    (index, number), where `inputs` have the first indices, or None if it leads to no input.
+    """
+    cdef dict edges = {(id(node), number): (i, 0) for i, (node, number) in enumerate(inputs)}
+    cdef int shallowest = min([(<Node?>node).depth for node, _ in inputs], default=0), edge
+    cdef list pending = [node for node, _ in outputs if node is not None], rows = []
+    cdef set seen = {id(node) for node, _ in inputs}
+    cdef dict by_depth = {}
+    cdef Node each
+    cdef OpNode call
+    while pending:
+        each = pending.pop()
+        if each is not None and each.depth > shallowest and id(each) not in seen:
+            seen.add(id(each))
+            by_depth.setdefault(each.depth, []).append(each)
+            pending += [<object>edge_at(each, edge) for edge in range(each.edge_count)]
+    for depth in sorted(by_depth):
+        for each in by_depth[depth]:
+            targets = tuple([
+                edges.get((id(<object>edge_at(each, edge)), number_at(each, edge)))
+                for edge in range(each.edge_count)
+            ])
+            if not any(targets):
+                continue
+            results = each.layouts if type(each.layouts) is tuple else (each.layouts,)
+            for edge in range(output_count(each)):
+                edges[id(each), edge] = len(inputs) + len(rows), edge
+            if isinstance(each, OpNode):
+                call = <OpNode>each
+                operands = tuple([call.input_layout(edge) for edge in range(len(targets))])
+                rows.append((call.op, call.params, targets, operands, index_bytes(call), results))
+            else:
+                nothing = (None,) * each.edge_count
+                rows.append((None, None, targets, nothing, nothing, results))
+    return rows, [edges.get((id(node), number)) for node, number in outputs]

@@ -25,6 +25,7 @@ _DAWSON = np.cumprod(np.abs(_TERMS - 0.5))
 class _Derivative(Primitive):
     """The derivative in the last operand, whose order is the params. Other operands are fixed."""
 
+    elementwise = True
     saves = INPUTS
     arity: int
     formula: Callable[..., np.ndarray]

@@ -37,6 +37,7 @@ _QUADRATURE = [(0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(
 class _Ufunc(Primitive):
     """A real ufunc of NumPy or SciPy. A partial derivative of None has no closed form."""
 
+    elementwise = True
     saves = INPUTS | RESULT
     partials: tuple[Partial | None, ...]
 

@@ -21,13 +21,14 @@ _CHUNK_ELEMENTS = 1 << 20  # in the largest batched value of a pass
 _FEW_ROWS = 16  # reverse mode does this many in less time than a second run of the function takes
 
 
-def _sweep(one_pass: _Pass, ends: list[Tensor], chunk: int) -> list[Tensor]:
-    """The results of `one_pass` for each unit vector over `ends`, stacked."""
-    count = sum(end.numel() for end in ends)
+def sweep(
+    one_pass: _Pass, seeds: Callable[[int, int], list[Tensor]], count: int, chunk: int
+) -> list[Tensor]:
+    """The results of `one_pass`, stacked, for each of the `count` rows of `seeds(start, stop)`."""
     chunks = []
     for start in range(0, count, chunk):
         size = min(chunk, count - start)
-        units = unit_rows(ends, start, start + size)
+        units = seeds(start, start + size)
         if size == 1:
             chunks.append([row.unsqueeze(0) for row in one_pass([unit[0] for unit in units])])
             continue
@@ -38,7 +39,11 @@ def _sweep(one_pass: _Pass, ends: list[Tensor], chunk: int) -> list[Tensor]:
     return [pyautograd.cat(parts) for parts in zip(*chunks, strict=True)]
 
 
-def _push_again(recording: Recording, tangents: list[Tensor]) -> list[Tensor]:
+def _sweep_units(one_pass: _Pass, ends: list[Tensor], chunk: int) -> list[Tensor]:
+    return sweep(one_pass, partial(unit_rows, ends), sum(end.numel() for end in ends), chunk)
+
+
+def push_again(recording: Recording, tangents: list[Tensor]) -> list[Tensor]:
     call = copy(recording.call)  # the first run keeps its aux
     outputs, pushed, _ = push(call, tangents)
     for first, second in zip(recording.outputs, outputs, strict=True):
@@ -47,18 +52,28 @@ def _push_again(recording: Recording, tangents: list[Tensor]) -> list[Tensor]:
     return pushed
 
 
-def jacobian_blocks(recording: Recording) -> list[list[Tensor]]:
-    """The derivative of each output by each primal, with the shape of one and then the other."""
-    outputs, primals = recording.outputs, recording.call.primals
-    if any(tensor.is_complex() for tensor in (*outputs, *primals)):
+def require_real(recording: Recording) -> None:
+    if any(tensor.is_complex() for tensor in (*recording.outputs, *recording.call.primals)):
         raise TypeError(
             "A Jacobian or a Hessian needs real arguments and results. Pass and return the real "
             "and imaginary parts, or use jvp or vjp."
         )
+
+
+def chunk_size(recording: Recording) -> int:
+    """How many passes to batch."""
+    sizes = (sum(map(Tensor.numel, each)) for each in (recording.outputs, recording.call.primals))
+    return max(1, _CHUNK_ELEMENTS // max(recording.largest_size(), *sizes))
+
+
+def jacobian_blocks(recording: Recording) -> list[list[Tensor]]:
+    """The derivative of each output by each primal, with the shape of one and then the other."""
+    outputs, primals = recording.outputs, recording.call.primals
+    require_real(recording)
     rows, columns = (sum(tensor.numel() for tensor in each) for each in (outputs, primals))
     if not (rows and columns):
         return [[x.new_zeros((*y.shape, *x.shape)) for x in primals] for y in outputs]
-    chunk = max(1, _CHUNK_ELEMENTS // max(recording.largest_size(), rows, columns))
+    chunk = chunk_size(recording)
 
     # The user's rules can refuse a tangent or a batch with any exception. The last way needs
     # neither, so it raises only what is a real error.
@@ -73,11 +88,11 @@ def jacobian_blocks(recording: Recording) -> list[list[Tensor]]:
 
 def _by_columns(recording: Recording, chunk: int) -> list[list[Tensor]]:
     primals = recording.call.primals
-    stacks = _sweep(partial(_push_again, recording), primals, chunk)
+    stacks = _sweep_units(partial(push_again, recording), primals, chunk)
     return cut_blocks(stacks, primals, first=False)
 
 
 def _by_rows(recording: Recording, chunk: int) -> list[list[Tensor]]:
     outputs = recording.outputs
-    by_primal = cut_blocks(_sweep(recording.pull, outputs, chunk), outputs, first=True)
+    by_primal = cut_blocks(_sweep_units(recording.pull, outputs, chunk), outputs, first=True)
     return [list(row) for row in zip(*by_primal, strict=True)]

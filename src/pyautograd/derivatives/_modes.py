@@ -87,6 +87,12 @@ class Recording:
     def export(self) -> Exporter:
         return as_array if self.is_followed else self.call.unfollowed
 
+    def source_edges(self) -> list[Any]:
+        """The (node, number) at which each primal's gradient arrives."""
+        return [
+            each[:2] if isinstance(each, tuple) else gradient_edge(each) for each in self._sources
+        ]
+
     def largest_size(self) -> int:
         """The most elements that a value in the graph has."""
         return survey(list(self._ends.values()))[1]
