@@ -1,4 +1,4 @@
-"""Time pyautograd beside a pure-Python tape, and PyTorch, HIPS autograd and JAX where installed."""
+"""Time pyautograd beside a pure-Python tape, and whichever peers are installed."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ def _parse() -> argparse.Namespace:
     option = parser.add_argument
     option("suites", nargs="*", metavar="SUITE", help=f"or `all`; default: {DEFAULT_SUITES}")
     option("-k", "--workloads", default="*", help="names or globs, such as kalman,linalg.*")
-    option("-c", "--contenders", help=f"some of {','.join(contenders.EVERYONE)}")
+    option("-c", "--contenders", help=f"some of {','.join(contenders.MODULES)}")
     option("--quick", action="store_true", help="tiny sizes and one call: only shows that it works")
     option("--json", type=Path, metavar="FILE", help="also write the figures here")
     option("--plot", type=Path, metavar="FILE", help="also draw the speed-ups and the size sweep")
     options = parser.parse_args()
 
-    installed = [name for name in contenders.EVERYONE if contenders.is_installed(name)]
+    installed = [name for name in contenders.MODULES if contenders.is_installed(name)]
     options.contenders = options.contenders.split(",") if options.contenders else installed
     options.suites = list(SUITES) if options.suites == ["all"] else options.suites or DEFAULT_SUITES
     for chosen, known in [(options.suites, SUITES), (options.contenders, installed)]:
@@ -52,7 +52,8 @@ def _describe_machine(names: list[str]) -> str:
         f"{platform.system()} {platform.machine()}",
         f"Python {platform.python_version()}",
     ]
-    peers = [contenders.MODULES[name] for name in names if name in ("torch", "hips", "jax")]
+    modules = {contenders.MODULES[name] for name in names}
+    peers = [name for name in ("torch", "autograd", "jax", "casadi") if name in modules]
     facts += [f"{package} {importlib.metadata.version(package)}" for package in ["numpy", *peers]]
     if "OPENBLAS_CORETYPE" in os.environ:
         facts.append(f"OPENBLAS_CORETYPE={os.environ['OPENBLAS_CORETYPE']}")

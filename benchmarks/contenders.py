@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
+import shutil
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +22,11 @@ MODULES = {
     "baseline": "benchmarks.baseline",
     "hips": "autograd",
     "jax": "jax",
+    "scan": "pyautograd",
+    "jax_tuned": "jax",
+    "casadi": "casadi",
+    "casadi_c": "casadi",
+    "c": "ctypes",
 }
 TITLES = {
     "pyautograd": "pyautograd",
@@ -28,8 +35,13 @@ TITLES = {
     "baseline": "Python tape",
     "hips": "HIPS autograd",
     "jax": "jax.jit",
+    "scan": "compiled, scan",
+    "jax_tuned": "jax.jit, tuned",
+    "casadi": "CasADi",
+    "casadi_c": "CasADi's C",
+    "c": "C by hand",
 }
-EVERYONE = tuple(MODULES)
+EVERYONE = ("pyautograd", "compiled", "torch", "baseline", "hips", "jax")  # that share workloads
 TORCH_API = ("pyautograd", "torch")
 TAPES = (*TORCH_API, "baseline")
 EAGER = (*TAPES, "hips")
@@ -46,7 +58,7 @@ class Library:
         return self.ops.from_numpy(array)
 
     def to_numpy(self, value: Array) -> np.ndarray:
-        return value.detach().numpy(force=True)
+        return value.detach().numpy(force=True) if hasattr(value, "detach") else np.array(value)
 
     def gradient(self, loss: Loss, x: Array) -> Array:
         """The gradient of `loss` at `x`, in a form that can be differentiated again."""
@@ -122,11 +134,32 @@ class Jax(Hips):
         return run
 
 
+class TunedJax(Jax):
+    """XLA then makes one function of a whole loop, instead of dispatching each step."""
+
+    def __init__(self, name: str) -> None:
+        threshold = "xla_cpu_small_while_loop_byte_threshold=100000000"
+        os.environ["XLA_FLAGS"] = f"--xla_backend_extra_options={threshold}"
+        super().__init__(name)
+
+
+_ADAPTERS = {
+    "compiled": Compiled,
+    "baseline": Baseline,
+    "hips": Hips,
+    "jax": Jax,
+    "jax_tuned": TunedJax,
+}
+
+
 def load(name: str) -> Library:
     """Import a contender."""
-    adapters = {"compiled": Compiled, "baseline": Baseline, "hips": Hips, "jax": Jax}
-    return adapters.get(name, Library)(name)
+    return _ADAPTERS.get(name, Library)(name)
 
 
 def is_installed(name: str) -> bool:
+    if name in ("casadi_c", "c") and shutil.which("cc") is None:
+        return False
+    if name == "scan" and not hasattr(importlib.import_module("pyautograd.func"), "scan"):
+        return False
     return importlib.util.find_spec(MODULES[name]) is not None

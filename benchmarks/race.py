@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks.contenders import EAGER
 from benchmarks.worker import Bench, Worker
 from benchmarks.workloads import Workload
 
@@ -78,6 +79,20 @@ def started(
         yield workers
 
 
+@contextlib.contextmanager
+def on_one_core() -> Iterator[None]:
+    """Workers that start inside share one core, where the system can say so. XLA has no setting."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def race(
     settings: Settings,
     workloads: Sequence[Workload],
@@ -109,7 +124,7 @@ def _time(settings: Settings, workload: Workload, workers: Workers, pause: float
     samples: dict[str, list[float]] = {name: [] for name in workers}
     for name, worker in workers.items():
         # A first call includes warming up, so a quick step is timed again to size its samples.
-        if first_call[name] < settings.sample_seconds or name in ("jax", "compiled"):
+        if first_call[name] < settings.sample_seconds or name not in EAGER:
             calls[name] = math.ceil(settings.sample_seconds / worker.ask(Bench.time, 2)) or 1
     for finished in range(1, settings.rounds + 1):
         for name, worker in workers.items():

@@ -12,7 +12,8 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from benchmarks.contenders import EAGER, EVERYONE, MODULES, TAPES, TITLES, TORCH_API
-from benchmarks.race import Settings, race, show_progress, started
+from benchmarks.fair import workloads as fair
+from benchmarks.race import Settings, on_one_core, race, show_progress, started
 from benchmarks.tables import Table, comparison, ratio_column, speed_ups
 from benchmarks.worker import PROCESS_STATUS, Bench
 from benchmarks.workloads import Workload, functions, large, operators, scaling, small, transforms
@@ -63,6 +64,37 @@ def compiled_suite(settings: Settings) -> Iterator[Table]:
     yield comparison(
         "The first call (for compile, the first two)", first_calls, [("jax", "compiled")]
     )
+
+
+def fair_suite(settings: Settings) -> Iterator[Table]:
+    """`compile` beside JAX and CasADi at their best, from ndarray to ndarray on one core."""
+    names = (*fair.OURS, *fair.PEERS, "c")
+    chosen = settings.select(fair.MODELS)
+    if not chosen:
+        return
+    # It takes the imports and the start of each library, which belong to no workload.
+    warm_up = replace(fair.DENSITY, size=4, runs_on=names[:-1])
+    with on_one_core():
+        timings = race(settings, [warm_up, *chosen], names)
+    timings = [timing for timing in timings if timing.workload is not warm_up]
+    steady = comparison("Models, each call", [(t.workload.title, t.median) for t in timings], [])
+    first = comparison(
+        "Models, the first result (for compile, the first two)",
+        [(t.workload.title, t.first_call) for t in timings],
+        [("jax", "scan")],
+    )
+    for timing in timings:
+        title, median = timing.workload.title, timing.median
+        peers = [median[name] for name in fair.PEERS if name in median]
+        for name in [name for name in ("compiled", "scan") if name in median]:
+            if peers:
+                steady.put(title, f"best peer ÷ {TITLES[name]}", min(peers) / median[name], "ratio")
+            if "pyautograd" in median:
+                calls = timing.first_call[name] / median["pyautograd"]
+                first.put(title, f"{TITLES[name]}, in eager calls", calls, "ratio")
+    for table in (steady, first):
+        table.add_geometric_mean()
+        yield table
 
 
 def transforms_suite(settings: Settings) -> Iterator[Table]:
@@ -210,6 +242,7 @@ SUITES: dict[str, Suite] = {
     "functions": functions_suite,
     "graph": graph_suite,
     "compiled": compiled_suite,
+    "fair": fair_suite,
     "transforms": transforms_suite,
     "large": large_suite,
     "kernels": kernels_suite,

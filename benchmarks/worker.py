@@ -34,10 +34,13 @@ class Bench:
 
     def prepare(self, workload: Workload) -> tuple[float, list[np.ndarray]]:
         """Set a workload up. Gives the time of the first call, and results to compare."""
-        self.step = workload.build(self.library, workload.size)
+        self.step = list  # so that freeing the last workload is not timed
         start = time.perf_counter()
+        self.step = workload.build(self.library, workload.size)
+        if not workload.timed_build:
+            start = time.perf_counter()
         results = self.step()
-        if self.library.name == "compiled":  # the first call records, and the second compiles
+        if self.library.name in ("compiled", "scan"):  # one call records, and the next compiles
             results = self.step()
         first_call = time.perf_counter() - start
         return first_call, [self.library.to_numpy(result) for result in results]

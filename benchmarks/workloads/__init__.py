@@ -19,6 +19,7 @@ class Workload:
     runs_on: tuple[str, ...] = EVERYONE
     quick_size: int = 3
     compared: bool = True  # false where results are random, or PyTorch is known to be wrong
+    timed_build: bool = False  # whether `build` counts toward the first call
 
     @property
     def title(self) -> str:
