@@ -172,7 +172,7 @@ def process(dialect: Dialect, points: int) -> Model:
         height, rate, noise = xp.exp(theta)
         factor = dialect.cholesky(height * xp.exp(-0.5 * rate * distances) + noise * identity)
         white = dialect.solve_lower(factor, seen)
-        return 0.5 * xp.sum(white**2) + xp.sum(xp.log(factor.diagonal()))
+        return 0.5 * xp.sum(white**2) + xp.sum(xp.log(factor.reshape(-1)[:: points + 1]))
 
     return loss, start
 
