@@ -20,6 +20,7 @@ callbacks.HOMES.update(
     random=".random",
     return_types=".return_types",
     run_audited=".autograd._backward_audit:run_audited",
+    run_audited_jvp=".autograd._backward_audit:run_audited_jvp",
     tensor_repr="._printing:tensor_repr",
 )
 

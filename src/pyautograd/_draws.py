@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import gc
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from functools import partial
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from pyautograd.random import Generator
 
+_MOST_REFERENCES = 6  # between a function and a generator that is found
 _recording: ContextVar[tuple[Draws, ...]] = ContextVar("draws", default=())
 
 
@@ -79,5 +83,47 @@ def global_streams_rewind() -> Callable[[], None]:
     def rewind() -> None:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+
+    return rewind
+
+
+def _referents(value: Any) -> Iterable[Any]:
+    if isinstance(value, FunctionType):
+        cells = [content for cell in value.__closure__ or () for content in gc.get_referents(cell)]
+        named = [value.__globals__.get(name) for name in _names_in(value.__code__)]
+        return [*cells, *named, value.__defaults__, value.__kwdefaults__]
+    if isinstance(value, (MethodType, BuiltinMethodType, partial, list, tuple, dict)):
+        return gc.get_referents(value)
+    if isinstance(value, (ModuleType, type)):
+        return ()
+    attributes = getattr(value, "__dict__", None)
+    return attributes.values() if type(attributes) is dict else ()
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+
+
+def own_streams_rewind(*roots: Any) -> Callable[[], None]:
+    """What puts back the NumPy and Python generators near `roots`, which do not announce draws."""
+    seen: dict[int, Any] = {}
+    layer: Iterable[Any] = roots
+    for _ in range(_MOST_REFERENCES + 1):
+        fresh = {id(value): value for value in layer if id(value) not in seen}
+        seen |= fresh
+        layer = (referent for value in fresh.values() for referent in _referents(value))
+    steps: list[Callable[[], object]] = []
+    for value in seen.values():
+        if isinstance(value, np.random.Generator):
+            steps.append(partial(setattr, value.bit_generator, "state", value.bit_generator.state))
+        elif isinstance(value, np.random.RandomState):
+            steps.append(partial(value.set_state, value.get_state(legacy=False)))
+        elif type(value) is random.Random:
+            steps.append(partial(value.setstate, value.getstate()))
+
+    def rewind() -> None:
+        for step in steps:
+            step()
 
     return rewind

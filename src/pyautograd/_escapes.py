@@ -11,6 +11,8 @@ import linecache
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,33 +21,39 @@ from numpy.typing import NDArray
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.internals import gradient_edge, wrapper_of
-from pyautograd._inspection import user_frame
+from pyautograd._inspection import is_ours, user_frame
 
 Values = Sequence[NDArray[Any] | None]
 
 # By the bits of a real number: the relative step, and the relative change that is only rounding.
 _STEP = {16: 5e-2, 32: 4e-3, 64: 1e-4}
 _ROUNDING = {16: 2e-3, 32: 4e-6, 64: 3e-14}
-_GO_BETWEENS = ("pyautograd", "copy", "pickle", "numpy", "scipy")  # never the line to blame
+_MOST_LINES = 4  # that an error quotes for one site
 
 
 class Site(NamedTuple):
-    """A line of the user's code at which a value escaped, and through what."""
+    """Through what a value escaped, and the lines of foreign code that led there, innermost first.
+
+    The innermost may be a library's, such as `copy`, so its callers are named too.
+    """
 
     how: str
-    file: str
-    line: int
+    lines: tuple[tuple[str, int], ...]
 
     @classmethod
     def here(cls, how: str) -> Site:
-        frame = user_frame()
-        while frame.f_back and str(frame.f_globals.get("__name__")).split(".")[0] in _GO_BETWEENS:
-            frame = frame.f_back
-        return cls(how, frame.f_code.co_filename, frame.f_lineno)
+        frames = takewhile(lambda each: not is_ours(each[0]), walk_stack(user_frame()))
+        return cls(how, tuple((frame.f_code.co_filename, line) for frame, line in frames))
 
     def __str__(self) -> str:
-        source = linecache.getline(self.file, self.line).strip()
-        return f'{self.how} in "{self.file}", line {self.line}' + f" (`{source}`)" * bool(source)
+        lines = list(dict.fromkeys(self.lines))
+        del lines[1 : 1 - _MOST_LINES]
+        return f"{self.how} in " + ", called from ".join(_quote(*line) for line in lines)
+
+
+def _quote(file: str, line: int) -> str:
+    source = linecache.getline(file, line).strip()
+    return f'"{file}", line {line}' + f" (`{source}`)" * bool(source)
 
 
 def irregular(shape: Sequence[int], start: int = 0) -> NDArray[np.float64]:

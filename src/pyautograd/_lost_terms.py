@@ -33,6 +33,7 @@ _Function = Callable[[Tensor], Tensor]
 _Floats = NDArray[np.float64]
 
 _DIFFERENCE_STEPS = (1e-4, 3e-5, 1e-7, 3e-8)  # in pairs, which must agree to be believed
+_NEARBY_STEPS = (40, -40)  # as far as the step of float32, in which the function may compute
 _HESSIAN_TOLERANCE = 1e-3
 
 
@@ -85,6 +86,8 @@ def check_conversions(function: _Function, x: Tensor, value: Tensor, escapes: li
         here = [value.detach().numpy(), _mixed_gradient(value, x)]
     if not _uses(probe, sites, here):
         return
+    if len(escapes) > 1 and _cancel(function, x, sites, here):
+        return
     culprits = [site for site in sites if _uses(probe, [site], here)] or sites
     raise RuntimeError(
         "The objective's derivatives would lack a term: its result depends on a tensor that left "
@@ -121,6 +124,29 @@ def _uses(probe: Callable[..., list[Any]], sites: list[Site], here: list[Any]) -
         return bool(moved_smoothly(run))
     except (ArithmeticError, ValueError):  # such as a moved value outside the domain of math.log
         return True
+
+
+def _cancel(function: _Function, x: Tensor, sites: list[Site], here: list[Any]) -> bool:
+    """Whether the results stay as they are when what escapes takes its values from nearby points.
+
+    Then the values cancel each other, as when `float(x.max())` is subtracted and added again.
+    """
+
+    def with_values_at(nearby: Tensor) -> list[Any]:
+        values: list[Tensor] = []
+
+        def keep(tensor: Tensor) -> Tensor:
+            values.append(tensor.clone())
+            return tensor
+
+        _probe(function, nearby.numpy(), sites, keep)
+        return _probe(function, x.detach().numpy(), sites, lambda _: values.pop(0))
+
+    shifts = [Shift(steps, floor) for steps in _NEARBY_STEPS for floor in (1.0, 0.0)]
+    try:
+        return not any(changed(here, with_values_at(shift(x.detach()))) for shift in shifts)
+    except (ArithmeticError, ValueError, IndexError, RuntimeError):  # another branch was taken
+        return False
 
 
 def check_hessian(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +20,31 @@ from pyautograd.autograd import forward_ad
 __all__ = ["Objective"]
 
 _Floats = NDArray[np.float64]
+
+
+class _OneRow(np.ndarray):
+    """The Jacobian of a result of shape (1,), which is a vector to whoever asks for one.
+
+    `minimize` takes such a result for a scalar, and reads its gradient through `np.atleast_1d`.
+    """
+
+    _is_plain_data = True  # to tensor operators
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func is np.atleast_1d and len(args) == 1 and self.ndim == 2 and len(self) == 1:
+            return np.asarray(self)[0]
+        return super().__array_function__(func, types, args, kwargs)
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **kwargs: Any) -> Any:
+        def plain(values: Any) -> tuple[Any, ...]:
+            return tuple(np.asarray(x) if isinstance(x, _OneRow) else x for x in values)
+
+        if "out" in kwargs:
+            kwargs["out"] = plain(kwargs["out"])
+        return getattr(ufunc, method)(*plain(inputs), **kwargs)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 @dataclass
@@ -85,12 +108,12 @@ class Objective:
         """The gradient or Jacobian, of shape `value.shape + x.shape`.
 
         It takes a backward pass for each result, or a forward-mode pass for each element of `x`
-        if those are fewer and every custom Function has a `jvp`. SciPy itself gets the shape of
-        `x` for a result of shape (1,), which suits `minimize` and `least_squares` alike.
+        if those are fewer and every custom Function has a `jvp`. For a result of shape (1,),
+        `np.atleast_1d` of it is the gradient, so it suits `minimize` and `least_squares` alike.
         """
         at = self._evaluation_at(x, args, kwargs)
-        if at.value.shape == (1,) and _is_called_by_scipy():
-            return _pull_back(at.value, at.x, np.ones(1))
+        if at.value.shape == (1,):
+            return _jacobian_by_rows(at.value, at.x).view(_OneRow)
         # Copies refuse a tangent, and conversions have been checked in reverse mode only.
         if self._has_forward_mode and not at.escapes and at.x.numel() < at.value.numel():
             try:
@@ -175,14 +198,6 @@ class Objective:
             check_hessian(call, at.x, at.value, partial(_pull_back, gradient, at.x))
             at.gradient = gradient
         return at.gradient
-
-
-def _is_called_by_scipy() -> bool:
-    """`minimize` takes a value of shape (1,) for a scalar, but not its Jacobian for a gradient."""
-    modules = (
-        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(inspect.currentframe())
-    )
-    return any(str(module).startswith("scipy.optimize.") for module in modules)
 
 
 def _as_floats(values: ArrayLike, name: str) -> _Floats:

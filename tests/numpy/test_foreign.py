@@ -79,13 +79,39 @@ USES = [
 
 
 @pytest.mark.parametrize("use", USES)
-@pytest.mark.parametrize("value", FOREIGN.values(), ids=FOREIGN)
-def test_a_foreign_operand_answers_or_is_refused(value, use):
+@pytest.mark.parametrize("name", [name for name in FOREIGN if name != "matrix"])
+def test_a_foreign_operand_answers_or_is_refused(name, use):
+    value = FOREIGN[name]
     try:
         result = eval(use, globals(), {"x": leaf(), "v": value})
     except (TypeError, IndexError, RuntimeError, ValueError):
         return
     assert result is ANSWER
+
+
+@pytest.mark.parametrize(
+    "use", ["x * v", "v * x", "x ** v", "v ** x", "operator.imul(x, v)", "operator.ipow(x, v)"]
+)
+def test_a_matrix_is_refused_where_it_means_a_matrix_product(use):
+    with pytest.raises(TypeError):
+        eval(use, globals(), {"x": leaf() * 1, "v": FOREIGN["matrix"]})
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        *(f"x {symbol} v" for symbol in "+-/@"),
+        *(f"v {symbol} x" for symbol in "+-/@"),
+        *("pa.mul(x, v)", "pa.matmul(x, v)", "pa.stack([x, v])", "pa.where(x > 1, x, v)"),
+        *("x.clamp(min=v)", "x.clone().add_(v)", "x[v > 0]", "np.dot(v, x)", "np.multiply(x, v)"),
+        *("np.hypot(v, x)", "np.matmul(v, x)", "np.linalg.solve(v, x)", "np.where(x > 1, x, v)"),
+    ],
+)
+def test_a_matrix_is_its_numbers_elsewhere(use):
+    values, x = np.array([[2.0, -1.0], [0.5, 3.0]]), leaf()
+    got, want = (eval(use, globals(), {"x": x, "v": v}) for v in (values.view(np.matrix), values))
+    assert pa.equal(got, want)
+    assert pa.equal(*(pa.autograd.grad(y.sum(), x)[0] for y in (got, want)))
 
 
 @pytest.mark.parametrize("name", ["quantity", "quantity-array", "labelled"])

@@ -12,7 +12,7 @@ import pyautograd as pa
 import pyautograd.nn.functional as F
 from pyautograd import func
 from pyautograd.autograd.functional import hessian
-from pyautograd.numpy._routines.special import OPERATORS
+from pyautograd._special import OPERATORS
 from pyautograd.utils.checkpoint import checkpoint
 
 

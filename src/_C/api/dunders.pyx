@@ -22,7 +22,7 @@ from pyautograd._C.ops.matmul cimport matrix_product
 from pyautograd._C.ops.pointwise.core cimport power
 
 from pyautograd._C import callbacks
-from pyautograd._C.memory.foreign import has_own_protocols
+from pyautograd._C.memory.foreign import has_own_protocols, refuse_matrix
 
 cdef Op ADD = arithmetic.ADD, SUB = arithmetic.SUB, RSUB = arithmetic.RSUB, MUL = arithmetic.MUL
 cdef Op DIV = arithmetic.DIV, FLOOR_DIVIDE = arithmetic.FLOOR_DIVIDE
@@ -54,6 +54,12 @@ cdef inline Tensor written_operand(object value):
     return tensor
 
 
+cdef inline int require_elementwise(object value, str symbol) except -1:
+    if type(value) is not Tensor and type(value) is not ndarray and is_ndarray(value):
+        refuse_matrix(value, symbol)
+    return 0
+
+
 cdef object combine(Op op, object left, object right):
     cdef Tensor first = operand(left), second = operand(right)
     if first is None or second is None:
@@ -80,6 +86,8 @@ cdef class Symbols:
         return combine(SUB if isinstance(left, Tensor) else RSUB, left, right)
 
     def __mul__(left, right):
+        require_elementwise(left, "*")
+        require_elementwise(right, "*")
         return commute(MUL, left, right)
 
     def __truediv__(left, right):
@@ -107,6 +115,8 @@ cdef class Symbols:
         return combine(RIGHT_SHIFT, left, right)
 
     def __pow__(left, right, modulus):
+        require_elementwise(left, "**")
+        require_elementwise(right, "**")
         cdef Tensor base = operand(left), exponent = operand(right)
         if base is None or exponent is None or modulus is not None:
             return NotImplemented
@@ -125,6 +135,7 @@ cdef class Symbols:
         return change(SUB, self, other)
 
     def __imul__(self, other):
+        require_elementwise(other, "*=")
         return change(MUL, self, other)
 
     def __itruediv__(self, other):
@@ -152,6 +163,7 @@ cdef class Symbols:
         return change(RIGHT_SHIFT, self, other)
 
     def __ipow__(self, other):
+        require_elementwise(other, "**=")
         return NotImplemented if written_operand(other) is None else (<object>self).pow_(other)
 
     def __neg__(self):

@@ -344,3 +344,11 @@ cdef bint is_differentiated(Tensor tensor) except -1:
             return True
         tensor = tensor.inner
     return False
+
+
+def any_differentiated(*tensors):
+    """Whether a derivative, in either mode and at any level, follows one of the tensors."""
+    for tensor in tensors:
+        if is_differentiated(<Tensor?>tensor):
+            return True
+    return False

@@ -66,7 +66,7 @@ cdef Tensor operand_or_none(object value):
         return number_tensor(value)
     if is_ndarray(value):
         if type(value) is not ndarray:
-            check_operand(value)
+            check_operand(value, takes_matrix=True)
         array = share_ndarray(shareable(value), BORROWED)
         # which would wrap, or widen an integer to a float
         if is_wide_unsigned(array.layout.dtype_code):

@@ -11,6 +11,7 @@ from pyautograd._C.dispatch.forward_ad cimport (
     attach_tangent, go_below, snapshot_tangent, tangent_of, unwrapped, write_tangent,
 )
 from pyautograd._C.dispatch.inplace cimport raise_version, rewrite_history
+from pyautograd._C.dispatch.levels cimport is_differentiated
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
 from pyautograd._C.function.pynode cimport (
     CONSTANT_TENSOR, NEEDS_GRAD, NOT_A_TENSOR, PyNode, _FunctionBase,
@@ -36,6 +37,7 @@ from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
 
 from pyautograd._C import callbacks
+from pyautograd._C.function.pynode import is_users
 from pyautograd._C.graph.observer import observed
 
 
@@ -98,10 +100,21 @@ cdef Tensor checked_tangent(PyNode ctx, int number, object output, object value,
     return cast(tangent, layout.dtype_code)
 
 
-cdef list call_jvp(PyNode ctx, tuple outputs, list given, bytes differentiable):
+cdef bint jvp_needs_audit(PyNode ctx, tuple args, list given) except -1:
+    """Whether this is a user's jvp in Python, whose results may be differentiated."""
+    for value in (*args, *given):
+        if isinstance(value, Tensor) and is_differentiated(unwrap_dead(value)):
+            return is_users(ctx)
+    return False
+
+
+cdef list call_jvp(PyNode ctx, tuple args, tuple outputs, list given, bytes differentiable):
     ctx.in_jvp = True
     try:
-        returned = ctx.call_jvp(tuple(given))
+        if jvp_needs_audit(ctx, args, given):
+            returned = callbacks.run_audited_jvp(ctx, ctx.function_name(), tuple(given))
+        else:
+            returned = ctx.call_jvp(tuple(given))
     finally:
         ctx.in_jvp = False
     cdef tuple values = tuple(returned) if isinstance(returned, tuple) else (returned,)
@@ -177,7 +190,8 @@ cdef int push_tangents(
     if level is not None:
         level.active = False  # so that the wrappers which the ctx holds act as what they wrap
     try:
-        pushed = call_jvp(ctx, outputs, jvp_arguments(ctx, args, tangents, dirty), differentiable)
+        given = jvp_arguments(ctx, args, tangents, dirty)
+        pushed = call_jvp(ctx, args, outputs, given, differentiable)
     finally:
         if level is not None:
             level.active = True

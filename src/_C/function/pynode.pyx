@@ -277,6 +277,12 @@ def gradients_of(PyNode node not None, tuple grads not None):
     return checked_gradients(node, node.call_backward(grads))
 
 
+def tangents_of(PyNode node not None, tuple tangents not None):
+    """Call the node's jvp, and give one tangent for each output."""
+    returned = node.call_jvp(tangents)
+    return tuple(returned) if isinstance(returned, tuple) else (returned,)
+
+
 def stand_in_for(PyNode node not None, dict unpacked not None):
     """A ctx on which the node's backward can run again. `unpacked` maps SavedVariables' ids."""
     cdef PyNode twin = <PyNode?>instantiate(type(node))
@@ -292,13 +298,18 @@ def read_intermediate(PyNode node not None):
     return node.read_intermediate
 
 
-cdef bint needs_audit(PyNode node, tuple grads) except -1:
-    """Whether this is a user's backward in Python, whose results may be differentiated."""
+def is_users(PyNode node not None):
+    """Whether the node's rules are a user's, in Python."""
     cdef PyObject* cls = class_member(type(node), "_forward_cls")
     if cls == NULL or not isinstance(node, _FunctionBase):
         return False
     origin = str(getattr(<object>cls, "__module__", ""))
-    if origin.startswith("pyautograd.") and not issubclass(<object>cls, callbacks.Delegate):
+    return not origin.startswith("pyautograd.") or issubclass(<object>cls, callbacks.Delegate)
+
+
+cdef bint needs_audit(PyNode node, tuple grads) except -1:
+    """Whether this is a user's backward in Python, whose results may be differentiated."""
+    if not is_users(node):
         return False
     if node.level is None or node.dependencies is None:
         return True

@@ -13,8 +13,8 @@ _OPERATORS = [
 ]
 
 
-def _overrides(cls: type, name: str) -> bool:
-    inherited = getattr(np.ndarray, name)
+def _overrides(cls: type, name: str, base: type = np.ndarray) -> bool:
+    inherited = getattr(base, name)
     return getattr(cls, name, inherited) is not inherited
 
 
@@ -36,6 +36,25 @@ def has_own_rules(cls: type) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=256)
+def is_plain_matrix(cls: type) -> bool:
+    """Whether this is `np.matrix`, whose arithmetic is an ndarray's apart from `*` and `**`."""
+    return (
+        issubclass(cls, np.matrix)
+        and not has_own_protocols(cls)
+        and not any(_overrides(cls, name, np.matrix) for name in _OPERATORS)
+    )
+
+
+def refuse_matrix(value: object, symbol: str) -> None:
+    """Refuse an `np.matrix` beside an operator that it defines by the matrix product."""
+    if isinstance(value, np.matrix):
+        raise TypeError(
+            f"{symbol} is elementwise for a tensor, but not for an np.matrix: write @ for a "
+            "matrix product, or pass np.asarray() of the matrix to work elementwise"
+        )
+
+
 def is_masked(value: object) -> bool:
     return isinstance(value, np.ndarray) and hasattr(value, "mask")
 
@@ -55,15 +74,17 @@ def check_convertible(value: object) -> None:
         )
 
 
-def check_operand(value: object) -> None:
+def check_operand(value: object, takes_matrix: bool = False) -> None:
     """Refuse an array that tensor operators would give another meaning, alone or in lists."""
     if isinstance(value, (list, tuple)):
         for item in value:
             if type(item) is not int:
-                check_operand(item)
+                check_operand(item, takes_matrix)
         return
     check_convertible(value)
     cls: type = type(value)
+    if takes_matrix and is_plain_matrix(cls):
+        return
     if isinstance(value, np.ndarray) and has_own_rules(cls):
         raise TypeError(
             f"a {cls.__name__} has its own rules of arithmetic, which tensors do not follow: "

@@ -190,7 +190,7 @@ cdef object normalised(object item):
     elif PyIndex_Check(item):
         return PyNumber_AsSsize_t(item, IndexError)
     elif isinstance(item, (list, tuple, range)):
-        check_operand(item)
+        check_operand(item, takes_matrix=True)
         values = np.array(item)
         if values.dtype.kind not in "biuf":
             raise IndexError(f"a list index must hold integers or bools, but got {item!r}")

@@ -7,6 +7,7 @@ that a singular matrix gives inf or NaN for its own derivative and spares the re
 cimport cython
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
+from pyautograd._C.dispatch.levels cimport is_differentiated
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, OTHERS, RESULT, Op, OpNode
 from pyautograd._C.dispatch.view_map cimport insert_dims, swap_dims
 from pyautograd._C.graph.history cimport requires_grad
@@ -225,9 +226,12 @@ cdef class Slogdet(Op):
             scale = turn if scale is None else scale + turn
         if scale is None:
             return (None,)
+        cdef Tensor A = call.input(0)
         if scale.array.layout.ndim:
             scale = insert_dims(scale, scale.array.layout.ndim, 2, 1)
-        return (scale * apply2(INVERSE, adjoint(call.input(0)), None, None),)
+            if not is_differentiated(scale):  # A matrix that the loss does not use may be singular.
+                A = A.where(scale != 0, A.new_ones(A.shape[-1]).diag())
+        return (scale * apply2(INVERSE, adjoint(A), None, None),)
 
     cdef object jvp_all(self, OpNode call, tuple tangents):
         change = (apply2(INVERSE, swap_last(call.input(0)), None, None) * tangents[0]).sum((-2, -1))

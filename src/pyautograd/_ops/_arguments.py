@@ -121,3 +121,14 @@ def require_ndim(name: str, tensor: Tensor, least: int, most: int | None = None)
             f"{name} needs a tensor of {least if least == most else wanted} dimensions, "
             f"but got shape {tuple(tensor.shape)}."
         )
+
+
+def private_copies(*operands: Any, of_tracked: bool = True) -> tuple[Any, ...]:
+    """Operands for an operator that saves them, cloned so that the caller may overwrite its own."""
+    tracked = [isinstance(x, Tensor) and x.requires_grad for x in operands]
+    if not (any(tracked) and pa.is_grad_enabled()):
+        return operands
+    return tuple(
+        x.clone() if isinstance(x, Tensor) and (of_tracked or not is_tracked) else x
+        for x, is_tracked in zip(operands, tracked, strict=True)
+    )

@@ -9,10 +9,11 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
-from pyautograd._C.ops.pointwise.transcendental import LOGADDEXP2, LOGIT
+from pyautograd._C.ops.pointwise.transcendental import HYPOT, LOGADDEXP2, LOGIT
 from pyautograd._ops._arguments import (
     Number,
     as_inexact,
+    private_copies,
     require_floating,
     require_ndim,
     require_real,
@@ -122,7 +123,13 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     """`log2(2 ** input + 2 ** other)`, without overflow."""
     require_floating("logaddexp2", input)
-    return LOGADDEXP2(input, other)
+    return LOGADDEXP2(*private_copies(input, other))
+
+
+@export(method=True, inplace=True)
+def hypot(input: Tensor | complex, other: Tensor | complex) -> Tensor:
+    """`sqrt(input**2 + other**2)`, without overflow. Its gradient at the origin is zero."""
+    return HYPOT(*private_copies(input, other, of_tracked=False))
 
 
 @export(method=True)

@@ -38,7 +38,10 @@ def nanmean(
     require_inexact("nanmean", input)
     if input.dtype is HALF and dtype is None:
         return in_single(nanmean, input, dim, keepdim)
-    return nansum(input, dim, keepdim, dtype=dtype) / (~input.isnan()).sum(dim, keepdim)
+    count = (~input.isnan()).sum(dim, keepdim)
+    if input.dtype is pa.float32 and dtype is None:  # The sum may overflow where the mean does not.
+        return (nansum(input, dim, keepdim, dtype=pa.float64) / count).float()
+    return nansum(input, dim, keepdim, dtype=dtype) / count
 
 
 @export(method=True)
@@ -132,6 +135,10 @@ def cov(
         raise RuntimeError("cov is not defined for bool tensors.")
     if input.dtype is HALF:
         return in_single(cov, input, correction=correction, fweights=fweights, aweights=aweights)
+    if input.dtype is pa.float32:  # The sums may overflow where the means do not.
+        wide = cov(input.double(), correction=correction, fweights=fweights, aweights=aweights)
+        stays_wide = any(w is not None and w.dtype is pa.float64 for w in (fweights, aweights))
+        return wide if stays_wide else wide.float()
     rows = as_inexact(pa.atleast_2d(input))
     weights = rows.real.new_ones(rows.shape[1])
     for given in (fweights, aweights):

@@ -18,6 +18,7 @@ from pyautograd._C.api.dunders import NotCovered
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._C.ops.pointwise.slopes import GAUSSIAN, real_operator
 from pyautograd._extras import require
+from pyautograd._ops._arguments import private_copies
 from pyautograd._special.slopes import (
     dawsn_slope,
     erfcx_slope,
@@ -78,10 +79,19 @@ def _real_only(operator: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return checked
 
 
-def _wrap(name: str, *partials: Partial | None) -> None:
+def _wrap(name: str, *partials: Partial | None, copies: bool = False) -> None:
+    """With `copies`, the caller may overwrite the inputs and the result before backward."""
     fields = {"name": name, "node_name": f"{name.title()}Backward0", "partials": partials}
     primitive = type(name, (_Ufunc,), fields)()
-    OPERATORS[name] = _real_only(lambda *inputs: primitive(*pa.broadcast_tensors(*inputs)))
+
+    def operator(*inputs: Tensor) -> Tensor:
+        result: Tensor = primitive(*pa.broadcast_tensors(*inputs))
+        return result
+
+    def copying(*inputs: Tensor) -> Any:
+        return private_copies(operator(*private_copies(*inputs)))[0]
+
+    OPERATORS[name] = _real_only(copying if copies else operator)
 
 
 def _call(name: str, *inputs: Tensor) -> Tensor:
@@ -192,10 +202,18 @@ _COMPOSED: dict[str, Callable[..., Tensor]] = {
 OPERATORS = {name: _real_only(operator) for name, operator in _COMPOSED.items()}
 
 _wrap("cbrt", lambda y, x: 1 / (3 * y * y))
-_wrap("exprel", lambda y, x: exprel_slope(x))
-_wrap("boxcox", lambda y, x, p: x ** (p - 1), lambda y, x, p: _boxcox_by_power(x.log(), p))
+_wrap("exprel", lambda y, x: exprel_slope(x), copies=True)
 _wrap(
-    "boxcox1p", lambda y, x, p: (1 + x) ** (p - 1), lambda y, x, p: _boxcox_by_power(x.log1p(), p)
+    "boxcox",
+    lambda y, x, p: x ** (p - 1),
+    lambda y, x, p: _boxcox_by_power(x.log(), p),
+    copies=True,
+)
+_wrap(
+    "boxcox1p",
+    lambda y, x, p: (1 + x) ** (p - 1),
+    lambda y, x, p: _boxcox_by_power(x.log1p(), p),
+    copies=True,
 )
 _wrap("log_expit", lambda y, x: (-x).sigmoid())
 _wrap("xlog1py", lambda z, x, y: y.log1p(), lambda z, x, y: _ratio(x, 1 + y))

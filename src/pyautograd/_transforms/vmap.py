@@ -10,7 +10,7 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.levels import BatchLevel
 from pyautograd._C.graph.observer import tell_access
 from pyautograd._C.graph.tensor import has_handles, open_handles
-from pyautograd._draws import Draws, global_streams_rewind
+from pyautograd._draws import Draws, global_streams_rewind, own_streams_rewind
 from pyautograd._handles import for_tensors
 from pyautograd._pytree import Structure, align, describe, flatten, is_container, unflatten
 from pyautograd._transforms.arguments import standing_for
@@ -66,7 +66,7 @@ def vmap(
         else:
             pieces = _chunks(leaves, positions, chunk_size)
             if randomness == "same":
-                chunks = _run_with_same_draws(run, pieces)
+                chunks = _run_with_same_draws(run, pieces, own_streams_rewind(func, args, kwargs))
             else:
                 chunks = [run(*piece) for piece in pieces]
             _, dims, layout = chunks[0]
@@ -173,7 +173,9 @@ def _unwrap_outputs(level: BatchLevel, outputs: list[Any], dims: list[Any]) -> l
     return outputs
 
 
-def _run_with_same_draws(run: Callable[..., Any], pieces: Iterator[Any]) -> list[Any]:
+def _run_with_same_draws(
+    run: Callable[..., Any], pieces: Iterator[Any], rewind_own_streams: Callable[[], None]
+) -> list[Any]:
     """Run each chunk with the generators where the first one found them."""
     tell_access(pyautograd.default_generator, "set_state")  # A recording cannot replay a rewind.
     draws, rewind_global_streams, results = Draws(), global_streams_rewind(), []
@@ -181,6 +183,7 @@ def _run_with_same_draws(run: Callable[..., Any], pieces: Iterator[Any]) -> list
         for piece in pieces:
             draws.rewind()
             rewind_global_streams()
+            rewind_own_streams()
             results.append(run(*piece))
     return results
 

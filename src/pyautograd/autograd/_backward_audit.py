@@ -1,6 +1,6 @@
-"""Keeps a Function's `backward` that left the tensor world out of second derivatives.
+"""Keeps a Function's `backward` or `jvp` that left the tensor world out of second derivatives.
 
-While a `backward` is being recorded, an observer notes each tracked tensor that is detached, read
+While such a rule is being recorded, an observer notes each tracked tensor that is detached, read
 or used under `no_grad`. If there is one, `_escapes` finds the results that depend on it, and those
 get a guard: a derivative of theirs with respect to that tensor is an error.
 """
@@ -26,6 +26,7 @@ from pyautograd._C.function.pynode import (
     is_tracked,
     read_intermediate,
     stand_in_for,
+    tangents_of,
 )
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import is_inference_mode_enabled, thread_state
@@ -35,6 +36,7 @@ from pyautograd._inspection import is_ours
 from pyautograd._pytree import flatten
 
 _Gradients = tuple[Any, ...]
+_Rule = Callable[[PyNode, _Gradients], _Gradients]
 _DETACHING = ("detach", "data")
 _STEPWISE_READS = ("bool", "int", "index", "format")
 # Operators that are composed in Python detach only what their derivatives do not need. The
@@ -78,10 +80,10 @@ class _Watch(Observer):
         self.first_read: Site | None = None  # of any tensor, tracked or not
         self.saved_values: dict[int, Tensor] = {}
 
-    def run(self, ctx: PyNode, grads: _Gradients) -> _Gradients:
+    def run(self, rule: _Rule, ctx: PyNode, grads: _Gradients) -> _Gradients:
         self.attach()
         try:
-            return gradients_of(ctx, grads)
+            return rule(ctx, grads)
         finally:
             self.detach()
 
@@ -152,7 +154,7 @@ def run_audited(ctx: PyNode, name: str, grads: _Gradients) -> _Gradients:
         return gradients_of(ctx, grads)
     attributes, watch, draws = dict(vars(ctx)), _Watch(), Draws()
     with draws.recording():
-        results = watch.run(ctx, grads)
+        results = watch.run(gradients_of, ctx, grads)
     if not watch.escaped and watch.first_read is None:
         return results
     unguarded = {i for i, each in enumerate(results) if _is_inexact(each) and not has_guard(each)}
@@ -160,17 +162,45 @@ def run_audited(ctx: PyNode, name: str, grads: _Gradients) -> _Gradients:
     if unguarded and watch.escaped:
         rerun = partial(_rerun, ctx, attributes, watch.saved_values, grads, draws)
         lost = unguarded if watch.wrote_unrecorded else _dependent(rerun, unguarded)
-        on_error = partial(_refuse, name, list(watch.sites))
+        on_error = partial(_refuse, name, "backward", list(watch.sites))
         witnesses = tuple(watch.escaped.values())
         for i in unguarded & lost:
             guarded[i] = guard_witnesses(results[i], witnesses, on_error, watch.drops_tangents)
     if watch.first_read and (read_intermediate(ctx) or holds_numbers(attributes)):
         # What forward left on the ctx may have come from the inputs, and cannot be moved with them.
-        on_error = partial(_refuse, name, [watch.first_read])
+        on_error = partial(_refuse, name, "backward", [watch.first_read])
         for i in unguarded:
             if not is_tracked(results[i], True, True) and raw_ndarray(results[i]).any():
                 (guarded[i],) = ctx._pyautograd_guard((guarded[i],), (), on_error)
     return tuple(guarded)
+
+
+def run_audited_jvp(ctx: PyNode, name: str, tangents: _Gradients) -> _Gradients:
+    """Call the jvp of `ctx`, and guard the results whose history lacks a term."""
+    attributes, watch, draws = dict(vars(ctx)), _Watch(), Draws()
+    with draws.recording():
+        results = watch.run(tangents_of, ctx, tangents)
+    if not watch.escaped or _is_waived.get():
+        return results
+
+    def rerun(shift: Shift | None) -> Values:
+        vars(ctx).update(attributes)
+        return _values_of(tangents_of, ctx, tangents, draws, shift)
+
+    # A guard is a copy, and the jvp of a view or of an in-place change must return no copy.
+    given = [raw_ndarray(each) for each in tangents if isinstance(each, Tensor)]
+    fresh = {
+        i
+        for i, each in enumerate(results)
+        if _is_inexact(each) and not any(np.may_share_memory(raw_ndarray(each), x) for x in given)
+    }
+    lost = fresh if watch.wrote_unrecorded or not fresh else fresh & _dependent(rerun, fresh)
+    on_error = partial(_refuse, name, "jvp", list(watch.sites))
+    witnesses = tuple(watch.escaped.values())
+    return tuple(
+        guard_witnesses(each, witnesses, on_error, watch.drops_tangents) if i in lost else each
+        for i, each in enumerate(results)
+    )
 
 
 def holds_numbers(attributes: dict[str, Any]) -> bool:
@@ -199,10 +229,16 @@ def _rerun(
     """The results of the backward on a copy of its ctx, with the escaping values moved."""
     twin = stand_in_for(ctx, saved_values)
     vars(twin).update(attributes)
+    return _values_of(gradients_of, twin, grads, draws, shift)
+
+
+def _values_of(
+    rule: _Rule, ctx: PyNode, grads: _Gradients, draws: Draws, shift: Shift | None
+) -> Values:
     # Other gradients than the real ones, whose zeros would hide what they multiply.
     others = tuple(_offset(grad) if _is_inexact(grad) else grad for grad in grads)
     with draws.replaying():
-        results = _Watch(shift).run(twin, others)
+        results = _Watch(shift).run(rule, ctx, others)
     return [None if each is None else raw_ndarray(each).copy() for each in results]
 
 
@@ -228,10 +264,11 @@ def _dependent(rerun: Callable[[Shift | None], Values], candidates: set[int]) ->
         state.set_observers(observers)
 
 
-def _refuse(name: str, sites: list[Site]) -> NoReturn:
+def _refuse(name: str, rule: str, sites: list[Site]) -> NoReturn:
+    remedy = "; if first derivatives are enough, mark it once_differentiable" * (rule == "backward")
     raise RuntimeError(
-        f"{name}.backward cannot be differentiated: its result depends on values that left the "
+        f"{name}.{rule} cannot be differentiated: its result depends on values that left the "
         f"graph, through {' or '.join(map(str, sites[:3]))}, so the second derivative would lack a "
         "term. Write it in tensor operators on saved inputs and outputs, or have it apply another "
-        "Function; if first derivatives are enough, mark it once_differentiable."
+        f"Function{remedy}."
     )

@@ -12,6 +12,7 @@ from pyautograd._C.dispatch.forward_ad import fitted_tangent
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._pytree import Structure, unflatten
 from pyautograd.func._arguments import ALL, BoundCall, describe_value, matching_tensors
+from pyautograd.linalg._ties import warning_only_if_used
 
 
 def jvp(
@@ -53,11 +54,11 @@ def push(
     if not call.primals:
         raise RuntimeError(f"{call.name} needs at least one tensor to differentiate by.")
     pairs = [(x, fitted_tangent(x, v)) for x, v in zip(call.primals, tangents, strict=True)]
-    with DiffLevel(reverse=False) as level:
+    with warning_only_if_used() as found, DiffLevel(reverse=False) as level:
         duals = [level.wrap(primal, tangent=tangent) for primal, tangent in pairs]
         result, aux = call.run(level, duals, has_aux)
         leaves, structure = call.tensors_of(result, "output")
-        found = [level.tangent(leaf) for leaf in leaves]
+        found += [level.tangent(leaf) for leaf in leaves]
         outputs = [level.unwrap(leaf) for leaf in leaves]
     pushed = []
     for position, (output, tangent) in enumerate(zip(outputs, found, strict=True)):

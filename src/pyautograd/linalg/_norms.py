@@ -79,6 +79,10 @@ def matrix_norm(
         result = values.sum(-1)
     else:
         result = values.amax(-1) if ord > 0 else values.amin(-1)
+    if ord in ("nuc", 2, -2) and matrices.requires_grad and pyautograd.is_grad_enabled():
+        # This adds zero, with the Frobenius norm's undefined curvature at a matrix of zeros.
+        length = pyautograd.norm(matrices, 2, _LAST_TWO)
+        result = result + length.where(length == 0, 0)
     return result.unsqueeze(min(dims)).unsqueeze(max(dims)) if keepdim else result
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 
 # Note [Ties]
@@ -18,6 +22,26 @@ from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 # forward mode a marked column is NaN. In reverse mode it is NaN if the loss uses it: if its
 # gradient is not zero, or if the gradient of the values shows that it matters anyway, as in
 # `(V * w) @ V.mH` with `w` zero.
+
+_postponed: ContextVar[set[str] | None] = ContextVar("postponed", default=None)
+
+
+@contextmanager
+def warning_only_if_used() -> Iterator[list[Tensor | None]]:
+    """Hold back the warnings of ties, and give them if a tangent put in the list has a NaN."""
+    tangents: list[Tensor | None] = []
+    if _postponed.get() is not None:  # The outermost block sees the final tangents.
+        yield tangents
+        return
+    messages: set[str] = set()
+    token = _postponed.set(messages)
+    try:
+        yield tangents
+    finally:
+        _postponed.reset(token)
+    if messages and any(t is not None and np.isnan(raw_ndarray(t)).any() for t in tangents):
+        for message in sorted(messages):
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def rounding(values: np.ndarray) -> float:
@@ -134,7 +158,10 @@ class _Undefine(Primitive):
             undefined = undefined if used is None else undefined | used
         if not undefined.any():
             return change.copy()
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        if not is_gradient and (postponed := _postponed.get()) is not None:
+            postponed.add(message)
+        else:
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return np.where(undefined, change * np.nan, change)
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyautograd import Tensor, empty
 from pyautograd._C.graph.tensor import _disabled_torch_function_impl
+from pyautograd._escapes import values_to_copy
 from pyautograd._exchange import deepcopy_tensor
 from pyautograd._printing import tensor_repr
 
@@ -28,7 +29,7 @@ class Parameter(Tensor):
                 f"Parameter wraps a tensor, but got {type(data).__name__}. "
                 "Convert it with pyautograd.tensor first."
             )
-        return Tensor._make_subclass(cls, data, requires_grad)
+        return Tensor._make_subclass(cls, values_to_copy(data, "Parameter"), requires_grad)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         """Do nothing: `__new__` has made the tensor."""

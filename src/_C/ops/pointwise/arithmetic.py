@@ -14,7 +14,7 @@ from pyautograd._C.memory.dtypes import can_cast
 from pyautograd._C.ops.pointwise.core import Pointwise, Rule, from_parts, select
 from pyautograd._C.ops.pointwise.forms import binary, flat, unary
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
-from pyautograd._C.ops.pointwise.slopes import COSINE
+from pyautograd._C.ops.pointwise.slopes import COSINE, radial_rule
 
 Operand = Tensor | complex
 _NUMBERS = (float, int, complex, np.number, Tensor)
@@ -31,7 +31,9 @@ def _abs_rule(v: Tensor, x: Tensor) -> Tensor:
     if not x.is_complex():
         return v * x.sign()
     real, imag = x.real, x.imag
-    return v * from_parts(COSINE(real, imag), -COSINE(imag, real))
+    if v.is_complex():  # a tangent
+        return v * from_parts(COSINE(real, imag), -COSINE(imag, real))
+    return from_parts(radial_rule(v, real, imag), -radial_rule(v, imag, real))
 
 
 _DIVIDING: dict[str, Any] = {"accepts": "if", "integer_check": _check_divisor}

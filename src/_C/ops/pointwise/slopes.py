@@ -10,10 +10,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from pyautograd._C.dispatch.levels import any_differentiated
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.elementwise import activation_loops
-from pyautograd._C.ops.pointwise.core import Pointwise
+from pyautograd._C.ops.pointwise.core import Pointwise, select
 from pyautograd._C.ops.pointwise.forms import flat
+from pyautograd._C.ops.pointwise.kinks import kink
 
 
 def real_operator(name: str, *rules: Any) -> Pointwise:
@@ -60,6 +62,15 @@ COSINE: Pointwise = real_operator(
     lambda v, x, y: v * ((sine := COSINE(y, x)) * (sine / x.hypot(y))),
     lambda v, x, y, out: -v * (out * (COSINE(y, x) / x.hypot(y))),
 )
+
+
+def radial_rule(v: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """`v` times the slope of `hypot(x, y)` in `x`. An unused origin is spared; see Note [Kinks]."""
+    if not any_differentiated(x, y):
+        return v * COSINE(x, y)
+    unused = (x == 0) & (y == 0) & (v == 0)
+    product = v * COSINE(x, select(unused, 1, y))
+    return kink(kink(product, x, v, unused, 0, False), y, v, unused, 0, False)
 
 
 def _over_squared_radius_by_x(v: Tensor, x: Tensor, y: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ from pyautograd._C.ops.pointwise.arithmetic import DIVIDE, MULTIPLY
 from pyautograd._C.ops.pointwise.core import Pointwise, Rule, from_parts, select
 from pyautograd._C.ops.pointwise.forms import binary, flat, unary
 from pyautograd._C.ops.pointwise.slopes import (
-    COSINE,
     GAUSSIAN,
     OVER_SQUARED_RADIUS,
     real_operator,
@@ -156,12 +155,8 @@ binary(
     aliases=["arctan2"],
     **_REAL,
 )
-binary(
-    "hypot",
-    "`sqrt(input**2 + other**2)`, without overflow. Its gradient at the origin is zero.",
-    lambda v, x, y: v * COSINE(x, y),
-    lambda v, x, y: v * COSINE(y, x),
-    accepts="f",
+HYPOT = Pointwise(
+    "hypot", 2, [slopes.radial_rule, lambda v, x, y: slopes.radial_rule(v, y, x)], accepts="f"
 )
 binary(
     "logaddexp",

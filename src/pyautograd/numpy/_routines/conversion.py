@@ -14,7 +14,7 @@ from pyautograd import Tensor
 from pyautograd._C.api.dunders import NotCovered as NotCovered
 from pyautograd._C.api.dunders import settled_dtype
 from pyautograd._C.memory.dtypes import BY_NAME
-from pyautograd._C.memory.foreign import exceeds_int64, has_own_rules, is_masked
+from pyautograd._C.memory.foreign import exceeds_int64, has_own_rules, is_masked, is_plain_matrix
 from pyautograd._ops._arguments import as_ints
 from pyautograd._ops.creation import as_dtype as as_dtype
 
@@ -60,7 +60,7 @@ def _require_plain(value: Any) -> None:
                 _require_plain(item)
     elif is_masked(value):
         raise NotCovered("a masked array")
-    elif has_own_rules(cls):
+    elif has_own_rules(cls) and not is_plain_matrix(cls):
         raise NotCovered(f"a {cls.__name__}")
 
 
