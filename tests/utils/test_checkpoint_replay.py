@@ -75,3 +75,19 @@ def test_chunks_of_vmap_draw_the_same_from_every_generator():
         return result.tolist(), noisy(0).item()
 
     assert run(2) == run(None)
+
+
+def test_a_rebound_variable_that_leaves_the_result_alone_gets_its_first_value():
+    y = x = torch.zeros(1, requires_grad=True)
+    for rate in (2.0, 3.0):
+        y = checkpoint(lambda v: v * rate, y, use_reentrant=True)  # noqa: B023
+    y.backward()
+    assert x.grad == 6
+
+
+def test_so_does_a_rebound_global():
+    x, scope = torch.zeros(1, requires_grad=True), {"rate": 2.0}
+    y = checkpoint(eval("lambda v: v * rate", scope), x, use_reentrant=True)
+    scope["rate"] = 3.0
+    y.backward()
+    assert x.grad == 2

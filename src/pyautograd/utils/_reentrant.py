@@ -15,6 +15,7 @@ from pyautograd._escapes import irregular
 from pyautograd.autograd import Function, backward
 from pyautograd.autograd._introspection import _is_checkpoint_valid
 from pyautograd.autograd.grad_mode import enable_grad
+from pyautograd.utils._bindings import Bindings
 from pyautograd.utils._replay import (
     OTHER_VALUES_ADVICE,
     CheckpointError,
@@ -85,6 +86,25 @@ def _fingerprints(result: Any) -> dict[int, _Fingerprint]:
     }
 
 
+def _recompute(ctx: Any, function: Callable[..., Any], leaves: tuple[Any, ...]) -> Any:
+    """Record a call, which must give what the first one gave."""
+    with ctx.random_state.restored(), enable_grad():
+        result = function(*[ctx.others.get(i, leaf) for i, leaf in enumerate(leaves)])
+    if _describe(result) != ctx.returned:
+        raise CheckpointError(
+            f"a checkpointed function returned [{ctx.returned}] in its first call, but "
+            f"[{_describe(result)}] in its second. It must do the same thing both times."
+        )
+    for position, fingerprint in _fingerprints(result).items():
+        if not (fingerprint.matches(ctx.fingerprints[position]) or ctx.random_state.draws_afresh):
+            raise CheckpointError(
+                f"result {position} of a checkpointed function has other values in its second "
+                f"call than in its first. It must do the same thing both times. "
+                + OTHER_VALUES_ADVICE
+            )
+    return result
+
+
 class CheckpointFunction(Function):
     """`apply(function, preserve_rng_state, *args)` is a reentrant checkpoint."""
 
@@ -99,8 +119,10 @@ class CheckpointFunction(Function):
         ctx.set_materialize_grads(False)
         # Tensors are saved when forward returns, too late to notice what the function changed.
         arguments = watch_tensors_in(args, depth=1) if any(ctx.needs_input_grad) else []
+        ctx.bindings = Bindings(function)
         with ctx.random_state.recording():
             result = function(*args)
+        ctx.bindings.forget_rebound()
         for argument in arguments:
             argument.get()
         ctx.returned, ctx.fingerprints = _describe(result), _fingerprints(result)
@@ -117,22 +139,10 @@ class CheckpointFunction(Function):
         for watched in ctx.watched:
             watched.get()
         leaves = detach_variable(ctx.saved_tensors)
-        with ctx.random_state.restored(), enable_grad():
-            result = ctx.function(*[ctx.others.get(i, leaf) for i, leaf in enumerate(leaves)])
-        if _describe(result) != ctx.returned:
-            raise CheckpointError(
-                f"a checkpointed function returned [{ctx.returned}] in its first call, but "
-                f"[{_describe(result)}] in its second. It must do the same thing both times."
-            )
-        for position, fingerprint in _fingerprints(result).items():
-            if not (
-                fingerprint.matches(ctx.fingerprints[position]) or ctx.random_state.draws_afresh
-            ):
-                raise CheckpointError(
-                    f"result {position} of a checkpointed function has other values in its second "
-                    f"call than in its first. It must do the same thing both times. "
-                    + OTHER_VALUES_ADVICE
-                )
+        result = _recompute(ctx, ctx.function, leaves)
+        if (original := ctx.bindings.as_first_called()) is not None:
+            # Equal results, as at zero, do not show that the rebinding left the derivative alone.
+            result = _recompute(ctx, original, leaves)
         pairs = [
             (output, grad)
             for output, grad in zip(_as_tuple(result), grads, strict=True)
