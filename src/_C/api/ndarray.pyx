@@ -442,7 +442,7 @@ cdef object call_ufunc(Ufunc self, PyObject** args, size_t flagged_count, PyObje
     named = {} if keywords == NULL else {
         name: <object>args[count + i] for i, name in enumerate(<tuple>keywords)
     }
-    return slow.call_numpy(self.ufunc, tuple([<object>args[i] for i in range(count)]), named)
+    return slow.call_with_keywords(self.ufunc, [<object>args[i] for i in range(count)], named)
 
 
 UFUNCS = {}  # ours, by NumPy's

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from pyautograd._C.api.ndarray import call_with_tensors, ndarray
-from pyautograd.numpy._slow_paths import FUNCTIONS
+from pyautograd.numpy._dispatch import FUNCTIONS
 
 _Member = TypeVar("_Member")
 
@@ -25,13 +25,13 @@ def on_arrays(routine: Callable[..., Any]) -> Callable[..., Any]:
 def members(cls: type) -> type:
     """Give `ndarray` the methods and properties of the decorated class."""
     for name, member in vars(cls).items():
-        if callable(member) or isinstance(member, property):
+        if callable(member) or isinstance(member, (property, classmethod)):
             setattr(ndarray, name, member)
     return cls
 
 
 def serves(*functions: Any) -> Callable[[_Member], _Member]:
-    """Send calls of these functions of real NumPy on arrays to the decorated one."""
+    """Make the decorated function the counterpart of these functions of real NumPy."""
 
     def register(ours: Any) -> Any:
         FUNCTIONS.update(dict.fromkeys(functions, ours))

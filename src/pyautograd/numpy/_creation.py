@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 import warnings
+from array import ArrayType
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of, is_scalar, ndarray, tensor_of
-from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._C.memory.foreign import check_convertible
+from pyautograd.numpy._routines.conversion import TENSOR_DTYPES as TENSOR_DTYPES
 
-TENSOR_DTYPES = {dtype.numpy: dtype for dtype in BY_NAME.values()}
 _MAX_DIMS = 32
+_BUFFERS = (memoryview, bytearray, ArrayType)
+_NEEDS_COPY = "Unable to avoid a copy while creating an array; use copy=None."
+_IF_NEEDED: Any = None if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else False
 
 
 def cast(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
@@ -61,17 +63,56 @@ def _stacked(items: list[Any] | tuple[Any, ...], dtype: np.dtype[Any] | None) ->
     return array_of(pa.stack(tensors))
 
 
-def array(object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Any:
+def check_device(device: Any) -> None:
+    if device is not None and device != "cpu":
+        raise ValueError(f'Device not understood. Only "cpu" is allowed, but received: {device}')
+
+
+def is_fortran_order(order: str | None, like: ndarray | None = None) -> bool:
+    """Whether `order` asks for Fortran's layout. "A" and "K" ask for that of `like`."""
+    letter = "K" if order is None else str(order).upper()
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    if letter in "CF" or like is None or like.ndim < 2:
+        return letter == "F"
+    return not tensor_of(like).is_contiguous() and tensor_of(like.T).is_contiguous()
+
+
+def _in_order(a: ndarray, order: str) -> ndarray:
+    """`a` if it has this layout, or else a copy that has."""
+    if is_fortran_order(order) and a.ndim > 1:
+        return a if tensor_of(a.T).is_contiguous() else array_of(tensor_of(a.T).clone()).T
+    is_laid_out = order.upper() in "AK" or tensor_of(a).is_contiguous()
+    return a if is_laid_out else array_of(tensor_of(a).clone())
+
+
+def array(
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    like: Any = None,
+) -> Any:
     """An array of numbers, arrays, tensors, or nested lists of them, with their derivatives."""
     if dtype is not None:
         dtype = np.dtype(getattr(dtype, "numpy", dtype))
-        if dtype not in TENSOR_DTYPES:
-            return np.array(object, dtype, ndmin=ndmin)
-    check_convertible(object)
-    if isinstance(object, Tensor):
-        object = array_of(object)
-    elif isinstance(object, np.ndarray) and not copy and object.dtype in TENSOR_DTYPES:
-        object = array_of(pa.from_numpy(np.asarray(object)))
+    if (dtype is not None and dtype not in TENSOR_DTYPES) or (
+        subok and isinstance(object, np.ndarray) and type(object) is not np.ndarray
+    ):
+        return np.array(object, dtype, copy=bool(copy) or _IF_NEEDED, subok=subok, ndmin=ndmin)
+    if type(object) not in (ndarray, list, tuple):
+        check_convertible(object)
+        if isinstance(object, Tensor):
+            object = array_of(object)
+        elif isinstance(object, np.ndarray) and not copy and object.dtype in TENSOR_DTYPES:
+            object = array_of(pa.from_numpy(np.asarray(object)))
+        elif hasattr(type(object), "_as_array"):  # our `flatiter` and `poly1d`
+            object = object._as_array()
+        elif copy is False and isinstance(object, _BUFFERS):
+            return array(np.asarray(object), dtype, copy=False, order=order, ndmin=ndmin)
 
     if (
         type(object) is ndarray
@@ -80,7 +121,7 @@ def array(object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: in
     ):
         result = object
     elif copy is False:
-        raise ValueError("Unable to avoid a copy while creating an array; use copy=None.")
+        raise ValueError(_NEEDS_COPY)
     elif type(object) is ndarray:
         tensor = tensor_of(object)
         result = array_of(
@@ -92,22 +133,25 @@ def array(object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: in
         result = from_real(np.asarray(object, dtype))
         if result is object and copy:
             result = result.copy()
+    if order not in ("K", None) and type(result) is ndarray:
+        result = _in_order(result, str(order))
+        if copy is False and result is not object:
+            raise ValueError(_NEEDS_COPY)
     return result[(None,) * (ndmin - result.ndim)] if result.ndim < ndmin else result
 
 
-def asarray(a: Any, dtype: Any = None, *, copy: bool | None = None) -> Any:
+def asarray(
+    a: Any,
+    dtype: Any = None,
+    order: str | None = None,
+    *,
+    device: Any = None,
+    copy: bool | None = None,
+    like: Any = None,
+) -> Any:
     """`array`, which shares the memory and the history of an array, a tensor or an ndarray."""
-    if type(a) is ndarray and dtype is None and not copy and not is_scalar(a):
+    if device is not None:
+        check_device(device)
+    if type(a) is ndarray and dtype is None and not (copy or order or is_scalar(a)):
         return a
-    return array(a, dtype, copy=copy)
-
-
-def zeros(shape: Any, dtype: Any = float) -> Any:
-    """An array of zeros, into which values that are being differentiated may be written."""
-    dtype = np.dtype(dtype)
-    if dtype not in TENSOR_DTYPES:
-        return np.zeros(shape, dtype)
-    sizes = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
-    if min(sizes, default=0) < 0:
-        raise ValueError("negative dimensions are not allowed")
-    return array_of(pa.zeros(sizes, dtype=TENSOR_DTYPES[dtype]))
+    return array(a, dtype, copy=copy, order=order)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,21 +11,20 @@ import pyautograd as pa
 from pyautograd._C.api.ndarray import (
     Ufunc,
     array_of,
-    call_with_tensors,
     is_scalar,
     ndarray,
     operate,
     operate_in_place,
     tensor_of,
 )
-from pyautograd.numpy import _slow_paths, _ufuncs
-from pyautograd.numpy._bridge import members, serves
-from pyautograd.numpy._creation import TENSOR_DTYPES, cast
+from pyautograd.numpy import _ufuncs
+from pyautograd.numpy._bridge import members
+from pyautograd.numpy._dispatch import array_function
 
 
 @members
 class _Basics:
-    __array_function__ = _slow_paths.array_function
+    __array_function__ = array_function
 
     @property
     def itemsize(self: Any) -> int:
@@ -65,35 +63,6 @@ class _Basics:
         if self.dtype.kind != "c":
             raise TypeError("array does not have imaginary part to set")
         self.imag[...] = value
-
-    def astype(self: Any, dtype: Any, *, casting: Any = "unsafe", copy: bool = True) -> Any:
-        """The values in another dtype."""
-        dtype = np.dtype(dtype)
-        if not np.can_cast(self.dtype, dtype, casting):
-            raise TypeError(
-                f"Cannot cast array data from {self.dtype!r} to {dtype!r} according to the rule "
-                f"{casting!r}"
-            )
-        if dtype not in TENSOR_DTYPES:
-            return np.asarray(self).astype(dtype)
-        if dtype == self.dtype:
-            return self.copy() if copy else self
-        return array_of(cast(tensor_of(self), dtype), is_scalar(self))
-
-    def copy(self: Any) -> ndarray:
-        """A copy in C order, with the same derivative."""
-        return array_of(tensor_of(self).clone(), is_scalar(self))
-
-    def reshape(self: Any, *shape: Any, order: str = "C") -> ndarray:
-        """The elements in another shape: a view if the strides allow one."""
-        if order not in ("C", "F"):
-            raise ValueError(f"order must be 'C' or 'F', not {order!r}")
-        if not shape:
-            raise TypeError("reshape() needs a shape")
-        sizes = tuple(map(operator.index, shape[0] if np.iterable(shape[0]) else shape))
-        if order == "F":
-            return self.T.reshape(sizes[::-1]).T
-        return call_with_tensors(pa.reshape, (self, sizes))
 
     def __iter__(self: Any) -> Iterator[ndarray]:
         if self.ndim == 0:
@@ -145,4 +114,3 @@ _add_operator("or", _ufuncs.bitwise_or)
 _add_operator("xor", _ufuncs.bitwise_xor)
 _add_operator("lshift", _ufuncs.left_shift)
 _add_operator("rshift", _ufuncs.right_shift)
-serves(np.sum)(_slow_paths.sum)

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import (
-    Ufunc,
     array_of,
     assign,
-    call_with_tensors,
     has_derivative,
     is_scalar,
     ndarray,
     tensor_of,
-    values_of,
 )
 from pyautograd._C.graph.state import thread_state
-from pyautograd._C.memory.foreign import check_operand, has_own_protocols
-from pyautograd._pytree import flatten, map_leaves
+from pyautograd._C.memory.foreign import has_own_protocols
 from pyautograd.numpy._creation import array, asarray, cast, from_real
+from pyautograd.numpy._dispatch import counterpart
+from pyautograd.numpy._plain import refuse_conversion as refuse_conversion
+from pyautograd.numpy._ufunc_calls import array_ufunc as array_ufunc
+from pyautograd.numpy._ufunc_calls import call_ufunc as call_ufunc
+from pyautograd.numpy._ufunc_calls import call_with_keywords as call_with_keywords
+from pyautograd.numpy._ufunc_calls import ufunc_member as ufunc_member
 
-# Our own versions of NumPy's functions, by the real function. Others run as they do on tensors.
-FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+sum = counterpart(np.sum)
 
 _COPIED_PER_WRITE = 2048  # elements that can be copied in the time of one recorded write
-_PYTHON_NUMBERS = (bool, int, float, complex)
 
 
 class OperandError(ValueError, RuntimeError):
@@ -40,15 +39,6 @@ def raise_as_numpy(error: RuntimeError) -> NoReturn:
     if type(error) is RuntimeError:
         raise OperandError(*error.args).with_traceback(error.__traceback__) from error.__cause__
     raise error
-
-
-def refuse_conversion(what: str) -> NoReturn:
-    raise TypeError(
-        f"{what} would drop the derivative of an array that is being differentiated. Keep it an "
-        "array: use the functions of pyautograd.numpy in place of those of math and numpy, and "
-        "make the arrays that you assign into with it. For pandas, write frame.to_numpy() @ x. To "
-        "treat the value as a constant, pass it through pyautograd.derivatives.stop_gradient."
-    )
 
 
 def refuse_shared_target() -> NoReturn:
@@ -88,40 +78,6 @@ def defers_to(ufunc: np.ufunc, left: Any, right: Any) -> bool:
         return False
     # As with a real ndarray, a pandas column or a sparse matrix keeps its type.
     return ours is left and getattr(other, "__array_priority__", 0) > 0
-
-
-def _as_operand(value: Any) -> Any:
-    if type(value) is ndarray or type(value) in _PYTHON_NUMBERS:
-        return value
-    check_operand(value)
-    return asarray(value)
-
-
-def _on_values(ufunc: np.ufunc, operands: list[Any]) -> Any:
-    """Let NumPy compute a result that has no derivative."""
-    result = ufunc(*[values_of(x) if type(x) is ndarray else x for x in operands])
-    if not isinstance(result, (np.ndarray, np.generic)):
-        result = np.array(result, object)
-    if result.dtype.kind != "b" and any(map(has_derivative, operands)):
-        refuse_conversion(f"numpy.{ufunc.__name__} with these operands")
-    return from_real(np.asarray(result), True)
-
-
-def call_ufunc(ours: Ufunc, inputs: tuple[Any, ...]) -> Any:
-    """A call without keywords that the compiled path could not take as it was."""
-    operands = [_as_operand(value) for value in inputs]
-    arrays = [x for x in operands if type(x) is ndarray]
-    if all(type(x) in _PYTHON_NUMBERS for x in operands):
-        return _on_values(ours.ufunc, operands)
-    if any(isinstance(x, np.ndarray) for x in operands):
-        return _on_values(ours.ufunc, operands)
-    if any(x.dtype.kind in "fc" for x in arrays):
-        operands = [float(x) if type(x) is int and x.bit_length() > 63 else x for x in operands]
-    if any(new is not old for new, old in zip(operands, inputs, strict=True)):
-        return ours(*operands)
-    if any(map(has_derivative, arrays)) and "?" not in ours.ufunc.types[0].partition(">")[2]:
-        return call_with_tensors(ours.ufunc, tuple(operands))
-    return _on_values(ours.ufunc, operands)
 
 
 def store(target: ndarray, result: Any, ufunc: np.ufunc) -> ndarray:
@@ -191,52 +147,3 @@ def as_assigned(value: Any, dtype: np.dtype[Any]) -> ndarray:
     if type(value) is ndarray:
         return array_of(cast(tensor_of(value), dtype))
     return asarray(value, dtype)
-
-
-def call_numpy(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Call one of NumPy's functions or ufuncs as it runs on tensors, and return arrays."""
-    result = call_with_tensors(function, args, kwargs)
-    given = flatten((args, kwargs))[0]
-
-    def converted(leaf: Any) -> Any:
-        if type(leaf) is not np.ndarray or any(leaf is each for each in given):
-            return leaf
-        return from_real(leaf)
-
-    return map_leaves(converted, result)
-
-
-def array_ufunc(
-    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    return call_numpy(getattr(ufunc, method), inputs, kwargs)
-
-
-def array_function(self: ndarray, func: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    ours = FUNCTIONS.get(func)
-    if ours is not None:
-        return ours(*args, **kwargs)
-    # Not `func` itself, which would come back here for an array in any other kind of container.
-    serve = tensor_of(self).__array_function__
-    return call_numpy(lambda *a, **k: serve(func, (Tensor,), a, k), tuple(args), kwargs)
-
-
-def ufunc_member(ufunc: np.ufunc, name: str) -> Any:
-    member = getattr(ufunc, name)
-    if name not in ("reduce", "accumulate", "reduceat", "outer", "at"):
-        return member
-    return lambda *args, **kwargs: call_numpy(member, args, kwargs)
-
-
-def sum(a: Any, axis: Any = None, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
-    """The sum of the elements, or along axes."""
-    a = asarray(a)
-    if type(a) is not ndarray:
-        return np.sum(a, axis, dtype, *args, **kwargs)
-    if axis is None and dtype is None and not (args or kwargs) and a.dtype.kind in "fc":
-        return a.sum()
-    total = call_numpy(np.sum, (a, axis, dtype, *args), kwargs)
-    wanted = np.dtype(np.uint64 if dtype is None and a.dtype.kind == "u" else dtype or total.dtype)
-    # Tensors add integers as int64, which wraps to the same bits.
-    is_out = any(total is each for each in (*args, *kwargs.values()))
-    return total if is_out else total.astype(wanted, copy=False)

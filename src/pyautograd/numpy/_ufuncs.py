@@ -1,13 +1,14 @@
-"""The ufuncs that are one primitive, by the kinds of dtype for which it has NumPy's meaning."""
+"""Our ufuncs. Most are one primitive, for the kinds of dtype where it has NumPy's meaning."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import pyautograd as pa
-from pyautograd._C.api.ndarray import Ufunc
+from pyautograd._C.api.ndarray import UFUNCS, Ufunc
 from pyautograd._C.ops.pointwise.core import Pointwise
 from pyautograd._C.ops.pointwise.power import POW
 
@@ -56,9 +57,20 @@ invert = _route("invert", "biu", pa.bitwise_not)
 left_shift = _route("left_shift", "iu", pa.bitwise_left_shift)
 right_shift = _route("right_shift", "iu", pa.bitwise_right_shift)
 
-sin = _route("sin", "fc", pa.sin)
-cos = _route("cos", "fc", pa.cos)
-tanh = _route("tanh", "fc", pa.tanh)
-exp = _route("exp", "fc", pa.exp)
-log = _route("log", "fc", pa.log)
-sqrt = _route("sqrt", "fc", pa.sqrt)
+for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
+    _route(_name, "fc", getattr(pa, _name))
+    _route(f"arc{_name}", "fc", getattr(pa, f"a{_name}"))
+for _kinds, _names in {
+    "fc": "exp exp2 expm1 log log2 log10 log1p sqrt square reciprocal isfinite isinf isnan",
+    "f": "ceil floor trunc copysign hypot logaddexp maximum minimum",
+    "b": "logical_and logical_or logical_xor logical_not",
+}.items():
+    for _name in _names.split():
+        _route(_name, _kinds, getattr(pa, _name))
+_route("arctan2", "f", pa.atan2)
+_route("fabs", "f", pa.abs)
+
+Callable.register(Ufunc)  # type: ignore[attr-defined]
+for _real in vars(np).values():
+    if isinstance(_real, np.ufunc) and _real not in UFUNCS:
+        Ufunc(_real, {})

@@ -1,6 +1,6 @@
 """NumPy's functions and ufuncs on tensors, with NumPy's keywords, meaning and promotion.
 
-`Tensor.__array_function__` and `Tensor.__array_ufunc__` load this package on their first call.
+They serve both the arrays of `pyautograd.numpy` and the protocols of `Tensor`.
 """
 
 from pyautograd.numpy._routines import (  # noqa: F401  (each registers its functions)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -20,8 +20,11 @@ from pyautograd._ops.creation import as_dtype as as_dtype
 
 Axes = int | Sequence[int] | None
 Shape = int | Sequence[int]
+# An array-like, or a number that promotes weakly. The dialects differ on which scalars do.
+Operand = Annotated[Any, "operand"]
 
 NUMPY_DTYPES = {dtype: dtype.numpy for dtype in BY_NAME.values()}
+TENSOR_DTYPES = {dtype.numpy: dtype for dtype in BY_NAME.values()}
 _NUMBERS = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
@@ -102,7 +105,7 @@ def as_operand(value: Any) -> Any:
 def _common_dtype(*kinds: Any) -> pa.dtype:
     """The dtype that NumPy gives a mix of our dtypes and of classes of numbers."""
     examples = (NUMPY_DTYPES[k] if k in NUMPY_DTYPES else number_type(k)() for k in kinds)  # type: ignore[misc]
-    return as_dtype(np.result_type(*examples))
+    return TENSOR_DTYPES[np.result_type(*examples)]
 
 
 def cast(value: Any, dtype: pa.dtype) -> Tensor:

@@ -13,6 +13,7 @@ from pyautograd import Tensor
 from pyautograd._ops._arguments import as_ints
 from pyautograd.numpy._routines.conversion import (
     NUMPY_DTYPES,
+    Operand,
     Shape,
     as_operand,
     as_tensor,
@@ -84,7 +85,7 @@ def full(
 @implements("full_like")
 def full_like(
     a: Tensor,
-    fill_value: Any,
+    fill_value: Operand,
     dtype: pa.dtype | None = None,
     order: str | None = "K",
     subok: bool = True,
@@ -133,8 +134,8 @@ for _name in ("arange", "empty", "eye", "identity", "ones", "tri", "zeros"):
 
 @implements("linspace")
 def linspace(
-    start: Any,
-    stop: Any,
+    start: Operand,
+    stop: Operand,
     num: int = 50,
     endpoint: bool = True,
     retstep: bool = False,
@@ -166,11 +167,11 @@ def linspace(
 
 @implements("logspace")
 def logspace(
-    start: Any,
-    stop: Any,
+    start: Operand,
+    stop: Operand,
     num: int = 50,
     endpoint: bool = True,
-    base: Any = 10.0,
+    base: Operand = 10.0,
     dtype: pa.dtype | None = None,
     axis: int = 0,
 ) -> Tensor:

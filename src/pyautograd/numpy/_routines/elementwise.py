@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import pyautograd as pa
@@ -12,6 +11,7 @@ from pyautograd._special import OPERATORS as SPECIAL
 from pyautograd.numpy._routines import ordering
 from pyautograd.numpy._routines.conversion import (
     NotCovered,
+    Operand,
     as_operand,
     as_tensor,
     cast,
@@ -26,7 +26,7 @@ _INTEGERS = (pa.uint8, pa.int8, pa.int16, pa.int32, pa.int64)
 
 
 @implements("where")
-def where(condition: Tensor, *choices: Any) -> Any:
+def where(condition: Tensor, *choices: Operand) -> Any:
     if not choices:
         return pa.nonzero(condition, as_tuple=True)
     if len(choices) != 2:
@@ -35,7 +35,7 @@ def where(condition: Tensor, *choices: Any) -> Any:
 
 
 @implements("select")
-def select(condlist: list[Tensor], choicelist: Sequence[Any], default: Any = 0) -> Tensor:
+def select(condlist: list[Tensor], choicelist: list[Operand], default: Operand = 0) -> Tensor:
     result, *choices = promoted(default, *choicelist)
     for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
         result = pa.where(condition, choice, result)
@@ -56,13 +56,13 @@ def piecewise(x: Tensor, condlist: Any, funclist: Any, *args: Any, **kwargs: Any
 
 @implements("clip")
 def clip(
-    a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
+    a: Operand,
+    a_min: Operand = None,
+    a_max: Operand = None,
     out: None = None,
     *,
-    min: Any = None,
-    max: Any = None,
+    min: Operand = None,
+    max: Operand = None,
     dtype: pa.dtype | None = None,
     casting: str = "same_kind",
 ) -> Tensor:
@@ -165,7 +165,9 @@ def isneginf(x: Tensor, out: None = None) -> Tensor:
 
 
 @implements("isclose")
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Tensor:
+def isclose(
+    a: Operand, b: Operand, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
+) -> Tensor:
     a, b = map(inexact, promoted(a, b))
     a, b = a.detach(), b.detach()
     margin = as_operand(atol) + as_operand(rtol) * b.abs()
@@ -174,12 +176,14 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
 
 
 @implements("allclose")
-def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+def allclose(
+    a: Operand, b: Operand, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
+) -> bool:
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 
 
 @implements("array_equal")
-def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+def array_equal(a1: Operand, a2: Operand, equal_nan: bool = False) -> bool:
     a, b = promoted(as_tensor(a1), as_tensor(a2))
     if a.shape != b.shape:
         return False

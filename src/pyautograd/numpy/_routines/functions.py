@@ -32,7 +32,8 @@ from pyautograd.numpy._routines.conversion import (
 _Routine = TypeVar("_Routine", bound=Callable[..., Any])
 
 # A list, since equal unions such as `Optional[Tensor]` and `Tensor | None` may hash differently.
-_CONVERTERS: list[tuple[Any, Callable[[Any], Any]]] = [
+Converters = list[tuple[Any, Callable[[Any], Any]]]
+_CONVERTERS: Converters = [
     (Tensor, as_tensor),
     (Tensor | None, lambda value: None if value is None else as_tensor(value)),
     (list[Tensor], lambda values: [as_tensor(value) for value in values]),
@@ -41,9 +42,12 @@ _CONVERTERS: list[tuple[Any, Callable[[Any], Any]]] = [
 
 
 def implementation_of(function: Any) -> Implementation:
-    if function not in _ROUTINES:
+    if function not in ROUTINES:
         raise NotCovered
-    routine = _ROUTINES[function]
+    return with_converters(ROUTINES[function], _CONVERTERS)
+
+
+def with_converters(routine: Callable[..., Any], converters: Converters) -> Implementation:
     parameters = inspect.signature(routine, eval_str=True).parameters.values()
     kinds = [parameter.kind for parameter in parameters]
     positional = kinds.count(Parameter.POSITIONAL_ONLY) + kinds.count(
@@ -62,7 +66,7 @@ def implementation_of(function: Any) -> Implementation:
             (positions[each.name], each.name, convert)
             for each in parameters
             if each.name in positions and each.name != "out"
-            for kind, convert in _CONVERTERS
+            for kind, convert in converters
             if each.annotation == kind
         ],
         positions.get("out", sys.maxsize),
@@ -78,7 +82,8 @@ def store_exactly(out: Any, result: Tensor) -> Any:
 
 # The paths below `numpy` that have an implementation, also those that this NumPy lacks.
 PATHS: list[str] = []
-_ROUTINES: dict[Any, Callable[..., Any]] = {}
+ROUTINES: dict[Any, Callable[..., Any]] = {}
+READERS: set[Any] = set()  # the functions whose results have no derivative to lose
 
 
 def find(path: str) -> Any:
@@ -94,7 +99,7 @@ def implements(*paths: str) -> Callable[[_Routine], _Routine]:
 
     def register(routine: _Routine) -> _Routine:
         PATHS.extend(paths)
-        _ROUTINES.update({function: routine for function in map(find, paths) if function})
+        ROUTINES.update({function: routine for function in map(find, paths) if function})
         return routine
 
     return register
@@ -114,23 +119,24 @@ def reads_values(*paths: str) -> None:
     """Let NumPy itself run functions whose results have no derivative to lose."""
     for path in paths:
         implements(path)(_on_detached(find(path)))
+        READERS.add(find(path))
 
 
-def _body(func: Any) -> Callable[..., Any]:
+def body_of(func: Any) -> Callable[..., Any]:
     """NumPy's own body, since dispatching again would find any tensor nested out of sight."""
     return getattr(func, "_implementation", func)
 
 
 def uncovered_function(func: Any, args: tuple, kwargs: dict, why: NotCovered) -> Any:
-    return leave_to_numpy(f"{func.__module__}.{func.__name__}", _body(func), args, kwargs, why)
+    return leave_to_numpy(f"{func.__module__}.{func.__name__}", body_of(func), args, kwargs, why)
 
 
-_WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
+WRITERS = {np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask}
 
 
 @functools.cache
 def _positional_names(func: Any) -> list[str]:
-    parameters = inspect.signature(_ROUTINES[func]).parameters.values() if func in _ROUTINES else ()
+    parameters = inspect.signature(ROUTINES[func]).parameters.values() if func in ROUTINES else ()
     return [each.name for each in parameters if each.kind is Parameter.POSITIONAL_OR_KEYWORD]
 
 
@@ -138,7 +144,7 @@ def call_on_untracked(func: Any, args: tuple, kwargs: dict) -> Callable[[], Any]
     """The call with ndarrays for its tensors. None if one is tracked or is to be written."""
     named = dict(zip(_positional_names(func), args, strict=False)) | kwargs
     if (
-        func in _WRITERS
+        func in WRITERS
         or holds_tensor(named.get("out"))
         or (func is np.nan_to_num and not named.get("copy", True))
         or not hasattr(func, "_implementation")  # It came through `like=`, which asks for a tensor.
@@ -148,4 +154,4 @@ def call_on_untracked(func: Any, args: tuple, kwargs: dict) -> Callable[[], Any]
         args, kwargs = map_tensors(np.asarray, (args, kwargs))
     except RuntimeError:
         return None
-    return functools.partial(_body(func), *args, **kwargs)
+    return functools.partial(body_of(func), *args, **kwargs)

@@ -10,6 +10,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd.numpy._routines.conversion import (
+    Operand,
     along,
     as_index,
     as_tensor,
@@ -64,7 +65,7 @@ def take_along_axis(arr: Tensor, indices: Any, axis: int | None = -1) -> Tensor:
 
 
 @implements("choose")
-def choose(a: Any, choices: Any, out: None = None, mode: str = "raise") -> Tensor:
+def choose(a: Any, choices: list[Operand], out: None = None, mode: str = "raise") -> Tensor:
     options = promoted(*choices)
     index, *_ = pa.broadcast_tensors(_in_range(a, len(options), mode), *options)
     # Positions among the options laid end to end, since stacking them would copy each broadcast.
@@ -93,7 +94,7 @@ def extract(condition: Tensor, arr: Tensor) -> Tensor:
 
 
 @implements("copyto")
-def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+def copyto(dst: Any, src: Operand, casting: str = "same_kind", where: Any = True) -> None:
     source = promoted(src, as_tensor(dst))[0] if np.isscalar(src) else as_tensor(src)
     if where is not True:
         source = pa.where(cast(where, pa.bool), *promoted(source, dst))

@@ -11,6 +11,7 @@ from pyautograd import Tensor
 from pyautograd.numpy._routines.conversion import (
     Axes,
     NotCovered,
+    Operand,
     as_tensor,
     cast,
     inexact,
@@ -106,7 +107,7 @@ def gradient(f: Tensor, *varargs: Any, axis: Axes = None, edge_order: int = 1) -
 
 
 @implements("trapezoid", "trapz")
-def trapezoid(y: Tensor, x: Tensor | None = None, dx: Any = 1.0, axis: int = -1) -> Tensor:
+def trapezoid(y: Tensor, x: Tensor | None = None, dx: Operand = 1.0, axis: int = -1) -> Tensor:
     if x is not None:
         dx = pa.diff(x if x.ndim == 1 else x.movedim(axis, -1))
     y = y.movedim(axis, -1)

@@ -12,7 +12,7 @@ from pyautograd.numpy._routines.conversion import NotCovered, as_index, as_tenso
 from pyautograd.numpy._routines.creation import linspace
 from pyautograd.numpy._routines.functions import implements
 
-_OPTIONS = {
+MODES = {
     "constant": {"constant_values"},
     "linear_ramp": {"end_values"},
     "reflect": {"reflect_type"},
@@ -61,7 +61,7 @@ def _padded(rows: Tensor, widths: list[int], mode: Any, ends: Tensor, is_odd: bo
 
 @implements("pad")
 def pad(array: Tensor, pad_width: Any, mode: Any = "constant", **options: Any) -> Tensor:
-    if mode not in _OPTIONS or not options.keys() <= _OPTIONS[mode]:
+    if mode not in MODES or not options.keys() <= MODES[mode]:
         raise NotCovered(f"mode={mode!r}" + "".join(f" and {name}" for name in options))
     ends = as_tensor(options.get("constant_values", options.get("end_values", 0)))
     ends, is_odd = ends.expand(array.ndim, 2), options.get("reflect_type") == "odd"

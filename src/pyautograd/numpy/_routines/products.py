@@ -13,6 +13,7 @@ from pyautograd._ops._arguments import as_ints
 from pyautograd._ops.einsum import split_arguments
 from pyautograd.numpy._routines import reductions
 from pyautograd.numpy._routines.conversion import (
+    Operand,
     as_tensor,
     cast,
     multiplied,
@@ -27,7 +28,7 @@ _ARRAYS = (Tensor, np.ndarray)
 
 
 @implements("dot")
-def dot(a: Any, b: Any, out: None = None) -> Tensor:
+def dot(a: Operand, b: Operand, out: None = None) -> Tensor:
     if isinstance(a, _ARRAYS) and isinstance(b, _ARRAYS) and a.ndim and 0 < b.ndim <= 2:
         return as_tensor(np.matmul(a, b))  # The ufunc need not copy an ndarray.
     a, b = promoted(as_tensor(a), as_tensor(b))

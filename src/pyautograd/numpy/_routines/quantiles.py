@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd.numpy._routines.conversion import Axes, as_tensor, inexact, promoted
+from pyautograd.numpy._routines.conversion import Axes, Operand, as_tensor, inexact, promoted
 from pyautograd.numpy._routines.functions import implements
 from pyautograd.numpy._routines.ordering import sorted_with_order
 from pyautograd.numpy._routines.reductions import over_last, weights_for
@@ -89,7 +88,7 @@ def _of_rows(
 def _quantile(whole: int, skip_nan: bool) -> Callable[..., Tensor]:
     def routine(
         a: Tensor,
-        q: Any,
+        q: Operand,
         axis: Axes = None,
         out: None = None,
         overwrite_input: bool = False,

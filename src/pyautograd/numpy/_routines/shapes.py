@@ -13,6 +13,7 @@ from pyautograd import Tensor
 from pyautograd._ops._arguments import as_ints
 from pyautograd.numpy._routines.conversion import (
     Axes,
+    Operand,
     Shape,
     along,
     as_index,
@@ -117,7 +118,7 @@ def expand_dims(a: Tensor, axis: Shape) -> Tensor:
 
 
 def _at_least(operator: Callable[[Tensor], Any]) -> Callable[..., Any]:
-    def routine(*arrays: Any) -> Any:
+    def routine(*arrays: Operand) -> Any:
         results = tuple(operator(as_tensor(array)) for array in arrays)
         return results[0] if len(results) == 1 else results
 
@@ -138,12 +139,12 @@ def broadcast_to(array: Tensor, shape: Shape, subok: bool = False) -> Tensor:
 
 
 @implements("broadcast_arrays")
-def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
+def broadcast_arrays(*args: Operand, subok: bool = False) -> Any:
     return tuple(pa.broadcast_tensors(*map(as_tensor, args)))
 
 
 @implements("meshgrid")
-def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
+def meshgrid(*xi: Operand, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}.")
     dims = list(range(len(xi)))

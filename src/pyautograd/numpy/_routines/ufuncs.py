@@ -51,9 +51,9 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, kwargs: dict[str, A
     if any(map(_defers_to, (*inputs, *kwargs.get("out", ()), kwargs.get("where")))):
         return NotImplemented
     try:
-        if method not in _METHODS:
+        if method not in METHODS:
             raise NotCovered
-        return _METHODS[method](ufunc, *inputs, **kwargs)
+        return METHODS[method](ufunc, *inputs, **kwargs)
     except NotCovered as error:
         why = error
     name = _full_name(ufunc) + ("" if method == "__call__" else f".{method}")
@@ -258,7 +258,7 @@ ACCUMULATIONS: dict[np.ufunc, Operator] = {
     np.minimum: _running(pa.cummin),
     np.logaddexp: lambda a, axis: narrowest_inexact(a).logcumsumexp(axis),
 }
-_METHODS: dict[str, Operator] = {
+METHODS: dict[str, Operator] = {
     "__call__": _call,
     "outer": _outer,
     "reduce": _fold(REDUCTIONS),

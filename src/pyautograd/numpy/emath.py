@@ -1,0 +1,7 @@
+"""`numpy.emath`, differentiable."""
+
+import numpy as _numpy
+
+from pyautograd.numpy._mirror import mirror as _mirror
+
+__getattr__, __dir__, __all__ = _mirror(__name__, _numpy.emath)
