@@ -62,7 +62,7 @@ for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
     _route(f"arc{_name}", "fc", getattr(pa, f"a{_name}"))
 for _kinds, _names in {
     "fc": "exp exp2 expm1 log log2 log10 log1p sqrt square reciprocal isfinite isinf isnan",
-    "f": "ceil floor trunc copysign hypot logaddexp maximum minimum",
+    "f": "ceil floor trunc copysign logaddexp maximum minimum",
     "b": "logical_and logical_or logical_xor logical_not",
 }.items():
     for _name in _names.split():
