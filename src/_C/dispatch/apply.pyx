@@ -119,6 +119,12 @@ cdef object apply_many(Op op, tuple operands, object params):
         if operand.flags & WRAPPED and not operand.level.active:
             operands = tuple([unwrap_dead(operand) for operand in operands])
             break
+    for operand in operands if state.modes & OBSERVED else ():
+        if operand.flags & WRAPPED:
+            for observer in state.observers:
+                if observer.adopts:
+                    operands = observer.intercept(op, operands)
+            break
     if state.modes & OBSERVED and (op.traits & CONSTANT or not recording(state)):
         for observer in state.observers:
             if observer.intercepts:
@@ -128,14 +134,28 @@ cdef object apply_many(Op op, tuple operands, object params):
     for operand in operands:
         refuse_foreign(operand)
     if state.modes & OBSERVED and not (len(state.observers) == 1 and state.observers[0].intercepts):
-        run = partial(apply_below_levels, state, op, operands, params)
-        return observed(state.observers, ("op", op, operands, params), run)
+        return apply_observed(state, op, operands, params)
     results = apply_below_levels(state, op, operands, params)
     for operand in operands:
         if operand.flags & KEEPS_CLASS and state.task is None:  # gradients stay plain
             if type(results) is tuple:
                 return tuple([retyped(type(operand), result) for result in <tuple>results])
             return retyped(type(operand), results)
+    return results
+
+
+cdef object apply_observed(ThreadState state, Op op, tuple operands, object params):
+    if len(state.observers) > 1:
+        run = partial(apply_below_levels, state, op, operands, params)
+        return observed(state.observers, ("op", op, operands, params), run)
+    observer = state.observers[0]  # as in a recording, whose speed matters
+    token = observer.enter("op", op, operands, params)
+    try:
+        results = apply_below_levels(state, op, operands, params)
+    except BaseException as error:
+        observer.exit(token, None, error)
+        raise
+    observer.exit(token, results, None)
     return results
 
 

@@ -221,7 +221,7 @@ cdef tuple run_node(ThreadState state, Node node, tuple grads, bytes needed):
     cdef tuple results
     if node.extras is not None and node.extras.pre_hooks:
         grads = run_node_hooks(node.extras.pre_hooks, grads, None)
-    if state.modes & OBSERVED:
+    if state.modes & OBSERVED and (len(state.observers) > 1 or state.observers[0].hears_nodes):
         run = partial(call_node, state, node, grads, needed)
         results = observed(state.observers, ("backward", node.exposed(), grads, None), run)
     else:

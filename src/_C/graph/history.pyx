@@ -194,5 +194,6 @@ cdef Tensor tensor_on_edge(Array array, Node node, int output_nr):
 
 cdef int announce(ThreadState state, Node node) except -1:
     for observer in state.observers:
-        observer.node_created(node.exposed())
+        if observer.hears_nodes:
+            observer.node_created(node.exposed())
     return 0

@@ -21,6 +21,8 @@ class Observer:
     """
 
     intercepts = False  # whether to call `intercept`; such an observer need not hear of an "op"
+    adopts = False  # whether to call `intercept` for any operator with a wrapped operand
+    hears_nodes = True  # if not, it need not hear of `node_created` or of a "backward"
 
     def attach(self) -> None:
         state = thread_state()

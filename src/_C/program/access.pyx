@@ -2,27 +2,35 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from libc.string cimport memcmp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.weakref cimport PyWeakref_NewRef
+from libc.stdint cimport uint32_t
+from libc.string cimport memcmp, memset
 
 from numpy import ndarray as ndarray_type
 
-from pyautograd._C.dispatch.apply cimport apply_many, created, unwrap_dead
+from pyautograd._C.dispatch.apply cimport apply_many, as_results, created, unwrap_dead
 from pyautograd._C.dispatch.inplace cimport overwrite
 from pyautograd._C.dispatch.op cimport CONSTANT, DYNAMIC, RANDOM, VIEW, Op
 from pyautograd._C.function.pynode cimport _FunctionBase
 from pyautograd._C.graph.history cimport replace_history, requires_grad
 from pyautograd._C.graph.node cimport Node
-from pyautograd._C.graph.state cimport INFERENCE_MODE, ThreadState, current
+from pyautograd._C.graph.saved cimport SavedVariable, memory_flags
+from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, SAVE_HOOKS, ThreadState, current
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, number_array
 from pyautograd._C.memory.array cimport (
-    BORROWED, FOREIGN, INFERENCE, NUMBER, READ_ONLY, Array, counter_of, storage_of, view_array,
-    within_storage,
+    BORROWED, FOREIGN, INFERENCE, KEEPS_SAVES, NUMBER, READ_ONLY, Array, counter_of, storage_of,
+    view_array, within_storage,
 )
 from pyautograd._C.memory.dtypes cimport code_of_numpy, default_float, dtype_of
 from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 
+include "tape.pxi"
 
 globals().update({"CONSTANT": CONSTANT, "DYNAMIC": DYNAMIC, "RANDOM": RANDOM, "VIEW": VIEW})
 

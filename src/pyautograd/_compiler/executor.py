@@ -10,7 +10,7 @@ from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program.access import has_active_modes
 from pyautograd._C.program.program import BoundSegment, Segment
 from pyautograd._compiler.ir import Graph, Operation
-from pyautograd._compiler.partition import Partition, Region
+from pyautograd._compiler.partition import Region, partition
 from pyautograd._compiler.replay import Replay
 from pyautograd._compiler.validate import is_lowerable
 
@@ -22,7 +22,7 @@ class Executor:
     """A callable like `Replay(graph, guarded)`, and faster from its second call on."""
 
     def __init__(self, graph: Graph, guarded: bool = False, repeatable: bool = False) -> None:
-        steps = Partition(graph, guarded).steps
+        steps = partition(graph, guarded)
         written = Graph(nodes=[s for s in steps if isinstance(s, Operation)]).written_storages()
         self.segments: list[Segment] = []
         self.joins_results = False  # whether several results share a node of the backward graph
@@ -30,7 +30,7 @@ class Executor:
         for step in steps:
             if not isinstance(step, Region):
                 nodes.append(step)
-            elif len(step.nodes) < _SHORTEST_SEGMENT and len(steps) > 1:
+            elif step.size() < _SHORTEST_SEGMENT and len(steps) > 1:
                 nodes += step.nodes
             else:
                 overwritten = [i for i, value in enumerate(step.inputs) if value.storage in written]

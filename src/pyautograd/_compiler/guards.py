@@ -53,7 +53,7 @@ class GuardedGraph:
         self.refusal: str | None = None
         self._signature = signature_of(captured)
         self._template = template
-        self._length = len(graph.nodes)
+        self._length = graph.size()
         self.executor = Executor(graph, guarded=True)
         self._run = self.executor.run
         if not thread_state().grad_enabled and graph.enables_grad():

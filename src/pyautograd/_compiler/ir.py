@@ -54,6 +54,7 @@ class Operation:
     | "function" | a `FunctionCall` | | tensor arguments | one for each returned object |
     | "hook" | the hook | | tensor | |
     | "requires_grad" | | the new setting | tensor | |
+    | "block" | a `Block` of operators and writes | | what it uses | what others use |
     | "call" | any callable | its printed kind, and backward nodes' names | arguments | results |
 
     `inplace_target` has the positions of the operands that an in-place operator is about to
@@ -92,6 +93,8 @@ class Operation:
         """The storages that running it changes."""
         if self.kind == "write":
             return [self.inputs[0].storage]
+        if self.kind == "block":
+            return list(self.subject.written)
         if self.kind != "function":
             return []
         dirty = [self.inputs[position].storage for position in self.subject.dirty]
@@ -142,6 +145,10 @@ class Graph:
             if node.kind == "function":
                 yield from node.subject.subgraph.walk()
 
+    def size(self) -> int:
+        """The number of nodes, counting each operator of a block."""
+        return sum(len(node.subject) if node.kind == "block" else 1 for node in self.nodes)
+
     def written_storages(self) -> set[int]:
         """The storages that running it changes."""
         return {storage for node in self.nodes for storage in node.written_storages()}
@@ -152,5 +159,5 @@ class Graph:
 
     def enables_grad(self) -> bool:
         """Whether any operator, write or Function was recorded with gradients on."""
-        kinds = ("op", "write", "function")
+        kinds = ("op", "write", "function", "block")
         return any(node.grad_enabled and node.kind in kinds for node in self.nodes)

@@ -17,6 +17,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from pyautograd._C.program.access import CONSTANT, RANDOM
+from pyautograd._compiler.blocks import expanded, is_one_segment, leading_calls
 from pyautograd._compiler.ir import Graph, Operation, Value
 
 
@@ -56,6 +57,18 @@ def _with_hooks_first(nodes: Sequence[Operation]) -> Sequence[Operation]:
     return [node for group in groups for node in group]
 
 
+def partition(graph: Graph, guarded: bool) -> list[Operation | Region]:
+    """The regions, and the nodes between them, in order."""
+    if not is_one_segment(graph):
+        return Partition(expanded(graph, for_good=True), guarded).steps
+    calls = leading_calls(graph)
+    nodes = graph.nodes[len(calls) :]
+    made = {value for node in nodes for value in node.outputs}
+    used = dict.fromkeys(value for node in nodes for value in node.inputs)
+    inputs = [value for value in used if value not in made and value.origin != "number"]
+    return [*calls, Region(inputs, nodes, graph.outputs)]
+
+
 class Partition:
     """`steps` has the regions, and the nodes between them, in order."""
 
@@ -70,6 +83,8 @@ class Partition:
             for value in graph.outputs
             if value.requires_grad or self._writes_left[value.storage]
         }
+        self._uses = Counter(value for node in graph.nodes for value in node.inputs)
+        self._uses.update(graph.outputs)
         for node in _with_hooks_first(graph.nodes):
             self._writes_left.subtract(node.written_storages())
             if node.kind != "read" or guarded:
@@ -80,7 +95,7 @@ class Partition:
 
     def _add(self, node: Operation) -> None:
         kind = node.kind
-        if node.is_view():
+        if node.is_view() and not self._takes_over(node):
             self._views.update(dict.fromkeys(node.outputs, node))
         elif kind == "op" and node.subject.traits & RANDOM and not node.inputs:
             self.steps.append(node)  # hoisted above the open region, which draws nothing
@@ -100,6 +115,19 @@ class Partition:
             for value in node.inputs:
                 self._export(value)
             self.steps.append(node)
+
+    def _takes_over(self, view: Operation) -> bool:
+        """Whether it detaches a new tensor that has no other use, as `x.clone().detach()` does.
+
+        Its result then owns the memory, so it can be written to and exported like any other.
+        """
+        source = view.inputs[0]
+        return (
+            bool(view.subject.traits & CONSTANT)
+            and view.outputs[0].layout is source.layout
+            and self._uses[source] == 1
+            and self._producers.get(source) is self._region
+        )
 
     def _export_results_used_by(self, node: Operation) -> None:
         """The caller may hook a result, so gradients must not bypass it inside a segment's node."""

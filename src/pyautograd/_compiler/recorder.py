@@ -147,9 +147,12 @@ class Recorder(Observer):
         if access.is_borrowed(tensor) or not self.is_new(tensor):
             return self._capture(tensor)
         _, _, requires_grad, _, storage, _ = access.describe(tensor)
-        if requires_grad or storage in self._owners or not self._is_recent(storage):
+        if requires_grad or self._has_seen(storage) or not self._is_recent(storage):
             self.omit("it uses a tensor that no operator returned, such as a subclass's instance")
         return self._constant(tensor)
+
+    def _has_seen(self, storage: int) -> bool:
+        return storage in self._owners
 
     def _records(self) -> bool:
         if self._state.inference:

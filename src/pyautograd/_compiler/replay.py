@@ -75,6 +75,7 @@ class Replay:
                 (node, guarded and (node.kind == "function" or node.is_guard()), last)
             )
         self._steps.reverse()
+        self._tape = next((node.subject.tape for node in graph.nodes if node.kind == "block"), None)
         self.outside = {v: v.tensor for v in needed if v.origin in ("number", "captured")}
 
     def __call__(self, *inputs: Any) -> list[Any]:
@@ -89,11 +90,15 @@ class Replay:
         values.update(zip(self.graph.inputs, inputs, strict=True))
         state = thread_state()
         outside = state.grad_enabled
+        registers = None if self._tape is None else self._tape.new_registers()
         try:
             for node, guarded, last in self._steps:
                 state.grad_enabled = outside and node.grad_enabled
                 operands = [values[value] for value in node.inputs]
-                result = run_node(node, operands)
+                if node.kind == "block":
+                    result = node.subject.run(registers, operands)
+                else:
+                    result = run_node(node, operands)
                 if guarded and checks:
                     _check(node, operands, result)
                 if node.several:

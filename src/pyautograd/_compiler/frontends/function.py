@@ -17,6 +17,7 @@ from pyautograd._C.memory.dtypes import dtype
 from pyautograd._C.memory.layout import Size
 from pyautograd._C.program.access import has_active_modes, same_values, snapshot, split_flat
 from pyautograd._compiler.arguments import Arguments, ResultTemplate
+from pyautograd._compiler.blocks import TapeRecorder
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.closure_scan import ClosureScan
 from pyautograd._compiler.guards import MISS, GuardedGraph, Members
@@ -29,7 +30,7 @@ from pyautograd._compiler.ndarrays import (
     plain,
     unchanged,
 )
-from pyautograd._compiler.recorder import Policy, Recorder
+from pyautograd._compiler.recorder import Policy
 from pyautograd._compiler.validate import NotCaptured, obstacles
 from pyautograd._handles import call_marked, on_marked
 from pyautograd._pytree import flatten, map_leaves
@@ -72,7 +73,7 @@ class _RecordedCall:
 
     def __init__(self, function: Callable[..., Any], arguments: Arguments) -> None:
         self._arguments = arguments
-        self._recorder = recorder = Recorder(_POLICY)
+        self._recorder = recorder = TapeRecorder(_POLICY)
         self._graph = recorder.graph
         self._watches = [
             Watch(position, source)
@@ -105,6 +106,7 @@ class _RecordedCall:
             self._add_output(leaf)
         if self.stores_tensors:
             recorder.omit("it stores the tensors that it computes outside itself")
+        recorder.finish()
         for reason in obstacles(recorder, self._belongs_to_call):
             raise NotCaptured(reason)
         captured = tuple(v.tensor for v in recorder.captured if not recorder.is_new(v.tensor))
