@@ -21,6 +21,7 @@ from pyautograd import optim as optim
 from pyautograd import optimize as optimize
 from pyautograd import random as random
 from pyautograd import return_types as return_types
+from pyautograd import scipy as scipy
 from pyautograd import serialization as serialization
 from pyautograd import testing as testing
 from pyautograd import utils as utils

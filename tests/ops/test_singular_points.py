@@ -11,8 +11,8 @@ from scipy import special
 import pyautograd as pa
 import pyautograd.nn.functional as F
 from pyautograd import func
-from pyautograd.autograd.functional import hessian
 from pyautograd._special import OPERATORS
+from pyautograd.autograd.functional import hessian
 from pyautograd.utils.checkpoint import checkpoint
 
 

@@ -40,8 +40,8 @@ def has_own_rules(cls: type) -> bool:
 def is_plain_matrix(cls: type) -> bool:
     """Whether this is `np.matrix`, whose arithmetic is an ndarray's apart from `*` and `**`."""
     return (
-        issubclass(cls, np.matrix)
-        and not has_own_protocols(cls)
+        not has_own_protocols(cls)
+        and issubclass(cls, np.matrix)
         and not any(_overrides(cls, name, np.matrix) for name in _OPERATORS)
     )
 
