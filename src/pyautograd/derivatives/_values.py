@@ -48,7 +48,7 @@ def directions(given: Any, tree: Tree, partners: Sequence[Tensor], role: str) ->
         tensor = inexact_tensor(leaf, role)
         if tensor.shape != partner.shape:
             raise ValueError(
-                f"The {role} has shape {tuple(tensor.shape)} where {tuple(partner.shape)} is needed."
+                f"The {role} must have shape {tuple(partner.shape)}, not {tuple(tensor.shape)}."
             )
         if tensor.is_complex() and not partner.is_complex():
             raise TypeError(f"The {role} of a real value must be real, but is complex.")
