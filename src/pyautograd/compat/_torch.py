@@ -14,8 +14,6 @@ from typing import Any
 import pyautograd
 from pyautograd._C.api.dunders import give_ndarrays_for_untracked
 
-__all__ = ["install_as_torch"]
-
 _FOLLOWED_RELEASE = "2.13.0"
 
 
