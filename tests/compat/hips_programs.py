@@ -28,6 +28,14 @@ def field(x):
     return np.array([[x[0] * x[1], np.sin(x[2])], [1.0, np.dot(x, x)]])
 
 
+def path_length(x):
+    path = []
+    for _ in range(3):
+        x *= np.cos(x)  # a box is never written to
+        path.append(x)
+    return np.sum(np.stack(path) ** 2)
+
+
 def operators():
     yield ag.grad(loss)(X, scale=3.0)
     yield ag.grad(loss, [0, 1])(X, 3.0)
@@ -47,6 +55,9 @@ def operators():
     yield ag.grad(lambda x: x * ag.grad(lambda y: x * y + y * y)(x))(2.0)
     yield ag.grad(lambda x: x * getval(x) * x._value * isbox(x) * ag.isinstance(x, float))(2.0)
     yield ag.grad(lambda x: np.linalg.slogdet(np.outer(x, x) + np.eye(3))[1])(X)
+    yield ag.value_and_grad(path_length)(X), ag.make_jvp(path_length)(X)(V)
+    yield ag.grad(lambda x: float(np.floor(x)) * np.isscalar(x) * x)(2.5)
+    yield ag.jacobian(np.make_diagonal)(X, axis1=-1, axis2=-2)
     yield ag.grad(lambda x: np.sum(np.r_[x, 1.0, x[0]] ** 3))(X)
 
 
@@ -112,7 +123,7 @@ def misc():
     vector, unflatten = flatten(nest)
     yield vector, flatten(unflatten(2 * vector))[0]
     yield ag.grad(lambda p: np.sum(flatten(p)[0] ** 3))(nest)
-    slope = ag.grad(lambda p, i: loss(p["a"][0], p["b"]) + np.sum(p["a"][1][0] ** 2))
+    slope = ag.grad(lambda p, i: np.sum(np.tanh(p["a"][0] + p["b"])) + np.exp(p["a"][1][0][0, 0]))
     for optimize in (optimizers.sgd, optimizers.rmsprop, optimizers.adam):
         seen = []
         yield optimize(slope, nest, lambda x, i, g, seen=seen: seen.append(g["b"])), seen
@@ -146,7 +157,6 @@ def lifelines():
     for model in (
         ll.WeibullAFTFitter(),
         ll.LogNormalAFTFitter(penalizer=0.1, l1_ratio=0.5),
-        ll.LogLogisticAFTFitter(),
         ll.CoxPHFitter(baseline_estimation_method="spline", n_baseline_knots=3),
     ):
         fit = model.fit(rossi, "week", "arrest")

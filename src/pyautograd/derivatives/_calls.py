@@ -25,8 +25,8 @@ from pyautograd.derivatives._values import (
 ArgNums: TypeAlias = "int | Sequence[int]"
 Exporter: TypeAlias = Callable[[Tensor, bool], Any]
 
-# Whether a function that is being differentiated by this package is running.
-IS_INSIDE: ContextVar[bool] = ContextVar("is_inside", default=False)
+# The innermost call whose function is running.
+RUNNING: ContextVar[Call | None] = ContextVar("running", default=None)
 
 
 def _positions(argnums: ArgNums, count: int) -> list[int]:
@@ -76,7 +76,7 @@ class Call:
         self.may_be_followed = state.grad_enabled and not state.inference
         # How to return a result that no enclosing derivative follows.
         self.unfollowed: Exporter = as_plain
-        if self.may_be_followed and IS_INSIDE.get():
+        if self.may_be_followed and RUNNING.get() is not None:
             self.unfollowed = as_constant  # the caller may write what it differentiates into it
         elif state.observers and any(isinstance(leaf, OURS) for leaf in inputs.leaves):
             self.unfollowed = as_constant  # a recorder must see where the result came from
@@ -90,11 +90,11 @@ class Call:
         else:
             for position, value in zip(self.argnums, chosen, strict=True):
                 args[position] = value
-        token = IS_INSIDE.set(True)
+        token = RUNNING.set(self)
         try:
             result = self.function(*args, **self.kwargs)
         finally:
-            IS_INSIDE.reset(token)
+            RUNNING.reset(token)
         if self.has_aux:
             if not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise TypeError("With has_aux=True, the function must return (value, aux).")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,39 @@ from pyautograd._C.api.internals import raw_ndarray, wrapper_of
 from pyautograd._C.api.ndarray import has_derivative, is_scalar, ndarray, tensor_of, values_of
 from pyautograd._C.graph.state import thread_state
 from pyautograd._pytree import flatten, map_leaves
+from pyautograd.derivatives._calls import RUNNING, Call
 from pyautograd.derivatives._values import as_array
 
 _CONTAINERS = (list, tuple, dict)
+
+
+_AUGMENTED = "add sub mul truediv floordiv mod pow matmul".split()
+
+
+class BoxCall(Call):
+    """A call by one of HIPS autograd's operators."""
+
+    __slots__ = ()
+
+    def __init__(self, fun: Callable[..., Any], x: Any, has_aux: bool = False) -> None:
+        super().__init__(fun, (x,), {}, 0, has_aux)
+        self.unfollowed = as_real
+
+
+def _rebinding(in_place: Callable[..., Any], binary: Callable[..., Any]) -> Callable[..., Any]:
+    def augment(self: Any, other: Any) -> Any:
+        is_box = type(RUNNING.get()) is BoxCall and (has_derivative(self) or has_derivative(other))
+        return (binary if is_box else in_place)(self, other)
+
+    return augment
+
+
+def give_arrays_box_members() -> None:
+    """A box has a `_value`, and is immutable: in a `BoxCall`, `x += y` is `x = x + y`."""
+    ndarray._value = property(getval)  # type: ignore[attr-defined]
+    for name in _AUGMENTED:
+        in_place, binary = getattr(ndarray, f"__i{name}__"), getattr(operator, name)
+        setattr(ndarray, f"__i{name}__", _rebinding(in_place, binary))
 
 
 def holds_array(values: Any) -> bool:

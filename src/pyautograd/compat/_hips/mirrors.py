@@ -10,8 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from pyautograd.compat._hips.boxes import holds_array
+from pyautograd.compat._hips.boxes import getval, holds_array
 from pyautograd.compat._hips.primitives import Primitive
+from pyautograd.derivatives._calls import RUNNING
+
+# Functions whose slope is zero wherever it exists. Their results are plain, and never boxes.
+_STEPWISE = {
+    f"numpy.{name}"
+    for name in (
+        "all allclose any argmax argmin argpartition argsort argwhere around array_equal ceil "
+        "count_nonzero fix flatnonzero floor floor_divide isclose isfinite isinf isnan isscalar "
+        "nonzero rint round searchsorted sign trunc"
+    ).split()
+}
 
 
 def resolve(path: str) -> Any:
@@ -58,9 +69,15 @@ class Mirrored(Primitive):
         return resolve(f"pyautograd.{self._path}") or self.fun
 
     def on_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self.make_vjp is None and self.jvp is None:
+        if self.make_vjp is not None or self.jvp is not None:
+            return super().on_arrays(args, kwargs)
+        if self._path in _STEPWISE:
+            return self.fun(*getval(args), **getval(kwargs))
+        token = RUNNING.set(None)  # in our own routines, `+=` writes
+        try:
             return self._ours(*args, **kwargs)
-        return super().on_arrays(args, kwargs)
+        finally:
+            RUNNING.reset(token)
 
 
 class _Indexer:
@@ -78,3 +95,10 @@ def mirror(path: str, real: Any) -> Any:
     if real is np.r_ or real is np.c_:
         return _Indexer(path, real)
     return Mirrored(path, real) if callable(real) and not isinstance(real, type) else real
+
+
+def make_diagonal(D: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    """Matrices with the last axis of `D` on their diagonals. It takes only the last two axes."""
+    if (offset, axis1, axis2) != (0, -1, -2):
+        raise NotImplementedError("make_diagonal needs offset=0, axis1=-1 and axis2=-2.")
+    return np.where(np.eye(np.shape(D)[-1], dtype=bool), np.expand_dims(D, -1), 0)

@@ -10,7 +10,7 @@ from typing import Any
 
 from pyautograd._C.api.ndarray import ndarray
 from pyautograd.compat._hips import boxes, checks, misc, operators, primitives, spaces
-from pyautograd.compat._hips.mirrors import is_namespace, mirror, resolve
+from pyautograd.compat._hips.mirrors import is_namespace, make_diagonal, mirror, resolve
 
 _FOLLOWED_RELEASE = "1.9.1"
 
@@ -117,5 +117,7 @@ def install() -> None:
         import_module(name)
     vars(sys.modules["autograd"])["__version__"] = _FOLLOWED_RELEASE
     vars(sys.modules["autograd.misc"])["flatten"] = misc.flatten  # the function, not its module
-    vars(sys.modules["autograd.numpy"])["metadata"] = spaces.metadata
-    ndarray._value = property(boxes.getval)  # type: ignore[attr-defined]
+    vars(sys.modules["autograd.numpy"]).update(
+        metadata=spaces.metadata, make_diagonal=make_diagonal
+    )
+    boxes.give_arrays_box_members()

@@ -16,11 +16,10 @@ import numpy as np
 
 from pyautograd import Tensor, ones_like
 from pyautograd._C.api.ndarray import has_derivative
-from pyautograd.compat._hips.boxes import as_box_or_real, as_real, conjugate, is_batched
+from pyautograd.compat._hips.boxes import BoxCall, as_box_or_real, conjugate, is_batched
 from pyautograd.compat._hips.mirrors import Mirrored
 from pyautograd.compat._hips.primitives import Primitive, defvjp_argnum
 from pyautograd.compat._hips.spaces import vspace
-from pyautograd.derivatives._calls import Call
 from pyautograd.derivatives._jacobians import jacobian_blocks
 from pyautograd.derivatives._modes import Recording, push
 from pyautograd.derivatives._values import directions
@@ -68,12 +67,6 @@ def unary_to_nary(operator: _Function) -> _Function:
     return for_argnum
 
 
-def _call(fun: _Function, x: Any, has_aux: bool = False) -> Call:
-    call = Call(fun, (x,), {}, 0, has_aux)
-    call.unfollowed = as_real
-    return call
-
-
 def _pull(recording: Recording, seeds: list[Tensor], keep: bool) -> Any:
     is_followed = any(has_derivative(seed) or is_batched(seed) for seed in seeds)
     gradients = recording.pull(list(map(conjugate, seeds)), keep, record=is_followed)
@@ -87,7 +80,7 @@ def _value(recording: Recording) -> Any:
 
 def unary_vjp(fun: _Function, x: Any) -> tuple[_Function, Any]:
     """The function that multiplies by the Jacobian from the left, and the value."""
-    recording = Recording(_call(fun, x))
+    recording = Recording(BoxCall(fun, x))
 
     def vjp(g: Any) -> Any:
         seeds = directions(g, recording.call.outputs, recording.outputs, "cotangent")
@@ -100,7 +93,7 @@ def unary_jvp(fun: _Function, x: Any) -> _Function:
     """The function that gives the value and its derivative in a direction."""
 
     def jvp(g: Any) -> tuple[Any, Any]:
-        call = _call(fun, x)
+        call = BoxCall(fun, x)
         outputs, pushed, _ = push(call, directions(g, call.inputs, call.primals, "tangent"))
         export = call.exporter(outputs + pushed)
         return call.like_outputs(export, outputs), call.like_outputs(export, pushed)
@@ -124,13 +117,13 @@ def _gradient(recording: Recording, of_sum: bool = False) -> Any:
 @unary_to_nary
 def grad(fun: _Function, x: Any) -> Any:
     """The gradient of a function with one real result."""
-    return _gradient(Recording(_call(fun, x)))
+    return _gradient(Recording(BoxCall(fun, x)))
 
 
 @unary_to_nary
 def value_and_grad(fun: _Function, x: Any) -> tuple[Any, Any]:
     """The value and the gradient."""
-    recording = Recording(_call(fun, x))
+    recording = Recording(BoxCall(fun, x))
     gradient = _gradient(recording)
     return _value(recording), gradient
 
@@ -138,14 +131,14 @@ def value_and_grad(fun: _Function, x: Any) -> tuple[Any, Any]:
 @unary_to_nary
 def grad_and_aux(fun: _Function, x: Any) -> tuple[Any, Any]:
     """The gradient of the first result, and the second result."""
-    recording = Recording(_call(fun, x, has_aux=True))
+    recording = Recording(BoxCall(fun, x, has_aux=True))
     return _gradient(recording, of_sum=True), recording.aux()
 
 
 @unary_to_nary
 def elementwise_grad(fun: _Function, x: Any) -> Any:
     """The gradient of the sum of the result."""
-    return _gradient(Recording(_call(fun, x)), of_sum=True)
+    return _gradient(Recording(BoxCall(fun, x)), of_sum=True)
 
 
 @unary_to_nary
@@ -169,7 +162,7 @@ def jacobian(fun: _Function, x: Any) -> Any:
         vjp, value = unary_vjp(fun, x)
         rows = [vjp(unit) for unit in vspace(value).standard_basis()]
         return _stack(rows).reshape(np.shape(value) + np.shape(x))
-    call = _call(fun, x)
+    call = BoxCall(fun, x)
     recording = Recording(call)
     export = recording.export
     rows = [[export(block, False) for block in row] for row in jacobian_blocks(recording)]
