@@ -61,7 +61,7 @@ lint: core $(VENV)/.group-lint  ## Check style, layers and types
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	PATH="$(abspath $(VENV))/bin:$$PATH" \
-		cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd')
+		cython-lint $$(find src/_C examples -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 	$(VENV)/bin/lint-imports --no-cache --no-logo
 	$(PY) -m pytest --quiet tests/project/test_layers.py
 	$(PY) -m mypy

@@ -66,7 +66,7 @@ def extension(source: Path) -> Extension:
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         extra_compile_args=compile_flags,
         extra_link_args=link_flags,
-        depends=[str(header) for header in sorted(source.parent.glob("*.h"))],
+        depends=[str(header) for header in sorted(source.parent.rglob("*.h"))],
     )
 
 

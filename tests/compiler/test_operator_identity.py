@@ -79,6 +79,6 @@ def test_a_printed_program_names_the_operator_of_each_step():
     assert format_programs(pa.jit.trace(function, x).graph, x).splitlines() == [
         "forward:",
         "  fused:",
-        "    t1[5000] = mul(a0[5000], a0[5000])  # mul",
+        "    t1[5000] = multiply(a0[5000], a0[5000])  # mul",
         "    t2[5000] = add(t1[5000], a0[5000])  # add",
     ]

@@ -102,7 +102,7 @@ def test_views_dead_code_and_repeats_cost_no_instructions():
         x.exp().log()
         return x.T.T[:].sin() + x.sin().clone()
 
-    assert counts(wasteful, (2, 2))[0] == 2
+    assert counts(wasteful, (5, 5))[0] == 2
 
 
 def test_a_long_elementwise_run_is_one_instruction():

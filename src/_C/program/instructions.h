@@ -8,6 +8,8 @@ typedef uint64_t Address;
 #define OFFSET_BITS 44
 #define LOCATE(address) (bases[(address) >> OFFSET_BITS] + ((address) & ((1ULL << OFFSET_BITS) - 1)))
 
+enum { CONSTANTS_SLOT, FORWARD_SLOT, BACKWARD_SLOT, FIRST_FREE_SLOT }; /* every program has these */
+
 /* The arithmetic opcodes are DIRECT(operation, form, whether it is float64). */
 enum { DIRECT_ADD, DIRECT_SUB, DIRECT_MUL, DIRECT_DIV, DIRECT_COPY, DIRECT_OPERATIONS };
 enum { SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED, DIRECT_FORMS };
@@ -15,7 +17,7 @@ enum { SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED, DIRECT_FORMS };
 enum {
     RUN_LOOP = DIRECT(DIRECT_OPERATIONS, 0, 0), NESTED_LOOP, PRODUCT_F32, PRODUCT_F64,
     /* The interpreter leaves the rest to its caller. */
-    ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, STOP
+    RUN_REGION, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, STOP
 };
 
 typedef struct {

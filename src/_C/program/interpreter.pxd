@@ -3,6 +3,31 @@ cimport cython
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.layout cimport Layout
 from pyautograd._C.program.lowering cimport Place
+from pyautograd._C.program.native.trace cimport FIRST_FREE_SLOT, Bytes
+
+
+# The code of a trace's regions: machine code, or bytecode for the interpreter.
+@cython.final
+@cython.no_gc
+cdef class Executable:
+    cdef char* pages                   # of machine code, or NULL
+    cdef Bytes code                    # the bytecode, or machine code for another processor
+    cdef size_t size
+    cdef Bytes functions               # what the bytecode calls
+    cdef set operators                 # which own the loops that it calls
+    cdef readonly list entries         # where each region starts
+    cdef readonly bytes constants      # what belongs in CONSTANTS_SLOT, after its bytes in use
+    cdef size_t used[FIRST_FREE_SLOT]  # the bytes that a run needs in each slot
+
+    cdef int run(self, size_t entry, char** bases, Py_ssize_t nbytes) noexcept nogil
+
+
+# The memory for any number of runs of a program, by one thread at a time.
+@cython.final
+@cython.no_gc
+cdef class Frame:
+    cdef list slots
+    cdef char** bases
 
 
 # One direction of a program. It holds no state of a run, so any number of threads can run it.
@@ -11,6 +36,7 @@ cdef class Code:
     cdef bytes instructions
     cdef bytes geometries
     cdef list objects     # what the instructions that the interpreter leaves refer to
+    cdef Executable executable
     cdef Layout workspace
     cdef int workspace_slot
     cdef list arguments   # Places, or None where there is none
@@ -18,11 +44,16 @@ cdef class Code:
 
     cdef Py_ssize_t length(self)
     # `slots` has an Array or None for each slot, and keeps what is still needed afterwards.
-    # Returns an Array or None for each result, or None if a guard has failed.
-    cdef list run(self, list slots, list arguments)
+    # Returns a list with an Array or None for each result; or None if a guard has failed; or False
+    # if only a replay can give the results, or the error.
+    cdef object run(self, list slots, list arguments)
+    # The same over raw memory, laid out as the Places say; a NULL result is skipped. A large
+    # argument must outlast the backward. Returns FINISHED, GUARD_FAILED or NEEDS_REPLAY.
+    cdef int run_raw(self, Frame frame, char** arguments, char** results) except -1
 
 
 cdef Code new_code()
+cdef Frame new_frame(list slots, Code forward, Code backward)
 cdef Array array_at(list slots, Place place)
 
 

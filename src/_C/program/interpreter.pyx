@@ -1,10 +1,13 @@
-"""The portable back end: it assembles steps into instructions, and runs those."""
+"""Assembling steps into instructions, and running those."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcmp, memcpy, memset
+
+import os
 
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.kernels.copy cimport copy_as
@@ -12,190 +15,48 @@ from pyautograd._C.kernels.indexing cimport put_into
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, LARGE, ONE_THREAD, Loop, Walk, add_strided, run_chunks, run_walk, start_walk,
 )
-from pyautograd._C.memory.array cimport NUMBER, Array, new_array, view_array
+from pyautograd._C.memory.array cimport NUMBER, Array, foreign_array, new_array, view_array
 from pyautograd._C.memory.cpython cimport seal
-from pyautograd._C.memory.dtypes cimport FLOAT64, UINT8
+from pyautograd._C.memory.dtypes cimport BOOL, FLOAT64, UINT8
 from pyautograd._C.memory.layout cimport Layout, dense_layout, same_layout
 from pyautograd._C.program.lowering cimport (
-    ALLOCATE, BACKWARD_SLOT, CALL, CONSTANTS_SLOT, DIRECT, DIRECT_COPY, FIRST_FREE_SLOT, FIXED,
-    FORWARD_SLOT, FUSED, GUARD, MAP, NESTED, NESTED_LOOP, NOT_DIRECT, OFFSET_BITS, PRODUCT,
-    PRODUCT_F32, PRODUCT_F64, PUT, RELEASE, RUN_FUSED, RUN_LOOP, RUN_STEP, SCALAR_VECTOR, SCALARS,
-    STOP, TEMPORARY, TOTAL, VECTOR_SCALAR, VECTORS, Address, Buffer, Geometry, Instruction, Place,
-    Step, address_of, is_small, is_uniform, locate,
+    CALL, FIXED, FUSED, GUARD, MAP, PRODUCT, PUT, REGION, SMALL_BYTES, TEMPORARY, TOTAL, Buffer,
+    Place, Step, TraceBuilder, address_of, domain_of, is_flat, is_small, is_uniform, locate,
+    new_trace,
+)
+from pyautograd._C.program.native cimport trace as native
+from pyautograd._C.program.native.trace cimport (
+    BACKWARD_SLOT, CONSTANTS_SLOT, FINISHED, FIRST_FREE_SLOT, FORWARD_SLOT, GUARD_FAILED,
+    OFFSET_BITS, Address, Ref,
 )
 
 from pyautograd._C.program.lowering import NotLowered
 
 
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
-
-cdef enum:
-    CACHE_LINE = 64
-    SCRATCH_BYTES = 32768
-    LONGEST_BLOCK = 1024
-    # From this length the arrays come from memory, and short blocks let loading overlap computing.
-    STREAMED_FROM = 262144
-    STREAMED_BLOCK_BYTES = 1024
-    CHUNK = 32768  # elements; fixed, so that totals do not depend on the number of threads
-
-
-cdef struct Member:
-    Loop loop
-    int count         # of operands
-    int total         # which of the run's totals it adds to, or -1
-    Address at[4]     # for a local operand, its offset in the scratch memory, per element
-    Py_ssize_t steps[4]
-    bint local[4]
-    bint leads[4]     # whether no earlier member uses that buffer
-
-
-cdef struct Job:
-    Member* members
-    int member_count
-    int total_count
-    Py_ssize_t length
-    Py_ssize_t block
-    char** bases
-    double* totals  # for each chunk, each total
-
-
-cdef inline void fetch(char* block, Py_ssize_t nbytes) noexcept nogil:
-    """Ask for the next block. The CPU does not foresee it, with so many arrays taking turns."""
-    cdef Py_ssize_t line
-    for line in range(nbytes // CACHE_LINE):
-        __builtin_prefetch(block + nbytes + line * CACHE_LINE)
-
-
-cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
-    cdef Job* job = <Job*>pointer
-    cdef char memory[SCRATCH_BYTES + 64]
-    cdef char* scratch = memory + (-<size_t>memory & 63)
-    cdef char* data[4]
-    cdef Py_ssize_t start = chunk * CHUNK, stop = min(start + CHUNK, job.length), count
-    cdef Py_ssize_t fetch_until = job.length if job.length >= STREAMED_FROM else 0
-    cdef Member* member
-    cdef int index, operand
-    while start < stop:
-        count = min(job.block, stop - start)
-        for index in range(job.member_count):
-            member = &job.members[index]
-            for operand in range(member.count):
-                if member.local[operand]:
-                    data[operand] = scratch + member.at[operand] * job.block
-                else:
-                    data[operand] = (
-                        locate(job.bases, member.at[operand]) + start * member.steps[operand]
-                    )
-                    if member.leads[operand] and start + 2 * count <= fetch_until:
-                        fetch(data[operand], count * member.steps[operand])
-            if member.total >= 0:
-                data[1] = <char*>&job.totals[chunk * job.total_count + member.total]
-            member.loop.function(data, &count, member.steps, member.loop.data)
-        start += count
-
-
-@cython.final
-cdef class Fusion:
-    """A FUSED step, ready to run over cache-sized blocks, on several threads if it is long."""
-
-    cdef Member* members
-    cdef int member_count
-    cdef int total_count
-    cdef Py_ssize_t length
-    cdef Py_ssize_t block
-
-    def __dealloc__(self):
-        PyMem_Free(self.members)
-
-    cdef int run(self, char** bases) except -1:
-        cdef Py_ssize_t chunks = (self.length + CHUNK - 1) // CHUNK, chunk
-        cdef double* totals = <double*>PyMem_Calloc(chunks * self.total_count + 1, sizeof(double))
-        cdef Job job = Job(
-            self.members, self.member_count, self.total_count, self.length, self.block, bases,
-            totals,
-        )
-        cdef Member* member
-        cdef int index
-        if totals == NULL:
-            raise MemoryError()
-        with nogil:
-            run_chunks(run_chunk, &job, chunks)
-        for index in range(self.member_count):
-            member = &self.members[index]
-            for chunk in range(chunks if member.total >= 0 else 0):
-                (<double*>locate(bases, member.at[1]))[0] += (
-                    totals[chunk * self.total_count + member.total]
-                )
-        PyMem_Free(totals)
-        return 0
-
-
-seal(Fusion)
-
-
-cdef Py_ssize_t place_local_buffers(list members) except -1:
-    """Give each an offset per element, reusing those that are done with. Returns the total."""
-    cdef dict last_use = {}, spare = {}
-    cdef Py_ssize_t width = 0, index
-    cdef Step member
-    cdef Place place
-    cdef Buffer buffer
-    for index, member in enumerate(members):
-        for place in member.inputs + member.outputs:
-            last_use[place.buffer] = index
-    for index, member in enumerate(members):
-        place = member.outputs[0]
-        buffer = place.buffer
-        if buffer.local and not buffer.placed:
-            buffer.placed = True
-            if spare.get(place.layout.itemsize):
-                buffer.address = spare[place.layout.itemsize].pop()
-            else:
-                buffer.address, width = width, width + place.layout.itemsize
-        for place in member.inputs + member.outputs:
-            if place.buffer.local and last_use[place.buffer] == index:
-                last_use[place.buffer] = -1
-                spare.setdefault(place.layout.itemsize, []).append(place.buffer.address)
-    return width
-
-
-cdef Fusion new_fusion(Step step):
-    cdef Fusion fusion = Fusion.__new__(Fusion)
-    cdef Py_ssize_t width = place_local_buffers(step.members), widest = 1
-    cdef Member* member
-    cdef Step each
-    cdef Place place
-    cdef set seen = set()
-    fusion.members = <Member*>PyMem_Calloc(len(step.members), sizeof(Member))
-    if fusion.members == NULL:
-        raise MemoryError()
-    for each in step.members:
-        member = &fusion.members[fusion.member_count]
-        fusion.member_count += 1
-        member.loop, member.total = each.loop, -1
-        for place in each.inputs if each.kind == TOTAL else each.inputs + each.outputs:
-            member.at[member.count] = address_of(place)
-            member.steps[member.count] = 0 if is_uniform(place.layout) else place.layout.itemsize
-            member.local[member.count] = place.buffer.local
-            member.leads[member.count] = place.buffer not in seen
-            seen.add(place.buffer)
-            member.count += 1
-            if not is_uniform(place.layout):
-                fusion.length, widest = place.layout.size, max(widest, place.layout.itemsize)
-        if each.kind == TOTAL:
-            member.total = fusion.total_count
-            fusion.total_count += 1
-    fusion.block = LONGEST_BLOCK
-    if fusion.length >= STREAMED_FROM:
-        fusion.block = STREAMED_BLOCK_BYTES // widest
-    while fusion.block * width > SCRATCH_BYTES:
-        fusion.block //= 2
-    return fusion
-
-
 cdef extern from "pyautograd/_C/program/interpreter.h":
+    enum:
+        DIRECT_COPY, DIRECT_OPERATIONS
+        SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED
+        RUN_LOOP, NESTED_LOOP, PRODUCT_F32, PRODUCT_F64
+        RUN_REGION, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, STOP
+
+    ctypedef struct Instruction:
+        uint32_t opcode
+        uint32_t detail
+        Address at[4]
+
+    ctypedef struct Geometry:
+        Loop loop
+        Py_ssize_t count
+        Py_ssize_t shape[3]
+        Py_ssize_t strides[3][4]
+
+    int DIRECT(int operation, int form, bint wide)
     const Instruction* interpret(const Instruction* first, char** bases, const Geometry* geometries)
+
+
+include "native/backend.pxi"
+include "fusion.pxi"
 
 
 cdef inline int put(list slots, char** bases, Address address, Array array) except -1:
@@ -280,23 +141,61 @@ cdef bint run_step(Step step, list slots, char** bases) except -1:
     return True
 
 
-cdef bint run_instructions(Code code, list slots, char** bases) except -1:
+cdef int run_instructions(Code code, list slots, char** bases) except -1:
     cdef const Instruction* at = <const Instruction*>PyBytes_AS_STRING(code.instructions)
     cdef const Geometry* geometries = <const Geometry*>PyBytes_AS_STRING(code.geometries)
+    cdef int status
     while True:
-        at = interpret(at, bases, geometries)
+        if at.opcode < RUN_REGION:
+            at = interpret(at, bases, geometries)
         if at.opcode == STOP:
-            return True
-        if at.opcode == ALLOCATE:
-            PyErr_CheckSignals()
+            return FINISHED
+        if at.opcode == RUN_REGION:
+            status = code.executable.run(at.at[0], bases, 0)
+            if status != FINISHED:
+                return status
+        elif at.opcode == ALLOCATE:
             put(slots, bases, at.at[0], new_array(<Layout>code.objects[at.detail]))
         elif at.opcode == RELEASE:
             put(slots, bases, at.at[0], None)
-        elif at.opcode == RUN_FUSED:
-            (<Fusion>code.objects[at.detail]).run(bases)
-        elif not run_step(<Step>code.objects[at.detail], slots, bases):
-            return False
+        else:
+            PyErr_CheckSignals()
+            if at.opcode == RUN_FUSED:
+                (<Fusion>code.objects[at.detail]).run(bases)
+            elif not run_step(<Step>code.objects[at.detail], slots, bases):
+                return GUARD_FAILED
         at += 1
+
+
+cdef char** new_bases(list slots) except NULL:
+    cdef char** bases = <char**>PyMem_Malloc(len(slots) * sizeof(char*))
+    cdef Array array
+    cdef Py_ssize_t index
+    if bases == NULL:
+        raise MemoryError()
+    for index in range(len(slots)):
+        array = <Array>slots[index]
+        bases[index] = NULL if array is None else array.data + array.layout.low
+    return bases
+
+
+@cython.final
+@cython.no_gc
+cdef class Frame:
+    def __dealloc__(self):
+        PyMem_Free(self.bases)
+
+
+seal(Frame)
+
+
+cdef Frame new_frame(list slots, Code forward, Code backward):
+    cdef Frame frame = Frame.__new__(Frame)
+    frame.slots = slots[:]
+    frame.slots[FORWARD_SLOT] = new_array(forward.workspace)
+    frame.slots[BACKWARD_SLOT] = new_array(backward.workspace)
+    frame.bases = new_bases(frame.slots)
+    return frame
 
 
 @cython.final
@@ -304,21 +203,19 @@ cdef class Code:
     cdef Py_ssize_t length(self):
         return len(self.instructions) // sizeof(Instruction) - 1
 
-    cdef list run(self, list slots, list arguments):
+    cdef object run(self, list slots, list arguments):
         cdef Py_ssize_t index
         cdef Place place
+        cdef int status
         slots[self.workspace_slot] = new_array(self.workspace)
-        cdef char** bases = <char**>PyMem_Malloc(len(slots) * sizeof(char*))
-        if bases == NULL:
-            raise MemoryError()
+        cdef char** bases = new_bases(slots)
         try:
-            for index in range(len(slots)):
-                put(slots, bases, <Address>index << OFFSET_BITS, <Array>slots[index])
             for index, place in enumerate(self.arguments):
                 if place is not None:
                     store(slots, bases, place, <Array>arguments[index])
-            if not run_instructions(self, slots, bases):
-                return None
+            status = run_instructions(self, slots, bases)
+            if status != FINISHED:
+                return None if status == GUARD_FAILED else False
             return [
                 None if place is None else take_result(slots, bases, place)
                 for place in self.results
@@ -326,12 +223,48 @@ cdef class Code:
         finally:
             PyMem_Free(bases)
 
+    cdef int run_raw(self, Frame frame, char** arguments, char** results) except -1:
+        cdef Py_ssize_t index
+        cdef Place place
+        for index in range(len(self.arguments)):
+            place = <Place>self.arguments[index]
+            if place is not None and is_small(place.buffer):
+                memcpy(
+                    locate(frame.bases, place.buffer.address), arguments[index] + place.layout.low,
+                    place.buffer.nbytes,
+                )
+            elif place is not None:
+                lent = foreign_array(frame.slots[CONSTANTS_SLOT], arguments[index], place.layout, 0)
+                put(frame.slots, frame.bases, place.buffer.address, lent)
+        cdef int status = run_instructions(self, frame.slots, frame.bases)
+        for index in range(len(self.results) if status == FINISHED else 0):
+            place = <Place>self.results[index]
+            if place is not None and results[index] != NULL:
+                memcpy(results[index], locate(frame.bases, address_of(place)), place.buffer.nbytes)
+        return status
+
 
 seal(Code)
 
 
 cdef Code new_code():
     return Code.__new__(Code)
+
+
+cdef enum:  # a buffer that only the program's own loops fill also lies in the workspace, up to:
+    MEDIUM_BYTES = 1 << 20
+    LARGEST_WORKSPACE = 1 << 26
+
+
+cdef Py_ssize_t room_for(Py_ssize_t nbytes) noexcept:
+    """Medium buffers come in a few sizes, so that they can be reused. The odd cache lines keep
+    equal positions in them from competing for one set of the cache."""
+    cdef Py_ssize_t unit = SMALL_BYTES // 4
+    if nbytes <= SMALL_BYTES:
+        return nbytes
+    while 8 * unit < nbytes:
+        unit *= 2
+    return (nbytes + unit - 1) // unit * unit + 5 * 64
 
 
 @cython.final
@@ -365,7 +298,7 @@ cdef bint describe_walk(Step step, Geometry* geometry) except -1:
     cdef int dim, operand, level = 3
     cdef bint even
     start_walk(&walk, out.layout)
-    for place in step.inputs * (2 if step.direct == DIRECT_COPY else 1) + step.outputs:
+    for place in step.inputs * (2 if step.formula == DIRECT_COPY else 1) + step.outputs:
         add_strided(&walk, NULL, place.layout)
     geometry.count = walk.count
     geometry.shape[0] = geometry.shape[1] = geometry.shape[2] = 1
@@ -431,6 +364,10 @@ cdef class Assembler:
     cdef list spare_slots
     cdef Arena constants
     cdef list small_constants
+    cdef TraceBuilder builder
+    cdef list regions
+    cdef list region_instructions  # the offset of each among its Code's
+    cdef dict kernels
     # Of the Code being assembled, the forward's or the backward's.
     cdef Arena workspace
     cdef bytearray instructions
@@ -440,6 +377,8 @@ cdef class Assembler:
     def __cinit__(self):
         self.slots, self.spare_slots = [None] * FIRST_FREE_SLOT, []
         self.constants, self.small_constants = Arena(CONSTANTS_SLOT), []
+        self.regions, self.region_instructions = [], []
+        self.kernels = None if host() == "interpreter" else {}
 
     cdef int emit(self, int opcode, Py_ssize_t detail, list places) except -1:
         cdef Instruction instruction
@@ -472,7 +411,11 @@ cdef class Assembler:
         if buffer.placed or buffer.local:
             return 0
         buffer.placed = True
-        if not is_small(buffer):
+        if not is_small(buffer) and allocates and not buffer.exported and (
+            buffer.nbytes <= MEDIUM_BYTES and self.workspace.used < LARGEST_WORKSPACE
+        ):
+            buffer.address = self.workspace.take(room_for(buffer.nbytes))
+        elif not is_small(buffer):
             buffer.address = self.new_slot(buffer.values)
             if allocates:
                 self.emit_object(ALLOCATE, buffer.layout, [place])
@@ -486,8 +429,8 @@ cdef class Assembler:
     cdef int release(self, Place place) except -1:
         cdef Buffer buffer = place.buffer
         buffer.last_use = -1
-        if is_small(buffer):
-            self.workspace.spare.setdefault(buffer.nbytes, []).append(buffer.address)
+        if buffer.address >> OFFSET_BITS < FIRST_FREE_SLOT:
+            self.workspace.spare.setdefault(room_for(buffer.nbytes), []).append(buffer.address)
         else:
             self.emit(RELEASE, 0, [place])
             self.spare_slots.append(buffer.address)
@@ -499,14 +442,14 @@ cdef class Assembler:
         memset(&geometry, 0, sizeof(geometry))
         if layout.size >= LARGE or not describe_walk(step, &geometry):
             return self.emit_object(RUN_STEP, step, [])
-        cdef list places = step.inputs * (2 if step.direct == DIRECT_COPY else 1) + step.outputs
-        if step.direct == NOT_DIRECT:
+        cdef list places = step.inputs * (2 if step.formula == DIRECT_COPY else 1) + step.outputs
+        if not 0 <= step.formula < DIRECT_OPERATIONS:
             geometry.loop = step.loop
             return self.emit_geometry(
                 RUN_LOOP if geometry.shape[2] == layout.size else NESTED_LOOP, &geometry, places
             )
         cdef int form = form_of(&geometry, layout.itemsize)
-        cdef int opcode = DIRECT(step.direct, form, layout.dtype_code == FLOAT64)
+        cdef int opcode = DIRECT(step.formula, form, layout.dtype_code == FLOAT64)
         if form == NESTED:
             return self.emit_geometry(opcode, &geometry, places)
         return self.emit(opcode, layout.size, places)
@@ -517,7 +460,12 @@ cdef class Assembler:
         if step.kind == MAP:
             return self.encode_map(step)
         if step.kind == FUSED:
-            return self.emit_object(RUN_FUSED, new_fusion(step), [])
+            return self.emit_object(RUN_FUSED, new_fusion(step, self.kernels), [])
+        if step.kind == REGION:
+            self.builder = step.builder
+            self.regions.append((step.start, step.stop, self.workspace.start >> OFFSET_BITS, 0))
+            self.region_instructions.append(len(self.instructions))
+            return self.emit(RUN_REGION, 0, [])
         if step.kind != TOTAL and step.kind != PRODUCT:
             return self.emit_object(RUN_STEP, step, [])
         memset(&geometry, 0, sizeof(geometry))
@@ -567,12 +515,38 @@ cdef class Assembler:
         code.workspace, code.workspace_slot = self.workspace.layout(), slot
         return 0
 
+    cdef bytes assemble_regions(self, Code forward, Code backward):
+        """Give the trace its code, now that the buffers have addresses. Returns its constants."""
+        cdef list addresses = [0]
+        cdef Buffer buffer
+        cdef Code code
+        cdef Py_ssize_t offset, size
+        for buffer in self.builder.buffers[1:]:
+            while buffer.merged is not None:
+                buffer = buffer.merged
+            addresses.append(buffer.address)
+        native.free_bytes(&self.builder.trace.chains)
+        used = self.constants.used, forward.workspace.size, backward.workspace.size
+        cdef Executable executable = assemble_trace(self.builder, self.regions, addresses, used)
+        entries = executable.entries
+        for region, offset, entry in zip(self.regions, self.region_instructions, entries):
+            code = forward if region[2] == FORWARD_SLOT else backward
+            (<Instruction*>(PyBytes_AS_STRING(code.instructions) + offset)).at[0] = entry
+        for code in (forward, backward):
+            size = executable.used[code.workspace_slot]
+            code.executable, code.workspace = executable, dense_layout(UINT8, 1, &size)
+        return executable.constants
+
 
 cdef list assemble(list forward_steps, Code forward, list backward_steps, Code backward):
     cdef Assembler assembler = Assembler()
     assembler.fill(forward, forward_steps, 0, FORWARD_SLOT)
     assembler.fill(backward, backward_steps, len(forward_steps), BACKWARD_SLOT)
+    cdef Address end = assembler.constants.take(0)
+    cdef bytes numbers = assembler.assemble_regions(forward, backward) if assembler.regions else b""
+    assembler.constants.used += len(numbers)
     cdef Array constants = new_array(assembler.constants.layout())
+    memcpy(constants.data + end, <char*>numbers, len(numbers))
     cdef Buffer buffer
     for buffer in assembler.small_constants:
         memcpy(constants.data + buffer.address, buffer.values.data, buffer.nbytes)

@@ -5,38 +5,11 @@ from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.kernels.iterate cimport Loop
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.layout cimport Layout
-
-
-cdef extern from "pyautograd/_C/program/instructions.h" nogil:
-    ctypedef uint64_t Address
-
-    enum:
-        OFFSET_BITS
-        DIRECT_ADD, DIRECT_SUB, DIRECT_MUL, DIRECT_DIV, DIRECT_COPY
-        SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED
-        RUN_LOOP, NESTED_LOOP, PRODUCT_F32, PRODUCT_F64, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED
-        STOP
-
-    int DIRECT(int operation, int form, bint wide)
-
-    ctypedef struct Instruction:
-        uint32_t opcode
-        uint32_t detail
-        Address at[4]
-
-    ctypedef struct Geometry:
-        Loop loop
-        Py_ssize_t count
-        Py_ssize_t shape[3]
-        Py_ssize_t strides[3][4]
+from pyautograd._C.program.native.trace cimport OFFSET_BITS, Address, Bytes, Table, Trace
 
 
 cdef enum:
-    SMALL_BYTES = 16384  # up to here a buffer lies in a workspace; a larger one has its own slot
-    NOT_DIRECT = -1
-
-cdef enum:  # the slots that every program has
-    CONSTANTS_SLOT, FORWARD_SLOT, BACKWARD_SLOT, FIRST_FREE_SLOT
+    SMALL_BYTES = 16384  # up to here any buffer lies in a workspace, even an argument or a result
 
 cdef enum Role:
     TEMPORARY, ARGUMENT, FIXED
@@ -49,6 +22,7 @@ cdef enum StepKind:
     CALL     # an operator's kernel; fails if a result has another layout than it had
     GUARD    # fails unless its two inputs have the same bits
     FUSED    # MAPs and TOTALs that run together, a block at a time
+    REGION   # a stretch of the trace; see Note [Elements]
 
 
 # Note [Buffers]
@@ -68,8 +42,11 @@ cdef class Buffer:
     cdef Py_ssize_t contents  # equal for buffers with equal bytes; changes with each write
     cdef bint saved         # the backward rules read it
     cdef Py_ssize_t zeros   # the contents, if any, at which it is all zeros
-    cdef tuple scattered    # (contents, the step that added to the zeros, its inputs' contents)
+    cdef tuple scattered    # (contents, the part of the zeros added to, inputs, params, contents)
     cdef tuple set_aside    # (contents, part, a copy of it)
+    cdef Py_ssize_t cells     # where its elements' values start in `StepList.cells`,
+    cdef Py_ssize_t cells_at  # and the contents at which they were right
+    cdef uint32_t number      # in the trace's loads and stores, or 0
     # While optimising.
     cdef Buffer merged      # the buffer that stands in for this one
     cdef bint live
@@ -92,21 +69,35 @@ cdef class Place:
 
 @cython.final
 @cython.no_gc
+cdef class TraceBuilder:
+    cdef Trace trace
+    cdef list buffers    # by their numbers
+    cdef set operators   # whose loops the trace calls
+    cdef uint32_t swept  # dead code has been eliminated from here on
+
+    cdef int check(self) except -1
+
+
+@cython.final
+@cython.no_gc
 cdef class Step:
     cdef StepKind kind
     cdef list inputs        # Places
     cdef list outputs
     cdef Loop loop
-    cdef int direct         # the operation, if the interpreter has its own instructions for it
+    cdef int formula        # what the loop computes, if a trace can; see native/formulas.h
     cdef bint is_move       # it copies all of one buffer to all of another
     cdef bint essential     # it may fail, so it stays even if nothing reads its results
     cdef Op op              # the operator that it was lowered from, if any
     cdef object params
     cdef list members
+    cdef TraceBuilder builder
+    cdef uint32_t start, stop
 
 
 cdef Buffer new_buffer(Layout layout, Role role)
 cdef Place new_place(Buffer buffer, Py_ssize_t offset, Layout layout)
+cdef TraceBuilder new_trace()
 cdef Step new_step(StepKind kind, list inputs, list outputs)
 
 
@@ -127,6 +118,16 @@ cdef inline bint is_uniform(Layout layout) noexcept:
     return layout.high - layout.low == layout.itemsize
 
 
+cdef inline bint is_flat(Layout layout, Py_ssize_t size) noexcept:
+    """Whether one stride takes a loop over `size` elements through it, whatever their shape."""
+    return is_uniform(layout) or layout.contiguous and layout.size == size
+
+
+cdef inline Layout domain_of(Step step):
+    """The shape that a MAP or a TOTAL runs over."""
+    return (<Place>(step.outputs[0] if step.kind == MAP else step.inputs[0])).layout
+
+
 cdef inline Address address_of(Place place) noexcept:
     return place.buffer.address + place.offset
 
@@ -145,6 +146,11 @@ cdef class StepList:
     cdef Py_ssize_t last_contents
     cdef bint in_backward
     cdef Op op           # the operator being lowered
+    cdef TraceBuilder builder
+    cdef int open_region  # `in_backward` of the last step if it is a REGION, and otherwise -1
+    cdef Bytes cells      # a value of the trace for each element of each small array
+    cdef Bytes storages   # the small arrays that have only cells
+    cdef Table storage_numbers  # by serial number, counted from 1
 
     cdef bint knows(self, Array array) except -1
     cdef Buffer buffer(self, Layout layout, Role role)
@@ -153,11 +159,14 @@ cdef class StepList:
     cdef Place number(self, Array array, int code)
     cdef Place place(self, Array array)
     cdef Step add(self, Step step)
-    cdef int map(self, Loop loop, int direct, list inputs, Place out) except -1
+    cdef int map(self, Loop loop, int formula, list inputs, Place out) except -1
     cdef int copy(self, Place source, Place target) except -1
     cdef Place dense_copy(self, Place source, int code)
     cdef Place cast(self, Place source, int code)
     cdef Place export(self, Array array)
+    cdef int write(self, Array source, Array target) except -1
+    cdef int keep_copy(self, Array source, Array copy) except -1
+    cdef int guard(self, Array seen) except -1
     cdef object key(self, object action, list inputs, Layout result)
     cdef bint eliminate_common_subexpression(self, object key, Place out) except -1
     cdef int note_subexpression(self, object key, Place out) except -1
@@ -165,6 +174,10 @@ cdef class StepList:
 
 # Add the steps for one call of an operator, given the Arrays that it took and gave.
 cdef int lower(StepList ir, Op op, list operands, object params, list results) except -1
+# The same for one result and at most two operands; `second` may be None.
+cdef int lower_pair(
+    StepList ir, Op op, Array first, Array second, object params, Array result
+) except -1
 # A line of text for each step. `names` collects the buffers: arguments are a0, constants c1, and
 # temporaries t2.
 cdef list format_steps(list steps, dict names)

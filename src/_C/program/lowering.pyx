@@ -8,20 +8,24 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcmp
 
 from pyautograd._C.dispatch.as_strided cimport window_array
-from pyautograd._C.dispatch.op cimport RANDOM, Op
+from pyautograd._C.dispatch.op cimport RANDOM, VIEW, Op
 from pyautograd._C.dispatch.view_map cimport restride_array
-from pyautograd._C.kernels.copy cimport cast_loop, copy_as, number_array
+from pyautograd._C.kernels.copy cimport cast_element, cast_loop, copy_as, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.indexing cimport where_loop
 from pyautograd._C.kernels.iterate cimport LARGE, Loop
 from pyautograd._C.kernels.reductions cimport reduced_count, sum_loop
-from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array, storage_of, view_array
+from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array, new_array, storage_of, view_array
 from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, is_inexact
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, dense_layout, dense_like, same_layout, same_type, strided_layout,
 )
 from pyautograd._C.ops.pointwise.core cimport Pointwise
+from pyautograd._C.program.native cimport trace as native
+from pyautograd._C.program.native.trace cimport (
+    FORMULA_add, FORMULA_copy, FORMULA_divide, FORMULA_where, MOST_ELEMENTS, NO_FORMULA, Ref,
+)
 
 from pyautograd._C.dispatch.op import OperatorTable
 
@@ -48,6 +52,25 @@ cdef class Step:
     pass
 
 
+@cython.final
+@cython.no_gc
+cdef class TraceBuilder:
+    def __cinit__(self):
+        cdef const native.Target* host = native.host_target()
+        native.start_trace(&self.trace, 32 if host == NULL else host.vector_bytes)
+        self.buffers, self.operators, self.swept = [None], set(), <uint32_t>-1
+        self.check()
+
+    def __dealloc__(self):
+        native.free_trace(&self.trace)
+
+    cdef int check(self) except -1:
+        if native.trace_failed(&self.trace):
+            raise MemoryError()
+        return 0
+
+
+seal(TraceBuilder)
 seal(Buffer)
 seal(Place)
 seal(Step)
@@ -70,14 +93,25 @@ cdef Place new_place(Buffer buffer, Py_ssize_t offset, Layout layout):
     return place
 
 
+cdef TraceBuilder new_trace():
+    return TraceBuilder.__new__(TraceBuilder)
+
+
 cdef Step new_step(StepKind kind, list inputs, list outputs):
     cdef Step step = Step.__new__(Step)
-    step.kind, step.inputs, step.outputs, step.direct = kind, inputs, outputs, NOT_DIRECT
+    step.kind, step.inputs, step.outputs, step.formula = kind, inputs, outputs, NO_FORMULA
     return step
 
 
-cdef inline object serial_of(Array array):
+cdef inline uint32_t serial_of(Array array):
     return storage_of(array).stamp >> 32
+
+
+cdef inline bint is_float(int code) noexcept:
+    return code == FLOAT32 or code == FLOAT64
+
+
+include "elements.pxi"
 
 
 cdef Place fixed(StepList ir, Array values):
@@ -109,9 +143,15 @@ cdef Buffer constant(StepList ir, Array storage):
 cdef class StepList:
     def __cinit__(self):
         self.steps, self.buffers, self.numbers, self.subexpressions = [], {}, {}, {}
+        self.builder, self.open_region = new_trace(), -1
+
+    def __dealloc__(self):
+        native.free_bytes(&self.cells)
+        native.free_bytes(&self.storages)
+        native.free_table(&self.storage_numbers)
 
     cdef bint knows(self, Array array) except -1:
-        return serial_of(array) in self.buffers
+        return held(self, array) != NULL or serial_of(array) in self.buffers
 
     cdef Buffer buffer(self, Layout layout, Role role):
         cdef Buffer buffer = new_buffer(layout, role)
@@ -147,7 +187,9 @@ cdef class StepList:
         if array.flags & UNALIGNED:
             raise NotLowered("an operand is not aligned")
         cdef Buffer buffer = self.buffers.get(serial_of(array))
-        if buffer is None:
+        if buffer is None and held(self, array) != NULL:
+            buffer = materialize(self, array)
+        elif buffer is None:
             buffer = constant(self, storage_of(array))
         buffer.saved |= self.in_backward
         place = new_place(buffer, array.data - buffer.origin, array.layout)
@@ -158,21 +200,16 @@ cdef class StepList:
         return place
 
     cdef Step add(self, Step step):
-        cdef Place out
         for out in step.outputs:
-            if out.buffer.role != TEMPORARY or out.buffer.in_backward != self.in_backward:
-                raise NotLowered("it writes to memory that is not its own")
-            self.last_contents += 1
-            out.buffer.contents = self.last_contents
-        step.op = self.op
+            note_write(self, (<Place>out).buffer)
+        step.op, self.open_region = self.op, -1
         self.steps.append(step)
         return step
 
-    cdef int map(self, Loop loop, int direct, list inputs, Place out) except -1:
-        cdef Step step = self.add(new_step(MAP, inputs, [out]))
-        cdef int code = out.layout.dtype_code
-        step.loop = loop
-        step.direct = direct if code == FLOAT32 or code == FLOAT64 else NOT_DIRECT
+    cdef int map(self, Loop loop, int formula, list inputs, Place out) except -1:
+        if formula == NO_FORMULA or not map_as_elements(self, formula, inputs, out):
+            self.add(new_step(MAP, inputs, [out])).loop = loop
+            (<Step>self.steps[-1]).formula = formula
         return 0
 
     cdef int copy(self, Place source, Place target) except -1:
@@ -184,14 +221,20 @@ cdef class StepList:
         if source.buffer.role == FIXED and source.layout.ndim == 0:
             source = self.cast(source, target.layout.dtype_code)
         cdef bint plain = source.layout.dtype_code == target.layout.dtype_code
-        self.map(
-            cast_loop(source.layout.dtype_code, target.layout.dtype_code),
-            DIRECT_COPY if plain else NOT_DIRECT, [source], target,
-        )
-        if plain and is_whole(source) and is_whole(target) and (
+        cdef bint is_move = plain and is_whole(source) and is_whole(target) and (
             source.layout.size == target.layout.size
+        )
+        # A move of what is in memory costs nothing once it is coalesced.
+        if (not is_move or is_in_trace(source.buffer)) and map_as_elements(
+            self, FORMULA_copy, [source], target
         ):
-            (<Step>self.steps[-1]).is_move = True
+            return 0
+        cdef Step step = self.add(new_step(MAP, [source], [target]))
+        step.loop = cast_loop(source.layout.dtype_code, target.layout.dtype_code)
+        if plain and is_float(target.layout.dtype_code):
+            step.formula = FORMULA_copy
+        if is_move:
+            step.is_move = True
             target.buffer.contents = source.buffer.contents
         return 0
 
@@ -217,6 +260,23 @@ cdef class StepList:
         self.copy(self.place(array), out)
         out.buffer.exported = True
         return out
+
+    cdef int write(self, Array source, Array target) except -1:
+        if not write_elements(self, source, target):
+            self.copy(self.place(source), self.place(target))
+        return 0
+
+    cdef int keep_copy(self, Array source, Array copy) except -1:
+        """`copy` is new, and has the values of `source`."""
+        if not copy_elements(self, source, copy):
+            self.copy(self.place(source), self.declare(copy, TEMPORARY))
+        return 0
+
+    cdef int guard(self, Array seen) except -1:
+        if not guard_elements(self, seen):
+            inputs = [self.place(seen), self.place(copy_as(seen, seen.layout.dtype_code))]
+            self.add(new_step(GUARD, inputs, [])).essential = True
+        return 0
 
     cdef object key(self, object action, list inputs, Layout result):
         cdef list parts = [action, result]
@@ -248,16 +308,22 @@ cdef enum:
 
 cdef enum Family:
     OTHER, COPY, WHERE, SUM, MEAN, MATMUL, OUTER, CAT, STACK, UNSTRIDE, UNWINDOW, WINDOW_WRITE,
-    INDEX_PUT
+    INDEX_PUT, INDEX, ROLL, REARRANGE, LOGSUMEXP, SOLVE, SOLVE_TRIANGULAR, INVERSE, CHOLESKY,
+    SLOGDET
 
 cdef object FAMILIES = OperatorTable({
     "clone to": COPY, "where": WHERE, "sum": SUM, "mean": MEAN, "dot vm mv mm bmm": MATMUL,
     "outer": OUTER, "cat": CAT, "stack": STACK, "unstride": UNSTRIDE, "unwindow": UNWINDOW,
-    "window_write": WINDOW_WRITE, "index_put": INDEX_PUT,
+    "window_write": WINDOW_WRITE, "index_put": INDEX_PUT, "index": INDEX, "roll": ROLL,
+    "flip tril triu diag_embed": REARRANGE, "logsumexp": LOGSUMEXP,
+    "linalg.solve linalg.solve_vector": SOLVE, "linalg.solve_triangular": SOLVE_TRIANGULAR,
+    "linalg.inv": INVERSE, "linalg.cholesky": CHOLESKY, "linalg.slogdet": SLOGDET,
 }, OTHER)
-cdef dict DIRECT_LOOPS = {
-    "add": DIRECT_ADD, "subtract": DIRECT_SUB, "multiply": DIRECT_MUL, "divide": DIRECT_DIV
+cdef dict FORMULAS = {
+    native.formula_name(formula).decode(): formula for formula in range(native.FORMULA_COUNT)
 }
+FORMULAS.update({f"bitwise_{name}": FORMULAS[f"logical_{name}"] for name in ("and", "or", "xor")})
+FORMULAS["invert"] = FORMULAS["logical_not"]
 cdef Elementwise ADD = Elementwise("add")
 cdef Elementwise MULTIPLY = Elementwise("multiply")
 cdef Elementwise DIVIDE = Elementwise("divide")
@@ -265,22 +331,32 @@ cdef Array ZERO = number_array(0)
 cdef Array MINUS_ONE = number_array(-1)
 
 
-cdef inline bint is_float(int code) noexcept:
-    return code == FLOAT32 or code == FLOAT64
+cdef Layout spread_layout(Layout source, uint32_t reduced, Py_ssize_t stride):
+    """Totals, `stride` apart, broadcast along the reduced dimensions to the shape of `source`."""
+    cdef Py_ssize_t strides[MAX_DIMS]
+    cdef int dim
+    for dim in reversed(range(source.ndim)):
+        strides[dim] = 0
+        if not reduced >> (source.ndim - 1 - dim) & 1:
+            strides[dim], stride = stride, stride * source.shape[dim]
+    return strided_layout(FLOAT64, source.ndim, source.shape, strides)
+
+
+include "element_rules.pxi"
 
 
 cdef int accumulate(StepList ir, Place total, Place addend) except -1:
-    return ir.map(ADD.loops[total.layout.dtype_code], DIRECT_ADD, [total, addend], total)
+    cdef int code = total.layout.dtype_code
+    return ir.map(ADD.loops[code], FORMULA_add, [total, addend], total)
 
 
 cdef list contents_of(list places):
     return [(<Place>place).buffer.contents for place in places]
 
 
-cdef int note_scattered(StepList ir, Buffer buffer) except -1:
-    """The last step has added something into `buffer`, which was all zeros."""
-    cdef Step step = ir.steps[-1]
-    buffer.scattered = buffer.contents, step, contents_of(step.inputs[1:])
+cdef int note_scattered(Place part, list inputs, tuple params) except -1:
+    """The buffer of `part` was all zeros, and has had something added: by a PUT, if `params`."""
+    part.buffer.scattered = part.buffer.contents, part, inputs, params, contents_of(inputs)
     return 0
 
 
@@ -293,14 +369,16 @@ cdef bint add_scattered(StepList ir, Place dense, Place sparse, Place out) excep
         and sparse.buffer.layout.dtype_code == out.layout.dtype_code
     ):
         return False
-    cdef Step model = scattered[1]
-    cdef Place part = model.outputs[0]
-    if contents_of(model.inputs[1:]) != scattered[2]:
+    cdef Place part = scattered[1]
+    cdef list inputs = scattered[2]
+    if contents_of(inputs) != scattered[4]:
         return False
     ir.copy(dense, out)
     part = new_place(out.buffer, part.offset, part.layout)
-    cdef Step step = ir.add(new_step(model.kind, [part] + model.inputs[1:], [part]))
-    step.loop, step.direct, step.params = model.loop, model.direct, model.params
+    if scattered[3] is None:
+        accumulate(ir, part, inputs[0])
+    else:
+        ir.add(new_step(PUT, [part] + inputs, [part])).params = scattered[3]
     return True
 
 
@@ -316,25 +394,15 @@ cdef bint pointwise(StepList ir, Pointwise op, list operands, list inputs, Place
         loops, inputs = MULTIPLY, [inputs[0], ir.number(MINUS_ONE, code)]
     elif is_float(code) and loops.name == "square":
         loops, inputs = MULTIPLY, inputs * 2
-    cdef int direct = DIRECT_LOOPS.get(loops.name, NOT_DIRECT)
-    if direct != DIRECT_ADD or not (
+    cdef int formula = FORMULAS.get(loops.name, NO_FORMULA) if is_float(code) else NO_FORMULA
+    if formula != NO_FORMULA and native.formula_kind(formula) == native.LIBRARY:
+        formula = NO_FORMULA
+    if loops.name != "add" or not (
         add_scattered(ir, inputs[0], inputs[1], out)
         or add_scattered(ir, inputs[1], inputs[0], out)
     ):
-        ir.map(loops.loops[code], direct, inputs, out)
+        ir.map(loops.loops[code], formula, inputs, out)
     return True
-
-
-cdef Place spread(Place totals, Layout source, uint32_t reduced):
-    """`totals` broadcast to the shape of `source`, with stride 0 in the reduced dimensions."""
-    cdef Py_ssize_t strides[MAX_DIMS]
-    cdef Py_ssize_t stride = totals.layout.itemsize
-    cdef int dim
-    for dim in reversed(range(source.ndim)):
-        strides[dim] = 0
-        if not reduced >> (source.ndim - 1 - dim) & 1:
-            strides[dim], stride = stride, stride * source.shape[dim]
-    return new_place(totals.buffer, 0, strided_layout(FLOAT64, source.ndim, source.shape, strides))
 
 
 cdef bint summed(StepList ir, Place source, uint32_t reduced, bint average, Place out) except -1:
@@ -352,10 +420,11 @@ cdef bint summed(StepList ir, Place source, uint32_t reduced, bint average, Plac
     if one_run:
         ir.add(new_step(TOTAL, [source, totals], [totals])).loop = sum_loop(layout.dtype_code)
     else:
-        accumulate(ir, spread(totals, layout, reduced), ir.cast(source, FLOAT64))
+        spread = new_place(totals.buffer, 0, spread_layout(layout, reduced, sizeof(double)))
+        accumulate(ir, spread, ir.cast(source, FLOAT64))
     if average:
         count = ir.number(number_array(reduced_count(layout, reduced)), FLOAT64)
-        ir.map(DIVIDE.loops[FLOAT64], DIRECT_DIV, [totals, count], totals)
+        ir.map(DIVIDE.loops[FLOAT64], FORMULA_divide, [totals, count], totals)
     ir.copy(totals, out)
     return True
 
@@ -404,6 +473,27 @@ cdef bint joined(StepList ir, list inputs, int dim, bint stacked, Place out) exc
     return True
 
 
+cdef Place narrowed(Place place, int dim, Py_ssize_t start, Py_ssize_t length):
+    cdef Layout layout = place.layout
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int each
+    for each in range(layout.ndim):
+        shape[each] = length if each == dim else layout.shape[each]
+    return new_place(
+        place.buffer, place.offset + start * layout.strides[dim],
+        strided_layout(layout.dtype_code, layout.ndim, shape, layout.strides),
+    )
+
+
+cdef bint rolled(StepList ir, Place source, int dim, object shift, Place out) except -1:
+    dim += out.layout.ndim
+    cdef Py_ssize_t size = out.layout.shape[dim], wrapped = shift % size, rest = size - wrapped
+    if wrapped:
+        ir.copy(narrowed(source, dim, rest, wrapped), narrowed(out, dim, 0, wrapped))
+    ir.copy(narrowed(source, dim, 0, rest), narrowed(out, dim, wrapped, rest))
+    return True
+
+
 cdef bint scattered(StepList ir, Place addend, Array view, Place out) except -1:
     """Zeros, with `addend` added to a view of them."""
     cdef Layout layout = view.layout
@@ -417,7 +507,7 @@ cdef bint scattered(StepList ir, Place addend, Array view, Place out) except -1:
     cdef Place part = ir.place(view)
     ir.copy(ir.number(ZERO, out.layout.dtype_code), out)
     accumulate(ir, part, addend)
-    note_scattered(ir, out.buffer)
+    note_scattered(part, [addend], None)
     return True
 
 
@@ -427,7 +517,7 @@ cdef bint put(StepList ir, list inputs, tuple params, Place out) except -1:
     cdef Step step = ir.add(new_step(PUT, [out] + inputs[1:], [out]))
     step.params, step.essential = params, not ir.in_backward
     if params[2] and target.zeros == target.contents:
-        note_scattered(ir, out.buffer)
+        note_scattered(out, inputs[1:], params)
     return True
 
 
@@ -449,7 +539,7 @@ cdef bint window_written(StepList ir, Place frame, Place values, Array view, Pla
 cdef bint lower_directly(
     StepList ir, Op op, list operands, list inputs, object params, Array result, Place out
 ) except -1:
-    if type(op) is Pointwise:
+    if isinstance(op, Pointwise):
         return pointwise(ir, <Pointwise>op, operands, inputs, out)
     cdef Family family = FAMILIES[op]
     cdef int code = out.layout.dtype_code
@@ -460,7 +550,7 @@ cdef bint lower_directly(
         inputs = [
             ir.cast(inputs[0], BOOL), ir.cast(inputs[1], code), ir.cast(inputs[2], code)
         ]
-        ir.map(where_loop(code), NOT_DIRECT, inputs, out)
+        ir.map(where_loop(code), FORMULA_where if is_float(code) else NO_FORMULA, inputs, out)
         return True
     if family == SUM or family == MEAN:
         return summed(ir, inputs[0], <uint32_t><uint64_t>params, family == MEAN, out)
@@ -468,6 +558,8 @@ cdef bint lower_directly(
         return product(ir, op, inputs[0], inputs[1], family == OUTER, out)
     if family == CAT or family == STACK:
         return joined(ir, inputs, params, family == STACK, out)
+    if family == ROLL:
+        return rolled(ir, inputs[0], params[0], params[1], out)
     if family == INDEX_PUT:
         return put(ir, inputs, params, out)
     if family == UNSTRIDE:
@@ -482,23 +574,42 @@ cdef bint lower_directly(
 cdef int call(StepList ir, Op op, list inputs, object params, list outputs) except -1:
     cdef Step step = ir.add(new_step(CALL, inputs, outputs))
     step.params = params
-    step.essential = not ir.in_backward and FAMILIES[op] == OTHER
+    cdef Family family = FAMILIES[op]
+    step.essential = not ir.in_backward and family in (OTHER, INDEX, SOLVE, INVERSE, CHOLESKY)
     return 0
 
 
+cdef int lower_pair(
+    StepList ir, Op op, Array first, Array second, object params, Array result
+) except -1:
+    if op.traits & VIEW and serial_of(result) == serial_of(first) and ir.knows(first):
+        return 0
+    ir.op = op
+    if pair_as_elements(ir, op, first, second, params, result):
+        return 0
+    return lower_to_steps(ir, op, [first] if second is None else [first, second], params, [result])
+
+
 cdef int lower(StepList ir, Op op, list operands, object params, list results) except -1:
+    if len(results) == 1 and 1 <= len(operands) <= 2:
+        second = operands[1] if len(operands) == 2 else None
+        return lower_pair(ir, op, operands[0], second, params, results[0])
+    return lower_to_steps(ir, op, operands, params, results)
+
+
+cdef int lower_to_steps(StepList ir, Op op, list operands, object params, list results) except -1:
     cdef Array result
     if op.traits & RANDOM:
         raise NotLowered("a replay would draw other numbers")
     ir.op = op
-    if operands and not ir.knows(operands[0]):
+    if operands and not ir.knows(operands[0]) and hold_constant(ir, operands[0]) == NULL:
         ir.place(operands[0])
     cdef int views = sum([ir.knows(result) for result in results])
     if views == len(results):
-        for result in results:
-            ir.place(result)  # which checks its bounds
         return 0
-    cdef list inputs = [ir.place(operand) for operand in operands], outputs = []
+    if views == 0 and many_as_elements(ir, op, operands, params, results):
+        return 0
+    cdef list inputs = [operand_place(ir, operand) for operand in operands], outputs = []
     for result in results:
         if ir.knows(result):
             raise NotLowered("an operator's results share memory")
@@ -525,6 +636,14 @@ cdef str format_place(Place place, dict names):
     return f"{name}{offset}{list(place.layout.sizes())}"
 
 
+cdef Py_ssize_t live_operations(Step region) noexcept:
+    cdef Py_ssize_t count = 0
+    cdef uint32_t index
+    for index in range(region.start, region.stop):
+        count += native.operation_at(&region.builder.trace, index).flags & native.IS_LIVE
+    return count
+
+
 cdef list format_steps(list steps, dict names):
     cdef list lines = []
     cdef Step step
@@ -532,11 +651,13 @@ cdef list format_steps(list steps, dict names):
         if step.kind == FUSED:
             lines += ["fused:", *[f"  {line}" for line in format_steps(step.members, names)]]
             continue
-        action = ("map", "total", "product", "put", "call", "guard")[step.kind]
-        if step.direct != NOT_DIRECT:
-            action = ("add", "sub", "mul", "div", "copy")[step.direct]
+        action = ("map", "total", "product", "put", "call", "guard", "", "region")[step.kind]
+        if step.formula != NO_FORMULA:
+            action = native.formula_name(step.formula).decode()
         inputs = ", ".join([format_place(place, names) for place in step.inputs])
         outputs = ", ".join([format_place(place, names) for place in step.outputs])
         source = "" if step.op is None else f"  # {step.op.name}"
+        if step.kind == REGION:
+            source = f"  # {live_operations(step)} operations"
         lines.append(f"{outputs or '_'} = {action}({inputs}){source}")
     return lines

@@ -1,7 +1,7 @@
 """The passes over a program's steps. With `t3` as the only result, and long operands:
 
-    t1 = mul(a0, a0)                fused:
-    t2 = exp(a0)            ->        t1 = mul(a0, a0)
+    t1 = multiply(a0, a0)           fused:
+    t2 = exp(a0)            ->        t1 = multiply(a0, a0)
     t3 = add(t1, a0)                  t3 = add(t1, a0)
 
 Dead code elimination drops `t2`. Copy coalescing gives a copy the buffer of its source, where no
@@ -10,16 +10,49 @@ loading it. Fusion then runs what is left a block at a time, so `t1` never leave
 Common subexpressions are eliminated earlier, by `StepList`, as the steps are added.
 """
 
-from pyautograd._C.memory.layout cimport Layout
+from libc.stdint cimport uint32_t
+
+from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape
 from pyautograd._C.program.lowering cimport (
-    DIRECT_DIV, FIXED, FUSED, MAP, NOT_DIRECT, TEMPORARY, TOTAL, Buffer, Place, Step, is_small,
-    is_uniform, is_whole, new_buffer, new_place, new_step,
+    FIXED, FUSED, MAP, REGION, TEMPORARY, TOTAL, Buffer, Place, Step, TraceBuilder, domain_of,
+    is_flat, is_small, is_uniform, is_whole, new_buffer, new_place, new_step, whole,
 )
+from pyautograd._C.program.native cimport trace as native
 
 
 cdef enum:
-    FUSED_FROM = 4096  # elements
-    MOST_FUSED = 64    # steps; the results that outlive a run are all allocated before it
+    FUSED_FROM = 64      # elements
+    ALONE_FROM = 4096    # elements, from which even one step gains from running in chunks
+    SHORTEST_ROW = 48    # elements
+    ONE_THREAD_UP_TO = 131072  # elements, up to which fusing gains more than threads would
+    MOST_FUSED = 64      # steps; the results that outlive a run are all allocated before it
+
+
+cdef bint sweep_region(Step step) except -1:
+    """Mark its live operations, list the buffers that they use, and say whether there are any."""
+    cdef TraceBuilder builder = step.builder
+    cdef dict loaded = {}, stored = {}
+    cdef native.Operation* op
+    cdef Buffer buffer
+    cdef uint32_t index = min(builder.swept, native.trace_length(&builder.trace))
+    builder.check()
+    step.stop, builder.swept = index, step.start
+    while True:
+        op = native.sweep_to_access(&builder.trace, step.start, &index)
+        if op == NULL:
+            break
+        buffer = builder.buffers[op.operands[1]]
+        if op.code == native.OP_STORE and (buffer.live or buffer.exported):
+            native.keep_alive(&builder.trace, op)
+            stored[buffer] = None
+        elif op.code == native.OP_LOAD and not native.is_invariant(op):
+            buffer.live, loaded[buffer] = True, None
+    step.inputs, step.outputs = [whole(each) for each in loaded], [whole(each) for each in stored]
+    for index in range(step.start, step.stop):
+        op = native.operation_at(&builder.trace, index)
+        if op.flags & native.IS_LIVE and not native.is_invariant(op):
+            return True
+    return False
 
 
 cdef list eliminate_dead_code(list steps):
@@ -28,7 +61,7 @@ cdef list eliminate_dead_code(list steps):
     cdef Place place
     cdef bint needed
     for step in reversed(steps):
-        needed = step.essential
+        needed = sweep_region(step) if step.kind == REGION else step.essential
         for place in step.outputs:
             needed |= (place.buffer.live or place.buffer.exported) and place.layout.size > 0
         if needed:
@@ -115,6 +148,11 @@ cdef bint is_available(Place place, Py_ssize_t index, Py_ssize_t boundary, dict 
     return buffer.last_use >= boundary and not buffer.exported
 
 
+cdef frozenset CHEAP = frozenset({
+    native.FORMULA_add, native.FORMULA_subtract, native.FORMULA_multiply, native.FORMULA_copy
+})
+
+
 cdef list rematerialize(list forward, list backward):
     """Recompute cheap, long results in the backward, which is faster than storing them."""
     cdef dict makers = {}, copies = {}
@@ -124,7 +162,7 @@ cdef list rematerialize(list forward, list backward):
     cdef Place place
     cdef Buffer buffer
     for index, step in enumerate(forward):
-        if step.direct == NOT_DIRECT or step.direct == DIRECT_DIV or not run_length(step):
+        if step.formula not in CHEAP or run_length(step) < ALONE_FROM:
             continue
         buffer = (<Place>step.outputs[0]).buffer
         if (
@@ -136,96 +174,157 @@ cdef list rematerialize(list forward, list backward):
     for step in backward:
         for index, place in enumerate(step.inputs):
             maker = makers.get(place.buffer)
-            if maker is None:
+            if maker is None or step.kind == REGION:
                 continue
             if place.buffer not in copies:
                 buffer = copies[place.buffer] = new_buffer(place.buffer.layout, TEMPORARY)
                 buffer.in_backward = True
                 layout = (<Place>maker.outputs[0]).layout
                 again = new_step(MAP, maker.inputs, [new_place(buffer, 0, layout)])
-                again.loop, again.direct, again.op = maker.loop, maker.direct, maker.op
+                again.loop, again.formula, again.op = maker.loop, maker.formula, maker.op
                 result.append(again)
             step.inputs[index] = new_place(copies[place.buffer], place.offset, place.layout)
         result.append(step)
     return result
 
 
+cdef bint goes_by_rows(Step step) except -1:
+    """Whether some operand is a slice with gaps, or is broadcast along some dimensions."""
+    cdef Layout domain = domain_of(step)
+    for place in step.inputs:
+        if not is_flat((<Place>place).layout, domain.size):
+            return True
+    return not domain.contiguous
+
+
 cdef Py_ssize_t run_length(Step step) except -1:
     """How many elements the step takes one after another, if it can be fused; otherwise 0."""
-    cdef Place place
-    cdef Layout layout
     if step.kind != MAP and step.kind != TOTAL:
         return 0
-    layout = (<Place>(step.outputs[0] if step.kind == MAP else step.inputs[0])).layout
-    if layout.size < FUSED_FROM or not layout.contiguous:
+    cdef Layout domain = domain_of(step), layout
+    if domain.size < FUSED_FROM or domain.may_overlap:
         return 0
-    for place in step.inputs:
-        if not is_uniform(place.layout) and not (
-            place.layout.contiguous and place.layout.size == layout.size
+    if not goes_by_rows(step):
+        return domain.size
+    if domain.ndim > 3 or domain.shape[domain.ndim - 1] < SHORTEST_ROW:
+        return 0
+    for place in step.inputs + step.outputs if domain.ndim > 1 else ():
+        layout = (<Place>place).layout
+        if layout.ndim and layout.shape[layout.ndim - 1] > 1 and (
+            layout.strides[layout.ndim - 1] not in (0, layout.itemsize)
         ):
             return 0
-    return layout.size
+    return domain.size
+
+
+cdef inline bint accumulates(Step step) except -1:
+    return step.formula == native.FORMULA_add and step.inputs[0] is step.outputs[0] and (
+        (<Place>step.inputs[1]).buffer is not (<Place>step.outputs[0]).buffer
+    )
 
 
 cdef class FusionGroup:
-    """Steps that may run a block at a time: each element depends only on those in its position."""
+    """Steps that may run a block at a time: each element depends only on those in its position.
+
+    Additions to overlapping slices of one buffer, as in the adjoint of a stencil, may too, on one
+    thread. They then happen in another order.
+    """
 
     cdef list members
     cdef Py_ssize_t length
+    cdef Layout shape  # that of the members which go by rows, if any does
     cdef dict read     # buffer -> the one Place by which it is used, or None if by several
     cdef dict written
+    cdef dict only_added_to
 
     def __cinit__(self):
-        self.members, self.read, self.written = [], {}, {}
+        self.members, self.read, self.written, self.only_added_to = [], {}, {}, {}
 
     cdef bint admits(self, Step step, bint blockwise) except -1:
         """Whether `step` can join the group or, unless `blockwise`, move in front of it."""
-        cdef Place place
+        cdef Place place, total = None
+        if blockwise and self.length <= ONE_THREAD_UP_TO and accumulates(step):
+            place = step.outputs[0]
+            total = place if self.only_added_to.get(place.buffer) else None
         for place in step.inputs:
-            if place.buffer in self.written and not (
+            if place is not total and place.buffer in self.written and not (
                 blockwise and lines_up(place, self.written[place.buffer])
             ):
                 return False
-        for place in step.outputs:
+        for place in step.outputs if total is None else ():
             for uses in (self.read, self.written):
                 if place.buffer in uses and not (blockwise and lines_up(place, uses[place.buffer])):
                     return False
         return True
 
+    cdef bint fits(self, Step step, Py_ssize_t length) except -1:
+        return length == self.length and len(self.members) < MOST_FUSED and (
+            self.shape is None or not goes_by_rows(step) or same_shape(self.shape, domain_of(step))
+        )
+
     cdef int add(self, Step step, Py_ssize_t length) except -1:
-        cdef Place place
+        cdef Place place, total = step.outputs[0] if accumulates(step) else None
         self.members.append(step)
         self.length = length
+        if goes_by_rows(step):
+            self.shape = domain_of(step)
+        for place in step.inputs + step.outputs:
+            if self.only_added_to.setdefault(place.buffer, place is total) and place is not total:
+                self.only_added_to[place.buffer] = False
         for place in step.inputs:
             if not lines_up(place, self.read.setdefault(place.buffer, place)):
                 self.read[place.buffer] = None
         for place in step.outputs:
-            self.written[place.buffer] = place
+            if not lines_up(place, self.written.setdefault(place.buffer, place)):
+                self.written[place.buffer] = None
         return 0
 
     cdef int close(self, list steps) except -1:
         cdef Step member, fused
-        if self.members:
+        if len(self.members) == 1 and self.length < ALONE_FROM:
+            steps.append(self.members[0])
+        elif self.members:
             fused = new_step(FUSED, [], [])
             fused.members = self.members
+            overlapping = [
+                buffer for buffer, place in self.written.items()
+                if place is None and self.only_added_to[buffer]
+            ]
+            fused.params = self.shape, bool(overlapping)
             for member in self.members:
                 fused.inputs += member.inputs
                 fused.outputs += member.outputs
             steps.append(fused)
-            self.members, self.read, self.written = [], {}, {}
+        self.members, self.read, self.written, self.only_added_to = [], {}, {}, {}
+        self.shape = None
         return 0
 
 
 cdef inline bint lines_up(Place first, Place second) noexcept:
-    return (
-        second is not None and first.offset == second.offset and not is_uniform(first.layout)
-        and first.layout.itemsize == second.layout.itemsize and not is_uniform(second.layout)
+    if second is None or first.offset != second.offset or is_uniform(first.layout):
+        return False
+    return same_layout(first.layout, second.layout) or (
+        first.layout.contiguous and second.layout.contiguous
+        and first.layout.size == second.layout.size
+        and first.layout.itemsize == second.layout.itemsize
     )
+
+
+cdef int append_step(list steps, Step step) except -1:
+    """Regions that have become neighbours are joined."""
+    cdef Step last = steps[-1] if steps else None
+    if step.kind == REGION and last is not None and last.kind == REGION:
+        last.stop = step.stop
+        last.inputs += step.inputs
+        last.outputs += step.outputs
+    else:
+        steps.append(step)
+    return 0
 
 
 cdef list fuse(list steps):
     cdef list result = []
-    cdef FusionGroup run = FusionGroup()
+    cdef FusionGroup run = FusionGroup(), alone = FusionGroup()
     cdef Step step
     cdef Py_ssize_t length
     for step in steps:
@@ -233,11 +332,16 @@ cdef list fuse(list steps):
         if length == 0:
             if run.members and not run.admits(step, False):
                 run.close(result)
-            result.append(step)
+            append_step(result, step)
             continue
-        if length != run.length or len(run.members) == MOST_FUSED or not run.admits(step, True):
+        if run.fits(step, length) and run.admits(step, True):
+            run.add(step, length)
+        elif run.members and step.formula == native.FORMULA_copy and run.admits(step, False):
+            alone.add(step, length)  # a frame or a shifted copy, for what follows in the run
+            alone.close(result)
+        else:
             run.close(result)
-        run.add(step, length)
+            run.add(step, length)
     run.close(result)
     return result
 

@@ -30,8 +30,7 @@ from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_
 from pyautograd._C.program.access cimport signature_in
 from pyautograd._C.program.interpreter cimport Code, array_at, assemble, new_code
 from pyautograd._C.program.lowering cimport (
-    ARGUMENT, GUARD, TEMPORARY, Buffer, Place, Step, StepList, format_steps, is_small, lower,
-    new_step,
+    ARGUMENT, Buffer, Place, StepList, format_steps, is_small, lower,
 )
 from pyautograd._C.program.passes cimport optimise
 
@@ -68,7 +67,7 @@ cdef int save_copy_of_operand(StepList ir, Tensor operand, Tensor result) except
     cdef Array copy
     if result.node is not None:
         copy = copy_as(operand.array, operand.array.layout.dtype_code)
-        ir.copy(ir.place(operand.array), ir.declare(copy, TEMPORARY))
+        ir.keep_copy(operand.array, copy)
         (<OpNode?>result.node).first = saved_array(copy, version_of(copy), None, 0)
     return 0
 
@@ -89,7 +88,7 @@ class LoweringObserver(Observer):
         self.busy = True
         if kind == "write":
             target, source = arrays_of(inputs)
-            ir.copy(ir.place(source), ir.place(target))
+            ir.write(source, target)
         return subject, inputs, params
 
     def exit(self, token, result, error):
@@ -104,13 +103,8 @@ class LoweringObserver(Observer):
             (<StepList>self.ir).op = None
 
     def read(self, Tensor tensor not None, how):
-        cdef StepList ir = self.ir
-        cdef Array seen = tensor.array
-        cdef Step step
         if not self.busy:
-            inputs = [ir.place(seen), ir.place(copy_as(seen, seen.layout.dtype_code))]
-            step = ir.add(new_step(GUARD, inputs, []))
-            step.essential = True
+            (<StepList>self.ir).guard(tensor.array)
 
 
 cdef inline bint changes_freely(Array array) noexcept:
@@ -292,9 +286,11 @@ cdef class Segment:
             self.safe_to_save(program, index, (<Tensor>arguments[index]).array)
             for index in range(len(arguments))
         ]
-        cdef list results = program.forward.run(slots, given)
+        results = program.forward.run(slots, given)
         if results is None:
             raise GuardFailure
+        if results is False:
+            return tuple(self.replay(*arguments))
         cdef Array array
         if state.modes & INFERENCE_MODE:
             for array in results:
@@ -351,7 +347,7 @@ cdef class CompiledBackward(Node):
         for index in range(len(grads)):
             (<char*>seeded)[index] = grads[index] is not None
             count += grads[index] is not None
-        cdef list slots = self.slots, arguments = self.arguments, seeds = [], results
+        cdef list slots = self.slots, arguments = self.arguments, seeds = []
         cdef bint plain = not (state.modes or state.grad_enabled)
         if count == 0:
             return (None,) * self.edge_count
@@ -374,7 +370,7 @@ cdef class CompiledBackward(Node):
                 place = self.program.backward.arguments[index]
                 seeds.append(None if grad is None else fitted((<Tensor>grad).array, place))
             results = self.program.backward.run(slots[:], seeds)
-            if results is not None:
+            if type(results) is list:
                 return tuple([None if array is None else new_tensor(array) for array in results])
         return self.backward_by_replay(state, grads, needed, slots, arguments)
 
