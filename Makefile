@@ -11,7 +11,7 @@ PYTEST := $(PY) -m pytest --numprocesses $(WORKERS) --dist worksteal
 CORE_SOURCES := setup.py $(shell find src/_C -type f ! -name '*.pyc')
 
 .DEFAULT_GOAL := help
-.PHONY: help core demo test test-gc parity fuzz sanitize sanitize-native lint stubs \
+.PHONY: help core demo test test-gc parity fuzz fuzz-numpy sanitize sanitize-native lint stubs \
 	bench bench-all dist dist-check dist-check-all matrix clean
 
 help:  ## List the targets
@@ -31,7 +31,10 @@ test-gc: core $(VENV)/.test-tools  ## Run them with the cycle collector's thresh
 parity: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Compare with PyTorch
 	$(PYTEST) tests/parity $(ARGS)
 
-fuzz: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Check FUZZ_EXAMPLES random programs
+fuzz-numpy: core $(VENV)/.test-tools  ## Check FUZZ_EXAMPLES random NumPy programs
+	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PYTEST) tests/numpy/test_programs.py $(ARGS)
+
+fuzz: fuzz-numpy $(VENV)/.group-parity  ## Those, and as many random programs on tensors
 	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PY) -m pytest \
 		tests/trust/test_programs.py tests/parity/test_programs.py $(ARGS)
 

@@ -17,6 +17,8 @@ Step = Callable[[], Sequence[Array]]  # the work that is timed; its results are 
 
 MODULES = {
     "pyautograd": "pyautograd",
+    "arrays": "pyautograd.numpy",
+    "derivatives": "pyautograd.derivatives",
     "compiled": "pyautograd",
     "torch": "torch",
     "baseline": "benchmarks.baseline",
@@ -30,6 +32,8 @@ MODULES = {
 }
 TITLES = {
     "pyautograd": "pyautograd",
+    "arrays": "arrays",
+    "derivatives": "derivatives",
     "compiled": "compiled",
     "torch": "PyTorch",
     "baseline": "Python tape",
@@ -44,6 +48,7 @@ TITLES = {
 EVERYONE = ("pyautograd", "compiled", "torch", "baseline", "hips", "jax")  # that share workloads
 TORCH_API = ("pyautograd", "torch")
 TAPES = (*TORCH_API, "baseline")
+NUMPY_DIALECT = ("arrays", "derivatives")
 EAGER = (*TAPES, "hips")
 
 
@@ -59,6 +64,9 @@ class Library:
 
     def to_numpy(self, value: Array) -> np.ndarray:
         return value.detach().numpy(force=True) if hasattr(value, "detach") else np.array(value)
+
+    def copy(self, value: Array) -> Array:
+        return value.clone()
 
     def gradient(self, loss: Loss, x: Array) -> Array:
         """The gradient of `loss` at `x`, in a form that can be differentiated again."""
@@ -117,6 +125,41 @@ class Hips(Library):
         return step
 
 
+class Derivatives(Hips):
+    """The NumPy dialect, through `pyautograd.derivatives`: plain ndarrays in and out."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.transforms = importlib.import_module(MODULES[name])
+        self.ops = importlib.import_module(MODULES["arrays"])
+
+    def constant(self, array: np.ndarray) -> Array:
+        return self.ops.array(array)
+
+    def copy(self, value: Array) -> Array:
+        return value.copy()
+
+
+class Arrays(Derivatives):
+    """The NumPy dialect on the Tensor's terms: the same leaves and `backward`, around arrays."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.tensors = Library("pyautograd")
+
+    def to_numpy(self, value: Array) -> np.ndarray:
+        return self.tensors.to_numpy(value)
+
+    def gradient(self, loss: Loss, x: Array) -> Array:
+        return self.ops.asarray(self.tensors.gradient(loss, x))
+
+    def value_and_grad(self, loss: Loss, *arrays: np.ndarray) -> Step:
+        to_array, to_tensor = self.ops.asarray, self.tensors.ops.as_tensor
+        return self.tensors.value_and_grad(
+            lambda *leaves: to_tensor(loss(*map(to_array, leaves))), *arrays
+        )
+
+
 class Jax(Hips):
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -144,6 +187,8 @@ class TunedJax(Jax):
 
 
 _ADAPTERS = {
+    "arrays": Arrays,
+    "derivatives": Derivatives,
     "compiled": Compiled,
     "baseline": Baseline,
     "hips": Hips,

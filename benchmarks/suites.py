@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any
 
-from benchmarks.contenders import EAGER, EVERYONE, MODULES, TAPES, TITLES, TORCH_API
+from benchmarks.contenders import EAGER, EVERYONE, MODULES, NUMPY_DIALECT, TAPES, TITLES, TORCH_API
 from benchmarks.fair import workloads as fair
 from benchmarks.race import Settings, on_one_core, race, show_progress, started
 from benchmarks.tables import Table, comparison, ratio_column, speed_ups
@@ -30,6 +30,16 @@ def small_suite(settings: Settings) -> Iterator[Table]:
     """Many operators on a few values, run eagerly."""
     workloads = settings.select([*small.COMPILABLE, functions.CTX_STYLE, *small.EAGER_ONLY])
     table = speed_ups("Small tensors", race(settings, workloads, EAGER), _OVER_ALL)
+    table.add_geometric_mean()
+    yield table
+
+
+def numpy_suite(settings: Settings) -> Iterator[Table]:
+    """The small workloads in the NumPy dialect, beside Tensors and HIPS autograd."""
+    workloads = [w for w in [*small.COMPILABLE, *small.EAGER_ONLY] if "arrays" in w.runs_on]
+    timings = race(settings, settings.select(workloads), ("pyautograd", *NUMPY_DIALECT, "hips"))
+    ratios = [(name, "pyautograd") for name in NUMPY_DIALECT] + [("hips", "derivatives")]
+    table = comparison("The NumPy dialect", [(t.workload.title, t.median) for t in timings], ratios)
     table.add_geometric_mean()
     yield table
 
@@ -239,6 +249,7 @@ def import_suite(settings: Settings) -> Iterator[Table]:
 
 SUITES: dict[str, Suite] = {
     "small": small_suite,
+    "numpy": numpy_suite,
     "functions": functions_suite,
     "graph": graph_suite,
     "compiled": compiled_suite,
@@ -254,4 +265,13 @@ SUITES: dict[str, Suite] = {
     "torchdiffeq": torchdiffeq_suite,
     "import": import_suite,
 }
-DEFAULT_SUITES = ["small", "functions", "graph", "compiled", "transforms", "large", "memory"]
+DEFAULT_SUITES = [
+    "small",
+    "numpy",
+    "functions",
+    "graph",
+    "compiled",
+    "transforms",
+    "large",
+    "memory",
+]

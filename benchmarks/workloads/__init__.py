@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from benchmarks.contenders import EVERYONE, Library, Step
+from benchmarks.contenders import EVERYONE, NUMPY_DIALECT, Library, Step
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Workload:
     description: str  # may mention {size}
     build: Callable[[Library, int], Step]
     size: int
-    runs_on: tuple[str, ...] = EVERYONE
+    runs_on: tuple[str, ...] = EVERYONE + NUMPY_DIALECT
     quick_size: int = 3
     compared: bool = True  # false where results are random, or PyTorch is known to be wrong
     timed_build: bool = False  # whether `build` counts toward the first call

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.contenders import TAPES, Array, Library, Loss, Step
+from benchmarks.contenders import NUMPY_DIALECT, TAPES, Array, Library, Loss, Step
 from benchmarks.workloads import Workload
 
 
@@ -118,7 +118,7 @@ def hooks(lib: Library, steps: int) -> Step:
 
 def stencil(lib: Library, steps: int) -> Step:
     def loss(initial: Array, diffusivity: Array) -> Array:
-        u = initial.clone()
+        u = lib.copy(initial)
         for _ in range(steps):
             u[1:-1] += diffusivity * (u[2:] - 2.0 * u[1:-1] + u[:-2])
         return (u * u).sum()
@@ -147,7 +147,9 @@ COMPILABLE = [
 ]
 EAGER_ONLY = [
     Workload("hooks", "A hook on each of {size} steps", hooks, 300, TAPES),
-    Workload("stencil", "In-place stencil, 32 cells, {size} steps", stencil, 100, TAPES),
+    Workload(
+        "stencil", "In-place stencil, 32 cells, {size} steps", stencil, 100, TAPES + NUMPY_DIALECT
+    ),
     Workload("second", "Second derivative of {size} steps", second_derivative, 100),
 ]
 LONG_CHAIN = Workload(
