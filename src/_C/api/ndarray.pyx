@@ -21,6 +21,7 @@ from pyautograd._C.dispatch.levels cimport bare, is_differentiated
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.dispatch.operands cimport number_tensor, operand_or_none
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, sum_over
+from pyautograd._C.dispatch.view_map cimport swap_dims
 from pyautograd._C.graph.history cimport unlink_view
 from pyautograd._C.graph.saved cimport keep_saves, make_volatile, memory_flags
 from pyautograd._C.graph.state cimport OBSERVED, ThreadState, current, recording
@@ -37,8 +38,8 @@ from pyautograd._C.memory.cpython cimport (
     act_as_function, allow_attributes, instance_size, reference_count, seal,
 )
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, DTYPE_COUNT, INT64, INT8, UINT8, code_of_numpy, dtype_of, is_complex, is_inexact,
-    itemsize_of,
+    BOOL, DTYPE_COUNT, FLOAT64, INT64, INT8, UINT8, code_of_numpy, dtype_of, is_complex,
+    is_inexact, itemsize_of,
 )
 from pyautograd._C.memory.layout cimport Layout, as_tuple, broadcasts_to
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
@@ -327,6 +328,7 @@ cdef class Ufunc:
     cdef readonly object ufunc
     cdef int arity
     cdef tuple operators  # by dtype code
+    cdef Op on_doubles  # for float64 operands of one layout, which need no checks
     cdef bint is_power
     cdef bint is_matmul
     cdef signed char plans[KIND_COUNT][KIND_COUNT]  # the loop's dtype, by the operands' kinds
@@ -341,6 +343,8 @@ cdef class Ufunc:
         self.call, self.ufunc, self.operators = <void*>call_ufunc, ufunc, tuple(by_code)
         self.arity = ufunc.nin
         self.is_power, self.is_matmul = ufunc is np.power, ufunc is np.matmul
+        if not self.is_power and any([loop.startswith("dd-") for loop in ufunc.types]):
+            self.on_doubles = by_code[FLOAT64]
         for first in range(KIND_COUNT):
             for second in range(KIND_COUNT):
                 self.plans[first][second] = UNPLANNED
@@ -380,7 +384,17 @@ cdef class Ufunc:
             return slow.call_ufunc(self, (value,))
         return computed(apply2(<Op>self.operators[code], in_dtype(tensor, code), None, None))
 
-    cdef object binary(self, object left, object right, bint is_operator):
+    cdef inline object binary(self, object left, object right, bint is_operator):
+        if type(left) is ndarray and type(right) is ndarray and self.on_doubles is not None and (
+            (<ndarray>left).tensor.array.layout is (<ndarray>right).tensor.array.layout
+            and (<ndarray>left).tensor.array.layout.dtype_code == FLOAT64
+        ):
+            return computed(
+                apply2(self.on_doubles, (<ndarray>left).tensor, (<ndarray>right).tensor, None)
+            )
+        return self.promoting(left, right, is_operator)
+
+    cdef object promoting(self, object left, object right, bint is_operator):
         cdef int first_kind, second_kind
         cdef Tensor first = operand(left, &first_kind), second = operand(right, &second_kind)
         cdef int code = self.loop_code(first_kind, second_kind)
@@ -547,6 +561,23 @@ cdef inline Tensor unshared(Tensor view):
     return view
 
 
+cdef object summed(Tensor tensor, object axis, object keepdims, bint average):
+    """The common sums and means, or None."""
+    cdef Layout layout = tensor.array.layout
+    cdef uint32_t reduced = (1ULL << layout.ndim) - 1
+    if not (is_inexact(layout.dtype_code) and type(keepdims) is bool and layout.size):
+        return None
+    if axis is not None:
+        if type(axis) is not int or not -layout.ndim <= axis < layout.ndim:
+            return None
+        reduced = 1U << <int>(~axis % layout.ndim)  # the last axis is the lowest bit
+    return computed(sum_over(tensor, reduced, 0 if keepdims else reduced, average))
+
+
+cdef dict with_keepdims(dict kwargs, object keepdims):
+    return kwargs if keepdims is False else {**kwargs, "keepdims": keepdims}
+
+
 @cython.final
 cdef class ndarray(Handle):
     """An array with NumPy's meaning, through which derivatives pass."""
@@ -578,13 +609,26 @@ cdef class ndarray(Handle):
         """The type of the elements."""
         return dtype_of(self.tensor.array.layout.dtype_code).numpy
 
-    def sum(self, *args, **kwargs):
+    @property
+    def T(self):
+        """A view with the axes reversed."""
+        if self.tensor.array.layout.ndim == 2:
+            return wrap(swap_dims(self.tensor, 0, 1), False)
+        return self if self.is_scalar else wrap(self.tensor.T, False)
+
+    def sum(self, axis=None, *args, keepdims=False, **kwargs):
         """The sum of the elements, as `numpy.sum` has it."""
-        cdef Layout layout = self.tensor.array.layout
-        if args or kwargs or not is_inexact(layout.dtype_code):
-            return slow.sum(self, *args, **kwargs)
-        cdef uint32_t every = (1ULL << layout.ndim) - 1
-        return wrap(sum_over(self.tensor, every, every, False), True)
+        total = None if args or kwargs else summed(self.tensor, axis, keepdims, False)
+        if total is not None:
+            return total
+        return slow.sum(self, axis, *args, **with_keepdims(kwargs, keepdims))
+
+    def mean(self, axis=None, *args, keepdims=False, **kwargs):
+        """The mean of the elements, as `numpy.mean` has it."""
+        total = None if args or kwargs else summed(self.tensor, axis, keepdims, True)
+        if total is not None:
+            return total
+        return np.mean(self, axis, *args, **with_keepdims(kwargs, keepdims))
 
     def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
         ours = UFUNCS.get(ufunc)

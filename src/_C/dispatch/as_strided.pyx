@@ -174,11 +174,18 @@ cdef class IsolatedWindow(Op):
 
 @cython.final
 cdef class WindowWrite(Op):
-    """The first operand, with the second in place of the elements in the window."""
+    """The first operand, with the second in place of the elements in the window.
+
+    A fourth param lets it reuse the first operand's memory, which nothing else may reach.
+    """
 
     cdef Array kernel(self, Array first, Array second, object params):
         cdef int lead = lead_of(first.layout, params[0])
-        cdef Array framed = framed_copy(first, lead, params)
+        cdef Array framed = first
+        if len(params) == 3 or not stays_inside(params):
+            framed = framed_copy(first, lead, params)
+        elif not first.layout.contiguous:
+            framed = copy_as(first, first.layout.dtype_code)
         cdef Array part = placed(framed, lead, params[1], params[2])
         lead_of(second.layout, params[1])
         if not broadcasts_to(second.layout, part.layout):
@@ -187,10 +194,10 @@ cdef class WindowWrite(Op):
         return framed
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        cdef tuple params = call.params[:3]
         if index == 1:
-            return apply2(WINDOW, grad, None, call.params)
-        cdef Array zeros = blank_part(call.input_layout(0), call.params)
-        return apply2(self, grad, new_tensor(zeros), call.params)
+            return apply2(WINDOW, grad, None, params)
+        return apply2(self, grad, new_tensor(blank_part(call.input_layout(0), params)), params)
 
     cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
         cdef tuple params = call.params

@@ -12,7 +12,7 @@ from pyautograd._C.dispatch.as_strided cimport (
 from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode, live_call
 from pyautograd._C.dispatch.sum_cast cimport broadcast_to, cast, clone, zeros_for
 from pyautograd._C.graph.history cimport base_of, requires_grad
-from pyautograd._C.graph.saved cimport memory_flags
+from pyautograd._C.graph.saved cimport make_volatile, memory_flags
 from pyautograd._C.graph.state cimport (
     DUAL, OBSERVED, GradModes, Level, ThreadState, current, propagates_tangents, restore_level,
 )
@@ -157,57 +157,38 @@ cdef bint can_overwrite(ThreadState state, Tensor root, Tensor old, Tensor new) 
     )
 
 
-cdef Array private_memory(Tensor root):
-    """The array of the tangent of `root`, with any batches in front, if nothing else reaches it."""
-    cdef PyObject* layer = <PyObject*>root.extras.dual.tangent
-    cdef Py_ssize_t holders = 1
-    if reference_count(<PyObject*>root.extras.dual) != 1:
-        return None
-    while True:
-        if reference_count(layer) != 1 or (<Tensor>layer).extras is not None:
-            return None
-        if (<Tensor>layer).level is None:
-            break
-        if not (<Tensor>layer).level.batches or (
-            reference_count(<PyObject*>(<Tensor>layer).array) != 1
-        ):
-            return None
-        layer, holders = <PyObject*>(<Tensor>layer).inner, holders + 1  # a batch's array is a view
-    cdef PyObject* array = <PyObject*>(<Tensor>layer).array
-    cdef PyObject* memory = counter_of(<Array>array)
-    if (
-        (<Tensor>layer).flags or array != memory and reference_count(array) != 1
-        or reference_count(memory) != holders
-        or (<Array>memory).flags & (OWNS_DATA | READ_ONLY) != OWNS_DATA
-    ):
-        return None
-    return (<Tensor>layer).array
-
-
-cdef Array batched_like(Tensor tangent, Tensor whole):
-    """The array of `tangent`, if it has no derivative, and either no batch or those of `whole`."""
-    if tangent.level is not None:
-        while whole.level is not None and tangent.level is whole.level:
-            tangent, whole = tangent.inner, whole.inner
-        if tangent.level is not None or whole.level is not None:
-            return None
-    return None if requires_grad(tangent) else tangent.array
-
-
-cdef bint write_unseen(ThreadState state, Tensor root, Tensor target, Tensor tangent) except -1:
-    """A transform's tangents are shared freely, so a write makes a new one. But if only `root` has
-    it, this writes the part of its view `target` in place, so that n writes cost O(n)."""
-    if state.modes & (OBSERVED | DUAL) or base_of(target) is not root or target.flags & NO_TANGENT:
+cdef bint is_unshared(PyObject* dual) noexcept:
+    """Whether nothing else reaches the memory of this tangent, or that of its own tangents."""
+    cdef PyObject* layer = <PyObject*>(<Dual>dual).tangent
+    cdef PyObject* array = NULL
+    cdef PyObject* memory = counter_of((<Tensor>layer).array)
+    cdef Py_ssize_t strangers = reference_count(memory)
+    if reference_count(dual) != 1:
         return False
-    if target.extras is not None:
+    while <object>layer is not None:
+        if reference_count(layer) != 1 or (<Tensor>layer).base is not None:
+            return False
+        dual = <PyObject*>(<Tensor>layer).extras
+        if <object>dual is not None:
+            dual = <PyObject*>(<Tensor>layer).extras.dual
+        if <object>dual is not None and (<Dual>dual).tangent is not None and not is_unshared(dual):
+            return False
+        if array != <PyObject*>(<Tensor>layer).array:
+            array = <PyObject*>(<Tensor>layer).array
+            if array != memory:  # a view, which holds the memory
+                strangers += reference_count(array) - 1
+        layer, strangers = <PyObject*>(<Tensor>layer).inner, strangers - 1
+    return strangers == 0 and (<Array>memory).flags & (OWNS_DATA | READ_ONLY) == OWNS_DATA
+
+
+cdef bint may_reuse(ThreadState state, Tensor root, Tensor target) except -1:
+    """A write makes a new tangent for `root`. If that can take the old one's memory, n writes to
+    views cost O(n)."""
+    if state.modes & OBSERVED or state.modes & DUAL and root.level is not None:
+        return False
+    if target.extras is not None and base_of(target) is root and not target.flags & NO_TANGENT:
         target.extras.dual = None  # a view of the whole, which is taken again when it is needed
-    cdef Array memory = private_memory(root)
-    if memory is None or not (memory.layout.contiguous and root.array.layout.contiguous):
-        return False
-    cdef Array values = batched_like(tangent, root.extras.dual.tangent)
-    if values is not None:
-        copy_into(window_array(memory, window_params(root.array, target.array)), values)
-    return values is not None
+    return is_unshared(<PyObject*>root.extras.dual)
 
 
 cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except -1:
@@ -215,6 +196,7 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
     cdef Tensor root = root_of(state, target)
     cdef Tensor whole = tangent_of(state, root)
     cdef Array part
+    cdef bint is_new = False
     if whole is None and tangent is None or not is_inexact(target.array.layout.dtype_code):
         return 0
     cdef Level top = state.level
@@ -230,14 +212,10 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
                 copy_into(whole.array, tangent.array)
                 bump_version(whole.array)
         else:
-            if whole is not None and root.level is not None:
-                whole = None  # so that this reference does not count
-                if write_unseen(state, root, target, tangent):
-                    return 0
-                whole = root.extras.dual.tangent
             params = window_params(root.array, target.array)
             if whole is None:
                 whole = zeros_for(root.array.layout)
+                is_new = True
             if same_layout(whole.array.layout, root.array.layout) and can_overwrite(
                 state, root, whole, tangent
             ):
@@ -245,7 +223,13 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
                 copy_into(part, tangent.array)
                 bump_version(part)
             else:
+                if not is_new:
+                    whole = None  # so that this reference does not count
+                    params += (True,) if may_reuse(state, root, target) else ()
+                    whole = root.extras.dual.tangent
                 whole = apply2(window_write_op(), whole, tangent, params)
+                if memory_flags(root.array) & KEEPS_SAVES and not state.modes & OBSERVED:
+                    make_volatile(whole.array)  # nodes then save copies, and leave it unshared
     finally:
         restore_level(state, top, before)
     return attach_tangent(state, root, whole, None)
@@ -297,6 +281,26 @@ cdef inline bint is_view_of(Op op, Tensor result, Tensor operand) noexcept:
     return op.traits & VIEW and counter_of(result.array) == counter_of(operand.array)
 
 
+cdef int copy_volatile_tangents(ThreadState state, Op op, tuple operands, tuple duals) except -1:
+    """A node saves a copy of memory that is being written to, so it must not hold the tangent."""
+    cdef unsigned int saves = op.saves[0] | op.saves[1] | op.saves[2]
+    cdef Level top = state.level
+    cdef GradModes before
+    cdef Dual dual
+    cdef int index
+    for index in range(len(operands)):
+        dual = duals[index]
+        if dual is not None and saves & 1 << min(index, 2) and (
+            memory_flags((<Tensor>operands[index]).array) & VOLATILE
+        ):
+            before = go_below(state, None)
+            try:
+                dual.tangent = clone(dual.tangent)
+            finally:
+                restore_level(state, top, before)
+    return 0
+
+
 cdef int differentiate(
     ThreadState state, Level level, Op op, tuple operands, object params, object results
 ) except -1:
@@ -329,6 +333,8 @@ cdef int differentiate(
                 attach_tangent(state, tensor, tangents[index], viewed)
         if node is not None:
             duals = tuple([snapshot_tangent(state, level, tensor) for tensor in operands + outputs])
+            if level is None and not state.modes & OBSERVED:
+                copy_volatile_tangents(state, op, operands, duals)
     if node is not None:
         save_values(state, level, node, operands, results, duals)
     return 0

@@ -69,7 +69,7 @@ _VIEWING = _functions("""
     lib.stride_tricks.sliding_window_view shape ndim size
 """)
 # Where these give no dimensions, it is an array and not a scalar.
-_NEVER_SCALAR = _functions("where select broadcast_to cov tensordot linalg.tensordot")
+_NEVER_SCALAR = _functions("where select broadcast_to roll pad cov tensordot linalg.tensordot")
 # These have no derivative to lose, and only NumPy computes them.
 _READING = READERS | _functions("""
     array_equiv histogram_bin_edges min_scalar_type isfortran format_float_positional
@@ -244,7 +244,8 @@ def from_routine(real: Any) -> Function:
             error = failure
         else:
             return array_of(tensor_of(result)) if never_scalar and is_scalar(result) else result
-        return recover(error, args, kwargs)
+        result = recover(error, args, kwargs)
+        return asarray(result) if never_scalar and is_scalar(result) else result
 
     function.__module__ = f"pyautograd.{real.__module__}"
     return function

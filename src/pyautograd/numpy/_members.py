@@ -37,11 +37,6 @@ class _Basics:
         return self.size * self.dtype.itemsize
 
     @property
-    def T(self: Any) -> ndarray:
-        """A view with the axes reversed."""
-        return self if is_scalar(self) else array_of(tensor_of(self).T)
-
-    @property
     def real(self: Any) -> ndarray:
         """The real part, as a view."""
         return array_of(tensor_of(self).real, is_scalar(self)) if self.dtype.kind == "c" else self

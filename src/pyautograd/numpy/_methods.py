@@ -23,10 +23,10 @@ from pyautograd.numpy._bridge import members, serves
 from pyautograd.numpy._creation import TENSOR_DTYPES, array, asarray, cast, check_device
 from pyautograd.numpy._dispatch import counterpart
 from pyautograd.numpy._layout import ravel, reshape
-from pyautograd.numpy._plain import call_on_values, on_values, refuse_conversion
+from pyautograd.numpy._plain import on_values, refuse_conversion
 
 _SAME_AS_FUNCTIONS = """
-    all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min
+    all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max min
     nonzero prod ravel repeat round searchsorted squeeze std swapaxes take trace var
 """.split()
 for _name in _SAME_AS_FUNCTIONS:
@@ -37,6 +37,13 @@ for _name in ("byteswap", "setfield"):
     setattr(ndarray, _name, on_values(getattr(np.ndarray, _name), f"ndarray.{_name}", writes=True))
 
 _transpose = counterpart(np.transpose)
+_copied_diag = counterpart(np.diag)
+
+
+@serves(np.diag)
+def diag(v: Any, k: int = 0) -> Any:
+    """A view of a matrix's diagonal, or the diagonal matrix of a vector."""
+    return v.diagonal(k) if type(v) is ndarray and v.ndim == 2 else _copied_diag(v, k)
 
 
 @serves(np.flatiter)
@@ -235,19 +242,6 @@ class _Methods:
     def dump(self: Any, file: Any) -> None:
         """Write the values' pickle to a file."""
         on_values(np.ndarray.dump, "ndarray.dump")(self, file)
-
-    def is_integer(self: Any) -> bool:
-        """Whether a scalar is a whole number."""
-        return call_on_values(lambda x: float(x).is_integer(), (self,), {})
-
-    def __floor__(self: Any) -> int:
-        return int(np.floor(self))
-
-    def __ceil__(self: Any) -> int:
-        return int(np.ceil(self))
-
-    def __trunc__(self: Any) -> int:
-        return int(self)
 
     @property
     def device(self: Any) -> str:

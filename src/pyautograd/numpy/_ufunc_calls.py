@@ -199,7 +199,8 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     places, slots = np.unique(positions.ravel(), return_inverse=True)
     picked = np.unravel_index(places, a.shape)
     values = a[picked]
-    if ufunc in SIGNS_AT and a.dtype.kind in "fci":
+    is_exact = a.dtype.kind == "i" and all(term.dtype.kind in "bi" for term in terms)
+    if ufunc in SIGNS_AT and (a.dtype.kind in "fc" or is_exact):
         call_with_tensors(METHODS["at"], (ufunc, values, from_real(slots), *terms))
     elif not needs_tensors((values, terms), {}):
         call_on_values(ufunc.at, (values, slots, *terms), {}, writes=True)
