@@ -1,9 +1,9 @@
-"""The checks by which `Objective` refuses a derivative that has lost a term."""
+"""The checks by which `Objective` and `derivatives` refuse a derivative that has lost a term."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -149,27 +149,29 @@ def _cancel(function: _Function, x: Tensor, sites: list[Site], here: list[Any]) 
         return False
 
 
-def check_hessian(
-    function: _Function, x: Tensor, value: Tensor, product: Callable[[_Floats], _Floats]
-) -> None:
-    """Raise if `product`, by the Hessian, lacks a term because of what a Function keeps.
+def keepers_of_numbers(nodes: Iterable[Any]) -> set[str]:
+    """The Functions, by name, whose backward has run on numbers that have no history."""
+    return {
+        node.name().removesuffix("Backward")
+        for node in nodes
+        if isinstance(node, FunctionCtx) and (read_intermediate(node) or holds_numbers(vars(node)))
+    }
+
+
+def direction_from(point: NDArray[Any]) -> _Floats:
+    """An irregular direction, on the scale of each element of `point`."""
+    return irregular(point.shape) * np.where(point == 0, 1, np.abs(point))
+
+
+def check_by_differences(exact: Any, moved: Callable[[float], Any], names: set[str]) -> None:
+    """Raise if `exact` is not the slope at 0 of `moved`, a gradient through the Functions `names`.
 
     Numbers that a `forward` left on its ctx have no history, and only a difference of gradients can
     tell whether they are constants.
     """
-    names = {
-        node.name().removesuffix("Backward")
-        for node in nearest_first([gradient_edge(value)[0]])
-        if isinstance(node, FunctionCtx) and (read_intermediate(node) or holds_numbers(vars(node)))
-    }
-    if not names:
-        return
-    point = x.detach().numpy()
-    direction = irregular(point.shape) * np.where(point == 0, 1, np.abs(point))
-    exact = product(direction)
 
     def difference(step: float) -> tuple[_Floats, float]:
-        up, down = (_probe(function, point + s * direction, (), None)[1] for s in (step, -step))
+        up, down = moved(step), moved(-step)
         rounding = 16 * np.finfo(up.dtype).eps * np.linalg.norm(up) / step
         return (up - down) / (2 * step), float(rounding)
 
@@ -188,3 +190,18 @@ def check_hessian(
                 "history. Compute them in backward from saved inputs and outputs, in tensor "
                 "operators, or use a method that needs no Hessian."
             )
+
+
+def check_hessian(
+    function: _Function, x: Tensor, value: Tensor, product: Callable[[_Floats], _Floats]
+) -> None:
+    """Raise if `product`, by the Hessian, lacks a term because of what a Function keeps."""
+    names = keepers_of_numbers(nearest_first([gradient_edge(value)[0]]))
+    if names:
+        point = x.detach().numpy()
+        direction = direction_from(point)
+        check_by_differences(
+            product(direction),
+            lambda step: _probe(function, point + step * direction, (), None)[1],
+            names,
+        )

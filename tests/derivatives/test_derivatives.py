@@ -220,6 +220,38 @@ def test_a_function_with_ctx_differentiates_twice():
         hessian(lambda x: NumpyCube.apply(x).sum())(X)
 
 
+class Scaled(pa.autograd.Function):
+    """`2 * x` or `exp(x)`, with the slope kept on the ctx."""
+
+    @staticmethod
+    def forward(ctx, x, is_linear):
+        ctx.slope = 2.0 if is_linear else x.exp()
+        return 2 * x if is_linear else x.exp()
+
+    @staticmethod
+    def backward(ctx, g):
+        return g * ctx.slope, None
+
+    @staticmethod
+    def jvp(ctx, v, _):
+        return v * ctx.slope
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        hessian,
+        lambda f: grad(grad(f)),
+        lambda f: forward(grad(f)),
+        lambda f: lambda x: hvp(f, x, 1.0),
+    ],
+)
+def test_a_slope_kept_on_the_ctx_is_not_taken_for_a_constant(second):
+    assert second(lambda x: Scaled.apply(x, True) ** 2)(0.5) == 8
+    with pytest.raises(RuntimeError, match="backward of Scaled"):
+        second(lambda x: Scaled.apply(x, False))(0.5)
+
+
 def test_a_tall_jacobian_takes_one_forward_pass():
     calls = []
     jacobian(lambda p: calls.append(1) or decay(p))(X[:2])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextvars import ContextVar
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from pyautograd import Tensor
@@ -25,15 +26,18 @@ from pyautograd.derivatives._values import (
 ArgNums: TypeAlias = "int | Sequence[int]"
 Exporter: TypeAlias = Callable[[Tensor, bool], Any]
 
+_NO_NAMES: Set[str] = frozenset()
 # The innermost call whose function is running.
 RUNNING: ContextVar[Call | None] = ContextVar("running", default=None)
 
 
 def _positions(argnums: ArgNums, count: int) -> list[int]:
     numbers = argnums if isinstance(argnums, (tuple, list, range)) else (argnums,)
-    if not numbers or not all(type(each) is int and -count <= each < count for each in numbers):
+    if not numbers or not all(
+        isinstance(each, Integral) and -count <= each < count for each in numbers
+    ):
         raise ValueError(f"argnums={argnums!r} must name some of the {count} positional arguments.")
-    positions = [number % count for number in numbers]
+    positions = [int(number) % count for number in numbers]
     if len(set(positions)) < len(positions):
         raise ValueError(f"argnums={argnums!r} names an argument twice.")
     return positions
@@ -47,7 +51,7 @@ class Call:
 
     __slots__ = (
         *("args", "argnums", "aux", "function", "has_aux", "inputs", "is_transformed", "kwargs"),
-        *("may_be_followed", "outputs", "primals", "scalars", "unfollowed"),
+        *("may_be_followed", "outputs", "primals", "scalars", "suspects", "unfollowed"),
     )
 
     def __init__(
@@ -62,11 +66,12 @@ class Call:
         self.argnums: int | list[int]
         if type(argnums) is int and 0 <= argnums < len(args):
             self.argnums, chosen = argnums, args[argnums]
-        elif type(argnums) is int:
+        elif isinstance(argnums, (int, Integral)):
             (self.argnums,), chosen = _positions(argnums, len(args)), args[argnums]
         else:
             self.argnums = _positions(argnums, len(args))
             chosen = tuple(args[position] for position in self.argnums)
+        self.suspects: Set[str] = _NO_NAMES  # see `_audit`
         self.inputs = inputs = Tree(chosen)
         self.primals = [inexact_tensor(leaf, "argument") for leaf in inputs.leaves]
         self.scalars = list(map(is_number, inputs.leaves))

@@ -20,7 +20,8 @@ from pyautograd._C.graph.edge import GradientEdge
 from pyautograd._C.graph.state import thread_state
 from pyautograd._transforms.batched_seeds import implicit
 from pyautograd.autograd.engine import _run
-from pyautograd.derivatives._calls import Call, Exporter
+from pyautograd.derivatives._audit import audit_graph, audit_tangents, report_suspects
+from pyautograd.derivatives._calls import RUNNING, Call, Exporter
 from pyautograd.derivatives._values import as_array
 
 
@@ -38,9 +39,11 @@ class Recording:
         state = thread_state()
         if call.is_transformed or state.inference:
             self._record_in_level()
-            return
-        with WrittenArrays() as written:
-            self._record_on_tape(written)
+        else:
+            with WrittenArrays() as written:
+                self._record_on_tape(written)
+        if call.suspects:
+            audit_graph(call, self.outputs, self.pull)
 
     def _record_on_tape(self, written: WrittenArrays) -> None:
         call, state = self.call, thread_state()
@@ -120,10 +123,14 @@ class Recording:
         else:
             record = (record or self.is_followed) and thread_state().grad_enabled
             task = GraphTask(*ends, keep or record or self.is_followed, record, False)
-        return [
-            zeros_like(primal) if gradient is None else gradient
-            for primal, gradient in zip(primals, _run(task), strict=True)
-        ]
+        nodes = task.nodes() if task.create_graph and RUNNING.get() is not None else None
+        gradients: list[Any] = _run(task)
+        if nodes:
+            report_suspects(nodes)
+        for position, gradient in enumerate(gradients):
+            if gradient is None:
+                gradients[position] = zeros_like(primals[position])
+        return gradients
 
 
 def push(
@@ -136,4 +143,6 @@ def push(
         found = list(map(level.tangent, outputs))
         outputs = list(map(level.unwrap, outputs))
     pushed = [zeros_like(y) if v is None else v for y, v in zip(outputs, found, strict=True)]
+    if call.suspects:
+        audit_tangents(call, list(tangents), pushed)
     return outputs, pushed, level.unwrap
