@@ -1,5 +1,7 @@
 """Subclasses may use any name that PyTorch leaves free, and the optimisers' edge cases."""
 
+import inspect
+
 import pytest
 
 import pyautograd as torch
@@ -7,7 +9,8 @@ from pyautograd import nn, optim
 
 # The private names that PyTorch's classes have too.
 SHARED = {"_buffers", "_modules", "_parameters", "_named_members", "_non_persistent_buffers_set"}
-OPTIMISERS = [optim.SGD, optim.Adam, optim.AdamW, optim.LBFGS]
+SHARED |= {"_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"}
+OPTIMISERS = [optim.SGD, optim.RMSprop, optim.Adam, optim.AdamW, optim.LBFGS]
 
 
 def private_names(instance):
@@ -16,7 +19,12 @@ def private_names(instance):
 
 @pytest.mark.parametrize("name", [n for n in nn.__all__ if n[0].isupper() and n != "Parameter"])
 def test_modules_have_no_private_names_of_their_own(name):
-    assert private_names(getattr(nn, name)(*(1, 1) * (name == "Linear"))) <= SHARED
+    required = [
+        each
+        for each in inspect.signature(getattr(nn, name)).parameters.values()
+        if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+    ]
+    assert private_names(getattr(nn, name)(*[1] * len(required))) <= SHARED
 
 
 @pytest.mark.parametrize("kind", OPTIMISERS)

@@ -20,6 +20,8 @@ OPTIMISERS = [
     ("Adam", {"lr": 0.1, "betas": (0.9, 0.5), "amsgrad": True, "maximize": True}),
     ("AdamW", {"lr": 0.05}),
     ("AdamW", {"lr": 0.05, "weight_decay": 0.5, "amsgrad": True}),
+    ("RMSprop", {}),
+    ("RMSprop", {"alpha": 0.8, "momentum": 0.5, "centered": True, "weight_decay": 0.1}),
     ("LBFGS", {"lr": 0.1, "max_iter": 2}),
     ("LBFGS", {"max_iter": 2, "max_eval": 25, **WOLFE}),
     ("LBFGS", {"max_iter": 2, "max_eval": 25, "history_size": 2, "lr": 30, **WOLFE}),

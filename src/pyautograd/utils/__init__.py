@@ -1,5 +1,5 @@
-"""Utilities: `checkpoint` trades time for memory."""
+"""Utilities: `checkpoint` trades time for memory, and `data` makes batches."""
 
 from pyautograd._lazy import lazy_names as _lazy_names
 
-__getattr__, __dir__ = _lazy_names(__name__, ("checkpoint", "hooks"), {})
+__getattr__, __dir__ = _lazy_names(__name__, ("checkpoint", "data", "hooks"), {})

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 from pyautograd import Tensor
 from pyautograd.nn import functional
-from pyautograd.nn.modules.module import Module
+from pyautograd.nn.modules._settings import WithSettings
 
 __all__ = [
     "ELU",
@@ -24,18 +21,7 @@ __all__ = [
 ]
 
 
-class _Activation(Module):
-    """A module whose settings are the attributes that `__constants__` names."""
-
-    __constants__: ClassVar[Sequence[str]] = ()
-
-    def extra_repr(self) -> str:
-        """Return the settings, without flags that are off."""
-        settings = ((name, getattr(self, name)) for name in self.__constants__)
-        return ", ".join(f"{name}={value!r}" for name, value in settings if value is not False)
-
-
-class Sigmoid(_Activation):
+class Sigmoid(WithSettings):
     """Applies `functional.sigmoid`."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -43,7 +29,7 @@ class Sigmoid(_Activation):
         return functional.sigmoid(input)
 
 
-class Tanh(_Activation):
+class Tanh(WithSettings):
     """Applies `functional.tanh`."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -51,7 +37,7 @@ class Tanh(_Activation):
         return functional.tanh(input)
 
 
-class LogSigmoid(_Activation):
+class LogSigmoid(WithSettings):
     """Applies `functional.logsigmoid`."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -59,7 +45,7 @@ class LogSigmoid(_Activation):
         return functional.logsigmoid(input)
 
 
-class ReLU(_Activation):
+class ReLU(WithSettings):
     """Applies `functional.relu`."""
 
     __constants__ = ("inplace",)
@@ -73,7 +59,7 @@ class ReLU(_Activation):
         return functional.relu(input, inplace=self.inplace)
 
 
-class LeakyReLU(_Activation):
+class LeakyReLU(WithSettings):
     """Applies `functional.leaky_relu`."""
 
     __constants__ = ("negative_slope", "inplace")
@@ -90,7 +76,7 @@ class LeakyReLU(_Activation):
         )
 
 
-class ELU(_Activation):
+class ELU(WithSettings):
     """Applies `functional.elu`."""
 
     __constants__ = ("alpha", "inplace")
@@ -105,7 +91,7 @@ class ELU(_Activation):
         return functional.elu(input, alpha=self.alpha, inplace=self.inplace)
 
 
-class GELU(_Activation):
+class GELU(WithSettings):
     """Applies `functional.gelu`."""
 
     __constants__ = ("approximate",)
@@ -119,7 +105,7 @@ class GELU(_Activation):
         return functional.gelu(input, approximate=self.approximate)
 
 
-class SiLU(_Activation):
+class SiLU(WithSettings):
     """Applies `functional.silu`."""
 
     __constants__ = ("inplace",)
@@ -133,7 +119,7 @@ class SiLU(_Activation):
         return functional.silu(input, inplace=self.inplace)
 
 
-class Softplus(_Activation):
+class Softplus(WithSettings):
     """Applies `functional.softplus`."""
 
     __constants__ = ("beta", "threshold")
@@ -148,7 +134,7 @@ class Softplus(_Activation):
         return functional.softplus(input, beta=self.beta, threshold=self.threshold)
 
 
-class Softmax(_Activation):
+class Softmax(WithSettings):
     """Applies `functional.softmax`."""
 
     __constants__ = ("dim",)
@@ -162,7 +148,7 @@ class Softmax(_Activation):
         return functional.softmax(input, dim=self.dim)
 
 
-class LogSoftmax(_Activation):
+class LogSoftmax(WithSettings):
     """Applies `functional.log_softmax`."""
 
     __constants__ = ("dim",)

@@ -6,10 +6,14 @@ import functools
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import pyautograd
 from pyautograd import Tensor, no_grad
+from pyautograd._C.graph.hooks import RemovableHandle
+from pyautograd.nn.modules import _hooks
+from pyautograd.nn.modules._hooks import Hook, add_hook
 from pyautograd.nn.parameter import Parameter
 from pyautograd.optim._support import clear_gradients
 
@@ -46,6 +50,9 @@ class Module:
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Module | None]
     _non_persistent_buffers_set: set[str]
+    # A module has tables of hooks of its own only once one is registered.
+    _forward_pre_hooks = _forward_hooks = MappingProxyType[int, Hook]({})
+    _backward_pre_hooks = _backward_hooks = _forward_hooks
 
     def __init__(self) -> None:
         vars(self).update({table: {} for table in _TABLES})
@@ -57,7 +64,48 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} was called, but defines no forward.")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            self._forward_pre_hooks
+            or self._forward_hooks
+            or self._backward_pre_hooks
+            or self._backward_hooks
+        ):
+            return _hooks.call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
+
+    # Hooks. Each may return a replacement for what it is shown, or None.
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before `forward`, or `hook(module, args, kwargs)`."""
+        return add_hook(self, "_forward_pre_hooks", Hook(hook, with_kwargs), prepend)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Call `hook(module, args, [kwargs,] output)` after `forward`.
+
+        With `always_call`, it runs even if `forward` raises.
+        """
+        return add_hook(self, "_forward_hooks", Hook(hook, with_kwargs, always_call), prepend)
+
+    def register_full_backward_pre_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when the outputs' gradients are known."""
+        return add_hook(self, "_backward_pre_hooks", Hook(hook), prepend)
+
+    def register_full_backward_hook(
+        self, hook: Callable[..., Any], prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` when the positional arguments' are known."""
+        return add_hook(self, "_backward_hooks", Hook(hook), prepend)
 
     # Members
 
@@ -76,6 +124,8 @@ class Module:
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a submodule."""
         _register(self, "_modules", name, module)
+
+    register_module = add_module
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
@@ -183,6 +233,14 @@ class Module:
             if not isinstance(module, Module):
                 raise AttributeError(f"{name!r} in {target!r} is not a module.")
         return module
+
+    def get_parameter(self, target: str) -> Parameter:
+        """Return the parameter with this dotted name."""
+        return _member(self, "_parameters", target)
+
+    def get_buffer(self, target: str) -> Tensor:
+        """Return the buffer with this dotted name."""
+        return _member(self, "_buffers", target)
 
     def apply(self, fn: Callable[[Module], object]) -> Self:
         """Call `fn` on every module of the tree, children before their parent."""
@@ -337,11 +395,20 @@ def _register(module: Module, table: str, name: str, value: Any, replace: bool =
             f"{owner}.{name} takes a {kind.__name__} or None, but got {type(value).__name__}."
         )
     if name not in vars(module)[table]:
-        if hasattr(type(module), name) or (not replace and hasattr(module, name)):
+        # A property that raises AttributeError gives way to the member.
+        if (hasattr(type(module), name) or not replace) and hasattr(module, name):
             raise KeyError(f"{owner} already has an attribute {name!r}.")
         if name in vars(module) or _table_of(module, name):
             delattr(module, name)
     vars(module)[table][name] = value
+
+
+def _member(root: Module, table: str, target: str) -> Any:
+    path, _, name = target.rpartition(".")
+    members = vars(root.get_submodule(path))[table]
+    if name not in members:
+        raise AttributeError(f"{type(root).__name__} has no {table[1:-1]} {target!r}.")
+    return members[name]
 
 
 def _table_of(module: Module, name: str) -> str | None:
