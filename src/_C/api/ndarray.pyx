@@ -12,6 +12,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
 
 import gc
+from types import MethodType
 
 import numpy as np
 
@@ -60,6 +61,7 @@ cdef extern from "pyautograd/_C/api/ndarray.h":
 
 cdef extern from "Python.h":
     Py_ssize_t PyVectorcall_NARGS(size_t count)
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 cdef enum:  # how an operand counts in promotion: a dtype code, or one of these
     WEAK_INT = DTYPE_COUNT
@@ -99,6 +101,19 @@ def array_of(Tensor tensor not None, bint scalar=False):
 def tensor_of(ndarray array not None):
     """The tensor that has the memory and the history of `array`."""
     return array.tensor
+
+
+def rebind(ndarray array not None, ndarray other not None):
+    """Make `array` stand for the memory and the history of `other`."""
+    array.tensor = other.tensor
+
+
+def is_writeable(ndarray array not None):
+    return not (array.is_scalar or array.tensor.array.flags & READ_ONLY)
+
+
+def forbid_writes(ndarray array not None):
+    array.tensor.array.flags |= READ_ONLY
 
 
 def is_scalar(value):
@@ -486,6 +501,109 @@ def operate_in_place(Ufunc ufunc not None, ndarray target not None, other):
     return ufunc.in_place(target, other)
 
 
+# The commonest calls of functions
+
+cdef Tensor float_tensor(object value, int* code):
+    """The tensor of an array of the real float dtype `code`, which the first one sets; or None."""
+    if type(value) is not ndarray:
+        return None
+    cdef int own = (<ndarray>value).tensor.array.layout.dtype_code
+    if code[0] < 0 and is_inexact(own) and not is_complex(own):
+        code[0] = own
+    return (<ndarray>value).tensor if own == code[0] else None
+
+
+cdef list float_tensors(object items, bint takes_numbers):
+    """The tensors of a list of such arrays, among which float64 ones may have numbers; or None."""
+    if type(items) is not list and type(items) is not tuple:
+        return None
+    cdef int code = -1
+    cdef list tensors = [float_tensor(item, &code) for item in items]
+    for position in range(len(tensors)):
+        if tensors[position] is None:
+            item = items[position]
+            if not takes_numbers or code != FLOAT64 or type(item) not in (float, int):
+                return None
+            tensors[position] = number_tensor(float(item))
+    return tensors or None
+
+
+@cython.final
+cdef class Shortcut:
+    """`general`, a function of arrays, but calls that fit `form` go straight to `operator`.
+
+    `form` has a letter for each argument, of which the first `required` must be given: "a" a float
+    array with dimensions, "m" one with at most two, "n" a float array or a float, "b" a boolean
+    array, "l" a list of float arrays, "e" one that may also hold numbers, "x" an axis, which may
+    be a keyword, and "s" a size or a tuple of them. If the operator fails, `general` says why.
+    """
+
+    cdef void* call  # the vectorcall entry
+    cdef object general, operator
+    cdef bytes form
+    cdef Py_ssize_t required
+    cdef bint gives_scalars
+    cdef dict __dict__
+
+    def __cinit__(self, general, operator, str form not None, required, gives_scalars):
+        self.call, self.general, self.operator = <void*>call_shortcut, general, operator
+        self.form, self.required, self.gives_scalars = form.encode(), required, gives_scalars
+
+    def __get__(self, instance, owner):
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self):
+        return repr(self.general)
+
+    def __reduce__(self):
+        return self.__name__
+
+    cdef list operands(self, PyObject** args, Py_ssize_t count):
+        cdef int code = -1
+        cdef char letter
+        cdef list operands = []
+        for position in range(count):
+            value, letter = <object>args[position], (<char*>self.form)[position]
+            if letter == c"x" or letter == c"s":
+                if type(value) is not int and not (letter == c"s" and type(value) is tuple):
+                    return None
+            elif letter == c"l" or letter == c"e":
+                value = float_tensors(value, letter == c"e")
+                code = FLOAT64
+            elif letter == c"b":
+                if type(value) is not ndarray or value.dtype.kind != "b":
+                    return None
+                value = (<ndarray>value).tensor
+            elif letter != c"n" or type(value) is not float:
+                value = float_tensor(value, &code)
+                if value is not None and letter != c"n" and not (
+                    0 < (<Tensor>value).array.layout.ndim <= (2 if letter == c"m" else MAX_NESTING)
+                ):
+                    return None
+            if value is None:
+                return None
+            operands.append(value)
+        return operands if code >= 0 or self.form == b"s" else None
+
+
+cdef object call_shortcut(Shortcut self, PyObject** args, size_t flagged_count, PyObject* keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    cdef list operands = None
+    if keywords == NULL:
+        if self.required <= count <= len(self.form):
+            operands = self.operands(args, count)
+    elif count == 1 and <tuple>keywords == ("axis",) and self.form[1:] == b"x":
+        operands = self.operands(args, 2)
+    if operands is not None:
+        try:
+            result = self.operator(*operands)
+        except (RuntimeError, ValueError, TypeError, IndexError):
+            pass
+        else:
+            return wrap(result, self.gives_scalars and (<Tensor>result).array.layout.ndim == 0)
+    return PyObject_Vectorcall(self.general, args, flagged_count, keywords)
+
+
 # Indexing
 
 cdef struct KeyTraits:
@@ -589,6 +707,10 @@ cdef class ndarray(Handle):
         """The size of each dimension."""
         return as_tuple(self.tensor.array.layout.ndim, self.tensor.array.layout.shape)
 
+    @shape.setter
+    def shape(self, sizes):
+        rebind(self, slow.with_shape(self, sizes))
+
     @property
     def strides(self):
         """How many bytes apart neighbours lie along each dimension."""
@@ -654,6 +776,9 @@ cdef class ndarray(Handle):
         return wrap(part, is_element)
 
     def __setitem__(self, key, value):
+        if self.is_scalar and type(key) is ndarray:
+            rebind(self, slow.with_masked_write(self, key, value))
+            return
         cdef KeyTraits traits
         cdef int kind, code = self.tensor.array.layout.dtype_code
         cdef Tensor values = operand(value, &kind)
@@ -729,4 +854,7 @@ never_bind(Ufunc)
 allow_attributes(Ufunc)
 setattr(Ufunc, "__module__", "pyautograd.numpy")
 example = None
+cdef Shortcut shortcut = Shortcut(None, None, "", 0, False)
+act_as_function(Shortcut, shortcut, &shortcut.call)
+shortcut = None
 UFUNCS.clear()

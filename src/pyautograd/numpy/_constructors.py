@@ -109,20 +109,42 @@ def full(
 
 
 @serves(np.full_like)
-def full_like(a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Any:
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
+) -> Any:
     """An array like `a`, filled with a value that may have a derivative."""
-    result = empty_like(a, *args, **kwargs)
+    result = empty_like(a, dtype, order, subok, shape, device=device)
     result[...] = fill_value
     return result
 
 
 @serves(np.arange)
-def arange(*args: Any, device: Any = None, like: Any = None, **kwargs: Any) -> Any:
+def arange(
+    start: Any = None,
+    stop: Any = None,
+    step: Any = 1,
+    dtype: Any = None,
+    *,
+    device: Any = None,
+    like: Any = None,
+) -> Any:
     """Evenly spaced values. They have the derivatives of `start` and `step`."""
     check_device(device)
-    values = call_on_values(np.arange, args, kwargs)
-    start = kwargs.get("start", args[0] if len(args) > 1 or args and "stop" in kwargs else 0)
-    step = kwargs.get("step", args[2] if len(args) > 2 else 1)
+    if start is None or stop is None:
+        start, stop = 0, start if stop is None else stop
+        if stop is None:
+            raise TypeError("arange() requires stop to be specified.")
+        # A start of 0 would be no date, and would widen a small dtype.
+        values = call_on_values(np.arange, (stop,), {"step": step, "dtype": dtype})
+    else:
+        values = call_on_values(np.arange, (start, stop, step, dtype), {})
     if not (has_derivative(start) or has_derivative(step)) or values.dtype.kind not in "fc":
         return values
     shift = (start - read(start)) + (step - read(step)) * np.arange(len(values))
@@ -156,6 +178,21 @@ def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Any:
     if a.dtype.kind in "fc" and not np.isfinite(a).all():
         raise ValueError("array must not contain infs or NaNs")
     return a
+
+
+@serves(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None, *, like: Any = None) -> Any:
+    """An array of this dtype with these flags, which is a copy only if it must be."""
+    np.require(0, None, requirements)  # NumPy checks the names.
+    letters = {name[0].upper() for name in requirements or ()}
+    a = asarray(a, dtype, "F" if "F" in letters else "C" if "C" in letters else None)
+    return a if all(a.flags[letter] for letter in letters & {"W", "O", "A"}) else a.copy("A")
+
+
+@serves(np.frombuffer)
+def frombuffer(buffer: Any, *args: Any, like: Any = None, **kwargs: Any) -> Any:
+    """An array over the memory of a buffer."""
+    return asarray(np.frombuffer(buffer, *args, **kwargs))
 
 
 @serves(np.copy)

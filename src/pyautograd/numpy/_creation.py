@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import warnings
 from array import ArrayType
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._C.api.ndarray import array_of, is_scalar, ndarray, tensor_of
+from pyautograd._C.api.ndarray import Shortcut, array_of, is_scalar, ndarray, tensor_of
 from pyautograd._C.memory.foreign import check_convertible
 from pyautograd.numpy._routines.conversion import TENSOR_DTYPES as TENSOR_DTYPES
 
@@ -48,7 +49,7 @@ def _holds_array(data: Any, depth: int = 0) -> bool:
     )
 
 
-def _stacked(items: list[Any] | tuple[Any, ...], dtype: np.dtype[Any] | None) -> Any:
+def _stacked_generally(items: list[Any] | tuple[Any, ...], dtype: Any = None) -> Any:
     parts = [item if type(item) is ndarray else array(item, dtype, copy=None) for item in items]
     if not all(type(part) is ndarray for part in parts):
         return np.array(items, dtype)
@@ -61,6 +62,9 @@ def _stacked(items: list[Any] | tuple[Any, ...], dtype: np.dtype[Any] | None) ->
         dtype = np.result_type(*{part.dtype for part in parts})
     tensors = [tensor_of(p) if p.dtype == dtype else cast(tensor_of(p), dtype) for p in parts]
     return array_of(pa.stack(tensors))
+
+
+_stacked = Shortcut(_stacked_generally, pa.stack, "e", 1, False)
 
 
 def check_device(device: Any) -> None:
@@ -111,6 +115,8 @@ def array(
             object = array_of(pa.from_numpy(np.asarray(object)))
         elif hasattr(type(object), "_as_array"):  # our `flatiter` and `poly1d`
             object = object._as_array()
+        elif isinstance(object, deque):
+            object = list(object)
         elif copy is False and isinstance(object, _BUFFERS):
             return array(np.asarray(object), dtype, copy=False, order=order, ndmin=ndmin)
 
@@ -128,7 +134,7 @@ def array(
             tensor.clone() if dtype is None or dtype == object.dtype else cast(tensor, dtype)
         )
     elif _holds_array(object):
-        result = _stacked(object, dtype)
+        result = _stacked(object) if dtype is None else _stacked(object, dtype)
     else:
         result = from_real(np.asarray(object, dtype))
         if result is object and copy:

@@ -41,6 +41,7 @@ from pyautograd.numpy._routines.conversion import NotCovered, Operand
 from pyautograd.numpy._routines.functions import (
     READERS,
     ROUTINES,
+    WRITERS,
     Converters,
     body_of,
     find,
@@ -72,7 +73,7 @@ _VIEWING = _functions("""
 _NEVER_SCALAR = _functions("where select broadcast_to roll pad cov tensordot linalg.tensordot")
 # These have no derivative to lose, and only NumPy computes them.
 _READING = READERS | _functions("""
-    array_equiv histogram_bin_edges min_scalar_type isfortran format_float_positional
+    array_equiv min_scalar_type isfortran format_float_positional
     format_float_scientific diag_indices_from tril_indices_from triu_indices_from
 """)
 
@@ -154,7 +155,12 @@ def _copy(value: Any) -> Any:
 
 
 def after_failure(
-    error: Exception, real: Function, name: str, args: Any, kwargs: dict[str, Any]
+    error: Exception,
+    real: Function,
+    name: str,
+    args: Any,
+    kwargs: dict[str, Any],
+    writes: bool = False,
 ) -> Any:
     """NumPy's answer to a call that tensors could not serve: its exception, or else its result."""
     try:
@@ -164,7 +170,7 @@ def after_failure(
             raise error from None
         raise TypeError(f"{name} cannot be batched with these arguments.") from None
     if not holds_derivative((args, kwargs)):
-        return call_on_values(real, args, kwargs)
+        return call_on_values(real, args, kwargs, writes)
     with np.errstate(all="ignore"):
         real(*copies[0], **copies[1])
     if not isinstance(error, NotCovered):
@@ -222,7 +228,8 @@ def from_routine(real: Any) -> Function:
             except FAILURES as second:
                 error = second
         asks_others = any(map(is_foreign, leaves_of((args, kwargs))))
-        return after_failure(error, real if asks_others else body_of(real), name, args, kwargs)
+        theirs = real if asks_others else body_of(real)
+        return after_failure(error, theirs, name, args, kwargs, real in WRITERS)
 
     def with_out(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kwargs = dict(zip(names[out_position:], args[out_position:], strict=False)) | kwargs

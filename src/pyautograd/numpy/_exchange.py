@@ -17,7 +17,7 @@ from pyautograd._C.api.ndarray import (
 )
 from pyautograd.numpy._bridge import members
 from pyautograd.numpy._creation import from_real
-from pyautograd.numpy._slow_paths import refuse_conversion
+from pyautograd.numpy._plain import refuse_conversion
 
 _PICKLE_VERSION = 1
 _ABOVE_DATA_FRAME = 5000  # a DataFrame's __pandas_priority__ is 4000

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pyautograd._C.api.ndarray import has_derivative, ndarray
+from pyautograd._C.api.ndarray import ndarray
 from pyautograd.numpy._bridge import serves
 from pyautograd.numpy._creation import array, asarray
-from pyautograd.numpy._dispatch import counterpart
+from pyautograd.numpy._dispatch import counterpart, needs_tensors
 from pyautograd.numpy._routines.conversion import wrap_axis
 
 
@@ -100,7 +100,7 @@ class vectorize:
     def _element(self, value: Any, index: tuple[int, ...]) -> Any:
         """As in NumPy it is a Python number, unless that would drop a derivative."""
         item = value[index]
-        keeps = self.signature is not None or type(item) is not ndarray or has_derivative(item)
+        keeps = self.signature is not None or type(item) is not ndarray or needs_tensors(item, {})
         return item if keeps else item.item()
 
     def _gather(self, results: Any, position: int, outer: tuple[int, ...]) -> Any:

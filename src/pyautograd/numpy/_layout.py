@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of, assign, is_scalar, ndarray, tensor_of
 from pyautograd.numpy._bridge import serves
-from pyautograd.numpy._creation import asarray, is_fortran_order
+from pyautograd.numpy._creation import array, asarray, is_fortran_order
 from pyautograd.numpy._dispatch import counterpart, from_routine, is_foreign, needs_tensors
 from pyautograd.numpy._plain import call_on_values, refuse_conversion
 from pyautograd.numpy._routines.conversion import wrap_axes
@@ -25,13 +26,15 @@ def _letter(order: Any, a: Any) -> str:
 
 
 @serves(np.reshape)
-def reshape(a: Any, /, shape: Any = None, order: Any = "C", **options: Any) -> Any:
+def reshape(
+    a: Any, /, shape: Any = None, order: Any = "C", *, copy: bool | None = None, **options: Any
+) -> Any:
     """The elements in another shape: a view if the strides allow one."""
     if order != "C":
         if order == "K":
             raise ValueError("order 'K' is not permitted for reshaping")
         order = _letter(order, asarray(a))
-    return _reshape(a, shape, order, **options)
+    return _reshape(a, shape, order, copy=copy, **options)
 
 
 @serves(np.ravel)
@@ -92,6 +95,33 @@ def as_strided(
     return array_of(tensor_of(x).as_strided(sizes, [stride // x.itemsize for stride in strides]))
 
 
+@serves(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb", *args: Any, **kwargs: Any) -> Any:
+    """A view without the leading and trailing zeros."""
+    if type(filt) is not ndarray:
+        return np.trim_zeros(filt, trim, *args, **kwargs)
+    # NumPy trims the positions, counted from 1, that hold something.
+    marks = np.arange(1, filt.size + 1).reshape(filt.shape) * np.asarray(filt != 0)
+    kept = np.trim_zeros(marks, trim, *args, **kwargs)
+    start = (
+        np.unravel_index((kept.ctypes.data - marks.ctypes.data) // marks.itemsize, marks.shape)
+        if kept.size
+        else [0] * filt.ndim
+    )
+    return filt[tuple(slice(first, first + n) for first, n in zip(start, kept.shape, strict=True))]
+
+
+_nonzero = from_routine(np.nonzero)
+
+
+@serves(np.nonzero)
+def nonzero(a: Any) -> Any:
+    """The indices of the elements that are not zero."""
+    if type(a) is ndarray and not a.ndim:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed. Use np.atleast_1d(a).")
+    return _nonzero(a)
+
+
 def _writer(real: Any) -> Callable[..., None]:
     """The routine writes into a copy, so that the array's own checks see the result."""
     routine = from_routine(real)
@@ -100,16 +130,14 @@ def _writer(real: Any) -> Callable[..., None]:
     @wraps(routine, updated=())
     def function(*args: Any, **kwargs: Any) -> None:
         target, *others = args or [kwargs.pop(name, None)]
-        if not needs_tensors((target, others), kwargs):
-            written = target.copy() if type(target) is ndarray else target
-            call_on_values(real, (written, *others), kwargs, writes=True)
-        elif isinstance(target, np.ndarray):
+        if type(target) is ndarray or isinstance(target, Tensor):
+            written = array(target)
+            routine(written, *others, **kwargs)
+            assign(target if type(target) is ndarray else array_of(target), written)
+        elif needs_tensors(others, kwargs):
             refuse_conversion(f"numpy.{real.__name__} into a real ndarray")
         else:
-            written = target.copy()
-            routine(written, *others, **kwargs)
-        if written is not target:
-            assign(asarray(target) if not is_scalar(target) else target, asarray(written))
+            call_on_values(real, (target, *others), kwargs)
 
     return function
 

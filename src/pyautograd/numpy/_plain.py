@@ -9,7 +9,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pyautograd import Tensor
-from pyautograd._C.api.ndarray import array_of, has_derivative, is_scalar, ndarray, values_of
+from pyautograd._C.api.ndarray import (
+    array_of,
+    has_derivative,
+    is_followed,
+    is_scalar,
+    ndarray,
+    values_of,
+)
 from pyautograd.numpy._creation import from_real
 
 _MAX_NESTING = 32
@@ -65,6 +72,10 @@ def holds_derivative(value: Any) -> bool:
     return any(map(has_derivative, leaves_of(value)))
 
 
+def _is_live(value: Any) -> bool:
+    return is_followed(value) if type(value) is ndarray else has_derivative(value)
+
+
 def read(value: Any) -> Any:
     """The read-only ndarray or NumPy scalar for an array, and anything else as it is."""
     if isinstance(value, Tensor):
@@ -111,7 +122,7 @@ def on_values(
 
     @wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not reads and holds_derivative((args, kwargs)):
+        if not reads and any(map(_is_live, leaves_of((args, kwargs)))):
             refuse_call(name)
         return call_on_values(function, args, kwargs, writes)
 

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from pyautograd._C.api.ndarray import is_scalar, ndarray
 from pyautograd.numpy._bridge import serves
 from pyautograd.numpy._dispatch import counterpart, needs_tensors
 from pyautograd.numpy._plain import call_on_values
@@ -25,9 +26,9 @@ from pyautograd.numpy._routines.padding import MODES as PAD_MODES
 
 # The functions that differentiate by their own code.
 PATHS = """
-    apply_over_axes histogram histogram2d histogramdd intersect1d piecewise poly polydiv polyint
-    polymul real_if_close roots row_stack setdiff1d setxor1d sort_complex trim_zeros union1d
-    unique_all unique_counts unique_inverse unique_values emath.sqrt emath.log emath.log2
+    apply_over_axes histogram histogram2d histogram_bin_edges histogramdd intersect1d piecewise
+    poly polydiv polyint polymul real_if_close roots row_stack setdiff1d setxor1d sort_complex
+    union1d unique_all unique_counts unique_inverse unique_values emath.sqrt emath.log emath.log2
     emath.log10 emath.logn emath.power emath.arccos emath.arcsin emath.arctanh
 """.split()
 # These take or give a `poly1d`, of which there is one class in each loading.
@@ -36,6 +37,13 @@ _ON_POLY1D = "polyadd polyder polydiv polyint polymul polysub polyval".split()
 
 def _undecorated(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:
     return lambda function: function
+
+
+def _isinstance(value: Any, classes: Any) -> bool:
+    """As it would be in NumPy: a scalar is no array, and a real ndarray is one."""
+    if is_scalar(value):
+        return isinstance(value.dtype.type(), classes)
+    return isinstance(value, classes) or type(value) is np.ndarray and issubclass(ndarray, classes)
 
 
 class _Translation:
@@ -67,7 +75,10 @@ def rehost(real: ModuleType, namespace: dict[str, Any]) -> None:
         module = __import__(name, vars(real), None, names, level)
         return _Translation(module) if module.__name__.partition(".")[0] == "numpy" else module
 
-    namespace["__builtins__"] = vars(builtins) | {"__import__": translated}
+    namespace["__builtins__"] = vars(builtins) | {
+        "__import__": translated,
+        "isinstance": _isinstance,
+    }
     exec(real.__spec__.loader.get_code(real.__name__), namespace)  # type: ignore[union-attr]
 
 
@@ -75,6 +86,8 @@ def rehost(real: ModuleType, namespace: dict[str, Any]) -> None:
 def _rehosted(module: str) -> dict[str, Any]:
     namespace: dict[str, Any] = {"__name__": "pyautograd.numpy", "__package__": None}
     rehost(import_module(module), namespace)
+    if "unique" in namespace:  # it hashes the values, which the routine need not
+        namespace["unique"] = counterpart(np.unique)
     if "poly1d" in namespace:
         cls = namespace["poly1d"]
         cls._as_array = lambda p: p.coeffs

@@ -19,14 +19,12 @@ from pyautograd._C.api.ndarray import (
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.memory.foreign import has_own_protocols
 from pyautograd.numpy._creation import array, asarray, cast, from_real
-from pyautograd.numpy._dispatch import counterpart
 from pyautograd.numpy._plain import refuse_conversion as refuse_conversion
+from pyautograd.numpy._shortcuts import sum as sum
 from pyautograd.numpy._ufunc_calls import array_ufunc as array_ufunc
 from pyautograd.numpy._ufunc_calls import call_ufunc as call_ufunc
 from pyautograd.numpy._ufunc_calls import call_with_keywords as call_with_keywords
 from pyautograd.numpy._ufunc_calls import ufunc_member as ufunc_member
-
-sum = counterpart(np.sum)
 
 _COPIED_PER_WRITE = 2048  # elements that can be copied in the time of one recorded write
 
@@ -62,6 +60,24 @@ def construct(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`ndarray(shape, dtype, buffer, ...)`."""
     real = np.ndarray(*args, **kwargs)
     return from_real(real) if real.base is None else asarray(real)
+
+
+def with_shape(a: ndarray, sizes: Any) -> ndarray:
+    """The view that `a.shape = sizes` makes of `a`."""
+    view = a.reshape(sizes)
+    if is_scalar(a) or a.size and not np.may_share_memory(view, a):
+        raise AttributeError(
+            "Incompatible shape for in-place modification. Use `.reshape()` to make a copy with "
+            "the desired shape."
+        )
+    return view
+
+
+def with_masked_write(scalar: ndarray, mask: ndarray, value: Any) -> ndarray:
+    """A copy after `scalar[mask] = value`. The Array API has no scalars, and so allows this."""
+    written = array(scalar)
+    written[mask] = value
+    return written
 
 
 def defers_to(ufunc: np.ufunc, left: Any, right: Any) -> bool:

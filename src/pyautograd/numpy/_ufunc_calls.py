@@ -192,6 +192,8 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
             refuse_conversion(f"{ufunc.__name__}.at on a real ndarray")
         call_on_values(ufunc.at, (a, indices, *others), {})
         return
+    if not a.ndim:
+        return _at(ufunc, a[None], (0, *(indices if isinstance(indices, tuple) else [indices])), b)
     # The coordinates of the elements that are picked, at a cost in proportion to their number.
     key = call_on_values(lambda key: _coordinates(a.shape, key), (indices,), {})
     positions = np.ravel_multi_index([np.asarray(each) for each in key], a.shape)

@@ -63,7 +63,8 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, kwargs: dict[str, A
 def _full_name(ufunc: np.ufunc) -> str:
     name = ufunc.__name__
     for module in ("numpy", "scipy.special"):
-        if getattr(sys.modules.get(module), name, None) is ufunc:
+        found = getattr(sys.modules.get(module), name, None)
+        if getattr(found, "__wrapped__", found) is ufunc:  # SCIPY_ARRAY_API wraps the ufuncs
             return f"{module}.{name}"
     return f"The ufunc {name}"
 
