@@ -1,4 +1,4 @@
-"""Write the manual's table of the NumPy and SciPy functions that take tensors.
+"""Write the manual's table of the NumPy and SciPy functions that differentiate.
 
 Run `python -m tools.numpy_table` after adding one.
 """
@@ -7,17 +7,25 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pyautograd import _special as special
+from pyautograd.numpy import _rehosting
 from pyautograd.numpy._routines import functions, ufunc_table, ufuncs
 
 PAGE = Path(__file__).parents[1] / "docs" / "numpy-coverage.md"
 HEADING = """\
-# NumPy and SciPy functions that take tensors
+# NumPy and SciPy functions that differentiate
 
-[NumPy code](numpy.md) explains how they behave. `python -m tools.numpy_table` writes this page.
+[NumPy code](numpy.md) explains how they behave. They take the arrays of `pyautograd.numpy`, and
+all but the last row take tensors too. `python -m tools.numpy_table` writes this page.
 
 | Group | Names |
 | --- | --- |
 """
+
+ON_ARRAYS = """
+    ascontiguousarray asfortranarray asarray_chkfinite broadcast c_ fft.fftfreq fft.rfftfreq
+    fromfunction fromiter lib.stride_tricks.as_strided mgrid ndenumerate ogrid poly1d polynomial r_
+    require trim_zeros vectorize
+""".split()
 
 
 def row(group: str, names: Iterable[str]) -> str:
@@ -35,11 +43,15 @@ def render() -> str:
         [
             HEADING,
             row("`numpy` ufuncs", [*ufunc_table.OPERATORS, *special.IN_NUMPY]),
-            row("`ufunc.reduce`", (ufunc.__name__ for ufunc in ufuncs.REDUCTIONS)),
-            row("`ufunc.accumulate`", (ufunc.__name__ for ufunc in ufuncs.ACCUMULATIONS)),
-            row("`ufunc.at`", (ufunc.__name__ for ufunc in ufuncs.SIGNS_AT)),
+            row("`ufunc.reduce` as one operator", (ufunc.__name__ for ufunc in ufuncs.REDUCTIONS)),
+            row(
+                "`ufunc.accumulate` as one operator",
+                (ufunc.__name__ for ufunc in ufuncs.ACCUMULATIONS),
+            ),
+            row("`ufunc.at` as one operator", (ufunc.__name__ for ufunc in ufuncs.SIGNS_AT)),
             *(row(f"`{f'numpy.{name}'.rstrip('.')}`", functions_in(name)) for name in modules),
             row("`scipy.special`", special.OPERATORS),
+            row("Only in `pyautograd.numpy`", {*_rehosting.PATHS, *ON_ARRAYS} - {*functions.PATHS}),
         ]
     )
 

@@ -57,8 +57,8 @@ def is_view(result, operands):
     return any(numpy.shares_memory(plain(result), plain(each)) for each in operands.values())
 
 
-# NumPy's view is read-only or an accident of its method, and ours is a copy.
-COPIES = re.compile(r"np\.diag\(|einsum")
+# NumPy gives a view for a diagonal or a transposition, and we give a copy.
+COPIES = re.compile("einsum")
 
 
 @pytest.mark.parametrize("make", [np.array, differentiated])

@@ -48,7 +48,6 @@ class ndarray(Handle):
     def sum(self, axis: Any = None, *args: Any, keepdims: Any = False, **kwargs: Any) -> Any: ...
     def mean(self, axis: Any = None, *args: Any, keepdims: Any = False, **kwargs: Any) -> Any: ...
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any: ...
-    def __getattr__(self, name: str) -> Any: ...  # `pyautograd.numpy` attaches the other members
     def __len__(self) -> int: ...
     def __getitem__(self, key: Any, /) -> ndarray: ...
     def __setitem__(self, key: Any, value: Any, /) -> None: ...
@@ -76,6 +75,129 @@ class ndarray(Handle):
     def __ne__(self, other: Any, /) -> Any: ...
     def __pow__(self, other: Any, mod: None = None, /) -> Any: ...
     def __rpow__(self, other: Any, mod: None = None, /) -> Any: ...
+
+    # `pyautograd.numpy` attaches these.
+    __abs__: Callable[..., Any]
+    __and__: Callable[..., Any]
+    __array__: Callable[..., Any]
+    __array_function__: Callable[..., Any]
+    __array_namespace__: Callable[..., Any]
+    __bool__: Callable[..., Any]
+    __ceil__: Callable[..., Any]
+    __class_getitem__: Callable[..., Any]
+    __complex__: Callable[..., Any]
+    __contains__: Callable[..., Any]
+    __copy__: Callable[..., Any]
+    __deepcopy__: Callable[..., Any]
+    __divmod__: Callable[..., Any]
+    __dlpack__: Callable[..., Any]
+    __dlpack_device__: Callable[..., Any]
+    __float__: Callable[..., Any]
+    __floor__: Callable[..., Any]
+    __floordiv__: Callable[..., Any]
+    __iand__: Callable[..., Any]
+    __ifloordiv__: Callable[..., Any]
+    __ilshift__: Callable[..., Any]
+    __imatmul__: Callable[..., Any]
+    __imod__: Callable[..., Any]
+    __index__: Callable[..., Any]
+    __int__: Callable[..., Any]
+    __invert__: Callable[..., Any]
+    __ior__: Callable[..., Any]
+    __ipow__: Callable[..., Any]
+    __irshift__: Callable[..., Any]
+    __iter__: Callable[..., Any]
+    __ixor__: Callable[..., Any]
+    __lshift__: Callable[..., Any]
+    __mod__: Callable[..., Any]
+    __or__: Callable[..., Any]
+    __pos__: Callable[..., Any]
+    __rand__: Callable[..., Any]
+    __rdivmod__: Callable[..., Any]
+    __rfloordiv__: Callable[..., Any]
+    __rlshift__: Callable[..., Any]
+    __rmod__: Callable[..., Any]
+    __ror__: Callable[..., Any]
+    __round__: Callable[..., Any]
+    __rrshift__: Callable[..., Any]
+    __rshift__: Callable[..., Any]
+    __rxor__: Callable[..., Any]
+    __trunc__: Callable[..., Any]
+    __xor__: Callable[..., Any]
+    all: Callable[..., Any]
+    any: Callable[..., Any]
+    argmax: Callable[..., Any]
+    argmin: Callable[..., Any]
+    argpartition: Callable[..., Any]
+    argsort: Callable[..., Any]
+    as_integer_ratio: Callable[..., Any]
+    astype: Callable[..., Any]
+    byteswap: Callable[..., Any]
+    choose: Callable[..., Any]
+    clip: Callable[..., Any]
+    compress: Callable[..., Any]
+    conj: Callable[..., Any]
+    conjugate: Callable[..., Any]
+    copy: Callable[..., Any]
+    cumprod: Callable[..., Any]
+    cumsum: Callable[..., Any]
+    diagonal: Callable[..., Any]
+    dot: Callable[..., Any]
+    dump: Callable[..., Any]
+    dumps: Callable[..., Any]
+    fill: Callable[..., Any]
+    flat: Any
+    flatten: Callable[..., Any]
+    getfield: Callable[..., Any]
+    imag: Any
+    is_integer: Callable[..., Any]
+    item: Callable[..., Any]
+    max: Callable[..., Any]
+    min: Callable[..., Any]
+    nonzero: Callable[..., Any]
+    partition: Callable[..., Any]
+    prod: Callable[..., Any]
+    put: Callable[..., Any]
+    ravel: Callable[..., Any]
+    real: Any
+    repeat: Callable[..., Any]
+    reshape: Callable[..., Any]
+    resize: Callable[..., Any]
+    round: Callable[..., Any]
+    searchsorted: Callable[..., Any]
+    setfield: Callable[..., Any]
+    setflags: Callable[..., Any]
+    sort: Callable[..., Any]
+    squeeze: Callable[..., Any]
+    std: Callable[..., Any]
+    swapaxes: Callable[..., Any]
+    take: Callable[..., Any]
+    to_device: Callable[..., Any]
+    tobytes: Callable[..., Any]
+    tofile: Callable[..., Any]
+    tolist: Callable[..., Any]
+    trace: Callable[..., Any]
+    transpose: Callable[..., Any]
+    var: Callable[..., Any]
+    view: Callable[..., Any]
+    @property
+    def __pandas_priority__(self) -> Any: ...
+    @property
+    def base(self) -> Any: ...
+    @property
+    def ctypes(self) -> Any: ...
+    @property
+    def data(self) -> Any: ...
+    @property
+    def device(self) -> Any: ...
+    @property
+    def flags(self) -> Any: ...
+    @property
+    def itemsize(self) -> Any: ...
+    @property
+    def mT(self) -> Any: ...
+    @property
+    def nbytes(self) -> Any: ...
 
 def array_of(tensor: Tensor, scalar: bool = False) -> ndarray: ...
 def tensor_of(array: ndarray) -> Tensor: ...

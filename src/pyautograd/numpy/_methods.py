@@ -16,7 +16,7 @@ from pyautograd._C.api.ndarray import (
     tensor_of,
 )
 from pyautograd.numpy import _array_api  # noqa: F401  (its `sort` and `argsort`)
-from pyautograd.numpy._bridge import members
+from pyautograd.numpy._bridge import members, serves
 from pyautograd.numpy._creation import TENSOR_DTYPES, array, asarray, cast
 from pyautograd.numpy._dispatch import counterpart
 from pyautograd.numpy._flat import flatiter
