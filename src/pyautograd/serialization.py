@@ -27,11 +27,14 @@ import numpy as np
 from pyautograd import Tensor, device, from_numpy
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._files import write_whole
+from pyautograd._torch_files import TorchReader
 
 __all__ = ["load", "rebuild_tensor", "save"]
 
 _VERSION = 1
 _MEMBER = "pyautograd.pickle"
+_MOST_INFLATION = 100  # of an archive that someone has compressed; neither writer does
+_OLD_TORCH_MAGIC = b"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"
 # What a pickle may call under `weights_only`: none of these runs code of the file's choosing.
 _HARMLESS = {
     (__name__, "rebuild_tensor"),
@@ -40,6 +43,11 @@ _HARMLESS = {
     ("builtins", "complex"),
     *(("pyautograd", name) for name in ("Size", "device", *BY_NAME)),
 }
+
+_SIGNS_OF_DAMAGE = (
+    *(LookupError, EOFError, struct.error),  # from the unpickler
+    *(AttributeError, OverflowError, RuntimeError, TypeError, ValueError),  # from what it calls
+)
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -157,8 +165,12 @@ class _WeightsUnpickler(pickle._Unpickler):
         return super().find_class(module, name)
 
 
+class _TorchWeightsUnpickler(TorchReader, _WeightsUnpickler):
+    pass
+
+
 def load(f: File, map_location: device | str | None = None, *, weights_only: bool = True) -> Any:
-    """Read what `save` wrote. A damaged or foreign file raises `pickle.UnpicklingError`.
+    """Read what `save` or `torch.save` wrote. Any other file raises `pickle.UnpicklingError`.
 
     With `weights_only=False` it may hold any object, and loading it can run any code.
     `map_location` can only be the CPU.
@@ -167,8 +179,15 @@ def load(f: File, map_location: device | str | None = None, *, weights_only: boo
         device(map_location)
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
-            return load(file, weights_only=weights_only)
-    contents = io.BytesIO(_read_member(_binary(f, "load")))
+            return load(file, map_location, weights_only=weights_only)
+    members = _read_members(_binary(f, "load"))
+    if _MEMBER not in members:
+        reader = _TorchWeightsUnpickler if weights_only else TorchReader
+        try:
+            return reader(members, may_move=map_location is not None).load()
+        except _SIGNS_OF_DAMAGE as error:
+            raise pickle.UnpicklingError(f"This PyTorch file is damaged: {error!r}") from error
+    contents = io.BytesIO(members[_MEMBER])
     if not weights_only:
         return pickle.load(contents)
     try:
@@ -184,18 +203,25 @@ def _binary(file: IO[bytes], function: str) -> IO[bytes]:
     return file
 
 
-def _read_member(file: IO[bytes]) -> bytes:
+def _read_members(file: IO[bytes]) -> dict[str, bytes]:
+    """The archive's members by name, without the one folder that PyTorch puts them in."""
+    if file.read(len(_OLD_TORCH_MAGIC)) == _OLD_TORCH_MAGIC:
+        raise pickle.UnpicklingError(
+            "This file has the format that PyTorch wrote before version 1.6. Load it in PyTorch, "
+            "and save it again."
+        )
     try:
         with zipfile.ZipFile(file) as archive:
-            if not any(name.endswith("/data.pkl") for name in archive.namelist()):
-                return archive.read(_MEMBER)
+            size = sum(member.file_size for member in archive.infolist())
+            if size > max(_MOST_INFLATION * file.seek(0, os.SEEK_END), 1 << 26):
+                raise ValueError(f"it claims {size} bytes, over {_MOST_INFLATION} times its own")
+            members = {name.split("/", 1)[-1]: archive.read(name) for name in archive.namelist()}
+        if _MEMBER not in members and "data.pkl" not in members:
+            raise ValueError("it holds no pickle")
     except MemoryError:
         raise
     except Exception as error:  # zipfile raises many types, depending on which byte is wrong.
         raise pickle.UnpicklingError(
             f"This file is damaged, or pyautograd.save did not write it: {error}"
         ) from error
-    raise pickle.UnpicklingError(
-        "PyTorch wrote this file, and pyautograd does not read its format. Load it with PyTorch, "
-        "and pass its tensors through pyautograd.from_dlpack."
-    )
+    return members

@@ -1,7 +1,5 @@
 """Tensors print as PyTorch's do, and cross to it and back without a copy."""
 
-import pickle
-
 import numpy as np
 import pytest
 import torch
@@ -48,9 +46,3 @@ def test_a_reversed_tensor_does_not_crash_pytorch(run_python):
         "except BufferError as error: print(error)"
     )
     assert "contiguous()" in run_python("-c", program)
-
-
-def test_pytorchs_own_file_is_named_as_such(tmp_path):
-    torch.save(torch.ones(1), tmp_path / "theirs.pt")
-    with pytest.raises(pickle.UnpicklingError, match="PyTorch wrote this file"):
-        pyautograd.load(tmp_path / "theirs.pt")
