@@ -38,6 +38,16 @@ def long_euler(np, x):
     return (y[::2] ** 2).sum() + y[-1] @ y[3]
 
 
+def through_views(np, x):
+    flat = np.zeros(120)
+    y = flat.reshape(30, 4)
+    later, y[0] = y[1:], x
+    for i in range(12):
+        later[i] = np.sin(y.T[:, i] * x) + y.T.reshape(-1)[i] * flat[::-1][-1 - i]
+        y.T[[0, 2], i + 1] *= np.broadcast_to(flat, (2, 120))[1, i] + (y * 1j).imag[i, 0]
+    return (y**2).sum() + later.T[0] @ later[:, 1]
+
+
 def scattered(np, x):
     k = np.zeros((40, 3, 80))
     k[[1, 2], :2] = x[:2, None]
@@ -51,9 +61,18 @@ def scattered(np, x):
 @pytest.mark.parametrize(
     "check", [writes.test_reverse, writes.test_forward, writes.test_second_order]
 )
-@pytest.mark.parametrize("program", [long_euler, scattered])
+@pytest.mark.parametrize("program", [long_euler, through_views, scattered])
 def test_large_arrays(program, check):
     check(program)
+
+
+def test_the_gradient_of_a_view_includes_its_reads():
+    base = pa.ones(200, dtype=pa.float64, requires_grad=True)
+    view = base.view(100, 2)
+    for record in False, True:
+        total = view[0].sum() + 2 * view[1].sum() + base.sum()
+        of_view, of_base = pa.grad(total, (view, base), retain_graph=True, create_graph=record)
+        assert (of_view.sum(), of_base.sum()) == (6, 206)
 
 
 def test_third_order():

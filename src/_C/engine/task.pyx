@@ -9,7 +9,9 @@ from cpython.ref cimport Py_XDECREF
 from pyautograd._C.dispatch.apply cimport apply2, apply_many, unwrap_dead
 from pyautograd._C.dispatch.as_strided cimport window_array, window_op, window_write_op
 from pyautograd._C.dispatch.forward_ad cimport tangent_of
-from pyautograd._C.dispatch.op cimport JOINT, LINEAR, OTHERS, SCATTERS, Op, OpNode, live_call
+from pyautograd._C.dispatch.op cimport (
+    JOINT, LINEAR, OTHERS, SCATTERS, VIEW, Op, OpNode, live_call,
+)
 from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
 from pyautograd._C.engine.evaluate cimport (
@@ -27,7 +29,7 @@ from pyautograd._C.graph.tensor cimport Tensor, is_private, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, fill_zero
 from pyautograd._C.kernels.elementwise cimport Elementwise, add_into
 from pyautograd._C.kernels.iterate cimport ANY_ORDER
-from pyautograd._C.memory.array cimport Array, new_array
+from pyautograd._C.memory.array cimport Array, counter_of, new_array
 from pyautograd._C.memory.dtypes cimport dtype_of, is_complex
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape, same_type
 
@@ -363,20 +365,64 @@ cdef int add(ThreadState state, PyObject** buffer, Tensor grad) except -1:
     return 0
 
 
-cdef bint scatter(OpNode node, Tensor grad, PyObject** buffer, Layout layout) except -1:
+cdef tuple skip_views(GraphTask task, int* target, int* number, Layout layout):
+    """Move a read's edge past the views that it read through, as in `y.T[i]`, whose gradients would
+    each be as large as the base's. Returns their operators and params, the base's first."""
+    cdef Schedule schedule = task.schedule
+    cdef tuple views = ()
+    cdef OpNode view
+    cdef Layout source
+    cdef int above
+    while isinstance(schedule.nodes[target[0]], OpNode) and layout.size >= WORTH_OWNING:
+        view = <OpNode>schedule.nodes[target[0]]
+        if not (
+            view.op.traits & (VIEW | LINEAR) == VIEW | LINEAR and view.edge_count == 1
+            and view.extras is None and type(view.layouts) is Layout
+            and schedule.entries[target[0]].role == RUNS
+        ):
+            break
+        above = schedule.targets[schedule.entries[target[0]].first_edge]
+        source = view.input_layout(0)
+        if above < 0 or source.dtype_code != layout.dtype_code or layout.may_overlap or (
+            not same_type(source, output_layout(<Node>edge_at(view, 0), number_at(view, 0)))
+            or source.may_overlap or view.op is window_op() and not is_dense_window(view.params)
+        ):
+            break
+        views = ((view.op, view.params), *views)
+        target[0], number[0], layout = above, number_at(view, 0), source
+    return views
+
+
+cdef Array viewed(Array total, tuple views):
+    """What the views show of `total`, or None if they cannot without a copy."""
+    cdef Array part = total
+    for op, params in views:
+        part = (<Op>op).kernel(part, None, params)
+    return part if counter_of(part) == counter_of(total) and not part.layout.may_overlap else None
+
+
+cdef bint scatter(GraphTask task, OpNode node, Tensor grad, int target, Layout layout) except -1:
     """Add the gradient of a part straight into that of the whole, if that is safe."""
-    cdef Tensor total
+    cdef int number = number_at(node, 0)
+    cdef tuple views = None
     if not same_type(node.input_layout(0), layout):
         return False
+    if layout.size >= WORTH_OWNING:
+        views = skip_views(task, &target, &number, layout)
+        layout = output_layout(<Node>task.schedule.nodes[target], number)
+    cdef PyObject** buffer = buffer_of(task, target, number)
     if buffer[0] == NULL:
         store(buffer, zeros_for(layout))
     elif not (is_plain(<Tensor>buffer[0]) and same_type((<Tensor>buffer[0]).array.layout, layout)):
         return False
     elif not is_private(buffer[0]):
         store(buffer, new_tensor(copy_as((<Tensor>buffer[0]).array, layout.dtype_code)))
-    total = <Tensor>buffer[0]
-    node.op.add_vjp(node, grad.array, total.array)
-    return True
+    cdef Array total = (<Tensor>buffer[0]).array
+    if views:
+        total = viewed(total, views)
+    if total is not None:
+        node.op.add_vjp(node, grad.array, total)
+    return total is not None
 
 
 cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int index) except -1:
@@ -397,7 +443,7 @@ cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int i
         number = number_at(node, edge)
         buffer = buffer_of(task, targets[edge], number)
         layout = output_layout(<Node>edge_at(node, edge), number)
-        if not (op.traits & SCATTERS and edge == 0 and scatter(node, grad, buffer, layout)):
+        if edge or not (op.traits & SCATTERS and scatter(task, node, grad, targets[0], layout)):
             pulled = op.vjp_fast(node, grad, edge, edge == last and is_private(<PyObject*>grad))
             if edge == last:
                 grad = None
@@ -426,7 +472,10 @@ cdef inline Array reusable(Array array):
 
 @cython.final
 cdef class AddPart(Op):
-    """Operands: a total, the gradient of a part, any indices. Params: the read, and its params."""
+    """Operands: a total, the gradient of a part, any indices.
+
+    Params: the read, its params, and the views of the total that it read through.
+    """
 
     cdef object kernel_many(self, tuple arrays, object params):
         cdef Op read = params[0]
@@ -434,13 +483,15 @@ cdef class AddPart(Op):
         cdef Array total = reusable(arrays[0])
         call = live_call(read, params[1], tensors[:1] + tensors[2:], tensors[1:2])
         call.edge_count = len(arrays) - 1
-        read.add_vjp(call, arrays[1], total)
+        read.add_vjp(call, arrays[1], <Array?>viewed(total, params[2]))
         call.edge_count = 0
         return total
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         if index == 0:
             return grad
+        for op, params in call.params[2]:
+            grad = apply2(op, grad, None, params)
         return clone(apply_many(call.params[0], (grad, *inputs_from(call, 2)), call.params[1]))
 
 
@@ -501,18 +552,27 @@ cdef bint evaluate_part(GraphTask task, ThreadState state, OpNode node, int inde
     cdef Layout whole = output_layout(<Node>edge_at(node, 0), number_at(node, 0))
     cdef PyObject** total = buffer_of(task, targets[0], number_at(node, 0))
     cdef Tensor grad, part
+    cdef int target = targets[0], number = number_at(node, 0)
     if whole.size < WORTH_OWNING or not same_type(node.input_layout(0), whole):
         return False
     if task.owned is None:
         task.owned = {}
     if op.traits & SCATTERS:
-        if total[0] == NULL or (<Layout>node.layouts).size >= whole.size or (
-            not same_type((<Tensor>total[0]).array.layout, whole)
-        ):
+        if (<Layout>node.layouts).size >= whole.size:
             return False
-        operands = (take_owned(task, total), take(buffer), *inputs_from(node, 1))
+        views = skip_views(task, &target, &number, whole)
+        whole = output_layout(<Node>task.schedule.nodes[target], number)
+        total = buffer_of(task, target, number)
+        if total[0] == NULL or not same_type((<Tensor>total[0]).array.layout, whole):
+            return False
+        grad = take_owned(task, total)
+        if viewed(grad.array, views) is None:
+            store(total, grad)
+            return False
         task.owned.pop(buffer - task.buffers, None)
-        grad = apply_many(ADD_PART, operands, (op, node.params))
+        grad = apply_many(
+            ADD_PART, (grad, take(buffer), *inputs_from(node, 1)), (op, node.params, views)
+        )
     elif writes and not is_dense_window(node.params):
         return False
     else:
