@@ -1,5 +1,8 @@
 """Comparing a compiled function with the function itself."""
 
+import os
+from unittest import mock
+
 import numpy as np
 
 import pyautograd as pa
@@ -60,3 +63,24 @@ def assert_matches_eager(function, *shapes, dtype=pa.float64, **tolerances):
         assert_close(ours, eager, **tolerances)
     assert compiled.runs == 1
     return compiled
+
+
+def bits_of(value):
+    """The bytes of a tensor, with one kind of NaN; anything else as it is."""
+    if not isinstance(value, pa.Tensor):
+        return value
+    numbers = value.detach().numpy()
+    return np.where(numbers == numbers, numbers, np.nan).tobytes()
+
+
+def assert_backends_agree(function, *shapes, dtype=pa.float64):
+    """Machine code and the interpreter give the same bits."""
+    found = []
+    for interpret in "01":
+        with mock.patch.dict(os.environ, PYAUTOGRAD_INTERPRET=interpret):
+            compiled = Counted(function)
+            for _ in range(2):
+                inputs = [draw(*shape, seed=i, dtype=dtype) for i, shape in enumerate(shapes)]
+                results = values_and_gradients(compiled, inputs)
+        found.append([bits_of(each) for each in flatten(results)[0]])
+    assert found[0] == found[1]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import pyautograd as pa
 from pyautograd.testing import assert_close
 from tests._C.functions import define_functions
-from tests.compiler.support import Counted, assert_matches_eager
+from tests.compiler.support import Counted, assert_backends_agree, assert_matches_eager
 from tests.trust import model
 from tests.trust.execution import CHANGED
 from tests.trust.programs import FUZZ, programs
@@ -133,6 +133,7 @@ def long_program(seed):
 def test_random_long_programs_agree_with_eager(seed):
     length = (100, 2500, 4099, 9000, 70_001, 270_001)[seed % 6]
     assert_matches_eager(long_program(seed), *[(length,)] * 3, rtol=1e-5, atol=1e-5)
+    assert_backends_agree(long_program(seed), *[(length,)] * 3)
 
 
 def strided_program(seed):
@@ -179,3 +180,4 @@ def strided_program(seed):
 def test_random_strided_programs_agree_with_eager(seed):
     function, shape = strided_program(seed)
     assert_matches_eager(function, shape, shape, rtol=1e-3, atol=1e-3)
+    assert_backends_agree(function, shape, shape)
