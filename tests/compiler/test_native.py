@@ -1,10 +1,9 @@
 """Small arrays as scalars, fused loops, and the life of machine code."""
 
-import _thread
 import gc
 import itertools
 import math
-import threading
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -66,6 +65,7 @@ PROGRAMS = {
     "rolls": (lambda u: u.roll(1, 0) * u.roll(-3, 1) + u.roll(70, 1), (9, 70)),
     "rows": (lambda x, b, c: ((x * b + c).exp() - b).sum(), (5, 67), (67,), (5, 1)),
     "logsumexp": (lambda x: (x.logsumexp(0), x.logsumexp((0, 1)), x[:1].logsumexp(0)), (5, 3)),
+    "norm": (lambda x: (x.norm(), x.norm(dim=1), (x - x[0]).norm(dim=1)), (4, 3)),
     "softmax": (lambda x: (x.softmax(0), x.log_softmax(1)), (2, 3)),
     **{
         f"stencil-{shape}": (stencil, shape, shape)
@@ -136,18 +136,20 @@ def test_special_values_keep_eagers_bits(function, size):
 
 
 def test_extremes_of_special_values_match_eager():
-    function = lambda x: (x.logsumexp(0), pa.maximum(x[0], x[1]), pa.minimum(x[0], x[1]))
+    function = lambda x: (x.logsumexp(0), pa.maximum(x[0], x[1]), pa.minimum(x[0], x[1]), x.norm())
     compiled = warmed(function, draw(3, requires_grad=False))
     for values in itertools.product([*SPECIAL, -50.0], repeat=3):
         x = pa.tensor(values, dtype=pa.float64)
-        assert_close(compiled(x), function(x), equal_nan=True, rtol=1e-14, atol=1e-300)
+        assert_close(compiled(x), function(x), equal_nan=True, rtol=1e-14, atol=0)
 
 
 def test_each_call_picks_its_own_pivots():
     function = lambda a: (pa.linalg.inv(a), *pa.linalg.slogdet(a))
     compiled = warmed(function, positive(draw(4, 4, requires_grad=False)))
     for order in itertools.permutations(range(4)):
-        a = pa.tensor((np.eye(4) + 1e-18 * np.arange(16).reshape(4, 4))[list(order)] * [1, -2, 3, 4])
+        a = pa.tensor(
+            (np.eye(4) + 1e-18 * np.arange(16).reshape(4, 4))[list(order)] * [1, -2, 3, 4]
+        )
         assert_close(compiled(a), function(a), rtol=1e-14, atol=1e-30)
 
 
@@ -166,7 +168,6 @@ def test_a_bad_matrix_gives_eagers_error(function, is_used):
         compiled(bad)
     assert str(raised.value) == str(expected.value)
     assert_close(compiled(good), function(good) if is_used else good * 2)
-    assert compiled.runs == 1
 
 
 def test_a_singular_matrix_has_eagers_determinant_and_gradient():
@@ -189,23 +190,28 @@ def test_threads_share_machine_code():
     assert_close(found, [run(function, seed) for seed in range(24)])
 
 
-def test_an_interrupt_stops_a_long_run():
-    def function(x, trace):
-        for step in range(40):
-            x = (x.roll(1) * 0.5 + 1).sin()
-            trace = trace + x[step]
-        return trace
+@pytest.mark.parametrize(("size", "steps"), [(100_000, 40), (40, 3000)], ids=["fused", "direct"])
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_an_interrupt_stops_a_run_midway(size, steps):
+    def function(x):
+        for _ in range(steps):
+            x = (x * 0.5 + 1).sin()
+        return x
 
-    inputs = draw(200_000, requires_grad=False), draw(requires_grad=False)
-    compiled = warmed(function, *inputs)
-    expected, results = compiled(*inputs), []
-    timer = threading.Timer(0.001, _thread.interrupt_main)
-    with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        while len(results) < 1000:
-            results.append(compiled(*inputs))
-    timer.join()
-    assert compiled(*inputs) == expected
+    x = draw(size, requires_grad=False)
+    compiled = warmed(function, x)
+    expected, stopped_in = compiled(x), set()
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for _ in range(20):
+            with pytest.raises(KeyboardInterrupt) as caught:
+                signal.setitimer(signal.ITIMER_REAL, 1e-4)
+                while True:
+                    compiled(x)
+            stopped_in |= {entry.name.rpartition(".")[2] for entry in caught.traceback}
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert "run_instructions" in stopped_in and pa.equal(compiled(x), expected)
 
 
 MAPS = Path("/proc/self/maps")

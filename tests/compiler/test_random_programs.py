@@ -1,7 +1,9 @@
 """Random programs of views, writes, hooks and Functions give the same compiled as eagerly."""
 
 import dataclasses
+import os
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,9 +11,10 @@ from hypothesis import event, given
 from hypothesis import strategies as st
 
 import pyautograd as pa
+from pyautograd._pytree import flatten
 from pyautograd.testing import assert_close
 from tests._C.functions import define_functions
-from tests.compiler.support import Counted, assert_backends_agree, assert_matches_eager
+from tests.compiler.support import Counted, assert_backends_agree, assert_matches_eager, bits_of
 from tests.trust import model
 from tests.trust.execution import CHANGED
 from tests.trust.programs import FUZZ, programs
@@ -74,7 +77,7 @@ def test_random_programs_agree_with_eager(program, with_hooks):
     if not with_hooks:  # so that long runs of operators are tried too
         program = dataclasses.replace(program, lines=[unwatched(*line) for line in program.lines])
     function = as_function(program)
-    compiled = Counted(function, fullgraph=False)
+    compiled, bits = Counted(function, fullgraph=False), []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for shift, order in ((0, 0), (1e-3, 1), (2e-3, 1), (3e-3, 2)):
@@ -83,7 +86,14 @@ def test_random_programs_agree_with_eager(program, with_hooks):
             except RuntimeError as error:
                 assert CHANGED in str(error) and program.overwrites_saved
                 return
-            assert_close(outcome(compiled, shift, order), expected, equal_nan=True)
+            found = outcome(compiled, shift, order)
+            assert_close(found, expected, equal_nan=True)
+            bits.append([bits_of(each) for each in flatten(found)[0]])
+        with mock.patch.dict(os.environ, PYAUTOGRAD_INTERPRET="1"):
+            interpreted = Counted(function, fullgraph=False)
+            outcome(interpreted, 0, 0)
+            expected = outcome(interpreted, 1e-3, 1)
+        assert [bits_of(each) for each in flatten(expected)[0]] == bits[1]
     event(f"ran its Python {compiled.runs} times")
 
 

@@ -23,6 +23,12 @@ from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 from pyautograd._C.kernels import lapack
 
 
+cdef extern from "pyautograd/_C/kernels/substitution.h" nogil:
+    void substitute_f32(float* a, Py_ssize_t n, float* b, Py_ssize_t columns, bint upper, bint unit)
+    void substitute_f64(
+        double* a, Py_ssize_t n, double* b, Py_ssize_t columns, bint upper, bint unit
+    )
+
 ctypedef float complex complex64
 ctypedef double complex complex128
 
@@ -122,14 +128,19 @@ cdef void substitute(
 ) noexcept nogil:
     cdef Py_ssize_t step, i, j, k
     cdef scalar* row
-    for step in range(n):
-        i = n - 1 - step if upper else step
-        row = b + i * columns
-        for k in range(i + 1 if upper else 0, n if upper else i):
-            subtract_multiple(row, a[i * n + k], b + k * columns, columns)
-        if not unit_diagonal:
-            for j in range(columns):
-                row[j] = row[j] / a[i * n + i]
+    if scalar is float:
+        substitute_f32(a, n, b, columns, upper, unit_diagonal)
+    elif scalar is double:
+        substitute_f64(a, n, b, columns, upper, unit_diagonal)
+    else:
+        for step in range(n):
+            i = n - 1 - step if upper else step
+            row = b + i * columns
+            for k in range(i + 1 if upper else 0, n if upper else i):
+                subtract_multiple(row, a[i * n + k], b + k * columns, columns)
+            if not unit_diagonal:
+                for j in range(columns):
+                    row[j] = row[j] / a[i * n + i]
 
 
 cdef Py_ssize_t first_zero_pivot(scalar* a, Py_ssize_t rows, Py_ssize_t n) noexcept nogil:
@@ -535,9 +546,16 @@ cdef class Substitution:
         return self.overwrite(A[..., second, second], rest)
 
 
+cdef enum:
+    SMALL_REAL_TRIANGLE = 128  # rows and columns, up to which one loop beats solving by halves
+
+
 cdef Array solve_triangular_arrays(Array matrices, Array sides, bint upper, bint unit_diagonal):
     cdef Routine routine = SOLVE_UPPER if upper else SOLVE_LOWER
-    if not is_large(matrices, sides, 2):
+    if not is_large(matrices, sides, 2) or (
+        matrices.layout.dtype_code <= FLOAT64 and matrices.layout.ndim == sides.layout.ndim == 2
+        and max(rows_of(matrices), rows_of(sides)) <= SMALL_REAL_TRIANGLE
+    ):
         return solve_small(None, routine, matrices, sides, 2, unit_diagonal)
     cdef Substitution solver = Substitution()
     solver.routine, solver.unit_diagonal = routine, unit_diagonal

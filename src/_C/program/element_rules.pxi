@@ -81,7 +81,7 @@ cdef bint reduced_elements(
     cdef Py_ssize_t targets[MOST_ELEMENTS]
     cdef Layout layout = source.layout
     cdef int type = type_of(layout.dtype_code), count, index, each
-    if not is_few(source, MOST_ELEMENTS if family == LOGSUMEXP else FEW) or (
+    if not is_few(source, MOST_ELEMENTS if family in (LOGSUMEXP, NORM) else FEW) or (
         result.layout.dtype_code != layout.dtype_code
     ):
         return False
@@ -94,6 +94,8 @@ cdef bint reduced_elements(
                 terms[count], count = values[each], count + 1
         if family == LOGSUMEXP:
             out[index] = native.logsumexp_elements(tracing(ir), type, terms, count)
+        elif family == NORM:
+            out[index] = native.norm_elements(tracing(ir), type, terms, count)
         else:
             out[index] = native.sum_elements(
                 tracing(ir), type, terms, count, count if family == MEAN else 1
@@ -212,7 +214,7 @@ cdef bint pair_as_elements(
     cdef Family family = FAMILIES[op]
     if family == COPY:
         return copy_elements(ir, first, result)
-    if family in (SUM, MEAN, LOGSUMEXP):
+    if family in (SUM, MEAN, LOGSUMEXP, NORM):
         return reduced_elements(ir, family, first, <uint32_t><uint64_t>params, result)
     if family in (MATMUL, OUTER):
         return product_elements(ir, op, first, second, family == OUTER, result)

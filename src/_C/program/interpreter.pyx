@@ -38,7 +38,7 @@ cdef extern from "pyautograd/_C/program/interpreter.h":
         DIRECT_COPY, DIRECT_OPERATIONS
         SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED
         RUN_LOOP, NESTED_LOOP, PRODUCT_F32, PRODUCT_F64
-        RUN_REGION, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, STOP
+        RUN_REGION, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, CHECK_SIGNALS, STOP
 
     ctypedef struct Instruction:
         uint32_t opcode
@@ -162,7 +162,9 @@ cdef int run_instructions(Code code, list slots, char** bases) except -1:
             PyErr_CheckSignals()
             if at.opcode == RUN_FUSED:
                 (<Fusion>code.objects[at.detail]).run(bases)
-            elif not run_step(<Step>code.objects[at.detail], slots, bases):
+            elif at.opcode == RUN_STEP and not run_step(
+                <Step>code.objects[at.detail], slots, bases
+            ):
                 return GUARD_FAILED
         at += 1
 
@@ -358,6 +360,10 @@ cdef int form_of(Geometry* geometry, Py_ssize_t itemsize) noexcept:
     return SCALAR_VECTOR if strides[0] == 0 and strides[1] == itemsize else NESTED
 
 
+cdef enum:
+    STEPS_BETWEEN_SIGNALS = 1024
+
+
 @cython.final
 cdef class Assembler:
     cdef list slots
@@ -498,6 +504,8 @@ cdef class Assembler:
             for place in step.inputs:
                 self.place(place, False)
             self.encode(step)
+            if (index - start + 1) % STEPS_BETWEEN_SIGNALS == 0:
+                self.emit(CHECK_SIGNALS, 0, [])
             for place in step.inputs + step.outputs:
                 buffer = place.buffer
                 # The backward leaves the forward's buffers alone, since it may run again.

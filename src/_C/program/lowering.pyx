@@ -309,13 +309,13 @@ cdef enum:
 cdef enum Family:
     OTHER, COPY, WHERE, SUM, MEAN, MATMUL, OUTER, CAT, STACK, UNSTRIDE, UNWINDOW, WINDOW_WRITE,
     INDEX_PUT, INDEX, ROLL, REARRANGE, LOGSUMEXP, SOLVE, SOLVE_TRIANGULAR, INVERSE, CHOLESKY,
-    SLOGDET
+    SLOGDET, NORM
 
 cdef object FAMILIES = OperatorTable({
     "clone to": COPY, "where": WHERE, "sum": SUM, "mean": MEAN, "dot vm mv mm bmm": MATMUL,
     "outer": OUTER, "cat": CAT, "stack": STACK, "unstride": UNSTRIDE, "unwindow": UNWINDOW,
     "window_write": WINDOW_WRITE, "index_put": INDEX_PUT, "index": INDEX, "roll": ROLL,
-    "flip tril triu diag_embed": REARRANGE, "logsumexp": LOGSUMEXP,
+    "flip tril triu diag_embed": REARRANGE, "logsumexp": LOGSUMEXP, "norm": NORM,
     "linalg.solve linalg.solve_vector": SOLVE, "linalg.solve_triangular": SOLVE_TRIANGULAR,
     "linalg.inv": INVERSE, "linalg.cholesky": CHOLESKY, "linalg.slogdet": SLOGDET,
 }, OTHER)

@@ -249,7 +249,9 @@ def disassembled(trace, target, buffers=2):
     code = trace.assemble(target, buffers)
     found = list(capstone.Cs(*MACHINES[target][:2]).disasm_lite(bytes(code), 0))
     assert sum(size for _, size, _, _ in found) == len(bytes(code))
-    return [f"{name} {operands}".strip() for at, _, name, operands in found if at >= code.entries[0]]
+    return [
+        f"{name} {operands}".strip() for at, _, name, operands in found if at >= code.entries[0]
+    ]
 
 
 @ELEMENTS

@@ -144,6 +144,19 @@ static Ref logsumexp_elements(Trace *t, int type, const Ref *x, int count) {
     return count > 1 ? DO(ADD, largest, FORMULA(log1p, total)) : largest;
 }
 
+/* Where the squares leave the range of a double, only the kernel scales them. */
+static Ref norm_elements(Trace *t, int element, const Ref *x, int count) {
+    int type = F64;
+    Ref squares = NUMBER_OF(-0.0), bits = NUMBER_OF(0);
+    for (int i = 0; i < count; i++) {
+        Ref wide = convert_element(t, x[i], 0, type, 0);
+        squares = DO(ADD, squares, DO(MUL, wide, wide)), bits = i ? DO(OR, bits, wide) : wide;
+    }
+    Ref is_tiny = DO(AND, DO(LT, squares, NUMBER_OF(1e-290)), DO(NE, bits, NUMBER_OF(0)));
+    exit_if(t, type, DO(OR, is_tiny, DO(LT, NUMBER_OF(1e290), squares)), NEEDS_REPLAY);
+    return convert_element(t, DO(SQRT, squares, 0), 0, element, 0);
+}
+
 /* Zero or NaN where a pivot should be: the kernel raises the error, or gives its infinities. */
 static inline void require_positive(Trace *t, int type, Ref x) {
     exit_if(t, type, FORMULA(logical_not, DO(LT, NUMBER_OF(0), x)), NEEDS_REPLAY);

@@ -100,6 +100,7 @@ cdef extern from "pyautograd/_C/program/native/arrays.h" nogil:
         Trace* trace, int type, Ref* left, Ref* right, Ref* out, int rows, int inner, int columns
     )
     Ref sum_elements(Trace* trace, int type, const Ref* x, int count, int divisor)
+    Ref norm_elements(Trace* trace, int type, const Ref* x, int count)
     Ref logsumexp_elements(Trace* trace, int type, const Ref* x, int count)
     Ref eliminate_elements(Trace* trace, int type, Ref* a, int n, Ref* b, int columns)
     void substitute_elements(
