@@ -40,6 +40,14 @@ def test_other_functions_run_on_values_and_refuse_derivatives(tmp_path):
             call(tracked())
 
 
+@pytest.mark.parametrize(
+    "call", [lambda s: np.std([1, 2, 4], ddof=s), lambda s: np.nan_to_num([np.nan], nan=s)]
+)
+def test_an_option_without_a_derivative_refuses_one(call):
+    with pytest.raises(TypeError, match="differentiated option"):
+        call(tracked()[0])
+
+
 def test_what_arrays_cannot_hold_stays_an_ndarray():
     words = np.sort(np.concatenate([["b", "c"], np.array(["a"])]))
     assert type(words) is numpy.ndarray and words.tolist() == ["a", "b", "c"]
@@ -86,6 +94,7 @@ def test_scalar_types_are_dtypes_and_keep_derivatives():
     assert numpy.zeros(1, np.float32).dtype == np.float32 == numpy.float32
     assert isinstance(numpy.float64(1), np.float64) and isinstance(tracked()[0], np.floating)
     assert type(np.float32(1)) is numpy.float32 and not isinstance(tracked(), np.floating)
+    assert isinstance(np.sin, np.ufunc) and isinstance(numpy.sin, np.ufunc)
     assert np.finfo(np.float32).eps == numpy.finfo("f").eps
     assert grad(lambda x: np.float32(x) * np.complex128(x).real)(3.0) == 6
 

@@ -9,6 +9,7 @@ cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport int64_t, uint32_t
 
 import gc
@@ -533,7 +534,7 @@ cdef class Shortcut:
     """`general`, a function of arrays, but calls that fit `form` go straight to `operator`.
 
     `form` has a letter for each argument, of which the first `required` must be given: "a" a float
-    array with dimensions, "m" one with at most two, "n" a float array or a float, "b" a boolean
+    array with dimensions, "m" one with at most two, "n" a float array or number, "b" a boolean
     array, "l" a list of float arrays, "e" one that may also hold numbers, "x" an axis, which may
     be a keyword, and "s" a size or a tuple of them. If the operator fails, `general` says why.
     """
@@ -571,10 +572,10 @@ cdef class Shortcut:
                 value = float_tensors(value, letter == c"e")
                 code = FLOAT64
             elif letter == c"b":
-                if type(value) is not ndarray or value.dtype.kind != "b":
+                value = (<ndarray>value).tensor if type(value) is ndarray else None
+                if value is not None and (<Tensor>value).array.layout.dtype_code != BOOL:
                     return None
-                value = (<ndarray>value).tensor
-            elif letter != c"n" or type(value) is not float:
+            elif letter != c"n" or type(value) not in (float, int):
                 value = float_tensor(value, &code)
                 if value is not None and letter != c"n" and not (
                     0 < (<Tensor>value).array.layout.ndim <= (2 if letter == c"m" else MAX_NESTING)
@@ -596,7 +597,9 @@ cdef object call_shortcut(Shortcut self, PyObject** args, size_t flagged_count, 
         operands = self.operands(args, 2)
     if operands is not None:
         try:
-            result = self.operator(*operands)
+            result = PyObject_Vectorcall(
+                self.operator, PySequence_Fast_ITEMS(operands), len(operands), NULL
+            )
         except (RuntimeError, ValueError, TypeError, IndexError):
             pass
         else:

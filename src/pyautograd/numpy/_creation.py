@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
 from array import ArrayType
 from collections import deque
@@ -16,6 +17,7 @@ from pyautograd._C.memory.foreign import check_convertible
 from pyautograd.numpy._routines.conversion import TENSOR_DTYPES as TENSOR_DTYPES
 
 _MAX_DIMS = 32
+_FLOAT64 = np.dtype(float)
 _BUFFERS = (memoryview, bytearray, ArrayType)
 _NEEDS_COPY = "Unable to avoid a copy while creating an array; use copy=None."
 _IF_NEEDED: Any = None if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else False
@@ -49,8 +51,17 @@ def _holds_array(data: Any, depth: int = 0) -> bool:
     )
 
 
+def _part(item: Any, dtype: Any) -> Any:
+    if dtype is None and type(item) is list and ndarray in map(type, item):
+        return _stacked(item)
+    return array(item, dtype, copy=None)
+
+
 def _stacked_generally(items: list[Any] | tuple[Any, ...], dtype: Any = None) -> Any:
-    parts = [item if type(item) is ndarray else array(item, dtype, copy=None) for item in items]
+    parts = [item if type(item) is ndarray else _part(item, dtype) for item in items]
+    if dtype is None and all(type(part) is ndarray and part.dtype is _FLOAT64 for part in parts):
+        with contextlib.suppress(RuntimeError):  # The shapes differ, which is reported below.
+            return array_of(pa.stack(list(map(tensor_of, parts))))
     if not all(type(part) is ndarray for part in parts):
         return np.array(items, dtype)
     if len({part.shape for part in parts}) > 1:

@@ -22,6 +22,7 @@ from pyautograd._C.api.ndarray import (
     array_of,
     assign,
     call_with_tensors,
+    has_derivative,
     is_scalar,
     ndarray,
     tensor_of,
@@ -117,6 +118,13 @@ def _converters(declines: bool, takes_unsigned: bool) -> Converters:
     def operand(value: Any) -> Any:
         return value if value is None or type(value) in PYTHON_NUMBERS else tensor(value)
 
+    def option(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        if has_derivative(value):
+            raise NotCovered("a differentiated option")
+        return value.item()
+
     def dtype(value: Any) -> pa.dtype | None:
         if value is None:
             return None
@@ -134,6 +142,7 @@ def _converters(declines: bool, takes_unsigned: bool) -> Converters:
         (list[Tensor], lambda values: list(map(tensor, values))),
         (list[Operand], lambda values: list(map(operand, values))),
         (pa.dtype | None, dtype),
+        *[(kind, option) for kind in (int, int | None, float, float | None, float | str | None)],
     ]
 
 
@@ -234,7 +243,7 @@ def from_routine(real: Any) -> Function:
     def with_out(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kwargs = dict(zip(names[out_position:], args[out_position:], strict=False)) | kwargs
         out = kwargs.pop("out")
-        result = function(*args[:out_position], **kwargs)
+        result: Any = function(*args[:out_position], **kwargs)
         if out is None:
             return result
         if out.shape != result.shape:

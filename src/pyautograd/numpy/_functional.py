@@ -49,7 +49,7 @@ class vectorize:
         cache: bool = False,
         signature: str | None = None,
     ) -> None:
-        checked = np.vectorize(print, otypes, doc, excluded, cache, signature)
+        checked: Any = np.vectorize(print, otypes, doc, excluded, cache, signature)
         if pyfunc is not None:
             update_wrapper(self, pyfunc, updated=())
         self.pyfunc, self.otypes, self.excluded = pyfunc, checked.otypes, checked.excluded

@@ -96,7 +96,7 @@ def as_strided(
 
 
 @serves(np.trim_zeros)
-def trim_zeros(filt: Any, trim: str = "fb", *args: Any, **kwargs: Any) -> Any:
+def trim_zeros(filt: Any, trim: Any = "fb", *args: Any, **kwargs: Any) -> Any:
     """A view without the leading and trailing zeros."""
     if type(filt) is not ndarray:
         return np.trim_zeros(filt, trim, *args, **kwargs)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyautograd._C.api.ndarray import is_scalar, ndarray
+from pyautograd._C.api.ndarray import Ufunc, is_scalar, ndarray
 from pyautograd.numpy._bridge import serves
 from pyautograd.numpy._creation import asarray
 from pyautograd.numpy._dispatch import counterpart
@@ -90,5 +90,13 @@ def _limits(real: Any) -> type:
     return Limits(real.__name__, (), {"__module__": "pyautograd.numpy", "__doc__": real.__doc__})
 
 
-for _real in (np.finfo, np.iinfo):
-    serves(_real)(_limits(_real))
+serves(np.finfo)(_limits(np.finfo))
+serves(np.iinfo)(_limits(np.iinfo))
+
+
+class _AnyUfunc(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, (np.ufunc, Ufunc))
+
+
+serves(np.ufunc)(_AnyUfunc("ufunc", (), {"__module__": "pyautograd.numpy"}))

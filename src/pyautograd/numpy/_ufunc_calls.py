@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +25,17 @@ from pyautograd.numpy._dispatch import (
 )
 from pyautograd.numpy._plain import call_on_values, leaves_of, read, refuse_conversion
 from pyautograd.numpy._routines.conversion import NotCovered
+from pyautograd.numpy._routines.ufunc_table import OPERATORS
 from pyautograd.numpy._routines.ufuncs import ACCUMULATIONS, METHODS, REDUCTIONS, SIGNS_AT
+
+_FLOAT64 = np.dtype(float)
+# The operators of the ufuncs that have a loop for float64.
+_ON_FLOATS = {
+    ufunc: operator
+    for name, operator in OPERATORS.items()
+    if (ufunc := getattr(np, name, None))
+    and any(loop.startswith("d" * ufunc.nin + "->") for loop in ufunc.types)
+}
 
 
 def _as_operand(value: Any) -> Any:
@@ -65,6 +76,10 @@ def _on_tensors(ufunc: np.ufunc, method: str, operands: Sequence[Any], options: 
 
 def call_ufunc(ours: Ufunc, inputs: tuple[Any, ...]) -> Any:
     """A call without keywords that the compiled path could not take as it was."""
+    operator = _ON_FLOATS.get(ours.ufunc)
+    if operator and all(type(x) is ndarray and x.dtype is _FLOAT64 for x in inputs):
+        with contextlib.suppress(*FAILURES):  # The general path raises NumPy's exception.
+            return call_with_tensors(operator, inputs)
     if all(type(x) in PYTHON_NUMBERS for x in inputs):
         result = ours.ufunc(*inputs)
         if isinstance(result, np.generic):
@@ -136,11 +151,11 @@ def _reduce(
     dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
-    initial: Any = np._NoValue,  # type: ignore[attr-defined]
+    initial: Any = np._NoValue,
     where: Any = True,
 ) -> Any:
     a = asarray(_as_operand(array))
-    first = [] if initial is np._NoValue or initial is None else [initial]  # type: ignore[attr-defined]
+    first = [] if initial is np._NoValue or initial is None else [initial]
     by_steps = where is True and not isinstance(axis, tuple) and a.ndim and a.size
     if ufunc in REDUCTIONS or not (by_steps and needs_tensors((a, first), {})):
         options = {"axis": axis, "dtype": dtype, "keepdims": keepdims, "where": where}
@@ -233,7 +248,8 @@ _METHODS: dict[str, Function] = {
 def array_ufunc(
     ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    if any(is_foreign(x) and has_own_protocols(type(x)) for x in (*inputs, *kwargs.get("out", ()))):
+    foreign: list[type] = [type(x) for x in (*inputs, *kwargs.get("out", ())) if is_foreign(x)]
+    if any(map(has_own_protocols, foreign)):
         return NotImplemented
     return _METHODS[method](ufunc, *inputs, **kwargs)
 

@@ -25,6 +25,22 @@ _REPARAMETERISED: dict[str, Callable[..., Any]] = {
 }
 
 
+_PICKING = ("choice", "permutation", "shuffle")
+
+
+def _picked(real: Any, source: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Draw positions, and take the elements that are there."""
+    values = asarray(source)
+    positions = np.arange(values.size).reshape(values.shape)
+    if not values.ndim:
+        raise TypeError(f"{real.__name__} needs an integer or an array, not a float.")
+    if real.__name__ != "shuffle":
+        return values.ravel()[call_on_values(real, (positions, *args), kwargs)]
+    real(positions, *args, **kwargs)
+    source[...] = values.ravel()[positions]
+    return None
+
+
 def _reparameterised(real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     formula = _REPARAMETERISED[real.__name__]
     names = [*inspect.signature(formula).parameters, "size"][1:]
@@ -40,12 +56,12 @@ def _reparameterised(real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 def _draw(real: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = real.__name__
+    if name in ("get_state", "set_state") or name == "shuffle" and args and type(args[0]) is list:
+        return real(*args, **kwargs)
     if not holds_derivative((args, kwargs)):
-        if name == "shuffle" and args and type(args[0]) is list:
-            return real(*args, **kwargs)
-        if name in ("get_state", "set_state"):
-            return real(*args, **kwargs)
         return call_on_values(real, args, kwargs, writes=name == "shuffle")
+    if name in _PICKING and args and not holds_derivative((args[1:], kwargs)):
+        return _picked(real, args[0], args[1:], kwargs)
     if name not in _REPARAMETERISED:
         refuse_call(f"numpy.random's {name}")
     return _reparameterised(real, args, kwargs)

@@ -149,14 +149,16 @@ def multi_dot(arrays: list[Tensor], *, out: None = None) -> Tensor:
 
 
 @implements("linalg.norm")
-def norm(x: Tensor, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Tensor:
+def norm(
+    x: Tensor, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False
+) -> Tensor:
     if isinstance(ord, numbers.Real) and (x.ndim if axis is None else len(as_ints(axis))) == 1:
         return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
     return pa.linalg.norm(inexact(x), "fro" if ord == "f" else ord, axis, keepdims)
 
 
 @implements("linalg.vector_norm")
-def vector_norm(x: Tensor, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> Tensor:
+def vector_norm(x: Tensor, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Tensor:
     x = inexact(x)
     if ord == 0:  # NaN counts, as it is not zero.
         x = x.masked_fill(x.isnan(), 1)
@@ -170,7 +172,7 @@ def vector_norm(x: Tensor, *, axis: Axes = None, keepdims: bool = False, ord: An
 
 
 @implements("linalg.matrix_norm")
-def matrix_norm(x: Tensor, *, keepdims: bool = False, ord: Any = "fro") -> Tensor:
+def matrix_norm(x: Tensor, *, keepdims: bool = False, ord: float | str | None = "fro") -> Tensor:
     return norm(x, ord, (-2, -1), keepdims)
 
 

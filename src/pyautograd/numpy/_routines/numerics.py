@@ -117,7 +117,7 @@ def trapezoid(y: Tensor, x: Tensor | None = None, dx: Operand = 1.0, axis: int =
 
 @implements("unwrap")
 def unwrap(
-    p: Tensor, discont: float | None = None, axis: int = -1, *, period: float = 2 * math.pi
+    p: Tensor, discont: float | None = None, axis: int = -1, *, period: Operand = 2 * math.pi
 ) -> Tensor:
     if not p.is_floating_point():
         raise NotCovered(f"dtype {p.dtype}")
@@ -151,9 +151,9 @@ def interp(
     x: Tensor,
     xp: Tensor,
     fp: Tensor,
-    left: Any = None,
-    right: Any = None,
-    period: float | None = None,
+    left: Operand = None,
+    right: Operand = None,
+    period: Operand = None,
 ) -> Tensor:
     if xp.ndim != 1 or xp.shape != fp.shape or not len(xp):
         raise ValueError("np.interp needs xp and fp of one dimension and one positive length.")

@@ -31,6 +31,7 @@ from pyautograd.numpy._routines.conversion import (
     store,
     values_for_ndarray,
 )
+from pyautograd.numpy._routines.functions import ROUTINES
 from pyautograd.numpy._routines.ufunc_table import ON_FLOATS, OPERATORS, TAKE_ANY_OPERAND
 
 Operator = Callable[..., Any]
@@ -244,12 +245,12 @@ def _running(scan: Operator) -> Operator:
 
 SIGNS_AT: dict[np.ufunc, int] = {np.add: 1, np.subtract: -1}
 REDUCTIONS: dict[np.ufunc, Operator] = {
-    np.add: reductions.sum,
-    np.multiply: reductions.prod,
-    np.maximum: reductions.max,
-    np.minimum: reductions.min,
-    np.logical_and: _with_initial(reductions.all, pa.logical_and),
-    np.logical_or: _with_initial(reductions.any, pa.logical_or),
+    np.add: ROUTINES[np.sum],
+    np.multiply: ROUTINES[np.prod],
+    np.maximum: ROUTINES[np.max],
+    np.minimum: ROUTINES[np.min],
+    np.logical_and: _with_initial(ROUTINES[np.all], pa.logical_and),
+    np.logical_or: _with_initial(ROUTINES[np.any], pa.logical_or),
     np.logaddexp: reductions.logsumexp,
 }
 ACCUMULATIONS: dict[np.ufunc, Operator] = {
