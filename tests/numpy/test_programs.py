@@ -12,7 +12,7 @@ import pyautograd.numpy as np
 from pyautograd import func
 from pyautograd.autograd import forward_ad
 from pyautograd.derivatives import grad, hessian, jvp, stop_gradient
-from tests.numpy.programs import X, draw_program
+from tests.numpy.programs import Program, X, draw_program
 
 COUNT = int(os.environ.get("PYAUTOGRAD_FUZZ_EXAMPLES", 500))
 SHARD = 250
@@ -102,6 +102,20 @@ def check(program, seed):
     assert abs(reverse - wanted[0]) < (1e-4 if is_single else 1e-6) * (1 + abs(wanted[0]))
     assert abs(second - wanted[1]) < 1e-3 * (1 + abs(wanted[1]))
     return True
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "v1 = np.concatenate([v0.astype('float32'), 1], None)",
+        "v1 = np.diag(v0.reshape(2, 3)); v0 **= 2",
+        "v1 = np.pad(np.roll(v0[0], 1), 1); v1[()] = v0[1]",
+        "v1 = np.arange(2); np.add.at(v1, [0, 0], v0[-1])",
+        "v1, v2 = np.linalg.slogdet(v0[:4].reshape(2, 2))",
+    ],
+)
+def test_rare_programs(source):
+    check(Program(source, is_smooth="float32" not in source), seed=1)
 
 
 @pytest.mark.parametrize("first", range(0, COUNT, SHARD))

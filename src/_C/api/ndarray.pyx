@@ -603,6 +603,8 @@ cdef object call_shortcut(Shortcut self, PyObject** args, size_t flagged_count, 
         except (RuntimeError, ValueError, TypeError, IndexError):
             pass
         else:
+            if isinstance(result, tuple):
+                return tuple.__new__(type(result), [computed(each) for each in result])
             return wrap(result, self.gives_scalars and (<Tensor>result).array.layout.ndim == 0)
     return PyObject_Vectorcall(self.general, args, flagged_count, keywords)
 

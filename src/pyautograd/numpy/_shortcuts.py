@@ -45,6 +45,7 @@ _speed_up(np.outer, pa.outer, "mm")
 _speed_up(np.linalg.solve, pa.linalg.solve, "mm")
 _speed_up(np.linalg.inv, pa.linalg.inv, "a")
 _speed_up(np.linalg.det, pa.linalg.det, "a")
+_speed_up(np.linalg.slogdet, pa.linalg.slogdet, "a")
 _speed_up(np.linalg.norm, pa.linalg.norm, "a")
 
 for _name, _method in {

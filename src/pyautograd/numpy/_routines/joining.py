@@ -11,6 +11,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._ops._arguments import as_ints
 from pyautograd.numpy._routines.conversion import (
+    Operand,
     along,
     as_index,
     as_tensor,
@@ -33,16 +34,19 @@ def in_one_dtype(
 
 @implements("concatenate")
 def concatenate(
-    arrays: list[Tensor],
+    arrays: list[Operand],
     axis: int | None = 0,
     out: None = None,
     *,
     dtype: pa.dtype | None = None,
     casting: str | None = None,
 ) -> Tensor:
+    tensors: Any = arrays
+    if not all(isinstance(array, Tensor) for array in arrays):  # Python's numbers are weak here
+        tensors = promoted(*arrays)
     if axis is None:
-        arrays, axis = [array.reshape(-1) for array in arrays], 0
-    return pa.cat(in_one_dtype(arrays, dtype, casting), axis)
+        tensors, axis = [tensor.reshape(-1) for tensor in tensors], 0
+    return pa.cat(in_one_dtype(tensors, dtype, casting), axis)
 
 
 @implements("stack")
