@@ -1,6 +1,7 @@
 """Random NumPy programs, as source text. Each line is tried on real NumPy as it is drawn."""
 
 import random
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -233,6 +234,8 @@ def is_tame(values):
 def draw_program(seed):
     writer = Writer(seed)
     length = writer.random.randint(3, 10)
-    while len(writer.lines) < length and writer.add_line():
-        pass
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", np.exceptions.ComplexWarning)
+        while len(writer.lines) < length and writer.add_line():
+            pass
     return Program("\n".join(writer.lines), writer.is_smooth)

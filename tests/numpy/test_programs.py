@@ -123,7 +123,6 @@ def test_programs(first):
     judged = 0
     with warnings.catch_warnings(), onp.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        warnings.simplefilter("error", onp.exceptions.ComplexWarning)
         for seed in range(first, first + SHARD):
             program = draw_program(seed)
             try:
