@@ -128,7 +128,7 @@ def kalman(dialect: Dialect, steps: int) -> Model:
             # In closed form, since a call of LAPACK in each step would cost JAX most of its time.
             determinant = spread[0, 0] * spread[1, 1] - spread[0, 1] * spread[1, 0]
             inverse = ((spread[0, 0] + spread[1, 1]) * eye2 - spread) / determinant
-            gain = cross.T @ inverse
+            gain = covariance @ SENSOR.T @ inverse
             total = total + 0.5 * (residual @ inverse @ residual + xp.log(determinant))
             return mean + gain @ residual, covariance - gain @ cross, total
 

@@ -64,7 +64,7 @@ def kalman(steps: int) -> Symbolic:
         spread = cross @ sensor.T + p[17] * ca.DM.eye(2)
         determinant = ca.det(spread)
         inverse = (ca.trace(spread) * ca.DM.eye(2) - spread) / determinant
-        gain = cross.T @ inverse
+        gain = covariance @ sensor.T @ inverse
         total = state[20] + 0.5 * (residual.T @ inverse @ residual + ca.log(determinant))
         return ca.vertcat(mean + gain @ residual, ca.vec(covariance - gain @ cross), total)
 
