@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from pyautograd._compiler.closure_scan import is_module
 from pyautograd._compiler.frontends.function import CompiledFunction
+from pyautograd._compiler.state.libraries import is_module
 
 
 def standing_in_for(original: Any, captured: Any) -> Any:
@@ -33,7 +33,7 @@ def compile(
     """Make a function of tensors faster for the calls after its first. It is also a decorator.
 
     The first call runs eagerly and is recorded. Later ones run its forward and its backward as flat
-    programs, so its Python does not run again, and Python state other than the arguments is frozen.
+    programs, without its Python, for as long as the Python state that it could read is unchanged.
     With `check`, each call also runs eagerly and raises if the results differ. What cannot be
     captured runs eagerly with one warning or, with `fullgraph`, is an error. `dynamic`, `backend`,
     `mode` and `options` are PyTorch's, and must keep their defaults.

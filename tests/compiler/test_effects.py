@@ -297,7 +297,7 @@ class Box:
 @pytest.mark.parametrize(
     ("function", "make", "reason"),
     [
-        (lambda box: box.tensor * 2, Box, "cannot be hashed"),
+        (lambda items: next(items) * 2, lambda x: iter([x]), "an iterator"),
         (lambda x: Box(x * 2), pa.clone, "returns a Box"),
         (lambda items: items.append(items[0] * 2), lambda x: [x], "changes a list"),
         (lambda a: a.fill(2), lambda x: x.numpy(), "changes an ndarray"),

@@ -190,17 +190,24 @@ def test_a_modules_mode_is_guarded():
         assert_close(compiled(x), model(x))
 
 
-def test_other_python_state_is_frozen_and_check_finds_that():
+def test_other_python_state_is_guarded():
     settings = {"scale": 2.0}
     function = lambda x: x * settings["scale"] + pa.rand(())
     plain, checked = pa.compile(function), pa.compile(function, check=True)
     x = pa.tensor(100.0)
-    for _ in range(3):
-        assert int(plain(x)) == int(checked(x)) == 200
-    settings["scale"] = 3.0
-    assert int(plain(x)) == 200
-    with pytest.raises(RuntimeError, match="differs from an eager run"):
-        checked(x)
+    for settings["scale"] in (2.0, 2.0, 3.0, 3.0):
+        assert int(plain(x)) == int(checked(x)) == 100 * settings["scale"]
+
+
+def test_check_finds_state_that_has_no_guard():
+    checked = pa.compile(lambda x: x * np.getbufsize(), check=True)
+    checked(pa.ones(()))
+    size = np.setbufsize(4096)
+    try:
+        with pytest.raises(RuntimeError, match="differs from an eager run"):
+            checked(pa.ones(()))
+    finally:
+        np.setbufsize(size)
 
 
 def test_check_writes_once():

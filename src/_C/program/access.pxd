@@ -1,5 +1,28 @@
+cimport cython
+from cpython.ref cimport PyObject
+
 from pyautograd._C.graph.state cimport ThreadState
 
 
 # Equal for tensors that a recording cannot tell apart without reading them, in equal modes.
 cdef bytes signature_in(ThreadState state, tuple tensors)
+
+
+cdef struct GuardStep:
+    int load
+    int check
+    Py_ssize_t parent   # the earlier step whose value this one loads from
+    PyObject* key       # borrowed from `StateGuards.steps`, as is `expected`
+    PyObject* expected
+    void* address       # of the value when the values were last found to be distinct
+
+
+@cython.final
+cdef class StateGuards:
+    cdef GuardStep* table
+    cdef tuple steps
+    cdef tuple lifted   # the steps whose values are further inputs of the graph
+    cdef readonly bint lifts
+
+    cpdef bint holds(self, tuple roots) except -1
+    cdef Py_ssize_t run(self, tuple roots, list values) except -2

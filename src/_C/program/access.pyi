@@ -1,3 +1,5 @@
+from enum import IntEnum
+from types import FrameType
 from typing import Any, final
 
 import numpy as np
@@ -81,3 +83,57 @@ class Taping:
     def exit(self, token: Any, result: Any, error: BaseException | None) -> None: ...
     def saved(self, saved: Any, tensor: Tensor) -> None: ...
     def node_created(self, node: Any) -> None: ...
+
+class Load(IntEnum):
+    ROOT = 0
+    FIXED = 1
+    PARENT = 2
+    ENTRY = 3
+    ITEM = 4
+    CELL = 5
+    DEFAULTS = 6
+    VARS = 7
+    MEMBER = 8
+    RESULT = 9
+
+class Check(IntEnum):
+    ANYTHING = 0
+    IDENTICAL = 1
+    EQUAL = 2
+    INSTANCE = 3
+    FUNCTION = 4
+    ALIAS = 5
+    ITEMS = 6
+    ENTRIES = 7
+    SIGNATURE = 8
+    NDARRAY = 9
+    ACCEPTED = 10
+
+class Verdict(IntEnum):
+    ASK_AGAIN = 0
+    KNOWN = 1
+    MUTE = 2
+
+MISSING: Any
+ANY: Any
+
+def is_same_constant(first: object, second: object) -> bool: ...
+@final
+class StateGuards:
+    def __new__(cls, steps: tuple[Any, ...], lifted: tuple[int, ...]) -> StateGuards: ...
+    @property
+    def lifts(self) -> bool: ...
+    def holds(self, roots: tuple[Any, ...]) -> bool: ...
+    def match(self, roots: tuple[Any, ...]) -> tuple[Tensor, ...] | None: ...
+    def failure(self, roots: tuple[Any, ...]) -> tuple[int, Any] | None: ...
+
+@disjoint_base
+class CallMonitor:
+    def entered(self, frame: FrameType) -> Verdict: ...
+    def unmuted(self) -> None: ...
+    def called(self, builtin: Any, frame: FrameType) -> Verdict: ...
+    @staticmethod
+    def is_available() -> bool: ...
+    def run(
+        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, bool]: ...

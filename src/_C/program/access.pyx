@@ -1,15 +1,20 @@
 """What recording, guarding and replaying a graph need from the core."""
 
 cimport cython
+cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from cpython.ref cimport Py_INCREF
+from cpython.float cimport PyFloat_AS_DOUBLE
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
+from cpython.ref cimport Py_INCREF, PyObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdint cimport uint32_t
 from libc.string cimport memcmp, memset
 
+from numpy import generic as numpy_scalar
 from numpy import ndarray as ndarray_type
 
 from pyautograd._C.dispatch.apply cimport apply_many, as_results, created, unwrap_dead
@@ -269,3 +274,7 @@ cdef class Checkpoint:
         if self.values is not None and not self.array.flags & READ_ONLY:
             copy_into(self.array, self.values)
             (<Array>counter_of(self.array)).stamp = self.stamp
+
+
+include "state_guards.pxi"
+include "call_monitor.pxi"

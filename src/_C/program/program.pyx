@@ -30,7 +30,7 @@ from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_
 from pyautograd._C.program.access cimport signature_in
 from pyautograd._C.program.interpreter cimport Code, array_at, assemble, new_code
 from pyautograd._C.program.lowering cimport (
-    ARGUMENT, Buffer, Place, StepList, format_steps, is_small, lower,
+    ARGUMENT, CALL, Buffer, Place, Step, StepList, format_steps, is_small, lower,
 )
 from pyautograd._C.program.passes cimport optimise
 
@@ -239,6 +239,16 @@ cdef class Segment:
         return [
             ((<Program>each).forward.length(), (<Program>each).backward.length())
             for each in self.programs.values() if each is not None
+        ]
+
+    def kernel_calls(self):
+        """The names of the operators whose kernels those programs call, forward and backward."""
+        cdef Program program
+        return [
+            (<Step>each).op.name
+            for program in self.programs.values() if program is not None
+            for each in program.forward.objects + program.backward.objects
+            if isinstance(each, Step) and (<Step>each).kind == CALL
         ]
 
     def listing(self, *arguments):

@@ -31,18 +31,14 @@ def structure_key(structure: Structure) -> Any:
 def leaf_key(leaf: Any) -> Any:
     if isinstance(leaf, (float, complex, np.generic, slice)):
         return type(leaf), repr(leaf)  # which tells -0.0 from 0.0, and finds a NaN again
-    try:
-        hash(leaf)
-    except TypeError:
-        raise NotCaptured(
-            f"an argument is a {type(leaf).__name__}, which cannot be hashed; pass tensors, "
-            "ndarrays and hashable values, in tuples, lists or dicts"
-        ) from None
     return type(leaf), leaf
 
 
 class Arguments:
-    """`tensors` has one for each distinct tensor or ndarray, and `sources` has those objects."""
+    """`tensors` has one for each distinct tensor or ndarray, and `sources` has those objects.
+
+    `objects` has the arguments that are not in the key, since guards look inside them.
+    """
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.args = args
@@ -52,16 +48,21 @@ class Arguments:
         positions: dict[int, int] = {}
         tensors: list[Tensor] = []
         parts: list[Any] = []
+        objects: list[Any] = []
         for leaf in self.leaves:
-            if not isinstance(leaf, (Tensor, np.ndarray)):
+            if isinstance(leaf, CONSTANT_TYPES):
                 parts.append(leaf_key(leaf))
+                continue
+            if not isinstance(leaf, (Tensor, np.ndarray)):
+                parts.append(type(leaf))
+                objects.append(leaf)
                 continue
             if id(leaf) not in positions:
                 positions[id(leaf)] = len(tensors)
                 self.sources.append(leaf)
                 tensors.append(leaf if isinstance(leaf, Tensor) else _shared(leaf))
             parts.append((type(leaf), positions[id(leaf)]))
-        self.tensors = tuple(tensors)
+        self.tensors, self.objects = tuple(tensors), tuple(objects)
         self.key = structure_key(self.structure), tuple(parts), signature_of(self.tensors)
 
 

@@ -24,7 +24,7 @@ class Bucket:
 
     def use(self, entry: Any) -> None:
         self.last_use = next(_clock)
-        if entry is not self.entries[0]:
+        if self.entries[:1] != (entry,):
             self.entries = (entry, *[each for each in self.entries if each is not entry])
 
 

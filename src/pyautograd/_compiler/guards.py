@@ -12,6 +12,7 @@ from pyautograd._C.program.access import RANDOM, Checkpoint, GuardFailure, signa
 from pyautograd._compiler.arguments import ResultTemplate
 from pyautograd._compiler.executor import Executor
 from pyautograd._compiler.ir import Graph
+from pyautograd._compiler.state.snapshot import Guards
 from pyautograd._pytree import flatten
 from pyautograd.autograd.grad_mode import enable_grad
 from pyautograd.random import Generator
@@ -31,7 +32,7 @@ class Members:
             self._slots += [(own, *item) for item in own.items() if isinstance(item[1], Tensor)]
             for table in (module._parameters, module._buffers, module._modules):
                 self._slots += [(table, *item) for item in table.items()]
-            self._sizes.append((module._modules, len(module._modules)))
+                self._sizes.append((table, len(table)))
 
     def are_unchanged(self) -> bool:
         for table, name, value in self._slots:
@@ -44,9 +45,17 @@ class GuardedGraph:
     """A recording that runs only if its guards hold. `written` has the storages that it changes."""
 
     def __init__(
-        self, graph: Graph, template: ResultTemplate, captured: Tensors, written: set[int]
+        self,
+        graph: Graph,
+        template: ResultTemplate,
+        captured: Tensors,
+        written: set[int],
+        guards: Guards,
     ) -> None:
-        self.captured = captured
+        self.graph, self.captured = graph, captured
+        self.guards, self.state = guards, guards.core
+        self.named: set[int] = set()  # the ids of the tensors that it took from Python state
+        self.read_arguments = 0  # the number of ndarray arguments whose contents are guarded
         self.conditions: list[Callable[[Tensors], bool]] = []
         # Arguments that the function may also have reached by another name, with their positions.
         self.pins: list[tuple[int, Tensor]] = []
@@ -101,7 +110,7 @@ class GuardedGraph:
 
         Returns whether this entry then does the work of `other`.
         """
-        named = {id(tensor) for tensor in other.captured} | {id(pin[1]) for pin in other.pins}
+        named = other.named | {id(pin[1]) for pin in other.pins}
         if (
             not self.pins
             or self._length != other._length
@@ -119,8 +128,12 @@ class GuardedGraph:
             steps += [Checkpoint(*pair).restore for pair in pairs]
         return steps
 
-    def run(self, tensors: Tensors) -> Any:
-        """The function's result, or MISS."""
+    def run(self, tensors: Tensors, roots: tuple[Any, ...] = ()) -> Any:
+        """The function's result, or MISS. `roots` has the objects among the arguments."""
+        lifted = self.state.match(roots)
+        if lifted is None:
+            return MISS
+        tensors += lifted
         if self.refusal or self.captured and signature_of(self.captured) != self._signature:
             return MISS
         if self.pins and any(tensors[position] is not pinned for position, pinned in self.pins):
@@ -151,14 +164,20 @@ class GuardedGraph:
                 "so this call cannot go on. Later calls will run eagerly."
             ) from None
 
-    def check(self, tensors: Tensors, run_eagerly: Callable[[], Any]) -> Any:
+    def check(
+        self, arguments: Tensors, roots: tuple[Any, ...], run_eagerly: Callable[[], Any]
+    ) -> Any:
         """Like `run`, but then undo that, and return the eager result if it is the same."""
         from pyautograd.testing import assert_close
 
+        lifted = self.state.match(roots)
+        if lifted is None:
+            return MISS
+        tensors = arguments + lifted
         written = [t for t, flag in zip(tensors, self._written_arguments, strict=True) if flag]
         written += [tensor for tensor, flag in self._changed if flag]
         undo = self._undo(tensors, True)
-        result = self.run(tensors)
+        result = self.run(arguments, roots)
         if result is MISS:
             return MISS
         leaves, structure = flatten(result)
@@ -180,8 +199,7 @@ class GuardedGraph:
                     raise AssertionError(f"{ours!r} is not {eager!r}.")
         except AssertionError as error:
             raise RuntimeError(
-                "compile(check=True): the compiled function differs from an eager run. Python "
-                "state that it reads, such as a global number, may have changed since it was "
-                f"recorded; pass that as an argument. {error}"
+                "compile(check=True): the compiled function differs from an eager run. It may "
+                f"read state that no guard can follow; pass that as an argument. {error}"
             ) from None
         return result

@@ -8,34 +8,36 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyautograd._C.api.internals import raw_ndarray
-from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.graph.tensor import Handle, Tensor
 from pyautograd._C.program import access
 from pyautograd._compiler.arguments import Arguments
+from pyautograd._compiler.contents import address_of
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.validate import NotCaptured
 from pyautograd._pytree import flatten, is_container, map_leaves
 
 # These tell nothing about the values. A copy that one of them makes is watched in turn.
-_HARMLESS = frozenset(
+HARMLESS = frozenset(
     "T dtype itemsize mT nbytes ndim ravel reshape shape size squeeze strides swapaxes transpose "
     "watch".split()
 )
 
 
 class Watch:
-    """What has happened to one ndarray argument."""
+    """What has happened to one ndarray. `position` is that of its input of the graph, if any."""
 
-    def __init__(self, position: int, ndarray: np.ndarray) -> None:
+    def __init__(self, position: Any, ndarray: np.ndarray) -> None:
         self.position = position
         self.ndarray = ndarray
         self.contents = ndarray.tobytes()
-        self.was_read = False
+        self.was_read = self.is_operand = False
         self.stand_in = ndarray.view(Watched)
         self.stand_in.watch = self
 
@@ -45,6 +47,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, Watched):
         if value.watch is not None:
             value.watch.was_read = True
+            if value is value.watch.stand_in:
+                return value.watch.ndarray
         return np.asarray(value)
     if type(value) in (tuple, list):
         return type(value)(map(plain, value))
@@ -56,7 +60,7 @@ def _reading(name: str) -> Callable[..., Any]:
 
 
 class Watched(np.ndarray):
-    """Stands in for an ndarray argument during a recording, to hear whether NumPy reads it."""
+    """Stands in for an ndarray during a recording, to hear whether NumPy reads it."""
 
     _is_plain_data = True  # so tensors take it as an operand, despite its protocols
     watch: Watch | None = None
@@ -66,21 +70,24 @@ class Watched(np.ndarray):
             self.watch = source.watch
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if any(isinstance(each, Tensor) for each in inputs):
+        if any(isinstance(each, (Tensor, Handle)) for each in inputs):
             return NotImplemented
         return getattr(ufunc, method)(*plain(inputs), **plain(kwargs))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if any(issubclass(kind, Tensor) for kind in types):
+        if any(issubclass(kind, (Tensor, Handle)) for kind in types):
             return NotImplemented
         plain(self)
         return super().__array_function__(function, types, plain(args), plain(kwargs))
 
     def __getattribute__(self, name: str) -> Any:
         found = super().__getattribute__(name)
-        if name in _HARMLESS or name.startswith("__"):
+        if name in HARMLESS or name.startswith("__"):
             return found
         return getattr(plain(self), name)
+
+    def __iter__(self) -> Any:
+        return iter(plain(self)) if self.ndim < 2 else super().__iter__()
 
     def __getitem__(self, key: Any) -> Any:
         item = super().__getitem__(plain(key))
@@ -89,7 +96,9 @@ class Watched(np.ndarray):
         return item
 
 
-for _name in "bool complex contains float format index int repr setitem str".split():
+for _name in (
+    "bool complex contains copy deepcopy float format index int reduce_ex repr setitem str"
+).split():
     setattr(Watched, f"__{_name}__", _reading(f"__{_name}__"))
 
 
@@ -136,50 +145,68 @@ class WatchedArguments:
         return True
 
 
-def unchanged(ndarray: np.ndarray) -> Callable[[object], bool]:
-    """A condition: that `ndarray` still has its present contents."""
+def _bounds(ndarray: np.ndarray) -> tuple[int, int]:
     ndarray = np.asarray(ndarray)
-    if not access.is_shareable(ndarray):
-        contents = ndarray.tobytes()
-        return lambda _: ndarray.tobytes() == contents
-    live = access.share(ndarray, True)
-    old = access.snapshot(live)
-    return lambda _: access.same_values(live, old)
+    spans = [(size - 1) * step for size, step in zip(ndarray.shape, ndarray.strides, strict=True)]
+    low = address_of(ndarray) + sum(span for span in spans if span < 0)
+    return low, low + sum(map(abs, spans)) + ndarray.itemsize
 
 
-def _address(ndarray: np.ndarray) -> int:
-    return int(np.asarray(ndarray).__array_interface__["data"][0])
+class Regions:
+    """Finds the labels of the ndarrays near one, where those that overlap count as one region."""
 
+    def __init__(self, labelled: Iterable[tuple[np.ndarray, Any]]) -> None:
+        self._starts: list[int] = []
+        self._ends: list[int] = []
+        self._labels: list[list[Any]] = []
+        spans = [(*_bounds(ndarray), label) for ndarray, label in labelled if ndarray.size]
+        for start, end, label in sorted(spans, key=operator.itemgetter(0)):
+            if not self._ends or start >= self._ends[-1]:
+                self._starts.append(start)
+                self._ends.append(end)
+                self._labels.append([])
+            self._ends[-1] = max(self._ends[-1], end)
+            self._labels[-1].append(label)
 
-def _may_overlap(first: np.ndarray, second: np.ndarray) -> bool:
-    return np.may_share_memory(np.asarray(first), np.asarray(second))
+    def around(self, ndarray: np.ndarray) -> list[Any]:
+        if not self._starts or not ndarray.size:
+            return []
+        start, end = _bounds(ndarray)
+        found = self._labels[bisect_right(self._ends, start) : bisect_left(self._starts, end)]
+        return found[0] if len(found) == 1 else [label for labels in found for label in labels]
 
 
 class Ndarrays:
-    """Sorts the captured values that stand for ndarrays, and rewrites `graph` to keep them live."""
+    """Sorts the captured values that stand for ndarrays, and rewrites `graph` to keep them live.
+
+    `others` are the ndarrays within the function's reach that had no stand-ins.
+    """
 
     def __init__(
         self,
         graph: Graph,
         values: Sequence[Value],
         watches: Sequence[Watch],
-        reachable: Sequence[np.ndarray],
+        others: Sequence[np.ndarray],
     ) -> None:
         self.temporaries: set[int] = set()  # the storages of those that the function made itself
-        self.pinned: list[Watch] = []  # arguments that the function may also know by another name
-        self._watches = watches
-        self._reachable = reachable
-        self._used: set[int] = set()
+        self.pinned = False  # whether the function may also know an input by another name
+        self._watches = set(watches)
+        self._inputs = Regions((w.ndarray, w) for w in watches if w.position is not None)
+        captured = [(watch.ndarray, watch) for watch in watches if watch.position is None]
+        self._captured = Regions([*captured, *((each, None) for each in others)])
         first: dict[Any, Value] = {}
         same: dict[Value, Value] = {}
         views: list[Operation] = []
         for value in values:
             memory = raw_ndarray(value.tensor)
             watch = self._source_of(value, memory)
-            place = watch, _address(memory), value.layout, access.is_borrowed(value.tensor)
+            place = watch, address_of(memory), value.layout, access.is_borrowed(value.tensor)
             same[value] = first.setdefault(place, value)
             if watch is not None:
-                offset = _address(memory) - _address(watch.ndarray)
+                watch.is_operand = True
+            if watch is not None and watch.position is not None:
+                offset = place[1] - address_of(watch.ndarray)
                 whole = graph.inputs[watch.position]
                 if (offset, value.layout, place[3]) == (0, whole.layout, True):
                     same[value] = whole
@@ -194,25 +221,21 @@ class Ndarrays:
 
     def _source_of(self, value: Value, memory: np.ndarray) -> Watch | None:
         owner = access.foreign_owner(value.tensor)
-        watches = [each for each in self._watches if _may_overlap(memory, each.ndarray)]
-        if isinstance(owner, Watched) and owner.watch in watches:
-            return owner.watch
-        known = [each for each in self._reachable if _may_overlap(memory, each)]
-        self._used.update(map(id, known))
-        if known:
-            self.pinned += watches
-        elif len(watches) > 1:
+        watch = owner.watch if isinstance(owner, Watched) else None
+        if watch and watch in self._watches and np.may_share_memory(memory, watch.ndarray):
+            return watch
+        inputs, captured = self._inputs.around(memory), self._captured.around(memory)
+        if captured:
+            self.pinned |= bool(inputs)
+            return captured[0] if len(captured) == 1 else None
+        if len(inputs) > 1:
             raise NotCaptured("its ndarray arguments overlap")
-        elif watches:
-            return watches[0]
-        elif memory.size:
+        if not inputs and memory.size:
             self.temporaries.add(value.storage)
-        return None
+        return inputs[0] if inputs else None
 
-    def read_by_numpy(self, saw_scalars: bool) -> tuple[list[Watch], list[np.ndarray]]:
-        """The arguments and the other ndarrays whose contents may have become constants."""
-        derived = saw_scalars or bool(self.temporaries)
-        return (
-            [watch for watch in self._watches if derived or watch.was_read],
-            [each for each in self._reachable if derived or id(each) not in self._used],
-        )
+    def live(self, numpy_has_computed: bool) -> set[Watch]:
+        """Those that went only into operators. Any other's contents may have become constants."""
+        if numpy_has_computed or self.temporaries:
+            return set()
+        return {watch for watch in self._watches if watch.is_operand and not watch.was_read}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 from weakref import ref
@@ -22,6 +23,7 @@ from pyautograd._C.graph.saved import keeps_saves
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
+from pyautograd._compiler.contents import Contents
 from pyautograd._compiler.ir import FunctionCall, Graph, Operation, Value
 
 
@@ -71,6 +73,7 @@ class Recorder(Observer):
         self.policy = policy or Policy()
         self.graph = Graph()  # inside a Function's forward, its subgraph
         self.captured: list[Value] = []
+        self.contents = Contents()
         self.saw_numpy_scalars = False
         self.runs_backward = False
         self.runs_backward_outside_transforms = False  # so over the graph of the caller's tensors
@@ -84,7 +87,10 @@ class Recorder(Observer):
         self._busy = 0  # the depth of operators and writes, whose insides are not recorded
         self._reshaped: Tensor | None = None
         self._calls: list[tuple[Operation, tuple[Any, ...]]] = []
-        self._applied: dict[int, tuple[ref[Any], Operation]] = {}  # by the id of the ctx
+        self._applied: dict[
+            int, Any
+        ] = {}  # a reference to a ctx, its node and its graph, by its id
+        self._ctx_nodes: dict[Operation, list[Operation]] = {}  # to go after their Functions
         self._copies: dict[object, tuple[Tensor, Value]] = {}  # the tensor keeps its id taken
 
     def __enter__(self) -> Recorder:
@@ -93,8 +99,26 @@ class Recorder(Observer):
 
     def __exit__(self, *error: object) -> None:
         self.detach()
+        self._place_ctx_nodes()
         if self._overwritten:
             self._doom_overwritten()
+        if not self.contents.settle(self.graph):
+            self.graph.omissions.append("NumPy changes an ndarray whose memory a tensor shares")
+        if self.contents.overwritten:
+            self.captured = [v for v in self.captured if not self._is_frozen(v)]
+
+    def _place_ctx_nodes(self) -> None:
+        if self._ctx_nodes:
+            self.graph.nodes[:] = [
+                each for node in self.graph.nodes for each in (node, *self._ctx_nodes.pop(node, ()))
+            ]
+
+    def _is_frozen(self, value: Value) -> bool:
+        return access.describe(value.tensor)[4] != value.storage
+
+    def is_in_function(self) -> bool:
+        """Whether a custom Function's forward is running."""
+        return bool(self._calls)
 
     def _doom_overwritten(self) -> None:
         """A replay has no arrays to take snapshots, so its operators must save copies."""
@@ -185,6 +209,8 @@ class Recorder(Observer):
 
     def _capture(self, tensor: Tensor) -> Value:
         self.captured.append(self.bind(tensor, Value(tensor, "captured")))
+        if not self._calls or access.is_borrowed(tensor):  # a Function may fill what it shares
+            self.contents.note(self.captured[-1])
         return self.captured[-1]
 
     def _constant(self, tensor: Tensor) -> Value:
@@ -279,8 +305,8 @@ class Recorder(Observer):
         return node.name(), [grad is not None for grad in grads], inputs
 
     def _find_ctx(self, ctx: Any) -> Value | None:
-        reference, applied = self._applied.get(id(ctx), (None, None))
-        if reference is None or reference() is not ctx or applied not in self.graph.nodes:
+        reference, applied, graph = self._applied.get(id(ctx), (None, None, None))
+        if reference is None or reference() is not ctx or graph is not self.graph:
             return None
         # An output that was changed in place may have become a view's history instead.
         outputs = [value for value in applied.outputs if value.requires_grad]
@@ -288,7 +314,7 @@ class Recorder(Observer):
             return None
         node = Operation("call", attrgetter("grad_fn"), outputs[:1], ("prim::GradFn", []))
         node.outputs = [Value(ctx, "result", node)]
-        self.graph.nodes.insert(self.graph.nodes.index(applied) + 1, node)
+        self._ctx_nodes.setdefault(applied, []).append(node)
         return node.outputs[0]
 
     def _enter_function(self, ctx: Any, args: tuple[Any, ...]) -> Graph:
@@ -308,7 +334,7 @@ class Recorder(Observer):
         node = Operation("function", call, inputs, None, self._records())
         self._calls.append((node, tensors))
         if hasattr(ctx, "__weakref__"):
-            self._applied[id(ctx)] = ref(ctx), node
+            self._applied[id(ctx)] = ref(ctx), node, self.graph
         outer, self.graph = self.graph, call.subgraph
         return outer
 
@@ -317,6 +343,7 @@ class Recorder(Observer):
         inner = self.graph
         for each in result if isinstance(result, tuple) else (result,):
             inner.outputs.append(self._returned_by_forward(each, node))
+        self._place_ctx_nodes()
         self.graph = outer
         self._add(node, result)
 
@@ -329,7 +356,7 @@ class Recorder(Observer):
         # `apply` hands out an alias of a tensor that others hold.
         place = access.describe(output)[3:]
         made = [value for node in self.graph.nodes for value in node.outputs]
-        for value in (*reversed(made), *call.inputs, *self.captured):
+        for value in chain(reversed(made), call.inputs, reversed(self.captured)):
             if (value.layout, value.storage, value.offset) == place:
                 return value
         self.omit("it returns a tensor that no operator returned")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from pyautograd._C.dispatch.op import REGISTRY
 from pyautograd._C.graph.tensor import Tensor
@@ -36,7 +35,7 @@ def _function_obstacles(node: Operation, defined: set[Value], guarded: bool) -> 
         yield f"it calls {call.name}, a legacy Function or one under a transform"
     if node.returns_objects() and (guarded or any(n.kind == "read" for n in call.subgraph.walk())):
         yield f"the Function {call.name} returns more than tensors"
-    if guarded:  # whose closure scan covers the rest
+    if guarded:  # whose front end looks at what the Function can reach
         return
     if any(isinstance(leaf, Tensor) for leaf in flatten(call.arguments)[0]):
         yield f"the Function {call.name} takes tensors inside a container"
@@ -45,10 +44,9 @@ def _function_obstacles(node: Operation, defined: set[Value], guarded: bool) -> 
         yield f"the Function {call.name} closes over a traced tensor"
 
 
-def _guard_obstacles(recorder: Recorder, belongs_to_call: Callable[[Any], bool]) -> Iterator[str]:
+def _guard_obstacles(recorder: Recorder) -> Iterator[str]:
     """What keeps a graph from being run as programs, and undone if a guard fails."""
     irreversible = None
-    holds = "holds a tensor or an ndarray that belongs to one call"
     for node in recorder.graph.nodes:
         if irreversible and node.is_guard():
             yield (
@@ -61,24 +59,15 @@ def _guard_obstacles(recorder: Recorder, belongs_to_call: Callable[[Any], bool])
             yield "it uses as_strided, which sees memory around a tensor from outside"
         elif node.kind == "function":
             irreversible = f"its call of {node.subject.name}"
-            if belongs_to_call((node.subject.cls, node.subject.arguments)):
-                yield f"the Function {node.subject.name} {holds}"
         elif node.kind == "hook":
             if recorder.runs_backward_outside_transforms:
                 yield "it registers a hook and calls grad()"
-            if belongs_to_call(node.subject):
-                yield f"a hook {holds}"
             if node.inputs[0].origin != "result":
                 irreversible = "it registers a hook on an outside tensor"
 
 
-def obstacles(
-    recorder: Recorder, belongs_to_call: Callable[[Any], bool] = lambda _: False
-) -> Iterator[str]:
-    """Why the recorded graph cannot stand in for its function, if it cannot.
-
-    `belongs_to_call` says whether an object can reach a tensor or an ndarray of the recorded call.
-    """
+def obstacles(recorder: Recorder) -> Iterator[str]:
+    """Why the recorded graph cannot stand in for its function, if it cannot."""
     graph, guarded = recorder.graph, recorder.policy.guarded
     yield from graph.omissions
     defined = set(graph.inputs)
@@ -87,7 +76,7 @@ def obstacles(
             yield from _function_obstacles(node, defined, guarded)
         defined.update(node.outputs)
     if guarded:
-        yield from _guard_obstacles(recorder, belongs_to_call)
+        yield from _guard_obstacles(recorder)
     used = [*(value for node in graph.nodes for value in node.inputs), *graph.outputs]
     if any(value.origin == "result" and value not in defined for value in used):
         yield "it uses a tensor that a Function made and did not return"

@@ -13,12 +13,13 @@ from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor, has_handles
 from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
 from pyautograd._compiler.cache import Cache
-from pyautograd._compiler.closure_scan import is_module
 from pyautograd._compiler.executor import TieredExecutor
 from pyautograd._compiler.guards import Members
 from pyautograd._compiler.ir import Operation
+from pyautograd._compiler.ndarrays import Regions
 from pyautograd._compiler.printer import Listing
 from pyautograd._compiler.recorder import Policy, Recorder
+from pyautograd._compiler.state.scan import Reach
 from pyautograd._compiler.validate import obstacles
 from pyautograd._handles import call_marked, on_marked
 from pyautograd.autograd.grad_mode import enable_grad
@@ -92,6 +93,10 @@ def record(function: Callable[..., Any], leaves: list[Any], structure: Any) -> t
         after, new_structure = _pytree.flatten((args, kwargs))
         if new_structure != structure or list(map(id, after)) != list(map(id, leaves)):
             recorder.omit("it changes a list or a dict among its arguments")
+    if recorder.contents.overwritten:
+        outside = Regions((each, None) for each in Reach([function]).ndarrays)
+        if any(map(outside.around, recorder.contents.overwritten)):
+            recorder.omit("it changes an outside ndarray that it has used")
     return recorder, result
 
 
@@ -177,7 +182,7 @@ class TracedFunction:
             Listing(graph),
             run,
             ResultTemplate(*_pytree.flatten(result)),
-            Members(self.__wrapped__.modules() if is_module(self.__wrapped__) else ()),
+            Members(Reach([self.__wrapped__]).modules),
         )
         if self._example is None:
             self._example = trace
