@@ -34,7 +34,7 @@ def reshape(
         if order == "K":
             raise ValueError("order 'K' is not permitted for reshaping")
         order = _letter(order, asarray(a))
-    return _reshape(a, shape, order, copy=copy, **options)
+    return _reshape(a, shape, order, **options, **({} if copy is None else {"copy": copy}))
 
 
 @serves(np.ravel)

@@ -35,6 +35,19 @@ PATHS = """
 _ON_POLY1D = "polyadd polyder polydiv polyint polymul polysub polyval".split()
 
 
+_IS_NUMPY_1 = np.lib.NumpyVersion(np.__version__) < "2.0.0"
+
+
+def _array_of_numpy_1(*args: Any, copy: bool = True, **kwargs: Any) -> Any:
+    """Before NumPy 2, `copy=False` allows a copy where one is needed."""
+    return counterpart(np.array)(*args, copy=copy or None, **kwargs)
+
+
+def _undispatched(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:
+    """Like NumPy's dispatchers, the result is no Python function, which NumPy 1.26 asserts."""
+    return lambda function: functools.update_wrapper(functools.partial(function), function)
+
+
 def _undecorated(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:
     return lambda function: function
 
@@ -54,8 +67,12 @@ class _Translation:
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self.__real, name)
-        if name in ("array_function_dispatch", "set_module"):
+        if name == "array_function_dispatch":
+            value = _undispatched
+        elif name == "set_module":
             value = _undecorated
+        elif value is np.array and _IS_NUMPY_1:
+            value = _array_of_numpy_1
         elif isinstance(value, ModuleType):
             value = _Translation(value)
         elif any(vars(module).get(name) is value for module in (np, np.linalg, np.fft)):
