@@ -15,7 +15,9 @@ from pyautograd._C.kernels.indexing cimport put_into
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, LARGE, ONE_THREAD, Loop, Walk, add_strided, run_chunks, run_walk, start_walk,
 )
-from pyautograd._C.memory.array cimport NUMBER, Array, foreign_array, new_array, view_array
+from pyautograd._C.memory.array cimport (
+    NUMBER, Array, foreign_array, new_array, overlaps, view_array,
+)
 from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport BOOL, FLOAT64, UINT8
 from pyautograd._C.memory.layout cimport Layout, dense_layout, same_layout
@@ -101,12 +103,17 @@ cdef bint call_kernel(Step step, list slots, char** bases) except -1:
     returned = (<Op>step.op).kernel_many(operands, step.params)
     cdef tuple results = returned if type(returned) is tuple else (returned,)
     cdef Py_ssize_t index
+    cdef Array result
     if len(results) != len(step.outputs):
         return False
     for index in range(len(results)):
-        if not same_layout((<Array?>results[index]).layout, (<Place>step.outputs[index]).layout):
+        result = <Array?>results[index]
+        for operand in operands:
+            if overlaps(result, <Array>operand):  # whose memory will be used again
+                result = copy_as(result, result.layout.dtype_code)
+        if not same_layout(result.layout, (<Place>step.outputs[index]).layout):
             return False
-        store(slots, bases, <Place>step.outputs[index], <Array>results[index])
+        store(slots, bases, <Place>step.outputs[index], result)
     return True
 
 

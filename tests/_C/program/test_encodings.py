@@ -1,9 +1,9 @@
 """The register allocator and both instruction sets, against the interpreter, on random traces."""
 
 import math
+import os
 import struct
 
-import capstone
 import numpy as np
 import pytest
 import unicorn
@@ -240,14 +240,19 @@ def test_an_exit_returns_its_status(target, element):
 
 
 MACHINES = {
-    "x86-64": (capstone.CS_ARCH_X86, capstone.CS_MODE_64, F64X4),
-    "aarch64": (capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM, F64X2),
+    "x86-64": ("CS_ARCH_X86", "CS_MODE_64", F64X4),
+    "aarch64": ("CS_ARCH_ARM64", "CS_MODE_ARM", F64X2),
 }
 
 
 def disassembled(trace, target, buffers=2):
+    if "asan" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("capstone loads its library in a way that AddressSanitizer refuses")
+    import capstone
+
     code = trace.assemble(target, buffers)
-    found = list(capstone.Cs(*MACHINES[target][:2]).disasm_lite(bytes(code), 0))
+    machine = [getattr(capstone, name) for name in MACHINES[target][:2]]
+    found = list(capstone.Cs(*machine).disasm_lite(bytes(code), 0))
     assert sum(size for _, size, _, _ in found) == len(bytes(code))
     return [
         f"{name} {operands}".strip() for at, _, name, operands in found if at >= code.entries[0]
