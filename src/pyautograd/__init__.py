@@ -68,7 +68,7 @@ _publish(__name__)
 
 _SUBMODULES = """
     compat compiled_autograd dask derivatives fft func jit legacy linalg nn numpy onnx optim
-    optimize random return_types scipy serialization testing utils viz
+    optimize random return_types scipy serialization special testing utils viz
 """.split()
 _MEMBERS = {
     "compile": "._compile",

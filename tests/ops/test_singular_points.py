@@ -92,16 +92,19 @@ def test_ldexp_reaches_past_the_largest_power():
 
 
 EDGES = [nan, -inf, inf, 0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 0.5, 1e-30, 4e9]
+# SciPy takes a step for each unit of their order, so minutes at 4e9.
+BY_RECURRENCE = ("eval_", "hyp", "expn", "kn", "yn")
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", [name for name in OPERATORS if not name.startswith(BY_RECURRENCE)])
 def test_special_ufuncs_give_scipys_values(name, dtype):
     ufunc = getattr(special, name)
     arrays = np.array(list(itertools.product(EDGES, repeat=ufunc.nin)), dtype).T
     with np.errstate(all="ignore"):
-        expected = ufunc(*arrays)
-    found = ufunc(*(pa.tensor(each, requires_grad=True) for each in arrays)).detach().numpy()
+        expected = np.array(ufunc(*arrays))
+    found = ufunc(*(pa.tensor(each, requires_grad=True) for each in arrays))
+    found = (pa.stack(found) if ufunc.nout > 1 else found).detach().numpy()
     info = np.finfo(dtype)
     assert found.dtype == expected.dtype
     assert_allclose(found, expected, 100 * info.eps, info.tiny)

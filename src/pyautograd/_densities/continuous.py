@@ -17,7 +17,7 @@ from pyautograd._densities.elementary import (
     softplus,
     xlog1py,
 )
-from pyautograd._densities.masking import piecewise
+from pyautograd._densities.masking import piecewise, surely
 
 
 def standardize(x: Tensor, loc: Tensor | float, scale: Tensor | float) -> Tensor:
@@ -71,6 +71,8 @@ def half_cauchy(z: Tensor) -> Tensor:
 
 
 def student_t(z: Tensor, df: Tensor) -> Tensor:
+    if not surely(df < math.inf):
+        df = df.clamp(max=1e30)  # which is the normal distribution, to rounding
     half = df * 0.5
     constant = log_rising(half, 0.5) - (df * math.pi).log() * 0.5
     return constant - (half + 0.5) * (z.square() / df).log1p()

@@ -11,6 +11,8 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._C.api.ndarray import has_derivative
+from pyautograd._C.graph.state import thread_state
 
 
 def _holds(condition: Tensor | bool) -> bool | None:
@@ -35,7 +37,13 @@ def violated(condition: Tensor | bool) -> bool:
 
 def shield(keep: Tensor, *operands: Any) -> list[Any]:
     """The same values, through which derivatives pass only where `keep` is true."""
-    return [pa.where(keep, x, x.detach()) if isinstance(x, Tensor) else x for x in operands]
+    recording = bool(thread_state().observers)  # a replay may differentiate what this run does not
+    return [
+        pa.where(keep, x, x.detach())
+        if has_derivative(x) or recording and isinstance(x, Tensor)
+        else x
+        for x in operands
+    ]
 
 
 def piecewise(

@@ -15,7 +15,7 @@ import numpy as np
 
 from pyautograd import Tensor
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._extras import require
+from pyautograd._special.rules import scipy_special
 
 _TERMS = np.arange(30)
 # Of x ** -(2k + 1) in the expansion of `dawsn`: (2k - 1)!! / 2 ** (k + 1).
@@ -61,10 +61,6 @@ def _slope(formula: Callable[..., np.ndarray]) -> Callable[..., Tensor]:
     return lambda *inputs: primitive(*inputs, params=1)
 
 
-def _special() -> Any:
-    return require("scipy.special", "The derivative of a special function")
-
-
 def _falling(powers: np.ndarray, order: int) -> np.ndarray:
     """What differentiating `x ** powers` this many times brings down."""
     return np.prod(powers[:, None] - np.arange(order), axis=1)
@@ -76,7 +72,7 @@ def _odd_expansion(coefficients: np.ndarray, order: int, x: np.ndarray) -> np.nd
     return np.polyval(terms[::-1], x**-2.0) * x ** (-1.0 - order)
 
 
-def _recur(order: int, x: np.ndarray, value: np.ndarray, sign: int, source: float) -> np.ndarray:
+def _recur(order: int, x: np.ndarray, value: np.ndarray, sign: int, source: complex) -> np.ndarray:
     """A derivative of the solution of `y' = 2 * sign * x * y + source`."""
     before, value = value, 2 * sign * x * value + source
     for n in range(1, order):
@@ -87,7 +83,7 @@ def _recur(order: int, x: np.ndarray, value: np.ndarray, sign: int, source: floa
 @_slope
 def erfcx_slope(order: int, x: np.ndarray) -> np.ndarray:
     scale = 2 / math.sqrt(math.pi)
-    result = _recur(order, x, _special().erfcx(x), 1, -scale)
+    result = _recur(order, x, scipy_special().erfcx(x), 1, -scale)
     if (far := x > 7).any():
         result[far] = _odd_expansion(scale * _DAWSON * (-1.0) ** _TERMS, order, x[far])
     return result
@@ -95,9 +91,22 @@ def erfcx_slope(order: int, x: np.ndarray) -> np.ndarray:
 
 @_slope
 def dawsn_slope(order: int, x: np.ndarray) -> np.ndarray:
-    result = _recur(order, x, _special().dawsn(x), -1, 1.0)
+    result = _recur(order, x, scipy_special().dawsn(x), -1, 1.0)
     if (far := abs(x) > 7).any():
         result[far] = _odd_expansion(_DAWSON, order, x[far])
+    return result
+
+
+def wofz_derivative(order: int, z: np.ndarray) -> np.ndarray:
+    value, scale = scipy_special().wofz(z), 2j / math.sqrt(math.pi)
+    if order == 0:
+        return value
+    result = _recur(order, z, value, -1, scale)
+    if (far := abs(z) > 7).any():
+        z = z[far]
+        # The expansion holds above the real axis. A Gaussian joins it there, and doubles below.
+        gaussian = np.where(z.imag > 0, 0, _recur(order, z, np.exp(-z * z), -1, 0.0))
+        result[far] = _odd_expansion(scale * _DAWSON, order, z) + (1 + (z.imag < 0)) * gaussian
     return result
 
 
@@ -139,7 +148,7 @@ def _is_far(v: np.ndarray, x: np.ndarray) -> np.ndarray:
 @_slope
 def ive_slope(order: int, v: np.ndarray, x: np.ndarray) -> np.ndarray:
     size = abs(x)
-    result = _from_neighbours(_special().ive, [0.5, -1, 0.5], order, v, size)
+    result = _from_neighbours(scipy_special().ive, [0.5, -1, 0.5], order, v, size)
     if (far := _is_far(v, size)).any():
         result[far] = _hankel(order, v[far], size[far], -1) / math.sqrt(2 * math.pi)
     # A whole order is even or odd. At the kink that the scaling puts at zero, both sides count.
@@ -150,7 +159,7 @@ def ive_slope(order: int, v: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 @_slope
 def kve_slope(order: int, v: np.ndarray, x: np.ndarray) -> np.ndarray:
-    result = _from_neighbours(_special().kve, [-0.5, 1, -0.5], order, v, x)
+    result = _from_neighbours(scipy_special().kve, [-0.5, 1, -0.5], order, v, x)
     if (far := _is_far(v, x)).any():
         result[far] = _hankel(order, v[far], x[far], 1) * math.sqrt(math.pi / 2)
     return result

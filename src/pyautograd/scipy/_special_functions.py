@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 
 import pyautograd as pa
-from pyautograd import Tensor
+from pyautograd import Tensor, _special
+from pyautograd._C.api.ndarray import has_derivative
+from pyautograd._C.ops.pointwise.transcendental import POLYGAMMA
 from pyautograd._densities import elementary
-from pyautograd._densities.masking import violated
+from pyautograd._densities.masking import piecewise, violated
+from pyautograd._special import bessel, call, gamma
 from pyautograd.scipy._frame import (
     NotCovered,
     Routine,
     as_double,
+    as_tensor,
     differentiable,
     inexact,
+    require_default,
 )
 
 FUNCTIONS: dict[str, Routine] = {}
@@ -96,3 +101,96 @@ def multigammaln(a: Any, d: int) -> Any:
     if violated(~(a <= (d - 1) / 2)):
         raise ValueError(f"condition a > 0.5 * (d-1) ({(d - 1) / 2}) not met")
     return elementary.multigammaln(a, int(d))
+
+
+def _order(n: Any) -> Tensor:
+    if has_derivative(n):
+        raise NotCovered("an order that is being differentiated")
+    return as_tensor(n)
+
+
+@_function
+def polygamma(n: Any, x: Any) -> Any:
+    """The `n`-th derivative of `digamma`."""
+    n = _order(n).double()
+    if violated((n >= 0) & (n == n.floor())):
+        raise NotCovered("an order that is negative or not whole")
+    return POLYGAMMA(as_double(x), n)
+
+
+@_function
+def zeta(x: Any, q: Any = None, out: Any = None) -> Any:
+    """Hurwitz's zeta function, differentiable in `q`."""
+    require_default(out=(out, None))
+    if q is None:
+        raise NotCovered("q=None")
+    return gamma.zeta(*inexact(x, q))
+
+
+def _or_zero(defined: Tensor, formula: Routine, *operands: Tensor) -> Tensor:
+    return piecewise(defined, formula, lambda *_: 0.0, *operands)
+
+
+@_function
+def comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> Any:
+    """The number of ways to choose `k` of `N` things, continued to real numbers."""
+    require_default(exact=(exact, False))
+    N, k = inexact(N, k)
+    if repetition:
+        top = pa.where((N == 0) & (k == 0), N, N + k - 1)
+        return _or_zero(
+            (k >= 0) & ((N > 0) | (top == 0) & (k == 0)), _special.OPERATORS["binom"], top, k
+        )
+    return _or_zero((k <= N) & (k >= 0), _special.OPERATORS["binom"], N, k)
+
+
+@_function
+def perm(N: Any, k: Any, exact: bool = False) -> Any:
+    """The number of ways to arrange `k` of `N` things, continued to real numbers."""
+    require_default(exact=(exact, False))
+    N, k = inexact(N, k)
+    return _or_zero((k <= N) & (k >= 0), lambda N, k: call("poch", N - k + 1, k), N, k)
+
+
+@_function
+def factorial(n: Any, exact: bool = False, extend: str = "zero") -> Any:
+    """`gamma(n + 1)`, and zero for a negative `n`."""
+    require_default(exact=(exact, False), extend=(extend, "zero"))
+    n = as_double(n)
+    return _or_zero(~(n < 0), lambda n: call("gamma", n + 1), n)
+
+
+@_function
+def lambertw(z: Any, k: Any = 0, tol: float = 1e-8) -> Any:
+    """Branch `k` of the inverse of `w * exp(w)`. The result is complex."""
+    if np.ndim(k) or np.ndim(tol):
+        raise NotCovered("an array for k or tol")
+    return _special.elementary.lambertw(as_tensor(z).to(pa.complex128), params=(int(k), float(tol)))
+
+
+@_function
+def sinc(x: Any) -> Any:
+    """`sin(pi * x) / (pi * x)`."""
+    return inexact(x)[0].sinc()
+
+
+@_function
+def softplus(x: Any, **kwargs: Any) -> Any:
+    """`log(1 + exp(x))`."""
+    if kwargs:
+        raise NotCovered(f"the argument {min(kwargs)!r}")
+    return elementary.softplus(*inexact(x))
+
+
+def _spherical(kind: str) -> None:
+    def function(n: Any, z: Any, derivative: bool = False) -> Any:
+        """A spherical Bessel function of whole order, or its derivative."""
+        n, (z,) = _order(n).long(), inexact(z)
+        return bessel.spherical_slope(kind, n, z) if derivative else bessel.SPHERICAL[kind](n, z)
+
+    function.__name__ = f"spherical_{kind}"
+    _function(function)
+
+
+for _kind in bessel.SPHERICAL:
+    _spherical(_kind)

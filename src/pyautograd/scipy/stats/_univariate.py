@@ -44,6 +44,11 @@ def _positive(*shapes: Any) -> Any:
     return functools.reduce(operator.and_, [x > 0 for x in shapes]) if shapes else True
 
 
+def without_formula(*shapes: Any) -> Any:
+    """In a `Family`, what only SciPy computes."""
+    raise NotCovered("no closed form")
+
+
 @dataclass(frozen=True)
 class Family:
     """A standard distribution. Its functions take the shape parameters last."""
@@ -71,13 +76,13 @@ def _all(conditions: Sequence[Any]) -> Any:
     return functools.reduce(operator.and_, conditions)
 
 
-def _or_nan(result: Tensor, valid: Any) -> Tensor:
+def or_nan(result: Tensor, valid: Any) -> Tensor:
     if surely(valid):
         return result
     return result * pa.where(pa.as_tensor(valid), result.new_ones(()), math.nan)
 
 
-def _masked(
+def masked(
     formula: Routine, operands: Sequence[Any], inside: Sequence[Any], outside: Callable[[], Any]
 ) -> Tensor:
     """`formula(*operands)`, and `outside()` where a condition in `inside` fails.
@@ -91,7 +96,7 @@ def _masked(
     constant = pa.where(within, result, outside()).detach()
     known = _all([x == x for x in operands])
     keep = within & ~result.isinf() | ~known
-    return _or_nan(pa.where(keep, formula(*shield(keep, *operands)), constant), known)
+    return or_nan(pa.where(keep, formula(*shield(keep, *operands)), constant), known)
 
 
 class Member:
@@ -113,7 +118,7 @@ class Member:
     def _finish(self, result: Tensor) -> Tensor:
         """With the shape of all the parameters, and NaN where they are invalid."""
         parameters = [x for x in self._operands(result) if isinstance(x, Tensor)]
-        return _or_nan(pa.broadcast_tensors(*parameters)[0].clone(), self.valid)
+        return or_nan(pa.broadcast_tensors(*parameters)[0].clone(), self.valid)
 
     def _density(self, x: Any, logarithm: bool) -> Tensor:
         family, x = self.family, as_double(x)
@@ -133,8 +138,8 @@ class Member:
         if not (surely(result.isfinite()) and all(map(surely, inside))):
             inside.append(standardize(x, self.loc, self.scale).isfinite())
             formula = functools.partial(located, family.log_density)
-            result = _masked(formula, operands, inside, lambda: -math.inf)
-        return _or_nan(result if logarithm else result.exp(), self.valid)
+            result = masked(formula, operands, inside, lambda: -math.inf)
+        return or_nan(result if logarithm else result.exp(), self.valid)
 
     def logpdf(self, x: Any) -> Tensor:
         return self._density(x, True)
@@ -158,7 +163,7 @@ class Member:
             return whole.log() if logarithm else whole
 
         inside = [z >= low if family.discrete else z > low, below_end]
-        return _or_nan(_masked(formula, self._operands(x), inside, outside), self.valid)
+        return or_nan(masked(formula, self._operands(x), inside, outside), self.valid)
 
     def cdf(self, x: Any) -> Tensor:
         return self._tail(x, False, False)
@@ -175,7 +180,7 @@ class Member:
     def _end(self, end: Any) -> Tensor:
         """An end of the standard support, moved. An infinite one has no derivative."""
         operands = (as_double(end), self.loc, self.scale)
-        return _masked(lambda z, loc, scale: z * scale + loc, operands, [], lambda: math.nan)
+        return masked(lambda z, loc, scale: z * scale + loc, operands, [], lambda: math.nan)
 
     def _quantile(self, q: Any, upper: bool) -> Tensor:
         q, quantile = as_double(q), self.family.tails.quantile
@@ -187,11 +192,11 @@ class Member:
             return quantile(upper, q, *shapes) * scale + loc
 
         inside = (q > 0) & (q < 1)
-        result = _masked(formula, self._operands(q), [inside], lambda: math.nan)
+        result = masked(formula, self._operands(q), [inside], lambda: math.nan)
         if not surely(inside):
             low, high = map(self._end, self.family.ends(*self.shapes))
             result = pa.where(q == int(upper), low, pa.where(q == int(not upper), high, result))
-        return _or_nan(result, self.valid)
+        return or_nan(result, self.valid)
 
     def ppf(self, q: Any) -> Tensor:
         return self._quantile(q, False)
@@ -227,7 +232,7 @@ class Member:
 
         if family.tail_index is None:
             return formula(*self.shapes)
-        return _masked(formula, self.shapes, [family.tail_index(*self.shapes) > order], divergent)
+        return masked(formula, self.shapes, [family.tail_index(*self.shapes) > order], divergent)
 
     def stats(self, moments: str = "mv") -> Any:
         found = []
@@ -302,23 +307,23 @@ class Distribution(StandIn):
     freeze = __call__
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
         return borrowed(self, name, f"scipy.stats.{self.name}")
 
     def __reduce__(self) -> Any:
-        return _named, (self.name,)
+        return named, (self.name,)
 
     def __repr__(self) -> str:
         return f"<pyautograd.scipy.stats.{self.name}>"
 
 
-def _named(name: str) -> Any:
+def named(name: str) -> Any:
     return getattr(import_module("pyautograd.scipy.stats"), name)
 
 
 def borrowed(ours: StandIn, name: str, path: str) -> Any:
     """An attribute of the object that `ours` stands for. A method takes plain values."""
-    if name.startswith("_"):
-        raise AttributeError(name)
     value = getattr(ours._original(), name)
     return for_plain_values(value, f"{path}.{name}") if callable(value) else value
 

@@ -1,0 +1,88 @@
+"""Log densities of vectors and matrices, in the last dimensions. Leading ones broadcast.
+
+A `factor` is the lower Cholesky factor of a covariance or scale matrix.
+"""
+
+from __future__ import annotations
+
+import math
+
+import pyautograd as pa
+from pyautograd import Tensor, linalg
+from pyautograd._densities.elementary import LOG_2, LOG_ROOT_2PI, log_rising, multigammaln
+
+
+def half_log_det(factor: Tensor) -> Tensor:
+    return factor.diagonal(0, -2, -1).log().sum(-1)
+
+
+def whiten(factor: Tensor, columns: Tensor) -> Tensor:
+    return linalg.solve_triangular(factor, columns, upper=False)
+
+
+def squared_mahalanobis(residual: Tensor, factor: Tensor) -> Tensor:
+    if factor.ndim == 2 and residual.ndim > 1:  # one solve for all the points
+        columns = residual.reshape(-1, residual.shape[-1]).mT
+        return whiten(factor, columns).square().sum(0).reshape(residual.shape[:-1])
+    return whiten(factor, residual.unsqueeze(-1)).square().sum((-2, -1))
+
+
+def normal(residual: Tensor, factor: Tensor) -> Tensor:
+    constant = half_log_det(factor) + factor.shape[-1] * LOG_ROOT_2PI
+    return squared_mahalanobis(residual, factor) * -0.5 - constant
+
+
+def normal_entropy(factor: Tensor) -> Tensor:
+    return half_log_det(factor) + factor.shape[-1] * (LOG_ROOT_2PI + 0.5)
+
+
+def student_t(residual: Tensor, factor: Tensor, df: Tensor) -> Tensor:
+    half = factor.shape[-1] / 2
+    constant = log_rising(df / 2, half) - half * (df * math.pi).log() - half_log_det(factor)
+    return constant - (df / 2 + half) * (squared_mahalanobis(residual, factor) / df).log1p()
+
+
+def matrix_normal(residual: Tensor, row_factor: Tensor, column_factor: Tensor) -> Tensor:
+    rows, columns = residual.shape[-2:]
+    white = whiten(column_factor, whiten(row_factor, residual).mT)
+    scale = columns * half_log_det(row_factor) + rows * half_log_det(column_factor)
+    return white.square().sum((-2, -1)) * -0.5 - scale - rows * columns * LOG_ROOT_2PI
+
+
+def log_multivariate_beta(alpha: Tensor) -> Tensor:
+    return alpha.lgamma().sum(-1) - alpha.sum(-1).lgamma()
+
+
+def dirichlet(x: Tensor, alpha: Tensor) -> Tensor:
+    return pa.xlogy(alpha - 1, x).sum(-1) - log_multivariate_beta(alpha)
+
+
+def dirichlet_entropy(alpha: Tensor) -> Tensor:
+    mean_logs = alpha.digamma() - alpha.sum(-1, True).digamma()
+    return log_multivariate_beta(alpha) - ((alpha - 1) * mean_logs).sum(-1)
+
+
+def _log_arrangements(counts: Tensor) -> Tensor:
+    return (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
+
+
+def multinomial(counts: Tensor, p: Tensor) -> Tensor:
+    return _log_arrangements(counts) + pa.xlogy(counts, p).sum(-1)
+
+
+def dirichlet_multinomial(counts: Tensor, alpha: Tensor) -> Tensor:
+    rising = log_rising(alpha, counts).sum(-1) - log_rising(alpha.sum(-1), counts.sum(-1))
+    return _log_arrangements(counts) + rising
+
+
+def wishart(x_factor: Tensor, df: Tensor, factor: Tensor) -> Tensor:
+    size = factor.shape[-1]
+    constant = df * (half_log_det(factor) + size * LOG_2 / 2) + multigammaln(df / 2, size)
+    trace = whiten(factor, x_factor).square().sum((-2, -1))
+    return (df - size - 1) * half_log_det(x_factor) - trace / 2 - constant
+
+
+def inverse_wishart(x_factor: Tensor, df: Tensor, factor: Tensor) -> Tensor:
+    """The Wishart density with the two matrices exchanged, but for a power of each determinant."""
+    ratio = half_log_det(factor) - half_log_det(x_factor)
+    return wishart(factor, df, x_factor) + (factor.shape[-1] + 1) * ratio
