@@ -23,6 +23,7 @@ from pyautograd import random as random
 from pyautograd import return_types as return_types
 from pyautograd import scipy as scipy
 from pyautograd import serialization as serialization
+from pyautograd import special as special
 from pyautograd import testing as testing
 from pyautograd import utils as utils
 from pyautograd import viz as viz

@@ -104,8 +104,8 @@ def test_other_array_likes_are_constants():
 
 
 def test_an_argument_without_a_derivative_is_an_error():
-    with pytest.raises(NotImplementedError, match="gammainc has no derivative in argument 0"):
-        special.gammainc(leaf(2.0), 1.0).sum().backward()
+    with pytest.raises(NotImplementedError, match="jv has no derivative in argument 0"):
+        special.jv(leaf(2.0), 1.0).sum().backward()
 
 
 def test_numpy_code_catches_a_singular_matrix():

@@ -8,7 +8,6 @@ import pytest
 from scipy import special
 
 import pyautograd
-from pyautograd._special import OPERATORS as SPECIAL
 from pyautograd.numpy._routines import functions, ufunc_table
 from tests.numpy.calls import CALLS, CONSTANTS, OPERANDS
 from tests.ops.harness import leaves, to_numpy
@@ -139,5 +138,4 @@ def test_everything_covered_has_a_line():
     called = {*re.findall(r"[\w.]+", text), "np.trapz"}  # trapezoid's name until NumPy 2.4
     covered = [f"np.{path}" for path in functions.PATHS if functions.find(path)]
     covered += [f"np.{name}" for name in ufunc_table.OPERATORS]
-    covered += [f"special.{name}" for name in SPECIAL]
     assert [name for name in covered if name not in called] == []

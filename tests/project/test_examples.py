@@ -115,3 +115,17 @@ def test_gradient_clipping(run_example):
     (exploded, clipped), _ = run_example("gradient_clipping.py")
     assert np.abs(exploded).min() > 1e10
     assert 0 < np.linalg.norm(clipped) <= 1 + 1e-6
+
+
+def test_censored_survival(run_example):
+    rows, example = run_example("censored_survival.py")
+    estimates, errors = np.transpose(rows)
+    data = stats.CensoredData(example["failures"], right=example["survivors"])
+    assert_allclose(estimates, stats.gamma.fit(data, floc=0)[::2], rtol=1e-3)
+
+    def loss(theta):
+        frozen = stats.gamma(theta[0], scale=theta[1])
+        return -frozen.logpdf(example["failures"]).sum() - frozen.logsf(example["survivors"]).sum()
+
+    hessian = central_jacobian(lambda x: central_jacobian(loss, x, 1e-3), estimates, 1e-3)
+    assert_allclose(errors, np.sqrt(np.diag(np.linalg.inv(hessian))), rtol=1e-3)

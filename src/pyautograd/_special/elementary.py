@@ -87,10 +87,18 @@ _COMPOSED: dict[str, Callable[..., Tensor]] = {
 OPERATORS.update({name: real_only(operator) for name, operator in _COMPOSED.items()})
 
 ufunc("cbrt", lambda y, x: 1 / (3 * y * y))
-ufunc("exprel", lambda y, x: exprel_slope(x))
-ufunc("boxcox", lambda y, x, p: x ** (p - 1), lambda y, x, p: _boxcox_by_power(x.log(), p))
+ufunc("exprel", lambda y, x: exprel_slope(x), copies=True)
 ufunc(
-    "boxcox1p", lambda y, x, p: (1 + x) ** (p - 1), lambda y, x, p: _boxcox_by_power(x.log1p(), p)
+    "boxcox",
+    lambda y, x, p: x ** (p - 1),
+    lambda y, x, p: _boxcox_by_power(x.log(), p),
+    copies=True,
+)
+ufunc(
+    "boxcox1p",
+    lambda y, x, p: (1 + x) ** (p - 1),
+    lambda y, x, p: _boxcox_by_power(x.log1p(), p),
+    copies=True,
 )
 ufunc("log_expit", lambda y, x: (-x).sigmoid())
 ufunc("xlog1py", lambda z, x, y: y.log1p(), lambda z, x, y: _ratio(x, 1 + y))

@@ -18,6 +18,7 @@ from pyautograd import Tensor
 from pyautograd._C.api.dunders import NotCovered
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._extras import require
+from pyautograd._ops._arguments import private_copies
 
 Routine = Callable[..., Any]
 
@@ -36,6 +37,7 @@ def _total(terms: list[Tensor]) -> Tensor | None:
 
 
 class _Elementwise(Primitive):
+    elementwise = True
     saves = INPUTS | RESULT
     arity: int
     outputs: int
@@ -131,9 +133,17 @@ def from_scipy(name: str, *partials: Routine | None, outputs: int = 1) -> Routin
     return elementwise(name, len(partials), values, partial, outputs)
 
 
-def ufunc(name: str, *partials: Routine | None, outputs: int = 1) -> None:
-    """Cover one of SciPy's ufuncs for real operands. See `from_scipy`."""
-    OPERATORS[name] = real_only(from_scipy(name, *partials, outputs=outputs))
+def ufunc(name: str, *partials: Routine | None, outputs: int = 1, copies: bool = False) -> None:
+    """Cover one of SciPy's ufuncs for real operands. See `from_scipy`.
+
+    With `copies`, the caller may overwrite the inputs and the result before backward.
+    """
+    direct = from_scipy(name, *partials, outputs=outputs)
+
+    def copying(*inputs: Tensor) -> Any:
+        return private_copies(direct(*private_copies(*inputs)))[0]
+
+    OPERATORS[name] = real_only(copying if copies else direct)
 
 
 def call(name: str, *inputs: Tensor | float) -> Any:

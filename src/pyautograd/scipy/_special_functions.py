@@ -95,7 +95,7 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 @_function
 def multigammaln(a: Any, d: int) -> Any:
     """The logarithm of the gamma function of dimension `d`, for `a > (d - 1) / 2`."""
-    if not np.isscalar(d) or math.floor(d) != d:
+    if np.ndim(d) or math.floor(d) != d:
         raise ValueError("d should be a positive integer (dimension)")
     a = as_double(a)
     if violated(~(a <= (d - 1) / 2)):
@@ -137,10 +137,7 @@ def comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> An
     require_default(exact=(exact, False))
     N, k = inexact(N, k)
     if repetition:
-        top = pa.where((N == 0) & (k == 0), N, N + k - 1)
-        return _or_zero(
-            (k >= 0) & ((N > 0) | (top == 0) & (k == 0)), _special.OPERATORS["binom"], top, k
-        )
+        return call("binom", pa.where((N == 0) & (k == 0), N, N + k - 1), k)
     return _or_zero((k <= N) & (k >= 0), _special.OPERATORS["binom"], N, k)
 
 

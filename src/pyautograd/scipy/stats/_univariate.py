@@ -261,7 +261,8 @@ class Member:
             raise NotCovered("a moment that does not exist")
         mean, variance, skewness, kurtosis = found + [self._finish(as_double(1.0))] * (4 - order)
         central = [1, 0, variance, skewness * variance**1.5, (kurtosis + 3) * variance**2]
-        return sum(math.comb(order, k) * central[k] * mean ** (order - k) for k in range(order + 1))
+        terms = [math.comb(order, k) * central[k] * mean ** (order - k) for k in range(order + 1)]
+        return functools.reduce(operator.add, terms)
 
 
 # The name of the argument that each method takes before the parameters, if it has one.

@@ -1,0 +1,53 @@
+"""Points outside a support, far tails, what is left to SciPy, and PyTorch's names."""
+
+import mpmath
+import numpy as np
+import pytest
+import scipy.special
+import scipy.stats
+from numpy.testing import assert_allclose
+
+import pyautograd as pa
+from pyautograd.derivatives import grad
+from pyautograd.scipy import ndimage, special, stats
+from tests.scipy.rows.stats import CONTINUOUS
+
+
+@pytest.mark.parametrize("name", sorted(set(CONTINUOUS) - {"vonmises"}))
+def test_points_outside_leave_the_gradient_of_others_alone(name):
+    shapes, points = CONTINUOUS[name]
+    theta = [float(np.ravel(x)[0]) for x in shapes] + [0.0, 1.0]
+    x = np.array([points[0], -np.inf, -3, 0, 7, np.inf])
+    for method in ("logpdf", "cdf", "logsf"):
+        ours = getattr(getattr(stats, name), method)
+        alone = grad(lambda theta, f=ours: f(x[0], *theta))(theta)
+        assert_allclose(grad(lambda theta, f=ours: f(x, *theta)[0])(theta), alone, 1e-12)
+    expected = getattr(scipy.stats, name).cdf(x, *theta)
+    assert_allclose(getattr(stats, name).cdf(x, *theta), expected, 1e-7)
+
+
+def test_a_tail_that_underflows_has_a_logarithm():
+    def exact(a):
+        return mpmath.log(mpmath.gammainc(a, 2000, regularized=True))
+
+    assert_allclose(stats.gamma.logsf(2000, 2.5), float(exact(2.5)), 1e-13)
+    assert_allclose(grad(lambda a: stats.gamma.logsf(2000, a))(2.5), float(mpmath.diff(exact, 2.5)))
+
+
+def test_other_names_take_plain_values_only():
+    x = np.array([1.0, 4.0, 2.0])
+    assert_allclose(ndimage.uniform_filter(pa.tensor(x), 3), [2, 7 / 3, 8 / 3])
+    assert stats.norm(1, 2).rvs(random_state=0) == scipy.stats.norm(1, 2).rvs(random_state=0)
+    with pytest.raises(TypeError, match="uniform_filter has no derivative"):
+        grad(lambda x: ndimage.uniform_filter(x, 3).sum())(x)
+    with pytest.raises(TypeError, match="factorial with exact=True"):
+        grad(lambda n: special.factorial(n, exact=True))(3.0)
+
+
+def test_pytorchs_names():
+    x = pa.tensor([0.2, 0.7], dtype=pa.float64, requires_grad=True)
+    assert all(callable(getattr(pa.special, name)) for name in pa.special.__all__)
+    assert_allclose(pa.special.i0e(x).detach(), scipy.special.i0e([0.2, 0.7]))
+    assert_allclose(pa.special.chebyshev_polynomial_v(x, 2).detach(), [-1.24, -0.44])
+    assert pa.gradcheck(pa.special.gammainc, (x, x))
+    assert pa.gradcheck(lambda x: pa.special.multigammaln(x + 1, 2), x)
