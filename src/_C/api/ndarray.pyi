@@ -20,7 +20,7 @@ class Shortcut:
     def __new__(
         cls,
         general: Callable[..., Any],
-        operator: Callable[..., Tensor],
+        operator: Callable[..., Any],
         form: str,
         required: int,
         gives_scalars: bool,

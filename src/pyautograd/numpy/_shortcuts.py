@@ -15,7 +15,7 @@ from pyautograd.numpy import _constructors, _methods  # noqa: F401  (the general
 from pyautograd.numpy._dispatch import FUNCTIONS, counterpart
 
 
-def _shortcut(general: Any, operator: Callable[..., Tensor], form: str, gives_scalars: bool) -> Any:
+def _shortcut(general: Any, operator: Callable[..., Any], form: str, gives_scalars: bool) -> Any:
     """Letters of `form` after a "|" are optional."""
     required = len(form.partition("|")[0])
     shortcut = Shortcut(general, operator, form.replace("|", ""), required, gives_scalars)
@@ -23,7 +23,7 @@ def _shortcut(general: Any, operator: Callable[..., Tensor], form: str, gives_sc
 
 
 def _speed_up(
-    real: Any, operator: Callable[..., Tensor], form: str, gives_scalars: bool = True
+    real: Any, operator: Callable[..., Any], form: str, gives_scalars: bool = True
 ) -> Any:
     FUNCTIONS[real] = ours = _shortcut(counterpart(real), operator, form, gives_scalars)
     ours.__module__ = f"pyautograd.{real.__module__}"
