@@ -205,6 +205,4 @@ def load(name: str) -> Library:
 def is_installed(name: str) -> bool:
     if name in ("casadi_c", "c") and shutil.which("cc") is None:
         return False
-    if name == "scan" and not hasattr(importlib.import_module("pyautograd.func"), "scan"):
-        return False
     return importlib.util.find_spec(MODULES[name]) is not None

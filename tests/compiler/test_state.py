@@ -569,3 +569,21 @@ def test_explain():
     assert "eig" in lines["kernel calls, for operators that have no instructions"]
     assert "scale" in lines["guarded Python state"]
     assert lines["guarded ndarray contents"] == "data"
+
+
+def test_the_rows_of_an_ndarray_stay_right_as_it_changes():
+    rows = np.ones((20, 3))
+    function = lambda x: sum((x * x - row).sin() for row in rows).sum()
+    compiled = Counted(function)
+    for rows[7] in (1, 1, 1, 2, 3, 4):
+        assert_agrees(compiled, function)
+    assert compiled.runs == 2
+
+
+def test_the_state_that_a_scan_reads_is_guarded():
+    settings = types.SimpleNamespace(rate=2.0, shift=np.ones(3))
+    step = lambda carry, _: ((carry * settings.rate + settings.shift).sin(), None)
+    function = lambda x: pa.func.scan(step, x, pa.zeros(40))[0].sum()
+    compiled = Counted(function)
+    for settings.rate, settings.shift[0] in [(0.5, 1), (0.5, 1), (0.25, 1), (0.25, 2), (0.25, 3)]:
+        assert_agrees(compiled, function)

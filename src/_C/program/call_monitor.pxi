@@ -28,6 +28,7 @@ cdef class CallMonitor:
     cdef set known      # the addresses of code objects and of builtins' definitions
     cdef list alive     # so that those addresses are not used again
     cdef PyFrameObject* muted
+    cdef PyObject* outer  # the monitor of an enclosing call, which hears everything first
 
     def __cinit__(self):
         self.known, self.alive = set(), []
@@ -54,6 +55,7 @@ cdef class CallMonitor:
         cdef Py_tracefunc previous = thread.c_profilefunc
         cdef PyObject* argument = thread.c_profileobj
         self.alive.append(or_missing(argument))
+        self.outer = argument if previous == hear else NULL
         PyEval_SetProfile(hear, <PyObject*>self)
         try:
             return function(*args, **kwargs), thread.c_profileobj == <PyObject*>self
@@ -64,6 +66,8 @@ cdef class CallMonitor:
 
 cdef int hear(PyObject* listener, PyFrameObject* frame, int event, PyObject* argument) except -1:
     cdef CallMonitor monitor = <CallMonitor>listener
+    if monitor.outer != NULL:
+        hear(monitor.outer, frame, event, argument)
     if monitor.muted != NULL:
         if event == PyTrace_RETURN and frame == monitor.muted:
             monitor.muted = NULL

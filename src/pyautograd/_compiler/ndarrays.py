@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.graph.tensor import Handle, Tensor
 from pyautograd._C.program import access
 from pyautograd._compiler.arguments import Arguments
+from pyautograd._compiler.blocks import is_one_segment
 from pyautograd._compiler.contents import address_of
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.validate import NotCaptured
@@ -28,6 +30,8 @@ HARMLESS = frozenset(
     "T dtype itemsize mT nbytes ndim ravel reshape shape size squeeze strides swapaxes transpose "
     "watch".split()
 )
+_MOST_FROZEN = 16  # elements; programs fold an operand so small into their instructions
+_MOST_LIVE_VIEWS = 16  # each is an argument of every run, which costs more than comparing it
 
 
 class Watch:
@@ -37,7 +41,7 @@ class Watch:
         self.position = position
         self.ndarray = ndarray
         self.contents = ndarray.tobytes()
-        self.was_read = self.is_operand = False
+        self.was_read = False
         self.stand_in = ndarray.view(Watched)
         self.stand_in.watch = self
 
@@ -179,7 +183,8 @@ class Regions:
 class Ndarrays:
     """Sorts the captured values that stand for ndarrays, and rewrites `graph` to keep them live.
 
-    `others` are the ndarrays within the function's reach that had no stand-ins.
+    `others` are the ndarrays within the function's reach that had no stand-ins. `live` has the
+    watches of those that went only into operators. Any other's contents must be guarded.
     """
 
     def __init__(
@@ -188,6 +193,7 @@ class Ndarrays:
         values: Sequence[Value],
         watches: Sequence[Watch],
         others: Sequence[np.ndarray],
+        numpy_has_computed: bool,
     ) -> None:
         self.temporaries: set[int] = set()  # the storages of those that the function made itself
         self.pinned = False  # whether the function may also know an input by another name
@@ -195,29 +201,47 @@ class Ndarrays:
         self._inputs = Regions((w.ndarray, w) for w in watches if w.position is not None)
         captured = [(watch.ndarray, watch) for watch in watches if watch.position is None]
         self._captured = Regions([*captured, *((each, None) for each in others)])
+        found = []
+        for value in values:
+            memory = raw_ndarray(value.tensor)
+            found.append((value, self._source_of(value, memory), address_of(memory)))
+        views = Counter(watch for watch, _ in {(watch, address) for _, watch, address in found})
+        self.live = {
+            watch
+            for watch, count in views.items()
+            if watch and not (watch.was_read or numpy_has_computed or self.temporaries)
+            if count <= _MOST_LIVE_VIEWS or watch.position is not None
+        }
+        self._rewrite(graph, found)
+
+    def _rewrite(self, graph: Graph, found: list[tuple[Value, Watch | None, int]]) -> None:
         first: dict[Any, Value] = {}
         same: dict[Value, Value] = {}
         views: list[Operation] = []
-        for value in values:
-            memory = raw_ndarray(value.tensor)
-            watch = self._source_of(value, memory)
-            place = watch, address_of(memory), value.layout, access.is_borrowed(value.tensor)
-            same[value] = first.setdefault(place, value)
-            if watch is not None:
-                watch.is_operand = True
-            if watch is not None and watch.position is not None:
-                offset = place[1] - address_of(watch.ndarray)
-                whole = graph.inputs[watch.position]
-                if (offset, value.layout, place[3]) == (0, whole.layout, True):
+        constants: list[Operation] = []
+        may_freeze = bool(found) and is_one_segment(graph)
+        for value, watch, address in found:
+            tensor, borrowed = value.tensor, access.is_borrowed(value.tensor)
+            same[value] = first.setdefault((watch, address, value.layout, borrowed), value)
+            is_small = tensor.numel() <= _MOST_FROZEN and access.is_dense(value.layout)
+            if may_freeze and borrowed and is_small and watch and watch not in self.live:
+                node = Operation("constant", access.snapshot(tensor), (), outputs=[value])
+                constants.append(node)
+            elif watch is not None and watch.position is not None:
+                offset, whole = address - address_of(watch.ndarray), graph.inputs[watch.position]
+                if (offset, value.layout, borrowed) == (0, whole.layout, True):
                     same[value] = whole
-                view = functools.partial(access.view_at, value.layout, offset, place[3])
-                views.append(Operation("call", view, [whole], outputs=[value]))
-                value.origin, value.tensor, value.node = "result", None, views[-1]
+                view = functools.partial(access.view_at, value.layout, offset, borrowed)
+                node = Operation("call", view, [whole], outputs=[value])
+                views.append(node)
+            else:
+                continue
+            value.origin, value.tensor, value.node = "result", None, node
         for node in graph.nodes if same else ():
             if node.kind == "op" and not node.is_view():
                 node.inputs = [same.get(value, value) for value in node.inputs]
         used = {value for node in graph.nodes for value in node.inputs} | set(graph.outputs)
-        graph.nodes[:0] = [node for node in views if node.outputs[0] in used]
+        graph.nodes[:0] = [node for node in views + constants if node.outputs[0] in used]
 
     def _source_of(self, value: Value, memory: np.ndarray) -> Watch | None:
         owner = access.foreign_owner(value.tensor)
@@ -233,9 +257,3 @@ class Ndarrays:
         if not inputs and memory.size:
             self.temporaries.add(value.storage)
         return inputs[0] if inputs else None
-
-    def live(self, numpy_has_computed: bool) -> set[Watch]:
-        """Those that went only into operators. Any other's contents may have become constants."""
-        if numpy_has_computed or self.temporaries:
-            return set()
-        return {watch for watch in self._watches if watch.is_operand and not watch.was_read}

@@ -115,12 +115,13 @@ class RecordedCall:
             [value for value in recorder.captured if recorder.is_new(value.tensor)],
             self._watches + state.watches(),
             [each.array for each in state.ndarrays.values() if each.watch is None],
-        )
-        live = ndarrays.live(
             recorder.saw_numpy_scalars
             or bool(recorder.contents.overwritten)
-            or self._monitor.may_have_read_ndarrays()
+            or self._monitor.may_have_read_ndarrays(),
         )
+        live = ndarrays.live
+        for watch in live:
+            watch.contents = b""  # the graph keeps the watch, and has no use for this copy
         guards = state.guards(live, held, set(map(id, captured)))
         if (path := guards.changed(self._arguments.objects)) is not None:
             self._refuse_change(path)

@@ -46,6 +46,7 @@ class Monitor(CallMonitor):
             result, heard_all = self.run(function, args, kwargs)
         finally:
             self._snapshot.restore()
+            self._when_unmuted = self._snapshot.imported  # a cycle would keep the state alive
         if not heard_all:
             self._refuse("it starts or stops a profiler")
         if self._snapshot.has_drawn():

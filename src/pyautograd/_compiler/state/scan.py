@@ -34,6 +34,7 @@ import numpy as np
 
 from pyautograd._C.graph.tensor import Handle, Tensor, open_handles
 from pyautograd._C.program.access import ANY, MISSING, Check, Load
+from pyautograd._compiler.ndarrays import Watched
 from pyautograd._compiler.state import natives
 from pyautograd._compiler.state.bytecode import Use, uses_of
 from pyautograd._compiler.state.libraries import (
@@ -384,6 +385,7 @@ class Scan:
             self.found_ndarray(index, index)
             if value.dtype.hasobject and not CONSTANTS.issuperset(map(type, value.flat)):
                 self._part(index, np.ndarray.tolist, "")
+            return not isinstance(value, Watched)
         elif issubclass(native, (list, tuple)):
             self._visit_items(index, value, (list if isinstance(value, list) else tuple))
         elif issubclass(native, dict):

@@ -191,7 +191,8 @@ class Guards:
         self._pins = {
             index
             for index, step in enumerate(steps)
-            if step.check is Check.IDENTICAL and isinstance(step.value, (Tensor, np.ndarray))
+            if step.check in (Check.IDENTICAL, Check.NDARRAY)
+            and isinstance(step.value, (Tensor, np.ndarray))
         }
 
     def changed(self, roots: tuple[Any, ...]) -> str | None:
@@ -200,6 +201,6 @@ class Guards:
         return None if failure is None else self.paths[failure[0]]
 
     def fails_by_rebinding(self, roots: tuple[Any, ...]) -> bool:
-        """Whether another tensor or ndarray has taken the place of one that was captured."""
+        """Whether a captured tensor or ndarray has been replaced, or a frozen one has changed."""
         failure = self.core.failure(roots)
         return failure is not None and failure[0] in self._pins
