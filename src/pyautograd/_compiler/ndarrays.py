@@ -219,12 +219,12 @@ class Ndarrays:
         same: dict[Value, Value] = {}
         views: list[Operation] = []
         constants: list[Operation] = []
-        may_freeze = bool(found) and is_one_segment(graph)
+        may_freeze = bool(found) and is_one_segment(graph)  # which never writes or returns them
         for value, watch, address in found:
             tensor, borrowed = value.tensor, access.is_borrowed(value.tensor)
             same[value] = first.setdefault((watch, address, value.layout, borrowed), value)
             is_small = tensor.numel() <= _MOST_FROZEN and access.is_dense(value.layout)
-            if may_freeze and borrowed and is_small and watch and watch not in self.live:
+            if may_freeze and is_small and watch and watch not in self.live:
                 node = Operation("constant", access.snapshot(tensor), (), outputs=[value])
                 constants.append(node)
             elif watch is not None and watch.position is not None:
@@ -238,7 +238,7 @@ class Ndarrays:
                 continue
             value.origin, value.tensor, value.node = "result", None, node
         for node in graph.nodes if same else ():
-            if node.kind == "op" and not node.is_view():
+            if node.kind == "op" and not node.is_view() or node.kind == "block" and may_freeze:
                 node.inputs = [same.get(value, value) for value in node.inputs]
         used = {value for node in graph.nodes for value in node.inputs} | set(graph.outputs)
         graph.nodes[:0] = [node for node in views + constants if node.outputs[0] in used]

@@ -119,6 +119,7 @@ class CompiledFunction:
         try:
             if not self._lifts and any(e.guards.fails_by_rebinding(roots) for e in known.entries):
                 self._lifts, known.entries = True, ()
+            self._lifts |= any(entry.guards.fails_by_contents(roots) for entry in known.entries)
             self._credit = min(self._credit, _MOST_CREDIT) - _HITS_PER_RECORDING
             recording = RecordedCall(self._function, arguments, self._lifts)
             try:

@@ -28,7 +28,7 @@ def _origin(module: str, file: str | None) -> Origin:
     is_standard = package in sys.stdlib_module_names or package.startswith("_frozen_importlib")
     if is_standard and (not file or not file.endswith(".py") or file.startswith(_folder("os"))):
         return "standard"
-    return "user"
+    return "standard" if file is None and module.startswith("namedtuple_") else "user"
 
 
 def origin_of_globals(namespace: dict[str, Any]) -> Origin:

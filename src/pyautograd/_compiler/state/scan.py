@@ -14,7 +14,7 @@ import logging
 import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import resolve_name
@@ -321,6 +321,11 @@ class Scan:
         for name, member in members.items():
             # Python and libraries call methods that the user's code never names.
             is_method = hasattr(type(member), "__get__") and not isinstance(member, _FIELDS)
+            if (
+                name == "__repr__"
+                and origin_of_globals(getattr(member, "__globals__", {})) != "user"
+            ):
+                continue  # a dataclass's, whose closure has a set of the calls in progress
             if is_method or not name.startswith("__") or callable(member):
                 place = Place(Load.MEMBER, index, name, f"{cls.__name__}.{name}", cls)
                 self._offer(name, place, is_method or name in facts.inherited_names)
@@ -414,7 +419,9 @@ class Scan:
                 self._part(index, operator.attrgetter("__wrapped__"), "")
         elif origin == "user" and not hasattr(native, "__get__"):
             self.found_unguardable(f"`{path}` is a {native.__name__}, whose state is hidden in C")
-        elif native.__eq__ is not object.__eq__ and native.__hash__ and origin != "user":
+        elif (
+            origin != "user" and native.__eq__ is not object.__eq__ and isinstance(value, Hashable)
+        ):
             self.require(index, Check.ACCEPTED, partial(operator.eq, value))  # such as a date
             return type(value) is not native
         self.pin(index)

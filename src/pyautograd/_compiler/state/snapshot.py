@@ -188,11 +188,10 @@ class Guards:
         self.contents = [
             s.place.path for s in steps if s.check is Check.NDARRAY and s.expected[3] is not None
         ]
-        self._pins = {
-            index
+        self._array_checks = {
+            index: step.check
             for index, step in enumerate(steps)
-            if step.check in (Check.IDENTICAL, Check.NDARRAY)
-            and isinstance(step.value, (Tensor, np.ndarray))
+            if isinstance(step.value, (Tensor, np.ndarray))
         }
 
     def changed(self, roots: tuple[Any, ...]) -> str | None:
@@ -200,7 +199,13 @@ class Guards:
         failure = self.core.failure(roots)
         return None if failure is None else self.paths[failure[0]]
 
-    def fails_by_rebinding(self, roots: tuple[Any, ...]) -> bool:
-        """Whether a captured tensor or ndarray has been replaced, or a frozen one has changed."""
+    def _failed_array_check(self, roots: tuple[Any, ...]) -> Check | None:
         failure = self.core.failure(roots)
-        return failure is not None and failure[0] in self._pins
+        return None if failure is None else self._array_checks.get(failure[0])
+
+    def fails_by_rebinding(self, roots: tuple[Any, ...]) -> bool:
+        """Whether another tensor or ndarray has taken the place of one that was captured."""
+        return self._failed_array_check(roots) is Check.IDENTICAL
+
+    def fails_by_contents(self, roots: tuple[Any, ...]) -> bool:
+        return self._failed_array_check(roots) is Check.NDARRAY
