@@ -56,7 +56,7 @@ static void run_chunk(void *pointer, Py_ssize_t chunk) {
     if (chunk) column = chunk * CHUNK % columns, row = chunk * CHUNK / columns % job->shape[1], plane = chunk * CHUNK / columns / job->shape[1];
     while (left) {
         const Py_ssize_t count = least(least(job->block, columns - column), left);
-        const int prefetches = length >= STREAMED_FROM && column + 2 * count <= columns;
+        const int prefetches = length >= STREAMED_FROM && job->member_count > 1 && column + 2 * count <= columns;
         const Stream *stream = job->streams;
         for (const Member *member = job->members; member < job->members + job->member_count; member++) {
             for (int i = 0; i < member->count; i++, stream++) {

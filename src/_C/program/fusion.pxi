@@ -322,7 +322,9 @@ cdef Fusion new_fusion(Step step, dict kernels):
     job.member_count, job.total_count = fusion.members.size // sizeof(Member), len(fusion.totals)
     for index in range(3):
         job.shape[2 - index] = shape.shape[shape.ndim - 1 - index] if index < shape.ndim else 1
-    job.block = STREAMED_BLOCK_BYTES // widest if length >= STREAMED_FROM else LONGEST_BLOCK
+    job.block = LONGEST_BLOCK
+    if length >= STREAMED_FROM and job.member_count > 1:
+        job.block = STREAMED_BLOCK_BYTES // widest
     while job.block * width > SCRATCH_BYTES:
         job.block //= 2
     return fusion

@@ -281,7 +281,10 @@ cdef class FusionGroup:
 
     cdef int close(self, list steps) except -1:
         cdef Step member, fused
-        if len(self.members) == 1 and self.length < ALONE_FROM:
+        if len(self.members) == 1 and (
+            self.length < ALONE_FROM or self.length > ONE_THREAD_UP_TO
+            and (<Step>self.members[0]).formula == native.FORMULA_copy  # memcpy is the faster
+        ):
             steps.append(self.members[0])
         elif self.members:
             fused = new_step(FUSED, [], [])
