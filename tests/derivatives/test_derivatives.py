@@ -103,6 +103,23 @@ def test_each_operator_agrees_with_the_closed_form(compile):
         assert_allclose(tall(x[:2]), decay_slopes(x))
 
 
+@pytest.mark.parametrize(
+    "f",
+    [
+        cubes,
+        lambda x: x[:1] ** 2,
+        lambda x: cubes(x).astype(onp.float32),
+        lambda x: pa.sum(x**2),
+        lambda x: 1.0,
+        lambda x: stop_gradient(x).sum(),
+    ],
+)
+def test_the_usual_call_agrees_with_the_general_one(f):
+    (value, slope), (expected, (general,)) = value_and_grad(f)(X), value_and_grad(f, (0,))(X)
+    assert type(value) is float and value == expected
+    assert type(slope) is onp.ndarray and slope.flags.owndata and slope.tolist() == general.tolist()
+
+
 def test_products():
     v = onp.array([1.0, 2.0, 3.0])
     assert jvp(cubes, (X,), (v,)) == jvp(cubes, X, [1, 2, 3]) == (cubes(X), 3 * X**2 @ v)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence, Set
 from contextvars import ContextVar
-from numbers import Integral
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of, is_scalar
@@ -26,15 +27,22 @@ from pyautograd.derivatives._values import (
 ArgNums: TypeAlias = "int | Sequence[int]"
 Exporter: TypeAlias = Callable[[Tensor, bool], Any]
 
-_NO_NAMES: Set[str] = frozenset()
-# The innermost call whose function is running.
-RUNNING: ContextVar[Call | None] = ContextVar("running", default=None)
+_INTEGERS = (int, np.integer)
+
+
+class Running:
+    """A call whose function is running. `suspects` is what `_audit` tells it."""
+
+    suspects: Set[str] = frozenset()
+
+
+RUNNING: ContextVar[Running | None] = ContextVar("running", default=None)  # the innermost
 
 
 def _positions(argnums: ArgNums, count: int) -> list[int]:
     numbers = argnums if isinstance(argnums, (tuple, list, range)) else (argnums,)
     if not numbers or not all(
-        isinstance(each, Integral) and -count <= each < count for each in numbers
+        isinstance(each, _INTEGERS) and -count <= each < count for each in numbers
     ):
         raise ValueError(f"argnums={argnums!r} must name some of the {count} positional arguments.")
     positions = [int(number) % count for number in numbers]
@@ -43,16 +51,11 @@ def _positions(argnums: ArgNums, count: int) -> list[int]:
     return positions
 
 
-class Call:
+class Call(Running):
     """A function with its arguments. `primals` are the leaves of those that `argnums` names.
 
     After `run`, `outputs` is the tree of the result and `aux` is what came with it.
     """
-
-    __slots__ = (
-        *("args", "argnums", "aux", "function", "has_aux", "inputs", "is_transformed", "kwargs"),
-        *("may_be_followed", "outputs", "primals", "scalars", "suspects", "unfollowed"),
-    )
 
     def __init__(
         self,
@@ -66,12 +69,11 @@ class Call:
         self.argnums: int | list[int]
         if type(argnums) is int and 0 <= argnums < len(args):
             self.argnums, chosen = argnums, args[argnums]
-        elif isinstance(argnums, (int, Integral)):
+        elif isinstance(argnums, _INTEGERS):
             (self.argnums,), chosen = _positions(argnums, len(args)), args[argnums]
         else:
             self.argnums = _positions(argnums, len(args))
             chosen = tuple(args[position] for position in self.argnums)
-        self.suspects: Set[str] = _NO_NAMES  # see `_audit`
         self.inputs = inputs = Tree(chosen)
         self.primals = [inexact_tensor(leaf, "argument") for leaf in inputs.leaves]
         self.scalars = list(map(is_number, inputs.leaves))
@@ -100,6 +102,10 @@ class Call:
             result = self.function(*args, **self.kwargs)
         finally:
             RUNNING.reset(token)
+        return self.take(result)
+
+    def take(self, result: Any) -> list[Tensor]:
+        """The tensors of what the function returned."""
         if self.has_aux:
             if not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise TypeError("With has_aux=True, the function must return (value, aux).")

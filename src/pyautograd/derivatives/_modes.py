@@ -25,19 +25,37 @@ from pyautograd.derivatives._calls import RUNNING, Call, Exporter
 from pyautograd.derivatives._values import as_array
 
 
+def kept_from_reset(outputs: list[Tensor], written: WrittenArrays) -> list[Tensor]:
+    """An output may be a work array, which `release` is about to reset."""
+    return [output.clone() for output in outputs] if written.survivors() else outputs
+
+
+def release(leaves: list[Tensor], written: WrittenArrays) -> None:
+    """End a call on the tape: its leaves, and the work arrays that it wrote, become constants."""
+    for leaf in leaves:
+        leaf.requires_grad = False
+    for base in written.survivors():
+        if not survey([base])[0]:
+            written.forget(base)
+
+
 class Recording:
     """The graph of one call."""
 
     __slots__ = ("_ends", "_is_followed", "_sources", "call", "outputs", "unwrap")
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, made: tuple[Any, list[Tensor]] | None = None) -> None:
+        """`made` is the one primal's edge and the outputs, if the function has run already."""
         self.call = call
         self.unwrap: Callable[[Tensor], Tensor] | None = None
         # Whether a derivative outside this call needs the results' history; None until known.
         self._is_followed = None if call.may_be_followed else False
         self._sources: list[Any] = []
         state = thread_state()
-        if call.is_transformed or state.inference:
+        if made is not None:
+            self._sources.append(GradientEdge(*made[0]))
+            self._end_at(made[1])
+        elif call.is_transformed or state.inference:
             self._record_in_level()
         else:
             with WrittenArrays() as written:
@@ -59,17 +77,14 @@ class Recording:
                     leaves.append(source)
                 self._sources.append(GradientEdge(*gradient_edge(source)))
                 inputs.append(source.clone())
-            self.outputs = call.run(inputs)
-            if written.survivors():  # an output may be a work array, which is about to be reset
-                self.outputs = [output.clone() for output in self.outputs]
-            self._ends = {i: y for i, y in enumerate(self.outputs) if y.requires_grad}
+            self._end_at(kept_from_reset(call.run(inputs), written))
         finally:
             state.grad_enabled = was_enabled
-            for leaf in leaves:
-                leaf.requires_grad = False
-            for base in written.survivors():
-                if not survey([base])[0]:
-                    written.forget(base)
+            release(leaves, written)
+
+    def _end_at(self, outputs: list[Tensor]) -> None:
+        self.outputs = outputs
+        self._ends = {i: y for i, y in enumerate(outputs) if y.requires_grad}
 
     def _record_in_level(self) -> None:
         call = self.call

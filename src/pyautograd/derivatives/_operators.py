@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import update_wrapper
 from types import FunctionType, MethodType
@@ -16,6 +17,7 @@ from pyautograd._pytree import describe
 from pyautograd.derivatives._calls import ArgNums, Call
 from pyautograd.derivatives._jacobians import jacobian_blocks
 from pyautograd.derivatives._modes import Recording
+from pyautograd.derivatives._shortcut import short_gradient
 from pyautograd.derivatives._values import as_plain
 
 _NAN_ADVICE = (
@@ -37,11 +39,15 @@ class Derivative:
         update_wrapper(self, f, updated=())
         self._original, self._argnums, self._has_aux, self._compile = f, argnums, has_aux, compile
         self._has_warned = False
+        self._is_usual = type(argnums) is int and argnums == 0 and not has_aux
         self._function = f
         if compile:
             from pyautograd.derivatives._compiled import compiled  # it loads the compiler
 
             self._function = compiled(f, argnums)
+
+    @abstractmethod
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
 
     def __reduce__(self) -> tuple[Any, ...]:
         arguments = self._original, self._argnums, self._has_aux, self._compile
@@ -54,13 +60,13 @@ class Derivative:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._original!r}>"
 
-    def _warn_of_nan(self, values: Sequence[Tensor], slopes: Sequence[Tensor], depth: int) -> None:
+    def _warn_of_nan(self, values: Sequence[Any], slopes: Sequence[Any], depth: int) -> None:
         for slope in slopes:
-            numbers = raw_ndarray(slope)
+            numbers = slope if type(slope) is np.ndarray else raw_ndarray(slope)
             square = np.vdot(numbers, numbers)  # the quickest sign of a NaN
             if square == square or self._has_warned or not np.isnan(numbers).any():
                 continue
-            if all(np.isfinite(raw_ndarray(value)).all() for value in values):
+            if all(np.isfinite(y if type(y) is float else raw_ndarray(y)).all() for y in values):
                 self._has_warned = True
                 warnings.warn(_NAN_ADVICE, RuntimeWarning, stacklevel=depth + 1)
 
@@ -70,8 +76,15 @@ class ValueAndGradient(Derivative):
         return self._evaluate(args, kwargs)
 
     def _evaluate(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        call = Call(self._function, args, kwargs, self._argnums, self._has_aux)
-        recording = Recording(call)
+        found = short_gradient(self._function, args, kwargs) if args and self._is_usual else None
+        if type(found) is tuple:
+            self._warn_of_nan(found[:1], found[1:], depth=3)
+            return (found[0], found[1].item()) if type(args[0]) is float else found
+        if isinstance(found, Recording):
+            recording = found
+        else:
+            recording = Recording(Call(self._function, args, kwargs, self._argnums, self._has_aux))
+        call = recording.call
         value = _objective(call, recording.outputs)
         gradients = recording.pull((None,), keep=False)
         export = recording.export

@@ -25,8 +25,6 @@ _AUGMENTED = "add sub mul truediv floordiv mod pow matmul".split()
 class BoxCall(Call):
     """A call by one of HIPS autograd's operators."""
 
-    __slots__ = ()
-
     def __init__(self, fun: Callable[..., Any], x: Any, has_aux: bool = False) -> None:
         super().__init__(fun, (x,), {}, 0, has_aux)
         self.unfollowed = as_real
