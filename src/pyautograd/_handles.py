@@ -79,7 +79,7 @@ def call_repeatably(
                 copies.append(tensor.clone())
             given[place] = _array_of(copies[-1], scalars[place]) if place in scalars else tensor
         array_args, array_kwargs = unflatten(structure, given)
-        results, result_structure = flatten(_marked(function(*array_args, **array_kwargs)))
+        results, result_structure = flatten(marked(function(*array_args, **array_kwargs)))
         if any(copy._version for copy in copies):
             raise RuntimeError(
                 "A checkpointed function runs twice, so it must not write into an array that it "
@@ -88,7 +88,7 @@ def call_repeatably(
         return tuple(results)
 
     results = run(on_tensors, *tensors)
-    return _unmarked(unflatten(result_structure, map(_writable, results)))
+    return unmarked(unflatten(result_structure, map(_writable, results)))
 
 
 def _writable(result: Any) -> Any:
@@ -109,19 +109,19 @@ def _mark(leaf: Any) -> Any:
     return (_Scalar if leaf._is_scalar else _Array)(open_handles(leaf))
 
 
-def _marked(tree: Any) -> Any:
+def marked(tree: Any) -> Any:
     """`tree` with each array as a container of its tensor, so that its structure says which."""
     return map_leaves(_mark, tree)
 
 
-def _unmarked(tree: Any) -> Any:
-    """Undo `_marked`."""
+def unmarked(tree: Any) -> Any:
+    """Undo `marked`."""
     if isinstance(tree, (_Array, _Scalar)):
         return _array_of(tree.tensor, type(tree) is _Scalar)
     if not is_container(tree):
         return tree
     kind, keys, extra, children = flatten(tree)[1]  # type: ignore[misc]
-    branches = map(_unmarked, tree if keys is None else tree.values())
+    branches = map(unmarked, tree if keys is None else tree.values())
     return unflatten((kind, keys, extra, [None] * len(children)), branches)
 
 
@@ -130,14 +130,14 @@ def on_marked(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        return _marked(function(*_unmarked(args), **_unmarked(kwargs)))
+        return marked(function(*unmarked(args), **unmarked(kwargs)))
 
     return call
 
 
 def call_marked(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call what `on_marked` made, once it is compiled, as the original would be called."""
-    args, kwargs = _marked((args, kwargs))
+    args, kwargs = marked((args, kwargs))
     given = {counter_key(x) for x in flatten((args, kwargs))[0] if isinstance(x, Tensor)}
 
     def writable(leaf: Any) -> Any:
@@ -145,4 +145,4 @@ def call_marked(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
         is_fresh = isinstance(leaf, Tensor) and counter_key(leaf) not in given
         return leaf.clone() if is_fresh and leaf.requires_grad and leaf.ndim else leaf
 
-    return _unmarked(map_leaves(writable, compiled(*args, **kwargs)))
+    return unmarked(map_leaves(writable, compiled(*args, **kwargs)))

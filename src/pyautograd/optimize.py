@@ -92,12 +92,13 @@ class Objective:
         self._function = function
         self._latest: _Evaluation | None = None
         self._has_forward_mode = True  # until a custom Function turns out to lack `jvp`
+        self._programs: dict[str, Callable[..., Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_latest": None}  # A copy of a tensor has no graph.
+        return vars(self) | {"_latest": None, "_programs": {}}  # A copy of a tensor has no graph.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _latest=None)  # Pickles of version 0.1 hold an evaluation.
+        vars(self).update(state, _latest=None, _programs={})  # Version 0.1 pickles an evaluation.
 
     def fun(self, x: ArrayLike, /, *args: Any, **kwargs: Any) -> float | _Floats:
         """The function's value: a float for a scalar, and otherwise an array."""
@@ -114,6 +115,8 @@ class Objective:
         at = self._evaluation_at(x, args, kwargs)
         if at.value.shape == (1,):
             return _jacobian_by_rows(at.value, at.x).view(_OneRow)
+        if at.value.ndim and (whole := self._compiled("jacobian", at)) is not None:
+            return whole
         # Copies refuse a tangent, and conversions have been checked in reverse mode only.
         if self._has_forward_mode and not at.escapes and at.x.numel() < at.value.numel():
             try:
@@ -133,7 +136,22 @@ class Objective:
     def hess(self, x: ArrayLike, /, *args: Any, **kwargs: Any) -> _Floats:
         """The Hessian of a scalar function, of shape `x.shape + x.shape`."""
         at = self._evaluation_at(x, args, kwargs)
+        if not at.value.ndim and (whole := self._compiled("hessian", at)) is not None:
+            return whole
         return _jacobian_by_rows(self._recorded_gradient(at), at.x)
+
+    def _compiled(self, name: str, at: _Evaluation) -> _Floats | None:
+        """The derivative of this name by one program, if the function is compiled."""
+        if not hasattr(type(self._function), "_compile_transform") or at.escapes:
+            return None
+        if name not in self._programs:
+            from pyautograd import derivatives
+
+            on_array = partial(_call_on_tensor, self._function.__wrapped__)  # type: ignore[attr-defined]
+            self._programs[name] = getattr(derivatives, name)(on_array, compile=True)
+        with pyautograd.no_grad():  # so the result is plain, whatever parameters the function has
+            found = self._programs[name](at.x.detach().numpy(), *at.args, **at.kwargs)
+        return np.asarray(found, np.float64)
 
     def _call(self, x: Tensor, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Tensor:
         with pyautograd.enable_grad():
@@ -198,6 +216,10 @@ class Objective:
             check_hessian(call, at.x, at.value, partial(_pull_back, gradient, at.x))
             at.gradient = gradient
         return at.gradient
+
+
+def _call_on_tensor(function: Callable[..., Any], x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return function(open_handles(x), *args, **kwargs)
 
 
 def _as_floats(values: ArrayLike, name: str) -> _Floats:

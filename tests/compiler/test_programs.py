@@ -144,7 +144,8 @@ def test_transforms_and_forward_mode_see_through_it():
     function = lambda x: (x.sin() * x).sum()
     x = draw(3, requires_grad=False)
     compiled = warmed(function, x)
-    assert_close(pa.func.hessian(compiled)(x), pa.func.hessian(function)(x))
+    with pytest.warns(UserWarning, match="inside a transform"):
+        assert_close(pa.func.hessian(compiled)(x), pa.func.hessian(function)(x))
     assert_close(pa.vmap(compiled)(pa.stack([x, -x])), pa.vmap(function)(pa.stack([x, -x])))
     with dual_level():
         assert_close(*[unpack_dual(f(make_dual(x, x))).tangent for f in (compiled, function)])

@@ -1,6 +1,9 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, final
 
+from typing_extensions import Self, disjoint_base
+
+from pyautograd._C.dispatch.op import Op
 from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.tensor import Tensor
@@ -26,5 +29,61 @@ class CompiledBackward(Node): ...
 @final
 class Program: ...
 
-class LoweringObserver(Observer):
-    def __init__(self, ir: Any) -> None: ...
+@disjoint_base
+class Lowering:
+    def __new__(cls, ir: Any) -> Self: ...
+    def enter(self, kind: str, subject: Any, inputs: tuple[Any, ...], params: Any) -> Any: ...
+    def exit(self, token: Any, result: Any, error: BaseException | None) -> None: ...
+    def read(self, tensor: Tensor, how: str) -> None: ...
+    def saved(self, saved: Any, tensor: Tensor) -> None: ...
+    def unpacked(self, saved: Any, tensor: Tensor) -> None: ...
+
+class LoweringObserver(Lowering, Observer): ...
+
+@final
+class LoopProgram:
+    def __new__(
+        cls,
+        replay: Any,
+        run_eagerly: Any,
+        arguments: tuple[Tensor, ...],
+        results: tuple[Tensor, ...],
+        carries: int,
+        sequences: int,
+    ) -> LoopProgram: ...
+    @property
+    def carries(self) -> int: ...
+    @property
+    def sequences(self) -> int: ...
+
+@final
+class Scan(Op): ...
+
+SCAN: Scan
+
+def swap_modes(modes: tuple[Any, ...] | None = None) -> tuple[Any, ...]: ...
+@final
+class Pattern:
+    may_copy: bool
+    def __new__(
+        cls, example: Any, position: int | None = None, children: tuple[Pattern, ...] | None = None
+    ) -> Pattern: ...
+
+@final
+class Shortcut: ...
+
+def shortcut_to(
+    bound: BoundSegment,
+    tensors: tuple[Tensor, ...],
+    arguments: Pattern,
+    make_result: Callable[[list[int]], Pattern],
+    differentiates: bool,
+    holds: Callable[[tuple[Any, ...]], bool],
+    roots: tuple[Any, ...],
+    conditions: list[Any],
+) -> Shortcut | None: ...
+@disjoint_base
+class Shortcuts:
+    _has_warned: bool
+    def _set_shortcuts(self, shortcuts: tuple[Shortcut, ...], unless: Any) -> None: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...

@@ -4,11 +4,16 @@ A program is built by lowering what a replay and the operators' own backward rul
 """
 
 cimport cython
+cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.float cimport PyFloat_FromDouble
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy, memset
 
-from pyautograd._C.dispatch.op cimport Op, OpNode
+from pyautograd._C.dispatch.op cimport INPUTS, JOINT, RESULT, Op, OpNode
 from pyautograd._C.engine.evaluate cimport is_plain
 from pyautograd._C.graph.history cimport connect, requires_grad, start_history, tensor_on_edge
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, next_sequence_nr, number_at
@@ -18,20 +23,24 @@ from pyautograd._C.graph.state cimport (
     set_level,
 )
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tensor
-from pyautograd._C.kernels.copy cimport copy_as, zero_array
+from pyautograd._C.kernels.copy cimport copy_as, number_array, zero_array
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED
 from pyautograd._C.memory.array cimport (
-    BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, UNALIGNED, Array, foreign_array, new_array,
-    version_of, view_array,
+    BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, READ_ONLY, UNALIGNED, Array, foreign_array,
+    new_array, version_of, view_array,
 )
 from pyautograd._C.memory.cpython cimport seal
-from pyautograd._C.memory.dtypes cimport UINT8
-from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_layout
-from pyautograd._C.program.access cimport signature_in
-from pyautograd._C.program.interpreter cimport Code, array_at, assemble, new_code
-from pyautograd._C.program.lowering cimport (
-    ARGUMENT, CALL, Buffer, Place, Step, StepList, format_steps, is_small, lower,
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, INT64, UINT8
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, dense_like, same_layout, same_type,
 )
+from pyautograd._C.memory.ndarrays cimport share_ndarray
+from pyautograd._C.program.access cimport signature_in
+from pyautograd._C.program.interpreter cimport Code, Frame, array_at, assemble, new_code, new_frame
+from pyautograd._C.program.lowering cimport (
+    ARGUMENT, CALL, Buffer, Place, Step, StepList, format_steps, is_small, lower, lower_pair,
+)
+from pyautograd._C.program.native.trace cimport FINISHED
 from pyautograd._C.program.passes cimport optimise
 
 from pyautograd._C import callbacks
@@ -39,6 +48,8 @@ from pyautograd._C.engine.task import GraphTask
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.program.access import GuardFailure
 from pyautograd._C.program.lowering import NotLowered
+
+cnp.import_array()
 
 
 @cython.final
@@ -72,39 +83,62 @@ cdef int save_copy_of_operand(StepList ir, Tensor operand, Tensor result) except
     return 0
 
 
-class LoweringObserver(Observer):
+cdef class Lowering:
     """Lowers each operator, write and read that it hears of."""
 
-    def __init__(self, StepList ir not None):
-        self.ir = ir
-        self.busy = False
+    cdef StepList ir
+    cdef bint busy
+    cdef Op op  # of the call in progress; None for a write
+    cdef tuple operands
+    cdef object params
 
-    def enter(self, kind, subject, inputs, params):
-        cdef StepList ir = self.ir
+    def __cinit__(self, StepList ir not None):
+        self.ir = ir
+
+    def enter(self, kind, subject, tuple inputs not None, params):
         if self.busy or kind == "backward":
             return None
         if kind == "function":
             raise NotLowered("a rule applies a custom Function")
+        self.op, self.operands, self.params = subject, inputs, params
+        if self.op is None:
+            self.ir.write((<Tensor?>inputs[1]).array, (<Tensor?>inputs[0]).array)
         self.busy = True
-        if kind == "write":
-            target, source = arrays_of(inputs)
-            ir.write(source, target)
-        return subject, inputs, params
+        return self
 
     def exit(self, token, result, error):
         if token is None:
             return
-        self.busy = False
-        op, operands, params = token
-        if op is not None and error is None:
-            lower(self.ir, <Op?>op, arrays_of(operands), params, arrays_of(result))
-            if (<Op>op).saves[0] & FIRST_IF_SATURATED:
-                save_copy_of_operand(self.ir, operands[0], result)
-            (<StepList>self.ir).op = None
+        cdef Op op = self.op
+        cdef tuple operands = self.operands
+        self.busy, self.operands = False, None
+        if op is None or error is not None:
+            return
+        if type(result) is Tensor and 0 < len(operands) < 3:
+            lower_pair(
+                self.ir, op, (<Tensor?>operands[0]).array,
+                (<Tensor?>operands[1]).array if len(operands) == 2 else None, self.params,
+                (<Tensor>result).array,
+            )
+        else:
+            lower(self.ir, op, arrays_of(operands), self.params, arrays_of(result))
+        if op.saves[0] & FIRST_IF_SATURATED:
+            save_copy_of_operand(self.ir, operands[0], result)
+        self.ir.op = None
 
     def read(self, Tensor tensor not None, how):
         if not self.busy:
-            (<StepList>self.ir).guard(tensor.array)
+            self.ir.guard(tensor.array)
+
+    def saved(self, saved, tensor):
+        pass
+
+    def unpacked(self, saved, tensor):
+        pass
+
+
+class LoweringObserver(Lowering, Observer):
+    hears_nodes = False
 
 
 cdef inline bint changes_freely(Array array) noexcept:
@@ -272,7 +306,8 @@ cdef class Segment:
             return full
         reached = None if full is None else full.reached
         try:
-            found = build_program(self.replay, arguments, seeded, reached)
+            with self.replay.showing_progress():
+                found = build_program(self.replay, arguments, seeded, reached)
         except NotLowered:
             found = None
         self.programs[key] = found
@@ -484,3 +519,7 @@ cdef int record(
             start_history(tensor, node, index)
     node.layouts = tuple(layouts)
     return 0
+
+
+include "loop.pxi"
+include "shortcut.pxi"

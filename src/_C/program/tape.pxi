@@ -280,7 +280,7 @@ cdef class Taping:
     cdef object node            # the last block's
     cdef Block block
     cdef bint node_records      # whether that node has `grad_enabled`
-    cdef set untaped            # operators
+    cdef set untaped            # operators, or None for writes
     cdef Py_ssize_t limit
     cdef uint32_t first_serial
     cdef Column headers         # by serial number: 1 + the first slot with that array header
@@ -311,7 +311,7 @@ cdef class Taping:
     cdef bint takes(self, ThreadState state, Op op, tuple operands) except -1:
         if state.modes != OBSERVED or self._busy or self.graph is not self.top:
             return False
-        if op is not None and (op.traits & (RANDOM | DYNAMIC) or op in self.untaped):
+        if op is not None and op.traits & (RANDOM | DYNAMIC) or op in self.untaped:
             return False
         if state.inplace_target != NULL and len(operands) > MOST_DOOMED:
             return False

@@ -61,7 +61,7 @@ class GuardedGraph:
         self.pins: list[tuple[int, Tensor]] = []
         self.refusal: str | None = None
         self._signature = signature_of(captured)
-        self._template = template
+        self.template = template
         self._length = graph.size()
         self.executor = Executor(graph, guarded=True)
         self._run = self.executor.run
@@ -128,6 +128,11 @@ class GuardedGraph:
             steps += [Checkpoint(*pair).restore for pair in pairs]
         return steps
 
+    def is_self_contained(self) -> bool:
+        """Whether `state`, `conditions` and the layouts of `captured` are all that `run` needs."""
+        has_extras = self.refusal or self.pins or self.state.lifts or self._generators
+        return not has_extras and signature_of(self.captured) == self._signature
+
     def run(self, tensors: Tensors, roots: tuple[Any, ...] = ()) -> Any:
         """The function's result, or MISS. `roots` has the objects among the arguments."""
         lifted = self.state.match(roots)
@@ -151,7 +156,7 @@ class GuardedGraph:
             for step in undo:
                 step()
             return MISS  # if it was no guard, the function raises it again, or catches it
-        return self._template.fill(outputs)
+        return self.template.fill(outputs)
 
     def _check_repeatable(self, error: Exception) -> None:
         if not isinstance(error, GuardFailure):

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
-from pyautograd._C.program.access import CONSTANT, RANDOM
+from pyautograd._C.program.access import CONSTANT, RANDOM, view_at
 from pyautograd._compiler.blocks import expanded, is_one_segment, leading_calls
 from pyautograd._compiler.ir import Graph, Operation, Value
 
@@ -57,12 +57,25 @@ def _with_hooks_first(nodes: Sequence[Operation]) -> Sequence[Operation]:
     return [node for group in groups for node in group]
 
 
+def _views_all(call: Operation) -> bool:
+    """Whether it takes a whole ndarray argument, which a segment that only reads it need not do."""
+    return (
+        getattr(call.subject, "func", None) is view_at
+        and call.subject.args[:2] == (call.inputs[0].layout, 0)
+        and call.inputs[0].origin == "input"
+    )
+
+
 def partition(graph: Graph, guarded: bool) -> list[Operation | Region]:
     """The regions, and the nodes between them, in order."""
     if not is_one_segment(graph):
         return Partition(expanded(graph, for_good=True), guarded).steps
     calls = leading_calls(graph)
     nodes = graph.nodes[len(calls) :]
+    same = {call.outputs[0]: call.inputs[0] for call in calls if _views_all(call)}
+    calls = [call for call in calls if call.outputs[0] not in same]
+    for node in nodes if same else ():
+        node.inputs = [same.get(value, value) for value in node.inputs]
     made = {value for node in nodes for value in node.outputs}
     used = dict.fromkeys(value for node in nodes for value in node.inputs)
     inputs = [value for value in used if value not in made and value.origin != "number"]

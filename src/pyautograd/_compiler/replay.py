@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from pyautograd._C.function.apply import apply_function
@@ -10,6 +11,7 @@ from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program import access
 from pyautograd._C.program.access import GuardFailure
 from pyautograd._compiler.ir import Graph, Operation, Value
+from pyautograd._compiler.progress import progress
 
 
 def run_node(node: Operation, inputs: Sequence[Any]) -> Any:
@@ -80,6 +82,10 @@ class Replay:
 
     def __call__(self, *inputs: Any) -> list[Any]:
         return self._run(inputs, True)
+
+    def showing_progress(self) -> AbstractContextManager[None]:
+        """For the time in which a program is built from it."""
+        return progress(self.graph.size())
 
     def again(self, *inputs: Any) -> list[Any]:
         """Run without guards, on inputs that passed them in a program that rounds differently."""

@@ -88,7 +88,7 @@ class Call(Running):
         elif state.observers and any(isinstance(leaf, OURS) for leaf in inputs.leaves):
             self.unfollowed = as_constant  # a recorder must see where the result came from
 
-    def run(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+    def apply(self, tensors: Sequence[Tensor]) -> Any:
         """Call the function on `tensors`, which it may overwrite, in place of the primals."""
         chosen = self.inputs.build(map(array_of, tensors, self.scalars))
         args = list(self.args)
@@ -99,10 +99,13 @@ class Call(Running):
                 args[position] = value
         token = RUNNING.set(self)
         try:
-            result = self.function(*args, **self.kwargs)
+            return self.function(*args, **self.kwargs)
         finally:
             RUNNING.reset(token)
-        return self.take(result)
+
+    def run(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """`apply`, with the result as tensors."""
+        return self.take(self.apply(tensors))
 
     def take(self, result: Any) -> list[Tensor]:
         """The tensors of what the function returned."""

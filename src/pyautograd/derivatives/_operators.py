@@ -40,11 +40,11 @@ class Derivative:
         self._original, self._argnums, self._has_aux, self._compile = f, argnums, has_aux, compile
         self._has_warned = False
         self._is_usual = type(argnums) is int and argnums == 0 and not has_aux
-        self._function = f
+        self._function: Any = f
         if compile:
-            from pyautograd.derivatives._compiled import compiled  # it loads the compiler
+            from pyautograd.derivatives._compiled import Compiled  # it loads the compiler
 
-            self._function = compiled(f, argnums)
+            self._function = Compiled(f, argnums)
 
     @abstractmethod
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
@@ -130,6 +130,12 @@ class Jacobian(Derivative):
         return (result, aux) if self._has_aux else result
 
 
+def _compiling() -> Any:
+    from pyautograd.derivatives import _direct  # it loads the compiler
+
+    return _direct
+
+
 def value_and_grad(
     f: Callable[..., Any], argnums: ArgNums = 0, *, has_aux: bool = False, compile: bool = False
 ) -> Callable[..., Any]:
@@ -140,14 +146,15 @@ def value_and_grad(
     `has_aux`, `f` returns `(value, aux)`, and that pair takes the place of the value. With
     `compile`, `f` is recorded once, on the terms of `pyautograd.compile`.
     """
-    return ValueAndGradient(f, argnums, has_aux, compile)
+    kind = _compiling().CompiledValueAndGradient if compile else ValueAndGradient
+    return kind(f, argnums, has_aux, compile)
 
 
 def grad(
     f: Callable[..., Any], argnums: ArgNums = 0, *, has_aux: bool = False, compile: bool = False
 ) -> Callable[..., Any]:
     """Like `value_and_grad`, but the result is the gradient or, with aux, `(gradient, aux)`."""
-    return Gradient(f, argnums, has_aux, compile)
+    return (_compiling().CompiledGradient if compile else Gradient)(f, argnums, has_aux, compile)
 
 
 def jacobian(
@@ -159,11 +166,11 @@ def jacobian(
     structure of the result, with that of the argument at each leaf. If the result is much the
     larger, `f` runs again in forward mode. The options are those of `grad`.
     """
-    return Jacobian(f, argnums, has_aux, compile)
+    return (_compiling().CompiledJacobian if compile else Jacobian)(f, argnums, has_aux, compile)
 
 
 def hessian(
     f: Callable[..., Any], argnums: ArgNums = 0, *, has_aux: bool = False, compile: bool = False
 ) -> Callable[..., Any]:
     """Return a function that gives the Hessian of `f`: the `jacobian` of its `jacobian`."""
-    return Jacobian(Jacobian(f, argnums, has_aux, compile), argnums, has_aux, False)
+    return jacobian(Jacobian(f, argnums, has_aux, False), argnums, has_aux=has_aux, compile=compile)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,16 @@ import numpy as np
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of
+from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Handle, open_handles
 from pyautograd._pytree import Structure, describe, flatten, map_leaves, unflatten
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _TRACKED = (Tensor, Handle)
+_Advance = Callable[[Any, Sequence[Any]], tuple[Any, Any]]
+
+_FEWEST_ROLLED = 8  # steps; `compile` unrolls fewer
+_MOST_PEELED = 3  # steps that may run before the carry keeps its shapes and dtypes
 
 
 def scan(
@@ -42,7 +47,9 @@ def scan(
     sequences, structure = flatten(map_leaves(lambda leaf: _tracked(leaf, given), xs))
 
     def advance(carry: Any, items: Sequence[Any]) -> tuple[Any, Any]:
-        result = step(carry, unflatten(structure, items))
+        return checked(step(carry, unflatten(structure, items)))
+
+    def checked(result: Any) -> tuple[Any, Any]:
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             raise TypeError(
                 "scan: step must return a pair (carry, y); return (carry, None) if there is no y."
@@ -58,10 +65,77 @@ def scan(
         return carry, map_leaves(lambda leaf: _apply(lambda x: x[None][:0], leaf), y)
 
     ys = []
+    may_roll = bool(thread_state().observers)
     for index in range(length):
-        carry, y = advance(carry, _items(sequences, index))
+        left = length - index - 1
+        if not (may_roll and index < _MOST_PEELED and left >= _FEWEST_ROLLED):
+            carry, y = advance(carry, _items(sequences, index))
+            ys.append(y)
+            continue
+        before = _form(carry)
+        result, may_roll = _watched(step, carry, unflatten(structure, _items(sequences, index)))
+        carry, y = checked(result)
         ys.append(y)
+        rest = [_apply(lambda x: x[-left:], sequence) for sequence in sequences]  # noqa: B023
+        if may_roll and (rolled := _rolled(advance, carry, rest, left)):
+            return rolled[0], _joined(pyautograd.cat, [_joined(pyautograd.stack, ys), rolled[1]])
+        may_roll = may_roll and _form(carry) != before  # it may settle after another step
     return carry, _joined(pyautograd.stack, ys)
+
+
+def _watched(step: Callable[..., Any], carry: Any, x: Any) -> tuple[Any, bool]:
+    """The result of a step, and whether a recording may stand for the steps after it."""
+    from pyautograd._compiler.state.monitor import changes_state
+    from pyautograd.func._rolled import rolling_recorder
+
+    if rolling_recorder() is None:
+        return step(carry, x), False
+    result, changed = changes_state(step, carry, x)
+    return result, not changed
+
+
+def _form(tree: Any) -> Any:
+    """Equal for two trees that differ only in the values of their tensors and arrays."""
+    leaves, structure = flatten(tree)
+    return structure, [
+        (type(leaf), getattr(leaf, "_is_scalar", False), tuple(leaf.shape), leaf.dtype)
+        if isinstance(leaf, _TRACKED)
+        else id(leaf)
+        for leaf in leaves
+    ]
+
+
+def _tensors(tree: Any) -> list[Tensor]:
+    return [open_handles(leaf) for leaf in flatten(tree)[0] if isinstance(leaf, _TRACKED)]
+
+
+def _refilled(tree: Any, tensors: Iterable[Tensor]) -> Any:
+    """Undo `_tensors`, with other tensors."""
+    supply = iter(tensors)
+    return map_leaves(lambda leaf: _apply(lambda _: next(supply), leaf), tree)
+
+
+def _rolled(advance: _Advance, carry: Any, sequences: list[Any], length: int) -> Any:
+    """The last carry and the stacked ys, by one operator. None if the steps may not be alike."""
+    from pyautograd.func._rolled import trace
+
+    items = _items(sequences, 0)
+    carries, stacks = _tensors(carry), _tensors(sequences)
+    seen = []
+
+    def step(*tensors: Tensor) -> list[Tensor]:
+        after, y = advance(*_refilled((carry, items), tensors))
+        if _form(after) != _form(carry):
+            raise TypeError("the carry changes its form")
+        seen.append(y)
+        return _tensors((after, y))
+
+    try:
+        body, constants = trace(step, _tensors((carry, items)), len(carries), len(stacks))
+    except Exception:  # The plain loop raises it again, if it is an error of the step's own.
+        return None
+    operands = carries + stacks + constants
+    return _refilled((carry, seen[0]), body.scan(operands, length)) if operands else None
 
 
 def _length(sequences: list[Any], length: int | None) -> int:

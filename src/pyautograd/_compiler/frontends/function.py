@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from typing import Any
 
+from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import has_handles
 from pyautograd._C.program.access import CallMonitor, has_active_modes, split_flat
 from pyautograd._compiler.arguments import Arguments
@@ -43,6 +44,7 @@ class CompiledFunction:
         self._credit = _MOST_CREDIT
         self._refusals: dict[str, None] = {}
         self._lifts = False  # whether a tensor or an ndarray of its state has been rebound
+        self._transforms: dict[Any, CompiledFunction] = {}
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None or not isinstance(self._function, types.FunctionType):
@@ -65,6 +67,7 @@ class CompiledFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if has_active_modes():  # a transform or an observer must see each operator
+            self._note_transform()
             return self._function(*args, **kwargs)
         split = None if kwargs else split_flat(args)
         roots: tuple[Any, ...] = ()
@@ -99,6 +102,31 @@ class CompiledFunction:
         buckets = [known for each in both for known in list(each._cache.values())]
         entries = [entry for known in buckets for entry in known.entries]
         return explanation(self._name(), entries, [why for each in both for why in each._refusals])
+
+    def _compile_transform(self, transformed: Any) -> CompiledFunction:
+        """A transform of this function, compiled. Equal ones share their recordings."""
+        cells = [cell.cell_contents for cell in transformed.__closure__]
+        key = transformed.__code__, repr([each for each in cells if each is not self])
+        if key not in self._transforms:
+            if len(self._transforms) >= _MOST_KEYS:
+                self._transforms.clear()
+            compiled = CompiledFunction(transformed, False, self._check)
+            compiled._refusals = self._refusals  # so that the two warn once between them
+            return self._transforms.setdefault(key, compiled)
+        return self._transforms[key]
+
+    def _note_transform(self) -> None:
+        state = thread_state()
+        if state.level is not None and not state.observers and not self._refusals:
+            reason = "it is called inside a transform; compile the function that is transformed"
+            self._refusals[reason] = None
+            warnings.warn(f"compile runs {self._name()} eagerly: {reason}", UserWarning, 3)
+
+    def _latest_recording(self, args: tuple[Any, ...]) -> tuple[Arguments, GuardedGraph | None]:
+        """The recording that such a call would try first, if its program can run on its own."""
+        arguments = Arguments(args, {})
+        entries = (self._cache.get(arguments.key) or Bucket()).entries
+        return arguments, entries[0] if entries and entries[0].is_self_contained() else None
 
     def _name(self) -> str:
         return getattr(self._function, "__name__", type(self._function).__name__)

@@ -1,0 +1,234 @@
+# The operator that `scan` becomes under `compile`: a loop over the program of its body.
+#
+#     operands:  carries, sequences, constants
+#     results:   last carries, stacked ys, and with `keeps_history` the carries before each step
+#     params:    (body, length, reverse, keeps_history)
+#
+# Its rules are the body's, and are scans themselves. See func/_rolled.py.
+
+cdef enum:
+    STEPS_BETWEEN_SIGNALS = 256
+
+
+@cython.final
+cdef class LoopProgram:
+    """The program of `replay(*carries, *items, *constants) -> (*carries, *ys)`.
+
+    `arguments` and `results` are dense examples. `run_eagerly` does a step that the program cannot.
+    """
+
+    cdef Program program  # None if the body is not lowered
+    cdef Frame spare
+    cdef object run_eagerly
+    cdef list arguments   # Layouts
+    cdef list results
+    cdef readonly int carries, sequences
+
+    def __cinit__(
+        self, replay, run_eagerly, tuple arguments, tuple results, int carries, int sequences
+    ):
+        self.run_eagerly, self.carries, self.sequences = run_eagerly, carries, sequences
+        self.arguments = [dense_of(each) for each in arguments]
+        self.results = [dense_of(each) for each in results]
+        if min(carries, sequences) < 0 or carries + sequences > len(arguments) or not all([
+            same_type(self.arguments[index], self.results[index]) for index in range(carries)
+        ]):
+            raise ValueError("a loop's body must return carries like those that it takes")
+        leaves = tuple([new_tensor(dense_copy(each)) for each in arguments])
+        try:
+            self.program = build_program(replay, leaves, None, None)
+        except NotLowered:
+            pass
+
+    cdef int step_eagerly(self, char** arguments, char** results) except -1:
+        cdef Layout layout
+        cdef Array array
+        cdef list given = []
+        for index, layout in enumerate(self.arguments):
+            array = new_array(layout)
+            memcpy(array.data, arguments[index], bytes_in(layout))
+            given.append(new_tensor(array))
+        outputs = self.run_eagerly(*given)
+        for index, layout in enumerate(self.results):
+            array = dense_copy(outputs[index])
+            if not same_type(array.layout, layout):
+                raise RuntimeError("the step of a scan returned another shape than was recorded")
+            memcpy(results[index], array.data, bytes_in(layout))
+        return 0
+
+    cdef int run(self, Frame frame, Cursor* cursor, Py_ssize_t length) except -1:
+        """Take all the steps. `cursor` has the arguments, then the results, of the first."""
+        cdef int given = len(self.arguments), count = given + len(self.results), index
+        cdef char** at = cursor.at
+        cdef Py_ssize_t step
+        for step in range(length):
+            if step % STEPS_BETWEEN_SIGNALS == 0:
+                PyErr_CheckSignals()
+            if step == length - 1:
+                memcpy(at + given, cursor.last, self.carries * sizeof(char*))
+            if frame is None or self.program.forward.run_raw(frame, at, at + given) != FINISHED:
+                self.step_eagerly(at, at + given)
+            for index in range(self.carries):
+                if cursor.strides[given + index]:  # along the history
+                    at[index] = at[given + index]
+                else:
+                    at[index], at[given + index] = at[given + index], at[index]
+            for index in range(self.carries, count):
+                at[index] += cursor.strides[index]
+        return 0
+
+
+cdef struct Cursor:
+    char** at
+    Py_ssize_t* strides  # from one step to the next
+    char** last          # where the last step puts the carries
+
+
+cdef inline Layout dense_of(Tensor tensor):
+    return dense_like((<Tensor?>tensor).array.layout, tensor.array.layout.dtype_code)
+
+
+cdef inline Array dense_copy(Tensor tensor):
+    return copy_as((<Tensor?>tensor).array, tensor.array.layout.dtype_code)
+
+
+cdef inline Py_ssize_t bytes_in(Layout dense) noexcept:
+    return dense.size * dense.itemsize
+
+
+cdef Layout stacked(tuple leading, Layout item):
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef int ndim = len(leading) + item.ndim, dim
+    check_ndim(ndim)
+    for dim in range(ndim):
+        shape[dim] = leading[dim] if dim < len(leading) else item.shape[dim - len(leading)]
+    return dense_layout(item.dtype_code, ndim, shape)
+
+
+cdef Array fitted_operand(Array array, Layout expected, int batch_ndim):
+    """`array`, or a copy if the dimensions after the batch's are not dense."""
+    cdef int dim
+    if not same_type(array.layout, expected):
+        raise RuntimeError(f"a scan expected an operand of {expected!r}, not {array.layout!r}")
+    for dim in range(batch_ndim, expected.ndim):
+        if expected.shape[dim] > 1 and array.layout.strides[dim] != expected.strides[dim]:
+            return copy_as(array, expected.dtype_code)
+    return array
+
+
+cdef char* example_in(Array array, int batch_ndim, Py_ssize_t example) noexcept:
+    cdef char* data = array.data
+    cdef int dim
+    for dim in reversed(range(batch_ndim)):
+        data += example % array.layout.shape[dim] * array.layout.strides[dim]
+        example //= array.layout.shape[dim]
+    return data
+
+
+cdef inline void start_along(
+    Cursor* cursor, int index, Layout item, Py_ssize_t length, bint reverse
+) noexcept:
+    """Move a pointer from the start of a stack to the item of the first step."""
+    cursor.strides[index] = -bytes_in(item) if reverse else bytes_in(item)
+    cursor.at[index] += (length - 1) * bytes_in(item) if reverse else 0
+
+
+@cython.final
+cdef class Scan(Op):
+    cdef object kernel_many(self, tuple arrays, object params):
+        body, steps, backwards, keeps_history = params
+        cdef LoopProgram loop = <LoopProgram?>body.program
+        cdef Py_ssize_t length = steps, example
+        cdef bint reverse = backwards
+        cdef int carries = loop.carries, given = len(loop.arguments), made = len(loop.results), i
+        if len(arrays) != given or given == 0 or length < 1:
+            raise RuntimeError("a scan needs a step, and an operand for each argument of its body")
+        cdef Layout item = loop.arguments[0], first = (<Array?>arrays[0]).layout
+        cdef int ndim = max(first.ndim - item.ndim - (carries == 0 and loop.sequences > 0), 0)
+        cdef tuple batch = as_tuple(ndim, first.shape), along = batch + (length,)
+        cdef list operands = [
+            fitted_operand(
+                <Array?>arrays[i],
+                stacked(along if 0 <= i - carries < loop.sequences else batch, loop.arguments[i]),
+                ndim,
+            )
+            for i in range(given)
+        ]
+        cdef list results = [
+            new_array(stacked(batch if i < carries else along, loop.results[i]))
+            for i in range(made)
+        ]
+        # Where the carries live meanwhile: in their history, or in two places by turns.
+        cdef list homes = [
+            new_array(stacked(along if keeps_history else (2,), loop.results[i]))
+            for i in range(carries)
+        ]
+        cdef Py_ssize_t examples = 1, words = 2 * (given + made) + carries
+        for size in batch:
+            examples *= size
+        cdef Array memory = new_array(dense_layout(INT64, 1, &words))
+        cdef Cursor cursor = Cursor(
+            <char**>memory.data, <Py_ssize_t*>memory.data + given + made,
+            <char**>memory.data + 2 * (given + made),
+        )
+        cdef Program program = loop.program
+        cdef Frame frame = loop.spare
+        loop.spare = None  # another thread may come meanwhile
+        if frame is None and program is not None:
+            frame = new_frame(program.slots, program.forward, program.backward)
+        for example in range(examples):
+            for i in range(given):
+                cursor.at[i], cursor.strides[i] = example_in(operands[i], ndim, example), 0
+            for i in range(carries, carries + loop.sequences):
+                start_along(&cursor, i, loop.arguments[i], length, reverse)
+            for i in range(carries, made):
+                cursor.at[given + i] = example_in(results[i], ndim, example)
+                start_along(&cursor, given + i, loop.results[i], length, reverse)
+            for i in range(carries):
+                item = loop.results[i]
+                cursor.last[i] = example_in(results[i], ndim, example)
+                cursor.at[given + i] = example_in(homes[i], ndim if keeps_history else 0, example)
+                cursor.strides[given + i] = 0
+                if keeps_history:
+                    start_along(&cursor, given + i, item, length, reverse)
+                memcpy(cursor.at[given + i], cursor.at[i], bytes_in(item))
+                cursor.at[i] = cursor.at[given + i]
+                cursor.at[given + i] += cursor.strides[given + i] or bytes_in(item)
+            loop.run(frame, &cursor, length)
+        loop.spare = frame
+        return tuple(results + homes if keeps_history else results)
+
+    cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
+        body, length, reverse, keeps_history = call.params
+        operands = [call.input(index) for index in range(len(needed))]
+        first = len(grads) - (<LoopProgram?>body.program).carries if keeps_history else len(grads)
+        history = [call.result(index) for index in range(first, len(grads))]
+        return tuple(body.vjp(length, reverse, operands, history, grads, needed))
+
+    cdef object jvp_all(self, OpNode call, tuple tangents):
+        body, length, reverse, keeps_history = call.params
+        operands = [call.input(index) for index in range(len(tangents))]
+        return tuple(body.jvp(length, reverse, keeps_history, operands, tangents))
+
+
+cdef Op new_scan():
+    cdef Op op = Scan.__new__(Scan)
+    op.saves[0] = op.saves[1] = op.saves[2] = INPUTS | RESULT
+    return op.define("scan", "ScanBackward0", JOINT)
+
+
+SCAN = new_scan()
+
+
+def swap_modes(tuple modes=None):
+    """Give this thread these modes, or those of a new thread. Returns those that it had."""
+    cdef ThreadState state = current()
+    before = (
+        state.grad_enabled, state.forward_enabled, state.modes, state.level, state.dual,
+        state.observers, state.save_hooks, state.task, state.node,
+    )
+    (
+        state.grad_enabled, state.forward_enabled, state.modes, state.level, state.dual,
+        state.observers, state.save_hooks, state.task, state.node,
+    ) = modes or (True, True, 0, None, None, (), (), None, None)
+    return before

@@ -1,0 +1,142 @@
+"""Compiled derivatives, which go from plain values to plain values in one call."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import pyautograd as pa
+import pyautograd.numpy as pnp
+from pyautograd import derivatives, func
+from pyautograd.derivatives._compiled import Compiled
+from pyautograd.optimize import Objective
+from pyautograd.testing import assert_close
+
+DATA = np.linspace(0.0, 1.0, 40)
+
+
+def loss(x):
+    return pnp.sum(pnp.sin(x) ** 2 * x[0])
+
+
+def with_aux(x):
+    residuals = x[0] * DATA - x[1]
+    return pnp.sum(residuals**2), {"residuals": residuals, "name": "fit"}
+
+
+def assigns(x):
+    y = pnp.zeros(30)
+    for i in range(29):
+        y[i + 1] = y[i] * x[0] + x[1]
+    return pnp.sum(y**2)
+
+
+def vector(rng):
+    return (rng.random(3),)
+
+
+CASES = {
+    "value_and_grad": (derivatives.value_and_grad, loss, {}, vector),
+    "strided": (derivatives.grad, loss, {}, lambda rng: (rng.random(6)[::2],)),
+    "float32": (derivatives.value_and_grad, loss, {}, lambda rng: (rng.random(3, np.float32),)),
+    "assigns": (derivatives.value_and_grad, assigns, {}, vector),
+    "containers": (
+        derivatives.value_and_grad,
+        lambda data, p, n, unused: pnp.sum(p["w"] * data) * p["b"][0] ** n,
+        {"argnums": (1, 3)},
+        lambda rng: (rng.random(2), {"w": rng.random(2), "b": [rng.random()]}, 3, rng.random(2)),
+    ),
+    "aux": (derivatives.grad, with_aux, {"has_aux": True}, vector),
+    "jacobian": (derivatives.jacobian, lambda x: pnp.exp(x[0] * DATA) * x[1], {}, vector),
+    "hessian": (derivatives.hessian, assigns, {}, vector),
+}
+
+
+def assert_same(ours, eager):
+    assert type(ours) is type(eager)
+    if isinstance(eager, (tuple, list, dict)):
+        assert len(ours) == len(eager)
+        for key in eager if isinstance(eager, dict) else range(len(eager)):
+            assert_same(ours[key], eager[key])
+    elif isinstance(eager, str):
+        assert ours == eager
+    else:
+        np.testing.assert_allclose(ours, eager, rtol=1e-5, strict=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("derivative", "f", "options", "draw"), CASES.values(), ids=CASES)
+def test_later_calls_make_no_tensors(derivative, f, options, draw, monkeypatch):
+    rng = np.random.default_rng(0)
+    compiled, eager = derivative(f, compile=True, **options), derivative(f, **options)
+    for call in range(6):
+        if call == 3:
+            monkeypatch.delattr(Compiled, "__call__")
+        args = draw(rng)
+        assert_same(compiled(*args), eager(*args))
+
+
+def test_state_shapes_and_branches_are_guarded():
+    state = {"scale": 2.0, "data": np.ones(2)}
+
+    def f(x):
+        return pnp.sum(x[:2] * state["data"]) * (state["scale"] if x[0] > 0 else x[1])
+
+    compiled = derivatives.grad(f, compile=True)
+    changes = [
+        lambda: state.update(scale=3.0),
+        lambda: state["data"].fill(4.0),
+        lambda: state.update(data=np.full(2, 5.0)),
+    ]
+    for change in changes:
+        for x in 3 * [np.ones(2), -np.ones(2), np.ones(3)]:
+            assert_same(compiled(x), derivatives.grad(f)(x))
+        change()
+        assert_same(compiled(np.ones(2)), derivatives.grad(f)(np.ones(2)))
+
+
+def test_it_nests_and_pickles_once_it_is_quick():
+    compiled, x = derivatives.grad(loss, compile=True), np.arange(1.0, 4.0)
+    for _ in range(3):
+        compiled(x)
+    assert_same(derivatives.jacobian(compiled)(x), derivatives.hessian(loss)(x))
+    assert_same(pickle.loads(pickle.dumps(compiled))(x), compiled(x))
+
+
+def test_a_late_nan_still_warns():
+    compiled = derivatives.grad(lambda x: pnp.where(x > 0, pnp.sqrt(x), 0.0), compile=True)
+    assert [compiled(4.0) for _ in range(3)] == [0.25] * 3
+    with pytest.warns(RuntimeWarning, match="NaN"):
+        compiled(-1.0)
+
+
+@pytest.mark.parametrize("transform", [func.grad, func.vmap, func.hessian])
+def test_a_transform_of_a_compiled_function_is_compiled(transform, capsys):
+    def f(x):
+        return (x.sin() * x).sum()
+
+    compiled, x = pa.compile(lambda x: print("ran") or f(x)), pa.rand(3)
+    for _ in range(3):
+        assert_close(transform(compiled)(x), transform(f)(x))
+    assert capsys.readouterr().out == "ran\n"
+
+
+def test_a_call_inside_a_transform_warns_once():
+    compiled = pa.compile(pa.sin)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(2):
+            func.grad(lambda x: compiled(x) * 2)(pa.tensor(1.0))
+    assert ["inside a transform" in str(each.message) for each in caught] == [True]
+
+
+def test_objective_compiles_its_jacobian_and_hessian():
+    def residuals(x, t):
+        return (x[0] * pa.as_tensor(t)).exp() * x[1]
+
+    for f, name in ((residuals, "jac"), (lambda x, t: residuals(x, t).sum(), "hess")):
+        ours, eager = Objective(pa.compile(f)), Objective(f)
+        for x in np.random.default_rng(0).random((4, 2)):
+            assert_same(getattr(ours, name)(x, DATA), getattr(eager, name)(x, DATA))
+        assert len(ours._programs) == 1
