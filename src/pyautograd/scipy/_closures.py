@@ -74,6 +74,13 @@ class _Grown(Exception):
 class Outdated(GuardFailure, RuntimeError):
     """A solve that `compile` or `vmap` repeats has gone another way. `compile` records again."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__()  # the argument of a `GuardFailure` names a Function
+        self._message = message
+
+    def __str__(self) -> str:
+        return self._message
+
 
 def is_recorded() -> bool:
     """Whether what runs may be replayed on other values, as it is by `compile`."""
@@ -85,13 +92,13 @@ def varies(tensor: Tensor) -> bool:
     return has_derivative(tensor) or wrapper_of(tensor) is not None
 
 
-def _as_now(function: Any, copies: dict[int, Any]) -> Any:
+def as_now(function: Any, copies: dict[int, Any]) -> Any:
     """A copy of `function` that is not changed by rebinding its variables, as a loop does."""
     if isinstance(function, partial):
-        arguments = [_as_now(each, copies) for each in (function.func, *function.args)]
+        arguments = [as_now(each, copies) for each in (function.func, *function.args)]
         return partial(*arguments, **function.keywords)
     if isinstance(function, types.MethodType):
-        return types.MethodType(_as_now(function.__func__, copies), function.__self__)
+        return types.MethodType(as_now(function.__func__, copies), function.__self__)
     if type(function) is not types.FunctionType:
         return function
     if id(function) not in copies:
@@ -102,10 +109,10 @@ def _as_now(function: Any, copies: dict[int, Any]) -> Any:
         copies[id(function)] = copy
         for new, old in zip(cells, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # an empty cell
-                new.cell_contents = _as_now(old.cell_contents, copies)
+                new.cell_contents = as_now(old.cell_contents, copies)
         for name in names.keys() & function.__code__.co_names:
             if getattr(names[name], "__globals__", None) is function.__globals__:
-                names[name] = _as_now(names[name], copies)
+                names[name] = as_now(names[name], copies)
     return copies[id(function)]
 
 
@@ -126,11 +133,11 @@ class Callback:
 
     def __init__(self, function: Callable[..., Any], user: str, tensors: bool = False) -> None:
         self.user, self.tensors = user, tensors
-        self.returns_tensors = self.reads_time = False
+        self.returns_tensors = self.reads_time = self.has_switches = False
         self.shape: tuple[int, ...] = ()
         self.paths: list[Path] = []
         self.recordings = 0
-        self._function, self._later = function, _as_now(function, {})
+        self._function, self._later = function, as_now(function, {})
         self._caller: ThreadState | None = copy_of_state()  # until it is settled
         self._is_replayed = is_recorded()
         self._closed_over: dict[Any, tuple[Tensor, Place]] = {}
@@ -174,6 +181,7 @@ class Callback:
             if self._sizes != [len(values[3]), len(values[2])]:
                 raise _Grown
         self._witness = path, plain
+        self.has_switches = self.has_switches or bool(path.switches)
         del self.paths[: -1 if self.reads_time else 1 - _MOST_PATHS]
         self.paths.append(path)
         return path
@@ -224,12 +232,12 @@ class Callback:
             else:
                 value.tensor = pa.tensor(example(tensor))
         path = Path(graph, places, t.item() if self.reads_time else None)
-        if written and self._sizes == [len(c), len(p)] and not has_moved:
-            if not np.allclose(raw_ndarray(path(t, x, p, c)), result, 1e-12, 0, equal_nan=True):
-                raise NotImplementedError(
-                    f"{self.user} cannot follow what its function writes into arrays from "
-                    "outside. Make the work arrays inside the function."
-                )
+        is_checkable = written and self._sizes == [len(c), len(p)] and not has_moved
+        if is_checkable and not np.allclose(raw_ndarray(path(t, x, p, c)), result, equal_nan=True):
+            raise NotImplementedError(
+                f"{self.user} cannot follow what its function writes into arrays from outside. "
+                "Make the work arrays inside the function."
+            )
         return path
 
     def _trace(self, t: Tensor, x: Tensor, p: Tensor, c: Tensor) -> tuple[Tracing, np.ndarray]:

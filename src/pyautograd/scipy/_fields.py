@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -102,6 +102,10 @@ class Field:
         self._derived: dict[Rule, Field] = {}
         self._programs: dict[Any, list[Any]] = {}  # by the sizes of x, p and c
         self._refused: set[Path] = set()
+
+    @cached_property
+    def switches(self) -> Field:
+        return Field(self.callback, self._rules, True)
 
     def derive(self, *rule: Any) -> Field:
         if rule not in self._derived:

@@ -23,6 +23,7 @@ from pyautograd import Tensor
 from pyautograd._C.api.internals import raw_ndarray, wrapper_of
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import ThreadState, thread_state
+from pyautograd._C.memory.layout import Layout
 from pyautograd._C.program import access
 from pyautograd._C.program.access import GuardFailure
 from pyautograd._compiler.ir import Graph, Operation, Value
@@ -36,11 +37,17 @@ def _whole(a: Tensor) -> Tensor:
     return (math.pi * a).sin()
 
 
+def _pairwise(a: Tensor) -> Tensor:
+    return a.reshape(-1, 1) - a.reshape(-1)
+
+
 # For each operator that jumps: a smooth function of its operands that changes sign where it does.
 _SWITCHES: dict[str, Callable[..., Tensor]] = {
-    **dict.fromkeys(["lt", "le", "gt", "ge", "maximum", "minimum"], lambda a, b: a - b),
-    **dict.fromkeys(["sign", "sgn", "signbit", "heaviside", "abs", "relu"], lambda a, *_: a + 0),
-    **dict.fromkeys(["floor", "ceil", "trunc", "frac", "int"], _whole),
+    **dict.fromkeys(["lt", "le", "gt", "ge"], lambda a, b: a - b),
+    **dict.fromkeys(["maximum", "minimum", "clamp_min", "clamp_max"], lambda a, b: a - b),
+    **dict.fromkeys(["sign", "signbit", "abs", "relu"], lambda a: a + 0),
+    **dict.fromkeys(["floor", "ceil", "trunc", "int"], _whole),
+    **dict.fromkeys(["argmax", "argmin", "argsort", "amax", "amin"], _pairwise),
     **dict.fromkeys(["remainder", "fmod", "floor_divide"], lambda a, b: _whole(a / b)),
     "round": lambda a: _whole(a + 0.5),
     "copysign": lambda a, b: b + 0,
@@ -204,7 +211,7 @@ def _frozen(params: Any) -> Any:
         params = raw_ndarray(params)
     if isinstance(params, np.ndarray):
         return params.dtype.str, params.shape, params.tobytes()
-    if params is None or type(params) in (int, bool, str, bytes, pa.dtype):
+    if params is None or type(params) in (int, bool, str, bytes, pa.dtype, Layout):
         return params
     if type(params) in (float, complex):
         return repr(params)
@@ -246,6 +253,8 @@ class Path:
         for node in self._recorded.nodes:
             used = {value.storage for value in node.inputs}
             name = node.subject.name if node.kind == "op" else node.kind == "read" and node.params
+            if name == "to" and node.outputs[0].dtype.numpy.kind in "iu":
+                name = "trunc"
             varies = self.time is not None or not varying.isdisjoint(used)
             if name in _SWITCHES and varies:
                 reals = [v for v in node.inputs if v.dtype.is_floating_point]

@@ -1,0 +1,287 @@
+"""Programs that call `integrate`, against closed forms or differences of SciPy's own results."""
+
+import math
+
+import numpy
+import pytest
+import scipy.integrate
+import scipy.interpolate
+from numpy.testing import assert_allclose
+
+import pyautograd as pa
+import pyautograd.numpy as np
+from pyautograd.derivatives import grad, hessian, jacobian, jvp, value_and_grad
+from pyautograd.scipy.integrate import _flow, odeint, quad, quad_vec, solve_ivp
+
+TIGHT = {"rtol": 1e-9, "atol": 1e-11}
+METHODS = ["RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA"]
+
+
+def central(function, x, step=1e-5):
+    shifts = step * numpy.eye(len(x))
+    ends = [numpy.asarray(function(x + h)) - numpy.asarray(function(x - h)) for h in shifts]
+    return numpy.moveaxis(ends, 0, -1) / (2 * step)
+
+
+def end_of(slope, y0=(1.0,), span=(0, 2), **options):
+    return solve_ivp(slope, span, y0, **(TIGHT | options)).y[0, -1]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method(method):
+    def final(k):
+        return end_of(lambda t, y: -k * y, method=method, rtol=1e-7)
+
+    assert_allclose(value_and_grad(final)(0.7), math.exp(-1.4) * numpy.array([1, -2]), rtol=2e-5)
+    assert_allclose(hessian(final)(0.7), 4 * math.exp(-1.4), rtol=2e-5)
+
+
+@pytest.mark.parametrize("method", ["Radau", "BDF", "LSODA"])
+def test_stiff_kinetics(method):
+    def products(solve, log_k, exp, **options):
+        a, b, c = exp(log_k)
+
+        def slope(t, y):
+            slow, back, fast = a * y[0], c * y[1] * y[2], b * y[1] ** 2
+            return back - slow, slow - back - fast, fast
+
+        return solve(slope, (0, 100), [1, 0, 0], t_eval=[1, 100], **options).y
+
+    x = numpy.log([0.04, 3e7, 1e4])
+    found = jacobian(products, 1)(solve_ivp, x, np.exp, method=method, rtol=1e-6, atol=1e-11)
+    exact = {"method": "LSODA", "rtol": 1e-12, "atol": 1e-16}
+    expected = central(
+        lambda x: products(scipy.integrate.solve_ivp, x, numpy.exp, **exact), x, 1e-3
+    )
+    assert_allclose(found, expected, rtol=2e-4, atol=1e-10)
+
+
+class Epidemic:
+    def __init__(self, contact, recovery, lockdown):
+        self.rates = {"contact": contact, "recovery": recovery}
+        self.lockdown = lockdown
+
+    def __call__(self, t, y):
+        s, i, _ = y
+        contact = self.rates["contact"] * (self.lockdown if t > 10 else 1)
+        return np.array([-contact * s * i, (contact * s - self.rates["recovery"]) * i, i / 10])
+
+
+def test_attributes_and_a_value_on_a_later_branch():
+    def infected(x):
+        return solve_ivp(Epidemic(*x), (0, 30), [0.99, 0.01, 0], rtol=1e-11, atol=1e-13).y[1, -1]
+
+    x = numpy.array([0.5, 0.1, 0.4])
+    assert_allclose(grad(infected)(x), central(infected, x), rtol=1e-4)
+
+
+def test_a_global_and_tensors():
+    global RATE
+    RATE = pa.tensor(0.5, dtype=pa.float64, requires_grad=True)
+    final = end_of(lambda t, y: -RATE * y)
+    final.backward()
+    assert_allclose(RATE.grad, -2 * math.exp(-1))
+
+
+def test_a_value_that_only_decides_a_branch():
+    for slope in (
+        lambda stop: lambda t, y: -y if t < stop else 0 * y,
+        lambda stop: lambda t, y: np.where(t < stop, -y, 0),
+    ):
+        final = lambda stop, slope=slope: end_of(slope(stop))
+        assert_allclose(grad(final)(1.0), -math.exp(-1), rtol=1e-6)
+        assert_allclose(hessian(final)(1.0), math.exp(-1), rtol=1e-6)
+
+
+def test_the_curvature_across_a_kink():
+    def final(level):  # y falls at unit speed to `level`, and then in proportion
+        return end_of(lambda t, y: [-np.minimum(y[0] / level, 1)])
+
+    def exact(level):
+        return level * np.exp(-(1 + level) / level)
+
+    assert_allclose(hessian(final)(0.6), hessian(exact)(0.6), rtol=1e-5)
+
+
+def test_a_bouncing_ball():
+    def floor(t, y):
+        return y[0]
+
+    floor.terminal, floor.direction = True, -1
+
+    def third_landing(x):
+        height, gravity, bounce = x
+        t, y = 0.0, [height, 0.0]
+        for _ in range(3):
+            flight = solve_ivp(lambda t, y: (y[1], -gravity), (t, 50), y, events=floor, **TIGHT)
+            t, y = flight.t[-1], [0.0, -bounce * flight.y_events[0][0][1]]
+        return t
+
+    def exact(x):
+        return np.sqrt(2 * x[0] / x[1]) * (1 + 2 * x[2] + 2 * x[2] ** 2)
+
+    x = numpy.array([10, 9.81, 0.8])
+    assert_allclose(grad(third_landing)(x), grad(exact)(x), rtol=1e-7)
+    assert_allclose(hessian(third_landing)(x), hessian(exact)(x), rtol=1e-6)
+
+
+def test_a_loop_variable_and_a_time_that_math_reads():
+    def total(rates):
+        result = 0
+        for k in rates:
+            result += end_of(lambda t, y: -k * math.cos(t) * y, span=(0, 1), rtol=1e-6)  # noqa: B023
+        return result
+
+    rates = numpy.array([0.3, 0.9])
+    assert_allclose(grad(total)(rates), -math.sin(1) * numpy.exp(-rates * math.sin(1)), rtol=1e-5)
+
+
+def test_forcing_by_one_of_scipys_interpolants():
+    forcing = scipy.interpolate.CubicSpline([0, 1, 2, 3], [0, 1, 4, 9])
+    assert_allclose(grad(lambda k: end_of(lambda t, y: [k * forcing(t)]))(0.5), 8 / 3)
+
+
+def test_a_work_array_that_is_reused():
+    slope = np.zeros(2)
+
+    def final(k):
+        def fill(t, y):
+            slope[0], slope[1] = y[1], k
+            return slope
+
+        return end_of(fill, [0.0, 0.0])
+
+    assert_allclose([grad(final)(0.5), grad(final)(0.7)], 2)
+
+
+def test_a_gradient_inside_the_right_hand_side():
+    def final(k):
+        force = grad(lambda q: -k * q**2 / 2)
+        return end_of(lambda t, y: [y[1], force(y[0])], [1.0, 0.0])
+
+    assert_allclose(grad(final)(1.0), -math.sin(2), rtol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["RK45", "BDF", "LSODA"])
+def test_the_adjoint_of_many_parameters(method, monkeypatch):
+    monkeypatch.setattr(_flow, "_STEPS_PER_CHECKPOINT", 7)
+    times, rates = numpy.array([0, 0.4, 1.0]), numpy.linspace(0.1, 2, 60)
+
+    def solved(k):
+        y = solve_ivp(lambda t, y: -k * y, (0, 1), k, method, times, rtol=1e-8, atol=1e-10).y
+        return np.sum(y**2)
+
+    def exact(k):
+        return np.sum((k[:, None] * np.exp(-k[:, None] * times)) ** 2)
+
+    assert_allclose(grad(solved)(rates), grad(exact)(rates), rtol=1e-5)
+    direction = (numpy.cos(rates),)
+    for derivative in (
+        lambda f: jvp(f, (rates,), direction)[1],
+        lambda f: jvp(grad(f), (rates,), direction)[1],
+        lambda f: grad(lambda k: grad(f)(k) @ direction[0])(rates),
+    ):
+        assert_allclose(derivative(solved), derivative(exact), rtol=1e-5, atol=1e-6)
+
+
+def test_a_network_as_the_right_hand_side():
+    pa.manual_seed(0)
+    net = pa.nn.Sequential(pa.nn.Linear(2, 12), pa.nn.Tanh(), pa.nn.Linear(12, 2)).double()
+    start = pa.tensor([1.0, 0.0], dtype=pa.float64)
+    end_of(lambda t, y: net(y), start).backward()
+    with pa.no_grad():
+        ends = []
+        for step in (1e-4, -2e-4):
+            net[0].weight[3, 1] += step
+            ends.append(end_of(lambda t, y: net(y), start).item())
+    assert_allclose(net[0].weight.grad[3, 1], (ends[0] - ends[1]) / 2e-4, rtol=1e-4)
+
+
+def test_backward_in_time_and_vectorized():
+    def final(k):
+        return end_of(lambda t, y: -k * y[:, :], span=(2, 0), vectorized=True, method="Radau")
+
+    assert_allclose(grad(final)(0.5), 2 * math.e, rtol=1e-7)
+
+
+def test_the_dense_output_of_a_constant_problem_has_a_slope():
+    solution = solve_ivp(lambda t, y: -y, (0, 2), [1.0], dense_output=True, **TIGHT).sol
+    assert_allclose(grad(lambda t: solution(t)[0])(1.0), -1 / math.e, rtol=1e-7)
+
+
+def test_compile_follows_the_number_of_steps_and_new_data():
+    def final(k, data):
+        return end_of(lambda t, y: -k * y * data[0] if t > 1 else 0 * y)
+
+    compiled = grad(final, compile=True)
+    for k, scale in [(0.5, 1.0), (0.5, 1.0), (0.5, 1.0001), (2.0, 1.0), (0.5, 3.0)]:
+        assert_allclose(compiled(k, numpy.array([scale])), -scale * math.exp(-k * scale), rtol=1e-5)
+
+
+def test_a_failed_solve_has_no_gradient():
+    def blows_up(k):
+        result = solve_ivp(lambda t, y: k * y**2, (0, 2), [1.0])
+        assert not result.success
+        return result.y[0, 1]
+
+    with pytest.raises(RuntimeError, match="failed, so it has no derivative"):
+        grad(blows_up)(1.0)
+    with pytest.warns(scipy.integrate.ODEintWarning), pytest.raises(RuntimeError, match="failed"):
+        grad(lambda k: odeint(lambda y, t: -k * y, 1.0, [0, 9], mxstep=3)[0, 0])(1.0)
+    with pytest.warns(scipy.integrate.IntegrationWarning):
+        with pytest.raises(RuntimeError, match="failed"):
+            grad(lambda k: quad(lambda x: k / x, 0, 1)[0])(1.0)
+
+
+def test_what_cannot_be_differentiated_is_refused():
+    with pytest.raises(TypeError, match="complex values"):
+        grad(lambda k: end_of(lambda t, y: -k * y, [1j]).imag)(1.0)
+    with pytest.raises(TypeError, match="wvar"):
+        grad(lambda k: quad(np.exp, 0, 1, weight="cos", wvar=k)[0])(1.0)
+    with pytest.raises(TypeError, match="float"):
+        grad(lambda k: end_of(lambda t, y: [-k * math.sin(y[0])]))(1.0)
+    noise = numpy.random.default_rng(0)
+    with pytest.raises(RuntimeError, match="two results"):
+        grad(lambda k: end_of(lambda t, y: -k * y * noise.uniform()))(1.0)
+
+
+def test_a_plain_solve_is_scipys():
+    arguments = (lambda t, y: numpy.array([-math.sin(y[0].real) * 1j]), (0, 1), [1 + 0j], "BDF")
+    ours, theirs = solve_ivp(*arguments), scipy.integrate.solve_ivp(*arguments)
+    assert ours.nfev == theirs.nfev
+    assert numpy.array_equal(ours.y, theirs.y)
+
+
+def test_a_marginal_likelihood():
+    data = [0.3, -1.2, 2.5]
+
+    def density(x, mean, sd):
+        return np.exp(-(((x - mean) / sd) ** 2) / 2) / (sd * math.sqrt(2 * math.pi))
+
+    def marginal(theta):
+        def joint(u, y):
+            return density(y, u, 1) * density(u, *theta)
+
+        return sum(np.log(quad(joint, -np.inf, np.inf, args=(y,))[0]) for y in data)
+
+    def exact(theta):
+        return np.log(density(np.array(data), theta[0], np.sqrt(1 + theta[1] ** 2))).sum()
+
+    theta = numpy.array([0.2, 1.5])
+    assert_allclose(grad(marginal)(theta), grad(exact)(theta), rtol=1e-7)
+    assert_allclose(hessian(marginal)(theta), hessian(exact)(theta), rtol=1e-7)
+
+
+def test_integrals_of_every_kind():
+    def nested(k):
+        return quad(lambda x: quad(lambda y: k * k * x * y, 0, x)[0], 0, 1)[0]
+
+    assert_allclose(grad(nested)(3.0), 6 / 8)
+    assert_allclose(grad(lambda k: quad(lambda x: k * math.exp(-x), 0, k)[0])(1.0), 1)
+    assert_allclose(grad(lambda k: quad(lambda x: x if x < k else 0, 0, 1)[0])(0.3), 0.3)
+    assert_allclose(hessian(lambda k: quad(lambda x: abs(x - k), 0, 1)[0])(0.3), 2)
+    assert_allclose(grad(lambda k: quad(lambda x: x**k, 0, 1)[0])(-0.5), -4)
+    assert_allclose(grad(lambda k: quad(lambda x: np.sin(k * x), -1, 1)[0])(2.0), 0, atol=1e-14)
+    rates = numpy.linspace(1, 2, 80)
+    found = grad(lambda k: quad_vec(lambda x: np.exp(-k * x), 0, np.inf)[0].sum())(rates)
+    assert_allclose(found, -1 / rates**2)
