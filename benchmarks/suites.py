@@ -14,6 +14,7 @@ from typing import Any
 from benchmarks.contenders import EAGER, EVERYONE, MODULES, NUMPY_DIALECT, TAPES, TITLES, TORCH_API
 from benchmarks.fair import workloads as fair
 from benchmarks.race import Settings, on_one_core, race, show_progress, started
+from benchmarks.scipy_models import scipy_suite
 from benchmarks.tables import Table, comparison, ratio_column, speed_ups
 from benchmarks.worker import PROCESS_STATUS, Bench
 from benchmarks.workloads import Workload, functions, large, operators, scaling, small, transforms
@@ -255,6 +256,7 @@ SUITES: dict[str, Suite] = {
     "compiled": compiled_suite,
     "fair": fair_suite,
     "transforms": transforms_suite,
+    "scipy": scipy_suite,
     "large": large_suite,
     "kernels": kernels_suite,
     "memory": memory_suite,
@@ -272,6 +274,7 @@ DEFAULT_SUITES = [
     "graph",
     "compiled",
     "transforms",
+    "scipy",
     "large",
     "memory",
 ]

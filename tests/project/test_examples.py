@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+PELT_ESTIMATES = np.array([0.54016, 0.027165, 0.79639, 0.023695, 34.602, 5.8445])
 NUMBER = re.compile(r"(?<![\w(.])-?(?:\d+\.\d*(?:e[-+]?\d+)?|inf|nan)")
 
 
@@ -43,14 +44,7 @@ def central_jacobian(function, x, step):
     return np.array([(function(x + h) - function(x - h)) / (2 * step) for h in shifts]).T
 
 
-def test_predator_prey(run_example, tmp_path):
-    (*rows, (error,)), _ = run_example("predator_prey.py", "--plot", tmp_path / "fit.png")
-    estimates, standard_errors = np.transpose(rows)
-    expected = np.array([0.54016, 0.027165, 0.79639, 0.023695, 34.602, 5.8445])
-    assert_allclose(estimates, expected, rtol=1e-3)
-    assert_allclose(error, 2.01866, rtol=1e-3)
-    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
-
+def pelt_errors():
     pelts = np.loadtxt(EXAMPLES / "data/lynx-hare.csv", delimiter=",", skiprows=1, usecols=(2, 1))
 
     def squared_error(log_parameters):
@@ -62,10 +56,19 @@ def test_predator_prey(run_example, tmp_path):
         return np.sum(np.log(path / pelts) ** 2)
 
     hessian = central_jacobian(
-        lambda x: central_jacobian(squared_error, x, 1e-3), np.log(expected), 1e-3
+        lambda x: central_jacobian(squared_error, x, 1e-3), np.log(PELT_ESTIMATES), 1e-3
     )
-    covariance = 2 * error / (42 - 6) * np.linalg.inv(hessian)
-    assert_allclose(standard_errors, expected * np.sqrt(np.diag(covariance)), rtol=1e-2)
+    covariance = 2 * squared_error(np.log(PELT_ESTIMATES)) / (42 - 6) * np.linalg.inv(hessian)
+    return PELT_ESTIMATES * np.sqrt(np.diag(covariance))
+
+
+def test_predator_prey(run_example, tmp_path):
+    (*rows, (error,)), _ = run_example("predator_prey.py", "--plot", tmp_path / "fit.png")
+    estimates, standard_errors = np.transpose(rows)
+    assert_allclose(estimates, PELT_ESTIMATES, rtol=1e-3)
+    assert_allclose(standard_errors, pelt_errors(), rtol=1e-2)
+    assert_allclose(error, 2.01866, rtol=1e-3)
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_numpy_likelihood(run_example):
@@ -92,17 +95,11 @@ def test_implicit_root(run_example):
     assert_allclose(slopes, [1, np.sin(anomaly)] / (1 - 0.6 * np.cos(anomaly)), atol=1e-7)
 
 
-def test_adjoint_ode(run_example):
-    def angle(x):
-        def field(t, y):
-            return y[1], -x[2] * np.sin(y[0]) - x[3] * y[1]
-
-        return solve(field, [2.0], x[:2])[0, 0]
-
-    (value, *gradients), _ = run_example("adjoint_ode.py")
-    point = np.array([1.0, 0.0, 9.81, 0.3])
-    assert_allclose(value, angle(point), atol=1e-6)
-    assert_allclose(np.concatenate(gradients), central_jacobian(angle, point, 1e-4), atol=1e-5)
+def test_lynx_hare(run_example):
+    rows, _ = run_example("lynx_hare.py")
+    estimates, standard_errors = np.transpose(rows)
+    assert_allclose(estimates, PELT_ESTIMATES, rtol=1e-3)
+    assert_allclose(standard_errors, pelt_errors(), rtol=1e-2)
 
 
 def test_hamiltonian_monte_carlo(run_example):
