@@ -34,7 +34,7 @@ class TapeRecorder(Taping, Recorder):
 
     def __init__(self, policy: Policy) -> None:
         Recorder.__init__(self, policy)
-        untaped = {REGISTRY[name] for name in ("as_strided", "repeat_interleave")}
+        untaped: set[Any] = {REGISTRY[name] for name in ("as_strided", "repeat_interleave")}
         if policy.pure:
             untaped.add(None)  # writes, whose targets must be checked
         self.start_tape(untaped, MOST_OPERATORS)

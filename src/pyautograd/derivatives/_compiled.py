@@ -118,7 +118,9 @@ class Compiled:
         given = _converted(lambda arg: pack(map_leaves(example, arg)), self._numbers, args)
         with pyautograd.set_grad_enabled(arrange is not None or pyautograd.is_grad_enabled()):
             arguments, entry = self.compiled._latest_recording(marked(tuple(given)))
-        bound = None if entry is None else entry.executor.run
+        if entry is None:
+            return None
+        bound = entry.executor.run
         if (
             not isinstance(bound, BoundSegment)
             or len(arguments.tensors) != leaves
@@ -135,7 +137,7 @@ class Compiled:
         def make_result(slopes: list[int]) -> Pattern:
             if arrange is None:
                 return _pattern(result, partial(_returned, count()))
-            return arrange(*self._gradient_patterns(args, result, slopes))  # type: ignore[no-any-return]
+            return arrange(*self._gradient_patterns(args, result, slopes))
 
         return shortcut_to(
             *(bound, arguments.tensors, pattern, make_result, arrange is not None),

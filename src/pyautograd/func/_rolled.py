@@ -84,7 +84,7 @@ class _BodyRecorder(TapeRecorder):
             return self._originals[value]
         if self.is_new(value.tensor) and not access.is_borrowed(value.tensor):  # by from_numpy
             return access.share(raw_ndarray(value.tensor), True)
-        return value.tensor  # type: ignore[no-any-return]
+        return value.tensor
 
     def _is_pure(self, kind: str, subject: Any, inputs: tuple[Any, ...], params: Any) -> bool:
         if kind == "backward":

@@ -13,6 +13,7 @@ from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Handle, open_handles
+from pyautograd._C.program.access import describe as describe_tensor
 from pyautograd._pytree import Structure, describe, flatten, map_leaves, unflatten
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -98,7 +99,7 @@ def _form(tree: Any) -> Any:
     """Equal for two trees that differ only in the values of their tensors and arrays."""
     leaves, structure = flatten(tree)
     return structure, [
-        (type(leaf), getattr(leaf, "_is_scalar", False), tuple(leaf.shape), leaf.dtype)
+        (type(leaf), getattr(leaf, "_is_scalar", False), *describe_tensor(open_handles(leaf))[:2])
         if isinstance(leaf, _TRACKED)
         else id(leaf)
         for leaf in leaves
