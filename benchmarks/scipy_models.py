@@ -7,6 +7,7 @@ import statistics
 import timeit
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,8 +81,49 @@ def tridiagonal(quick: bool) -> Iterator[Cost]:
     )
 
 
+def sparse_pde(quick: bool) -> Iterator[Cost]:
+    import scipy.sparse.linalg
+
+    import pyautograd.numpy
+    import pyautograd.scipy.sparse
+    from pyautograd.derivatives import grad
+
+    def rod(log_k: Any, xp: Any, sparse: Any) -> Any:
+        k = xp.exp(log_k)
+        stiffness = sparse.diags([-k[1:-1], k[:-1] + k[1:], -k[1:-1]], [-1, 0, 1], format="csc")
+        return sparse.linalg.spsolve(stiffness, np.full(len(k) - 1, len(k) ** -2.0))
+
+    def plate(log_k: Any, xp: Any, sparse: Any) -> Any:
+        """Each edge of a grid of width 40 adds a 2 x 2 block, and each node a reaction term."""
+        nodes = np.arange(len(log_k))
+        i, j = np.hstack([nodes[:-1], nodes[:-40]]), np.hstack([nodes[1:], nodes[40:]])
+        k = xp.exp(log_k[i] + log_k[j])
+        values = xp.concatenate([k, k, -k, -k, np.full(len(nodes), 0.01)])
+        places = np.hstack([i, j, i, j, nodes]), np.hstack([i, j, j, i, nodes])
+        return sparse.linalg.spsolve(sparse.coo_array((values, places)).tocsc(), np.sin(nodes))
+
+    def misfit(log_k: Any, solve: Any, xp: Any, sparse: Any) -> Any:
+        return ((solve(log_k, xp, sparse) - 0.1) ** 2).sum()
+
+    for size in (200,) if quick else (2_000, 20_000):
+        for title, solve, count in [
+            ("1-d, by diags", rod, size + 1),
+            ("2-d, by triplets", plate, size),
+        ]:
+            log_k = 0.3 * np.cos(np.arange(count))
+            exact = partial(grad(misfit), log_k, solve, pyautograd.numpy, pyautograd.scipy.sparse)
+            ends = [misfit(log_k + h, solve, np, scipy.sparse) for h in (1e-2, -1e-2)]
+            np.testing.assert_allclose(exact().sum(), (ends[0] - ends[1]) / 2e-2, rtol=1e-2)
+            yield Cost(
+                f"Gradient of a PDE misfit ({title}) on {size:,} unknowns, in SciPy's forward solves",
+                exact,
+                partial(solve, log_k, np, scipy.sparse),
+            )
+
+
 MODELS: dict[str, Callable[[bool], Iterator[Cost]]] = {
     "robertson": robertson,
+    "sparse_pde": sparse_pde,
     "tridiagonal": tridiagonal,
 }
 

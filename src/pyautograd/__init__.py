@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from pyautograd import _callbacks, _moved, _scipy_array_api, _threadpoolctl
+from pyautograd import _callbacks, _moved, _scipy_array_api, _scipy_sparse, _threadpoolctl
 from pyautograd._C import api as _api
 from pyautograd._C.dispatch.export import FUNCTIONS as _FUNCTIONS
 from pyautograd._C.dispatch.operands import result_type
@@ -39,6 +39,7 @@ _ALIASES = {
 _api.load()
 _threadpoolctl.register_on_import()
 _scipy_array_api.follow_flag()
+_scipy_sparse.extend_on_import()
 globals().update(_DTYPES, **{alias: _DTYPES[name] for alias, name in _ALIASES.items()})
 globals().update(_TENSOR_TYPES, **_FUNCTIONS)
 

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 from pyautograd._C.kernels.iterate import get_num_threads, set_num_threads
-
-_NAME = "threadpoolctl"
+from pyautograd._on_import import when_imported
 
 
 def _register(threadpoolctl: Any) -> None:
@@ -35,38 +31,5 @@ def _register(threadpoolctl: Any) -> None:
     threadpoolctl.register(PoolController)
 
 
-class _RegisteringLoader:
-    """Stands in for the module's own loader until the module runs."""
-
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _register(module)
-
-
-class _ImportWatcher:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != _NAME:
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec = finder.find_spec(name, path, target)
-            if spec is not None:
-                spec.loader = _RegisteringLoader(spec.loader)  # type: ignore[assignment]
-                return spec
-        return None
-
-
 def register_on_import() -> None:
-    """Register the pool now if `threadpoolctl` is loaded, and otherwise when it is."""
-    if _NAME in sys.modules:
-        _register(sys.modules[_NAME])
-    else:
-        sys.meta_path.insert(0, _ImportWatcher())
+    when_imported("threadpoolctl", _register)

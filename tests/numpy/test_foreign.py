@@ -78,8 +78,29 @@ USES = [
 ]
 
 
-@pytest.mark.parametrize("use", USES)
-@pytest.mark.parametrize("name", [name for name in FOREIGN if name != "matrix"])
+SPARSE_USES = ["x * v", "v * x", "x @ v", "v @ x", "v / x", "operator.imul(x.clone(), v)"]
+
+
+@pytest.mark.parametrize("use", SPARSE_USES)
+def test_a_sparse_matrix_keeps_scipys_meaning(use):
+    found = eval(use, globals(), {"x": leaf(), "v": FOREIGN["sparse"]})
+    names = {"x": leaf().numpy(force=True), "v": FOREIGN["sparse"]}
+    expected = eval("x * v" if "imul" in use else use, names)
+    if sparse.issparse(expected):
+        found, expected = found.toarray(), expected.toarray()
+    assert found.requires_grad
+    np.testing.assert_allclose(found.detach(), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        (name, use)
+        for name in FOREIGN
+        for use in USES
+        if name != "matrix" and not (name == "sparse" and use in SPARSE_USES)
+    ],
+)
 def test_a_foreign_operand_answers_or_is_refused(name, use):
     value = FOREIGN[name]
     try:

@@ -126,3 +126,12 @@ def test_censored_survival(run_example):
 
     hessian = central_jacobian(lambda x: central_jacobian(loss, x, 1e-3), estimates, 1e-3)
     assert_allclose(errors, np.sqrt(np.diag(np.linalg.inv(hessian))), rtol=1e-3)
+
+
+def test_pde_inverse(run_example):
+    rows, example = run_example("pde_inverse.py")
+    estimates, errors = np.transpose(rows)
+    assert (abs(estimates - np.asarray(example["TRUTH"])) < 3 * errors).all()
+    slopes = central_jacobian(lambda x: np.asarray(example["temperature"](x)), estimates, 1e-4)
+    slopes = slopes.reshape(-1, 3) / example["noise"]
+    assert_allclose(errors, np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes))), rtol=0.02)

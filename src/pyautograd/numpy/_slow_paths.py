@@ -18,6 +18,7 @@ from pyautograd._C.api.ndarray import (
 )
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.memory.foreign import has_own_protocols
+from pyautograd._scipy_sparse import is_sparse
 from pyautograd.numpy._creation import array, asarray, cast, from_real
 from pyautograd.numpy._plain import refuse_conversion as refuse_conversion
 from pyautograd.numpy._shortcuts import sum as sum
@@ -90,9 +91,11 @@ def defers_to(ufunc: np.ufunc, left: Any, right: Any) -> bool:
     cls: type = type(other)
     if ours is left and cls is not ndarray and has_own_protocols(cls):
         return True
+    if is_sparse(other):
+        return ours is left
     if isinstance(other, (ndarray, np.ndarray, np.generic)) or has_derivative(ours):
         return False
-    # As with a real ndarray, a pandas column or a sparse matrix keeps its type.
+    # As with a real ndarray, a pandas column keeps its type.
     return ours is left and getattr(other, "__array_priority__", 0) > 0
 
 
