@@ -115,7 +115,7 @@ def sparse_pde(quick: bool) -> Iterator[Cost]:
             ends = [misfit(log_k + h, solve, np, scipy.sparse) for h in (1e-2, -1e-2)]
             np.testing.assert_allclose(exact().sum(), (ends[0] - ends[1]) / 2e-2, rtol=1e-2)
             yield Cost(
-                f"Gradient of a PDE misfit ({title}) on {size:,} unknowns, in SciPy's forward solves",
+                f"Gradient of a PDE misfit ({title}) on {size:,} unknowns, in forward solves",
                 exact,
                 partial(solve, log_k, np, scipy.sparse),
             )

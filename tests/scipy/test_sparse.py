@@ -220,3 +220,14 @@ def test_nothing_is_dense():
 def test_refusals(use, error, message):
     with pytest.raises(error, match=message):
         grad(lambda k: use(T + sparse.diags(k)))(K)
+
+
+@pytest.mark.parametrize("name", ["cg", "minres", "gmres", "bicgstab"])
+def test_a_singular_laplacian_yields_no_gradient(name):
+    step = scipy.sparse.eye(N, N + 1) - scipy.sparse.eye(N, N + 1, k=1)
+
+    def potential(k):
+        return getattr(linalg, name)(step.T @ sparse.diags(k) @ step, step.T @ K)[0][0]
+
+    with pytest.raises(RuntimeError, match="did not converge on the adjoint system"):
+        grad(potential)(K)

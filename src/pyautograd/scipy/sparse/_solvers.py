@@ -73,6 +73,13 @@ class Iterative(Solver):
             return None  # an operator without `rmatvec`
         return operator.H
 
+    @staticmethod
+    def _is_solved(matrix: Any, x: np.ndarray, b: np.ndarray, options: dict[str, Any]) -> bool:
+        """A loose test of the true residual: a method may report success on a singular matrix."""
+        relative = max(options["rtol"], np.finfo(x.dtype).eps ** (2 / 3)) ** (1 / 3)
+        bound = relative * np.linalg.norm(b) + 10 * options.get("atol", 0)
+        return bool(np.linalg.norm(matrix @ x - b) <= bound)
+
     def solve(self, system: str, columns: np.ndarray, values: np.ndarray, *aids: Any) -> np.ndarray:
         matrix = self.pattern.filled(values)
         matrix = (matrix.T.conj() if system == ADJOINT else matrix).tocsr()
@@ -91,13 +98,14 @@ class Iterative(Solver):
                 # Tests for a breakdown are absolute, and a gradient may have any scale.
                 scale = 1 if system == GIVEN else np.abs(column).max(initial=0) or 1
                 solution, info = method(matrix, column / scale, **options)
-                if info:
+                result[:, i] = solution * scale
+                if info or not self._is_solved(matrix, result[:, i], column, options):
                     where = "" if system == GIVEN else f" on the {system} system"
                     raise RuntimeError(
-                        f"{self.name} did not converge{where} (info={info}), so it has no "
-                        "derivative. Raise maxiter, give a preconditioner M, or use spsolve."
+                        f"{self.name} did not converge{where}, so it has no derivative. Check that "
+                        "the matrix is not singular, raise maxiter, give a preconditioner M, or "
+                        "use spsolve."
                     )
-                result[:, i] = solution * scale
         return result
 
 
