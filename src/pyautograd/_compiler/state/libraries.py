@@ -47,6 +47,12 @@ def origin_of(subject: Any) -> Origin:
     return origin_of_globals(getattr(module, "__dict__", {}))
 
 
+def is_installed(namespace: dict[str, Any]) -> bool:
+    """Whether these are the globals of a module that a package manager put in place."""
+    folders = str(namespace.get("__file__")).split(os.sep)
+    return "site-packages" in folders or "dist-packages" in folders
+
+
 def is_module(subject: object) -> bool:
     """Whether `subject` is an `nn.Module`, found out without importing `nn`."""
     return issubclass(type(subject), getattr(sys.modules.get("pyautograd.nn"), "Module", ()))

@@ -39,6 +39,7 @@ from pyautograd._compiler.state import natives
 from pyautograd._compiler.state.bytecode import Use, uses_of
 from pyautograd._compiler.state.libraries import (
     ClassFacts,
+    is_installed,
     is_module,
     origin_of,
     origin_of_globals,
@@ -101,6 +102,10 @@ class Scan:
     def found_values(self, count: int) -> None:
         """So many more values must be compared."""
 
+    def follows_names_in(self, namespace: dict[str, Any]) -> bool:
+        """Whether to go on to the globals and imports of code that has these globals."""
+        return True
+
     def original(self, value: Any) -> Any:
         """What a place would hold if the scan had put nothing there."""
         return value
@@ -141,7 +146,7 @@ class Scan:
             self._use_any_attribute(uses.reads_all_attributes)
         for index in self._uncalled.pop(id(code), ()):
             self._open_function(index)
-        for name, level in uses.imports:
+        for name, level in uses.imports if self.follows_names_in(namespace) else ():
             package = namespace.get("__package__")
             full = resolve_name("." * level + name, package) if level and package else name
             self._imports += full, full.partition(".")[0]
@@ -154,7 +159,7 @@ class Scan:
         self._imports = [name for name in self._imports if name not in sys.modules]
 
     def _use_globals(self, code: CodeType, namespace: dict[str, Any]) -> None:
-        names = uses_of(code).globals
+        names = uses_of(code).globals if self.follows_names_in(namespace) else {}
         if "globals" in names:
             own = [name for name in namespace if not name.startswith("__")]
             names = {**dict.fromkeys(own, Use.READ), **names}
@@ -470,6 +475,10 @@ class Reach(Scan):
         self.start(tuple(roots), (), ())
         self.modules = [self.steps[i].value for i in self.seen.values()]
         self.modules = list(filter(is_module, self.modules))
+
+    def follows_names_in(self, namespace: dict[str, Any]) -> bool:
+        """Not for an installed package, whose code that never runs leads to the whole process."""
+        return not is_installed(namespace)
 
     def found_tensor(self, index: int) -> None:
         self.tensors.append(self.steps[index].value)
