@@ -54,6 +54,7 @@ OPERATIONS = {
     "constant": lambda a, x: C @ a + (C - a) + C * x[0] + x[1] * C,
     "constant-vector": lambda a, x: C @ x + x @ C + C.dot(a @ x),
     "multiply": lambda a, x: a.multiply(C) + a.multiply(x[:, None]) + C.multiply(a),
+    "reductions": lambda a, x: x * np.sum(a) + np.mean(a, axis=1).sum(),
     "slices": lambda a, x: a.tocsr()[1:, [2, 0]] * x[0],
     "diagonal": lambda a, x: a.diagonal() * x + a.diagonal(1).sum() + a.sum() + a.tocsc()[0, 0],
 }
@@ -73,6 +74,7 @@ BUILDERS = {
     "tril": lambda s, x: s.tril(C @ s.diags(x)),
     "triu": lambda s, x: s.triu(C @ s.diags(x), 1),
     "issparse": lambda s, x: x * s.issparse(s.diags(x)) + x * s.issparse(x),
+    "isspmatrix": lambda s, x: x * s.isspmatrix(s.diags(x)) + x * s.isspmatrix(s.diags_array(x)),
     "csr_array": lambda s, x: s.csr_array((x, [2, 0, 1], [0, 2, 2, 3])),
     "csc_array": lambda s, x: s.csc_array((x, [2, 0, 1], [0, 2, 2, 3])),
     "lil_array": lambda s, x: s.lil_array(s.diags(x, 1))[1:],

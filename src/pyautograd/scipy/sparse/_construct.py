@@ -26,7 +26,13 @@ from pyautograd.scipy.sparse._matrix import (
 )
 from pyautograd.scipy.sparse._pattern import Pattern, gather, pattern_of
 
-FUNCTIONS: dict[str, Any] = {"issparse": issparse}
+
+def isspmatrix(x: Any) -> bool:
+    """Whether `x` is a sparse matrix rather than a sparse array."""
+    return issparse(x) and not is_sparse_array(x)
+
+
+FUNCTIONS: dict[str, Any] = {"issparse": issparse, "isspmatrix": isspmatrix}
 
 
 def _constructor(routine: Callable[..., Any]) -> Callable[..., Any]:

@@ -354,7 +354,11 @@ class Sparse(SparseOperand, StandIn):
     def trace(self, offset: int = 0) -> Any:
         return self.diagonal(offset).sum()
 
-    def sum(self, axis: int | None = None) -> Any:
+    def sum(self, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
+        if out is not None:
+            raise TypeError("A sparse sum or mean has no derivative with out. Use its result.")
+        if dtype is not None:
+            return self.astype(dtype).sum(axis)
         if axis is not None and axis not in range(-self.ndim, self.ndim):
             raise ValueError("axis out of range")
         if axis is None or self._is_vector:
@@ -363,8 +367,9 @@ class Sparse(SparseOperand, StandIn):
         total = scatter(self._values, pattern.rows, pattern.shape[0])
         return dense_result(total.unsqueeze(axis) if self._is_matrix else total, self)
 
-    def mean(self, axis: int | None = None) -> Any:
-        return self.sum(axis) / int(np.prod(self.shape) if axis is None else self.shape[axis])
+    def mean(self, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
+        total = self.sum(axis, dtype, out)
+        return total / int(np.prod(self.shape) if axis is None else self.shape[axis])
 
     # Arithmetic
 

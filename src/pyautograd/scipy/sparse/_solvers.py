@@ -103,8 +103,8 @@ class Iterative(Solver):
                     where = "" if system == GIVEN else f" on the {system} system"
                     raise RuntimeError(
                         f"{self.name} did not converge{where}, so it has no derivative. Check that "
-                        "the matrix is not singular, raise maxiter, give a preconditioner M, or "
-                        "use spsolve."
+                        "the matrix is not singular, lower rtol, raise maxiter, give a "
+                        "preconditioner M, or use spsolve."
                     )
         return result
 
