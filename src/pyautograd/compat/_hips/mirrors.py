@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pyautograd.compat._hips import signal
 from pyautograd.compat._hips.boxes import getval, holds_array
 from pyautograd.compat._hips.primitives import Primitive
 from pyautograd.derivatives._calls import RUNNING
@@ -22,7 +23,7 @@ _STEPWISE = {
         "count_nonzero fix flatnonzero floor floor_divide isclose isfinite isinf isnan isscalar "
         "nonzero rint round searchsorted sign trunc"
     ).split()
-}
+} | {"scipy.special.gammasgn"}
 
 
 def resolve(path: str) -> Any:
@@ -90,10 +91,20 @@ class _Indexer:
         return (resolve(f"pyautograd.{self._path}") if holds_array((key,)) else self._real)[key]
 
 
+class _Convolve(Mirrored):
+    """`scipy.signal.convolve`, which in HIPS autograd has other arguments than in SciPy."""
+
+    @cached_property
+    def _ours(self) -> Callable[..., Any]:
+        return signal.convolve
+
+
 def mirror(path: str, real: Any) -> Any:
     """What `autograd.<path>` is, for anything but a namespace."""
     if real is np.r_ or real is np.c_:
         return _Indexer(path, real)
+    if path == "scipy.signal.convolve":
+        return _Convolve(path, signal.convolve_plain)
     return Mirrored(path, real) if callable(real) and not isinstance(real, type) else real
 
 
