@@ -1,7 +1,6 @@
 """Programs on interpolants, filters, transforms and distances, and the edges of those."""
 
 import pickle
-import tracemalloc
 
 import numpy as onp
 import pytest
@@ -11,7 +10,7 @@ from numpy.testing import assert_allclose
 import pyautograd as pa
 import pyautograd.numpy as np
 from pyautograd.derivatives import grad, hessian, jacobian, value_and_grad
-from pyautograd.scipy import fft, interpolate, signal
+from pyautograd.scipy import fft, integrate, interpolate, signal
 from pyautograd.scipy.spatial import distance
 
 X = onp.linspace(0, 3, 7)
@@ -163,20 +162,42 @@ def test_equal_points(metric):
 
 
 @pytest.mark.parametrize(
-    "loss",
+    "model",
     [
-        lambda y: interpolate.CubicSpline(onp.arange(len(y)), y)(y).sum(),
-        lambda y: signal.lfilter(y[:3], [4, y[0]], y).sum(),
-        lambda y: signal.convolve(y, y[:5], "same").sum(),
-        lambda y: distance.pdist(y.reshape(200, 200)).sum(),
+        lambda y: interpolate.CubicSpline(onp.arange(len(y)), y)(onp.arange(len(y)) + 0.3),
+        lambda y: signal.lfilter(y[:3], [4, y[0]], y),
+        lambda y: signal.convolve(y, y[:5], "same"),
+        lambda y: distance.pdist(y.reshape(50, -1)),
+        lambda y: distance.pdist(y.reshape(50, -1), "chebyshev"),
     ],
 )
-def test_memory_is_linear(loss):
-    y = onp.random.default_rng(0).normal(size=40_000)
-    grad(loss)(y)
-    tracemalloc.start()
-    try:
-        grad(loss)(y)
-        assert tracemalloc.get_traced_memory()[1] < 100 * y.nbytes
-    finally:
-        tracemalloc.stop()
+def test_long_inputs(model):
+    """A dense matrix of this size would take 320 GB. The distances take several blocks."""
+    y, direction = onp.random.default_rng(0).normal(size=(2, 200_000))
+
+    def loss(y):
+        return np.sum(model(y) ** 2)
+
+    expected = (loss(y + 1e-7 * direction) - loss(y - 1e-7 * direction)) / 2e-7
+    assert_allclose(grad(loss)(y) @ direction, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("x", "y"), [([0, 1, 2, 2], [0, 1, 3, 4]), (X[:4], [0, 1, onp.nan, 4])])
+def test_a_line_beside_repeated_knots_and_missing_values(x, y):
+    at = [0.2, x[1], x[3]]
+    assert_allclose(interpolate.interp1d(x, y)(at), scipy.interpolate.interp1d(x, y)(at))
+
+
+@pytest.mark.parametrize("make", [interpolate.CubicSpline, interpolate.make_interp_spline])
+def test_a_spline_inside_an_ode(make):
+    fixed = make(X, X)
+
+    def final(rate, gain):
+        drive = make(X, gain * X)
+        found = integrate.solve_ivp(
+            lambda t, y: drive(t) - rate * fixed(y), (0, 1), [1.0], rtol=1e-9, atol=1e-11
+        )
+        return found.y[0, -1]
+
+    # The solution is gain * (t - 1 + exp(-t)) + exp(-t) at a rate of one.
+    assert_allclose(grad(final, (0, 1))(1.0, 0.0), [-1 / onp.e, 1 / onp.e], rtol=1e-6)

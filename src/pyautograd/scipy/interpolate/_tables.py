@@ -46,7 +46,7 @@ def _nearest(x: Tensor, points: Tensor, side: str = "left") -> Tensor:
         return locate(x, points)
     piece = locate(x, points)
     middle = x[piece] / 2 + x[piece + 1] / 2
-    return piece + (points > middle if side == "left" else points >= middle)
+    return piece + ~(points <= middle if side == "left" else points < middle)
 
 
 class interp1d(Interpolant):
@@ -121,12 +121,17 @@ class interp1d(Interpolant):
         if kind in ("nearest", "nearest-up"):
             return y[_nearest(x, points, "left" if kind == "nearest" else "right")]
         if kind == "next":
-            return y[locate(x, points, "left") + (points > x[0])]
+            return y[locate(x, points, "left") + ~(points <= x[0])]
         piece = locate(x, points)
         if kind == "previous":
-            return y[piece + (points >= x[-1])]
-        start, low = x[piece], y[piece]
-        return low + (y[piece + 1] - low) * like((points - start) / (x[piece + 1] - start), low)
+            return y[piece + ~(points < x[-1])]
+        start, end, low, high = x[piece], x[piece + 1], y[piece], y[piece + 1]
+        share = (points - start) / pa.where(start == end, 1, end - start)
+        share = like(pa.where((start == end) & (points == end), 1, share), low)
+        values = low + (high - low) * share
+        # A knot keeps its value beside one that is missing or infinite.
+        at_knot = pa.where(share == 0, low, pa.where(share == 1, high, values))
+        return pa.where(values.isnan(), at_knot, values)
 
     def _evaluate(self, x: Any) -> Tensor:
         x = as_points(x)
@@ -267,6 +272,7 @@ class RegularGridInterpolator(Interpolant):
         around = (self._values if spline is None else spline[1])[tuple(nodes)]
         found = (like(weights, around) * around).sum(tuple(range(1, ndim + 1)))
         if fills:
+            outside = outside & ~xi.reshape(-1, ndim).isnan().any(1)
             found = pa.where(like(outside, found), as_values(fill_value), found)
         return placed(found, xi.shape[:-1], 0)
 
