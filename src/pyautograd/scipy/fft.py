@@ -150,7 +150,7 @@ def _trigonometric(name: str) -> dict[str, Any]:
     ) -> Tensor:
         x = _signal(x)
         lengths, dims = _lengths_and_axes(x, s, axes)
-        for n, dim in zip(lengths or [None] * len(dims), dims, strict=True):
+        for n, dim in zip(lengths or [x.shape[dim] for dim in dims], dims, strict=True):
             x = one(x, type, n, dim, norm, overwrite_x, workers, orthogonalize)
         return x
 

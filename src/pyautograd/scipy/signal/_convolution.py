@@ -20,13 +20,14 @@ _BOUNDARIES = {"wrap": "wrap", "circular": "wrap", "symm": "symmetric", "symmetr
 def _part(x: np.ndarray, window: Window) -> np.ndarray:
     """A window on `x`, which is zero beyond its edges."""
     part = np.zeros((*x.shape[: -len(window)], *[length for _, length in window]), x.dtype)
-    source, target = [], []
+    source: list[Any] = [...]
+    target: list[Any] = [...]
     for (start, length), size in zip(window, x.shape[-len(window) :], strict=True):
         low = max(start, 0)
         high = max(min(start + length, size), low)
         source.append(slice(low, high))
         target.append(slice(low - start, high - start))
-    part[(..., *target)] = x[(..., *source)]
+    part[tuple(target)] = x[tuple(source)]
     return part
 
 
