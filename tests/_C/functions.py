@@ -3,7 +3,7 @@
 import functools
 
 
-@functools.cache
+@functools.lru_cache(maxsize=4)  # random programs each bring a library of their own
 def define_functions(library):
     """The Functions, by name."""
     Function = library.autograd.Function

@@ -45,7 +45,7 @@ def windows(a):
 NAMES = {"np": np, "mask": mask, "diagonal": diagonal, "windows": windows}
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def compiled(text, gives_result):
     return compile(text, text, "eval" if gives_result else "exec")
 
