@@ -6,6 +6,7 @@ import numpy
 import pytest
 import scipy.integrate
 import scipy.interpolate
+import scipy.sparse
 from numpy.testing import assert_allclose
 
 import pyautograd as pa
@@ -218,6 +219,18 @@ def test_compile_follows_the_number_of_steps_and_new_data():
         assert_allclose(compiled(k, numpy.array([scale])), -scale * math.exp(-k * scale), rtol=1e-5)
 
 
+def test_compile_sees_what_the_right_hand_side_reads_change():
+    scale, weights = 1.0, numpy.ones(1)
+
+    def final(k):
+        return end_of(lambda t, y: -k * scale * weights * y, t_eval=[2])
+
+    compiled = grad(final, compile=True)
+    for scale, weights[0] in [(1.0, 1), (1.0, 1), (2.0, 1), (2.0, 0.25)]:
+        rate = scale * weights[0]
+        assert_allclose(compiled(0.5), -2 * rate * math.exp(-rate), rtol=1e-6)
+
+
 def test_a_failed_solve_has_no_gradient():
     def blows_up(k):
         result = solve_ivp(lambda t, y: k * y**2, (0, 2), [1.0])
@@ -243,6 +256,73 @@ def test_what_cannot_be_differentiated_is_refused():
     noise = numpy.random.default_rng(0)
     with pytest.raises(RuntimeError, match="two results"):
         grad(lambda k: end_of(lambda t, y: -k * y * noise.uniform()))(1.0)
+
+
+def test_a_solution_that_slides_or_starts_at_nan_has_no_gradient():
+    with pytest.raises(RuntimeError, match="slides"):
+        grad(lambda k: end_of(lambda t, y: -k * np.sign(y), rtol=1e-3, atol=1e-3))(0.8)
+    with pytest.raises(RuntimeError, match="NaN at the start"):
+        grad(lambda k: end_of(lambda t, y: k * y * math.nan))(1.0)
+
+
+def test_a_tank_that_runs_empty():
+    def drained(x):
+        def slope(t, y):
+            return [-x[0], x[1]] if y[0] > 0 else [0, 0]
+
+        return solve_ivp(slope, (0, 2), [1, 0], **TIGHT).y[1, -1]
+
+    assert_allclose(grad(drained)(numpy.array([0.8, 3])), [-3 / 0.64, 1 / 0.8], rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["RK45", "Radau"])
+def test_a_function_with_only_a_backward(method):
+    class Square(pa.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return 2 * gradient * ctx.saved_tensors[0]
+
+    def final(k):
+        return end_of(lambda t, y: -k * Square.apply(y), method=method, rtol=1e-6, atol=1e-8)
+
+    assert_allclose(grad(final)(0.5), -0.5, rtol=1e-4)
+
+
+def test_a_copy_of_the_state_as_the_result():
+    def final(k):
+        def slope(t, y):
+            result = y.copy()
+            result[0] = -k * y[0]
+            return result
+
+        return end_of(slope)
+
+    assert_allclose(grad(final)(0.5), -2 / math.e)
+
+
+@pytest.mark.parametrize("rate", [1.0, numpy.ones(301)], ids=["few", "many"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "BDF"},
+        {"method": "BDF", "jac_sparsity": scipy.sparse.diags([1.0] * 3, [-1, 0, 1], (301, 301))},
+        {"method": "LSODA", "lband": 1, "uband": 1},
+    ],
+)
+def test_diffusion_on_a_grid(options, rate):
+    def middle(k):
+        def slope(t, u):
+            return k * np.diff(np.concatenate([[0], u, [0]]), 2) * (302 / math.pi) ** 2
+
+        start = numpy.sin(numpy.linspace(0, math.pi, 303)[1:-1])
+        return solve_ivp(slope, (0, 1), start, rtol=1e-5, atol=1e-8, **options).y[150, -1]
+
+    assert_allclose(numpy.sum(grad(middle)(rate)), -1 / math.e, rtol=1e-3)
 
 
 def test_a_plain_solve_is_scipys():

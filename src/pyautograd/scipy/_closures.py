@@ -35,6 +35,7 @@ from pyautograd._C.program.access import GuardFailure
 from pyautograd._compiler.ir import Operation
 from pyautograd._compiler.recorder import Recorder
 from pyautograd._compiler.validate import obstacles
+from pyautograd.autograd import Function
 from pyautograd.scipy._frame import NotCovered, as_double, holds_tensor
 from pyautograd.scipy._paths import (
     Path,
@@ -48,6 +49,7 @@ from pyautograd.scipy._paths import (
 )
 
 Result = TypeVar("Result")
+_NO_JVP = Function.jvp
 _MOST_PATHS = 16  # that are kept; a callback with more is recorded again as it needs
 
 
@@ -134,6 +136,7 @@ class Callback:
     def __init__(self, function: Callable[..., Any], user: str, tensors: bool = False) -> None:
         self.user, self.tensors = user, tensors
         self.returns_tensors = self.reads_time = self.has_switches = False
+        self.lacks_forward_mode = False  # it applies a Function that has no jvp
         self.shape: tuple[int, ...] = ()
         self.paths: list[Path] = []
         self.recordings = 0
@@ -214,6 +217,8 @@ class Callback:
         graph = tracing.recorder.graph
         if (obstacle := next(obstacles(tracing.recorder), None)) is not None:
             raise NotImplementedError(f"{self.user} cannot follow its function: {obstacle}.")
+        applied = [node.subject.cls for node in graph.nodes if node.kind == "function"]
+        self.lacks_forward_mode |= any(getattr(cls, "jvp", None) is _NO_JVP for cls in applied)
         lasting = None
         if self._is_replayed and any(type(_identity(k)) is tuple for k, _ in tracing.closed_over()):
             # An ndarray that the callback makes for itself is elsewhere the second time.

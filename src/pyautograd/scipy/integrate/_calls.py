@@ -104,7 +104,7 @@ class Call:
                 given = tuple(pa.tensor(np.asarray(each)) for each in given)
             try:
                 result = function(*given, *args)
-            except TypeError as error:  # which an ndarray raises if it is given what varies
+            except (TypeError, ValueError) as error:  # as from an ndarray that is given what varies
                 raise _Varies from error
             if type(result) in (float, np.float64, np.ndarray):
                 return result

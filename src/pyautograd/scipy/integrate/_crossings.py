@@ -33,6 +33,7 @@ class Crossing(NamedTuple):
     after: float
     switch: int  # its position in `Path.switch_values`
     jumps: bool
+    slides: bool  # whether the slope on one side leads back, so that the solution stays there
 
 
 def _first_change(before: np.ndarray, after: np.ndarray) -> int | None:
@@ -83,6 +84,9 @@ def find_crossings(
     def switches(t: float) -> np.ndarray:
         return switch(t, state(t))
 
+    def ahead(t: float, step: float) -> np.ndarray:
+        return switch(t + step, state(t) + step * value(t, state(t)))
+
     found: list[Crossing] = []
     scale = np.nanmax([np.abs(value(t, state(t))) for t in grid], 0)
     for before, after in _brackets(switches, grid):
@@ -96,8 +100,13 @@ def find_crossings(
         change = np.abs(value(after, state(after)) - value(before, state(before)))
         jumps = bool(np.any(change > _JUMP * scale))
         slope = abs((second[index] - first[index]) / (after - before))
+        step, way = 1e3 * (after - before), second[index] - first[index]
+        sides = (before, first[index]), (after, second[index])
+        slides = jumps and size > 0 and any(way * (ahead(t, step)[index] - s) < 0 for t, s in sides)
         if jumps or slope * abs(grid[-1] - grid[0]) > 1e3 * noise:
-            found.append(Crossing(before, after, index, jumps))
+            found.append(Crossing(before, after, index, jumps, slides))
+            if slides:
+                break
     kinks = sum(not each.jumps for each in found)
     if kinks > (0 if field.callback.reads_time else _MOST_KINKS):
         return [each for each in found if each.jumps], True

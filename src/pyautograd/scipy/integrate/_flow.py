@@ -55,6 +55,12 @@ def _sensitivity_rule(n: int, with_p: bool, f: Function, t: Tensor, x: Tensor, p
     return pa.cat([slope, slopes.reshape(-1)])
 
 
+def _jacobian_by_rows(f: Function, t: Tensor, x: Tensor, p: Tensor) -> Tensor:
+    """What `jacobian_rule` gives, by reverse mode."""
+    rows = [pull(lambda x: f(t, x, p), [x], unit)[0] for unit in identity(len(x))]
+    return pa.stack(rows, 1).reshape(-1)
+
+
 def _tangent_rule(f: Function, t: Tensor, x: Tensor, p: Tensor) -> Tensor:
     n, m = len(x) // 2, len(p) // 2
     return pa.cat(push(partial(f, t), [x[:n], p[:m]], [x[n:], p[m:]]))
@@ -86,7 +92,8 @@ class Solver:
         return np.broadcast_to(np.asarray(self.options.get("atol", 1e-6), float), self.size)
 
     def jacobian(self, field: Field, p: np.ndarray, c: np.ndarray, n: int) -> Callable[..., Any]:
-        transposed = field.derive(jacobian_rule).bind(p, c, n)
+        rule = _jacobian_by_rows if field.callback.lacks_forward_mode else jacobian_rule
+        transposed = field.derive(rule).bind(p, c, n)
         return lambda t, y: transposed(t, y).reshape(n, n).T
 
     @cached_property
@@ -94,6 +101,13 @@ class Solver:
         """Whether SciPy is to use the pattern that it was given, as a dense Jacobian is large."""
         given = any(self.options.get(name) is not None for name in _STRUCTURE)
         return given and self.size > 2 * _SMALL
+
+    @cached_property
+    def _pattern(self) -> Any:
+        if self.options.get("jac_sparsity") is not None:
+            return original("scipy.sparse.csc_matrix")(self.options["jac_sparsity"])
+        band = range(-(self.options.get("lband") or 0), (self.options.get("uband") or 0) + 1)
+        return original("scipy.sparse.diags")([1.0] * len(band), band, (self.size, self.size))
 
     def first_options(self, p: np.ndarray, c: np.ndarray) -> dict[str, Any]:
         """For the user's own problem."""
@@ -131,19 +145,18 @@ class Solver:
             matrix[: size - rest, : size - rest] = np.kron(np.eye(copies), block(t, x))
             return matrix
 
-        if self.is_structured and self.name == "LSODA":
-            bands = [self.options.get(name) or 0 for name in ("lband", "uband")]
-            options["lband"], options["uband"] = bands[::-1] if transposed else bands
-        elif self.is_structured:
-            pattern = original("scipy.sparse.csc_matrix")(self.options["jac_sparsity"])
-            options["jac_sparsity"] = sparse(pattern.T if transposed else pattern)
-        elif size <= max(_SMALL, self.size):
-            options["jac"] = dense
+        is_sparse = self.is_structured or size > max(_SMALL, self.size)
+        if is_sparse and self.name == "LSODA":  # which takes no sparse matrix
+            options["method"] = "BDF"
+            options.pop("min_step", None)
+        if self.is_structured:
+            pattern = self._pattern
+            # Differences would take the coupling of the copies for part of the diagonal blocks.
+            blocks = np.ones((copies, copies)), pattern.T if transposed else pattern
+            options["jac_sparsity"] = coupled = original("scipy.sparse.kron")(*blocks, "csc")
+            coupled.resize(size, size)
         else:
-            options["jac"] = lambda t, x: sparse(block(t, x))
-            if self.name == "LSODA":  # which takes no sparse matrix
-                options["method"] = "BDF"
-                options.pop("min_step", None)
+            options["jac"] = (lambda t, x: sparse(block(t, x))) if is_sparse else dense
         return options
 
     def fail(self, reason: str) -> RuntimeError:
@@ -159,6 +172,11 @@ class Solver:
         if not (result.success and np.isfinite(result.y[:, -1]).all()):
             raise self.fail("they do not stay finite." if result.success else result.message)
         return result
+
+
+def _can_be_t_eval(times: np.ndarray, span: np.ndarray) -> bool:
+    steps = np.diff([span[0], *times, span[1]]) * np.sign(span[1] - span[0])
+    return bool(steps.min() >= 0 and steps[1:-1].all())
 
 
 @dataclass(eq=False)
@@ -184,7 +202,7 @@ class System:
 
     def has_few(self, inputs: int) -> bool:
         is_small = inputs <= _MOST_INPUTS and self.size * (1 + inputs) <= _MOST_STATES
-        return is_small or inputs <= _FEW_INPUTS
+        return (is_small or inputs <= _FEW_INPUTS) and not self.field.callback.lacks_forward_mode
 
     def sensitivities(self, with_y0: bool, inputs: int) -> System:
         key = with_y0, inputs
@@ -237,12 +255,21 @@ class System:
 
     def states(self, span: Any, times: np.ndarray, *inputs: np.ndarray) -> np.ndarray:
         key = [each.tobytes() for each in (span, *inputs)]
-        if key != self._last[0]:
+        if not len(times):
+            return np.zeros(0)
+        last = self._last[1]
+        if key != self._last[0] or last.sol is None and not np.array_equal(last.t, times):
             slope, start, options = self._problem(*inputs)
             if span[0] == span[1]:
                 return np.tile(start, len(times))
-            self._last = key, self.solver.solve(slope, span, start, dense_output=True, **options)
-        return self._last[1].sol(times).T.ravel() if len(times) else np.zeros(0)
+            # Keeping every step pays only once a second set of times is asked for.
+            if key != self._last[0] and _can_be_t_eval(times, span):
+                options["t_eval"] = times
+            else:
+                options["dense_output"] = True
+            self._last = key, self.solver.solve(slope, span, start, **options)
+        result = self._last[1]
+        return (result.y if result.sol is None else result.sol(times)).T.ravel()
 
     def _stretches(self, span: Any, *inputs: np.ndarray) -> Iterator[tuple[float, float, Any]]:
         """The solution between checkpoints, from the last stretch to the first."""

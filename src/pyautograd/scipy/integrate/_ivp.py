@@ -17,7 +17,7 @@ from pyautograd.scipy._frame import as_double
 from pyautograd.scipy._mirror import original
 from pyautograd.scipy.integrate._calls import Call, any_varies, public, setting
 from pyautograd.scipy.integrate._flow import Solver
-from pyautograd.scipy.integrate._trajectory import Event, Outline, Solve, Trajectory
+from pyautograd.scipy.integrate._trajectory import Event, Solve, Trajectory
 
 _ODEINT_TOLERANCE = 1.49012e-8
 _ODEINT_SUCCESSES = ("Integration successful.", "Nothing was done; the integration time was 0.")
@@ -174,8 +174,8 @@ class _Odeint(Solve):
         if solver.field.callback.has_switches and failure is None:
             result = self.run(True, span, None, y0, p, c)
             dense, failure = result.sol, None if result.success else result.message
-        *cuts, switches, skips_kinks = self.crossings(None if failure else dense, p, c)
-        outline = Outline(failure, None, switches, skips_kinks)
+        *cuts, outline = self.crossings(None if failure else dense, p, c)
+        outline = outline._replace(failure=failure or outline.failure)
         return (times, states, np.array(span[1]), *cuts), outline, report
 
 

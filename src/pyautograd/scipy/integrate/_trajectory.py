@@ -22,6 +22,8 @@ from pyautograd.scipy.integrate._crossings import (
 )
 from pyautograd.scipy.integrate._flow import FLOW, Solver, System
 
+_SLIDES = "The solution slides along a jump of the right-hand side. End the solve at an event."
+
 
 class Event(NamedTuple):
     field: Field
@@ -52,8 +54,11 @@ class Solve(Primal):
 
     def slope(self, t: float, y0: np.ndarray, p: np.ndarray, c: np.ndarray) -> Callable[..., Any]:
         slope = self.solver.field.bind(p, c, len(y0))
-        if (size := len(slope(t, y0))) != len(y0):
-            raise ValueError(f"The right-hand side gave {size} values for {len(y0)} states.")
+        first = slope(t, y0)
+        if len(first) != len(y0):
+            raise ValueError(f"The right-hand side gave {len(first)} values for {len(y0)} states.")
+        if np.isnan(first).any():  # from which SciPy's step control does not end
+            raise RuntimeError(f"{self.user} failed: the right-hand side is NaN at the start.")
         return slope
 
     def run(self, dense: bool, span: Any, t_eval: Any, *vectors: np.ndarray) -> Any:
@@ -76,7 +81,7 @@ class Solve(Primal):
         )
 
     def crossings(self, dense: Any, p: np.ndarray, c: np.ndarray) -> tuple[Any, ...]:
-        """The times, the states and the switches of the crossings, and whether any is left out."""
+        """The times and the states of the crossings, and their part of the outline."""
         field, n = self.solver.field, self.solver.size
         found: Any = []
         skips_kinks = False
@@ -85,7 +90,9 @@ class Solve(Primal):
             found, skips_kinks = find_crossings(field, dense, dense.ts, p, c, noise)
         times = np.reshape([each[:2] for each in found], (-1, 2))
         states = np.reshape([dense(t) for t in times.flat], (-1, 2, n))
-        return times, states, tuple(each.switch for each in found), skips_kinks
+        failure = _SLIDES if any(each.slides for each in found) else None
+        switches = tuple(each.switch for each in found)
+        return times, states, Outline(failure, None, switches, skips_kinks)
 
     def compute(self, *vectors: np.ndarray) -> Any:
         span, _, y0, p, c = vectors[:5]
@@ -94,7 +101,7 @@ class Solve(Primal):
         result = self.run(self.is_dense or callback.has_switches, *vectors)
         if callback.has_switches and result.sol is None:
             result = self.run(True, *vectors)
-        *cuts, switches, skips_kinks = self.crossings(result.sol if result.success else None, p, c)
+        *cuts, outline = self.crossings(result.sol if result.success else None, p, c)
         end, last_event, events = span[1], None, []
         for times, states in zip(result.t_events or (), result.y_events or (), strict=True):
             events += [times, np.reshape(states, (-1, n))]
@@ -103,9 +110,9 @@ class Solve(Primal):
             pairs = zip(ends, self.events or (), strict=True)
             last_event = int(np.argmax([at if event.terminal else -1 for at, event in pairs]))
             end = result.t_events[last_event][-1]
-        failure = None if result.success else result.message
+        failure = outline.failure if result.success else result.message
         results = np.asarray(result.t), np.reshape(result.y, (n, -1)).T, np.array(end)
-        outline = Outline(failure, last_event, switches, skips_kinks)
+        outline = outline._replace(failure=failure, last_event=last_event)
         return (*results, *cuts, *events), outline, result
 
 
