@@ -97,8 +97,8 @@ def varies(tensor: Tensor) -> bool:
 def as_now(function: Any, copies: dict[int, Any]) -> Any:
     """A copy of `function` that is not changed by rebinding its variables, as a loop does."""
     if isinstance(function, partial):
-        arguments = [as_now(each, copies) for each in (function.func, *function.args)]
-        return partial(*arguments, **function.keywords)
+        arguments = [as_now(each, copies) for each in function.args]
+        return partial(as_now(function.func, copies), *arguments, **function.keywords)
     if isinstance(function, types.MethodType):
         return types.MethodType(as_now(function.__func__, copies), function.__self__)
     if type(function) is not types.FunctionType:
@@ -119,7 +119,9 @@ def as_now(function: Any, copies: dict[int, Any]) -> Any:
 
 
 def _identity(tensor: Tensor) -> Any:
-    if wrapper_of(tensor) or not access.is_borrowed(tensor) or tensor.requires_grad:
+    if wrapper_of(tensor) or tensor.requires_grad or tensor._base is not None:  # as a dual has
+        return id(tensor)
+    if not access.is_borrowed(tensor) and access.foreign_owner(tensor) is None:
         return id(tensor)
     values = raw_ndarray(tensor)  # an ndarray operand becomes a new tensor each time
     return values.ctypes.data, values.shape, values.strides, values.dtype
@@ -164,7 +166,6 @@ class Callback:
     def close(self) -> None:
         """End the call: from here on, `p` and `c` cannot grow."""
         if self._caller is not None:
-            self.verify()
             release(self._caller)
             self._caller = None
 
@@ -333,8 +334,10 @@ def settle(callbacks: list[Callback], run: Callable[[list[Any]], Result]) -> Res
             with suppress(_Grown):
                 result = run([callback.packed() for callback in callbacks])
                 break
+        for callback in callbacks:
+            callback.verify()
     finally:
         state.set_observers(observers)
-    for callback in callbacks:
-        callback.close()
+        for callback in callbacks:
+            callback.close()
     return run([callback.packed() for callback in callbacks]) if observers else result

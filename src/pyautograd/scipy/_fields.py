@@ -145,8 +145,8 @@ class Field:
             return (path.switch_values if self._switches else path)(t, x, p, c)
 
         function: Any = base
-        for rule in self._rules:
-            function = partial(*rule, function)
+        for rule, *settings in self._rules:
+            function = partial(rule, *settings, function)
         return function(*arguments_of_rules)
 
     def _on_new_path(self, programs: list[Any], arguments: list[Tensor]) -> Tensor:

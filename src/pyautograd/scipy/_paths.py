@@ -62,7 +62,8 @@ def _new_state() -> ThreadState:
 
 
 _BLANK = _new_state()
-_spare_states: list[ThreadState] = []
+# Made ahead, since `compile` does not capture a function that starts a thread.
+_spare_states = [_new_state() for _ in range(12)]
 
 
 def copy_of_state() -> ThreadState:

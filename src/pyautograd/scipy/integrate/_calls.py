@@ -13,7 +13,6 @@ from pyautograd._C.api.ndarray import array_of, ndarray, tensor_of
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.observer import Observer
 from pyautograd._pytree import flatten, map_leaves
-from pyautograd.derivatives import stop_gradient
 from pyautograd.scipy._closures import Outdated, is_recorded, varies
 from pyautograd.scipy._fields import broadcast_rows, numerically, vanishing
 from pyautograd.scipy._frame import NotCovered, as_tensor, holds_tensor
@@ -35,7 +34,7 @@ def any_varies(tree: Any) -> bool:
 def setting(value: Any) -> Any:
     """An option such as a tolerance, in plain numbers. The exact result does not depend on it."""
     return map_leaves(
-        lambda x: stop_gradient(x).tolist() if isinstance(x, (Tensor, ndarray)) else x, value
+        lambda x: as_tensor(x).detach().tolist() if isinstance(x, (Tensor, ndarray)) else x, value
     )
 
 

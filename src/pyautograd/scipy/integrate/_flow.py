@@ -12,7 +12,7 @@ Each derivative is the same operator, or its adjoint, on a larger system:
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -193,8 +193,10 @@ class System:
     parameters: int
     # For each enlargement: how many sensitivities are to `y0` and to `p`, or None for a tangent.
     scaled: tuple[tuple[int, int] | None, ...] = ()
-    _derived: dict[Any, System] = field(default_factory=dict, init=False)
-    _last: tuple[Any, Any] = field(default=(None, None), init=False)
+
+    def __post_init__(self) -> None:
+        self._derived: dict[Any, System] = {}
+        self._last: tuple[Any, Any] = None, None
 
     @property
     def size(self) -> int:
@@ -277,7 +279,8 @@ class System:
         method = options.pop("method")
         method = original(f"scipy.integrate.{method}") if isinstance(method, str) else method
         stepper = method(slope, span[0], start, span[1], **options)
-        checkpoints, times, pieces = [], [span[0]], []
+        checkpoints, times = [], [span[0]]
+        pieces: list[Any] = []
         while stepper.status == "running":
             if len(pieces) == _STEPS_PER_CHECKPOINT:
                 checkpoints.append((times[0], times[-1], start))

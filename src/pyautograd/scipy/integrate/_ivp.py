@@ -60,15 +60,18 @@ def _initial_state(y0: Any) -> Tensor:
     return y0.clone()  # the caller may overwrite its own
 
 
-def _trajectory(call: Call, first: Solve, *inputs: Tensor) -> tuple[Trajectory, Any]:
+def _trajectory(
+    call: Call, first: Solve, span: Tensor, times: Tensor, y0: Tensor
+) -> tuple[Trajectory, Any]:
     """The solution, and SciPy's report."""
     fields = [first.solver.field, *(event.field for event in first.events or ())]
-    callbacks, solves = [field.callback for field in fields], {}
+    callbacks = [field.callback for field in fields]
+    solves: dict[tuple[int, ...], Solve] = {}  # a recorder hears the last one a second time
 
     def run(packs: list[Any]) -> tuple[Trajectory, Any]:
         sizes = tuple(len(each) for pack in packs for each in pack)
         chosen = solves.setdefault(sizes, copy(first))
-        return Trajectory(chosen, *inputs, packs), chosen.report  # type: ignore[call-arg]
+        return Trajectory(chosen, span, times, y0, packs), chosen.report
 
     found = settle(callbacks, run)
     call.returns_tensors |= any(callback.returns_tensors for callback in callbacks)

@@ -193,7 +193,8 @@ def _recorded(
     call: Call, function: Any, a: Any, b: Any, args: Any, is_scalar: bool, options: dict[str, Any]
 ) -> tuple[Any, ...]:
     callback = Callback(lambda t, _: function(t, *args), call.user, call.tensors)
-    field, runs = Field(callback), {}
+    field = Field(callback)
+    runs: dict[tuple[int, int], _Integrate] = {}  # a recorder hears the last one a second time
     a, b = (as_double(limit).reshape(()).clone() for limit in (a, b))
 
     def run(p: Tensor, c: Tensor) -> tuple[Any, ...]:

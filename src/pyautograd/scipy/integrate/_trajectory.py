@@ -64,8 +64,8 @@ class Solve(Primal):
     def run(self, dense: bool, span: Any, t_eval: Any, *vectors: np.ndarray) -> Any:
         y0, p, c, *packs = vectors
         solver, events = self.solver, []
-        for event, *pack in zip(self.events or (), packs[::2], packs[1::2], strict=True):
-            bound = event.field.bind(*pack, len(y0))
+        for event, its_p, its_c in zip(self.events or (), packs[::2], packs[1::2], strict=True):
+            bound = event.field.bind(its_p, its_c, len(y0))
             function: Any = lambda t, y, bound=bound: bound(t, y).item()  # noqa: E731
             function.terminal, function.direction = event.terminal, event.direction
             events.append(function)
@@ -210,7 +210,7 @@ class Trajectory:
         delay = delay_to_root(residual, rate_of(condition, t, y, slope, p, c)[..., index])
         return delay, advance(field, t, y, delay, *pack)
 
-    def _event(self, condition: Field, t: Tensor, y: Tensor, *pack: Tensor) -> tuple[Tensor, ...]:
+    def _event(self, condition: Field, t: Tensor, y: Tensor, *pack: Tensor) -> Any:
         if not len(t):
             return t, y.reshape(0)
         delay, y = self._root(condition, 0, t, self._states(t, y), *pack)
