@@ -92,7 +92,7 @@ class _Integrate(Primal):
         if size > _MOST_SEPARATE and not has_weight:
             shared = {name: options[name] for name in ("epsrel", "points")}
             value, _, report = original("scipy.integrate.quad_vec")(
-                lambda t: bound(t, x), *limits, norm="max", full_output=True, **shared
+                lambda t: bound(t, x), *limits, norm="max", workers=map, full_output=True, **shared
             )
             if report.status not in (0, 2):  # 2: it is exact up to rounding
                 raise self._fail(report.message)
@@ -295,7 +295,8 @@ def quad_vec(
 
     def recorded() -> Any:
         require_default(workers=(workers, 1))
-        return _recorded(call, f, a, b, args, False, options)
+        # With `workers=1` SciPy still calls `multiprocessing`, which `compile` does not capture.
+        return _recorded(call, f, a, b, args, False, options | {"workers": map})
 
     value, error, report = call.run(by_scipy, recorded)
     return call.result(value), call.result(error), *([report] if full_output else [])
