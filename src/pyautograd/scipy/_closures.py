@@ -221,7 +221,7 @@ class Callback:
         applied = [node.subject.cls for node in graph.nodes if node.kind == "function"]
         self.lacks_forward_mode |= any(getattr(cls, "jvp", None) is _NO_JVP for cls in applied)
         lasting = None
-        if self._is_replayed and any(type(_identity(k)) is tuple for k, _ in tracing.closed_over()):
+        if self._is_replayed and not all(self._known(k) for k, _ in tracing.closed_over()):
             # An ndarray that the callback makes for itself is elsewhere the second time.
             lasting = {_identity(k) for k, _ in self._trace(t, x, p, c)[0].closed_over()}
         places, written = [], graph.written_storages()
@@ -304,7 +304,7 @@ class Callback:
         is_borrowed = type(identity) is tuple
         with in_state(self._caller):
             is_parameter = id(tensor) not in self._constants and has_derivative(tensor)
-        is_replayed = self._is_replayed and (not is_borrowed or identity in (lasting or ()))
+        is_replayed = self._is_replayed and identity in (lasting or ())
         if not (is_parameter or is_replayed or wrapper_of(tensor)):
             if not is_borrowed:
                 self._constants[id(tensor)] = tensor

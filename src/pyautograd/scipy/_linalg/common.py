@@ -1,4 +1,4 @@
-"""Checks and shapes that the routines share. SciPy's `overwrite_` flags only permit, so none does."""
+"""Checks and shapes that the routines share. No routine uses its `overwrite_` permissions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The Cholesky, LU and QR factorisations: SciPy's factors, with the rules of `pyautograd.linalg`."""
+"""Cholesky, LU and QR: SciPy's factors, with the rules of `pyautograd.linalg`."""
 
 from __future__ import annotations
 
