@@ -80,7 +80,7 @@ ROWS = [
         row(
             "least_squares",
             lambda f, y, loss=loss: fields(
-                f(lambda p: decay(T, *p) - y, [1, 1], loss=loss, f_scale=0.03, **TIGHT),
+                f(lambda p: decay(T, *p) - y, [1, 1], loss=loss, f_scale=0.045, **TIGHT),
                 "x",
                 "cost",
                 "fun",

@@ -203,4 +203,4 @@ def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
 ) -> Tensor:
     """A norm of a vector or a matrix."""
-    return numpy_linalg.norm(*operands(check_finite, a), ord, axis, keepdims)
+    return numpy_linalg.norm(operands(check_finite, a)[0], ord, axis, keepdims)

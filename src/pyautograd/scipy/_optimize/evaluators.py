@@ -99,7 +99,7 @@ class Direct:
         return self.values_of(derivatives.hessian(self._scalar)(self._argument(x)))
 
     def hessian_times(self, x: np.ndarray, v: np.ndarray) -> np.ndarray:
-        return self.values_of(derivatives.hvp(self._scalar, (self._argument(x),), (1.0 * v,)))
+        return self.values_of(derivatives.hvp(self._scalar)(self._argument(x), 1.0 * v))
 
     def jacobian(self, x: Any) -> np.ndarray:
         found = derivatives.jacobian(lambda x: as_tensor(self._call(x)))(self._argument(x))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import pyautograd as pa
-from pyautograd import Tensor, derivatives
+from pyautograd import Tensor
 from pyautograd._C.api.ndarray import ndarray
 from pyautograd._pytree import flatten
 from pyautograd.numpy import asarray
@@ -17,6 +17,7 @@ from pyautograd.scipy._frame import NotCovered, Routine, as_double, as_tensor
 from pyautograd.scipy._linalg.common import finite, hermitian
 from pyautograd.scipy._mirror import plain
 from pyautograd.scipy._optimize.evaluators import Evaluator, argument
+from pyautograd.scipy._optimize.implicit import gradient, jacobian
 from pyautograd.scipy._optimize.problem import Outcome, Problem, covered, outcome_of, scipys
 
 _UNBOUNDED = (-np.inf, np.inf)
@@ -130,11 +131,11 @@ def least_squares(
         residuals,
         (guess.numel(),),
         run,
-        derivatives.grad(cost),
+        gradient(cost),
         _limits(bounds),
         uncovered=uncovered,
     )
-    fields = {"jac": derivatives.jacobian(vector)} if loss == "linear" else {}
+    fields = {"jac": jacobian(vector)} if loss == "linear" else {}
     return problem.solve(x0, [args, keywords]).result(fun=vector, cost=cost, **fields)
 
 
@@ -251,15 +252,16 @@ def curve_fit(
         residuals,
         shape,
         run,
-        derivatives.grad(_cost(residuals)),
+        gradient(_cost(residuals)),
         _limits(bounds),
         uncovered=None if loss == "linear" else f"loss={loss!r}",
     )
     solution = problem.solve(p0, given)
+    info: dict[str, Any]
     covariance, info, message, status = solution.report or (None, {}, "The fit converged.", 1)
     if solution.is_live:
         r = as_tensor(residuals(argument(solution.x, shape)))
-        J = as_tensor(derivatives.jacobian(residuals)(argument(solution.x, shape)))
+        J = jacobian(residuals)(solution.x)
         covariance = _covariance(J, r, absolute_sigma)
         info = {
             **{name: info[name] for name in ("nfev", "njev") if name in info},

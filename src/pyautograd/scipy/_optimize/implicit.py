@@ -18,11 +18,13 @@ from typing import Any
 import numpy as np
 
 import pyautograd as pa
-from pyautograd import Tensor, derivatives
+from pyautograd import Tensor, derivatives, func
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._escapes import irregular
+from pyautograd.scipy._closures import is_recorded
 from pyautograd.scipy._fields import vanishing
-from pyautograd.scipy._frame import as_tensor, piecewise_constant
+from pyautograd.scipy._frame import Routine, as_tensor, piecewise_constant
+from pyautograd.scipy._optimize.evaluators import argument
 
 Residual = Callable[[Tensor], Tensor]  # of a vector
 
@@ -31,6 +33,24 @@ _ORDERS = 3
 _MOST_CHANGE = 0.1  # of the Jacobian
 _LONGEST_STEP = 1e-2  # relative to 1 + |x|
 _NOISE = 1e-6  # likewise: a step this short need not be followed by a shorter one
+
+
+def _derivative(on_tape: Routine, in_level: Routine, function: Routine, x: Any) -> Tensor:
+    def of_tensor(x: Any) -> Tensor:
+        return as_tensor(function(argument(as_tensor(x), x.shape)))
+
+    # A recording can follow a transform through ndarray operands, but not a pass over the tape.
+    return as_tensor((in_level if is_recorded() else on_tape)(of_tensor)(as_tensor(x)))
+
+
+def gradient(function: Routine) -> Routine:
+    """The gradient of a function of an array, as a tensor."""
+    return partial(_derivative, derivatives.grad, func.grad, function)
+
+
+def jacobian(function: Routine) -> Routine:
+    """The Jacobian of a function of an array, as a tensor."""
+    return partial(_derivative, derivatives.jacobian, func.jacfwd, function)
 
 
 class _Checked(Primitive):
@@ -109,11 +129,11 @@ def _jacobian(user: str, residual: Residual, x: Tensor, elementwise: bool) -> Te
     """The Jacobian; if `elementwise`, as a batch of matrices of one element."""
     with pa.no_grad():
         if not elementwise:
-            return as_tensor(derivatives.jacobian(lambda x: residual(as_tensor(x)))(x)).detach()
+            return jacobian(lambda x: residual(as_tensor(x)))(x).detach()
 
         def weighted(weights: Any) -> Tensor:
-            slopes = derivatives.grad(lambda x: (residual(as_tensor(x)) * weights).sum())(x)
-            return as_tensor(slopes).detach() / weights
+            slopes = gradient(lambda x: (residual(as_tensor(x)) * weights).sum())(x)
+            return slopes.detach() / weights
 
         probe = pa.tensor(irregular((len(x),)))
         return piecewise_constant(partial(_uncoupled, user), weighted(1.0), weighted(probe))[

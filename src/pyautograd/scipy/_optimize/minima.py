@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from pyautograd import Tensor, derivatives
+from pyautograd import Tensor
 from pyautograd.numpy import asarray
 from pyautograd.scipy._frame import Routine, as_tensor
 from pyautograd.scipy._mirror import plain
 from pyautograd.scipy._optimize.evaluators import Evaluator
+from pyautograd.scipy._optimize.implicit import gradient
 from pyautograd.scipy._optimize.problem import (
     Outcome,
     Problem,
@@ -112,7 +113,7 @@ def minimize(
         objective,
         (guess.numel(),),
         run,
-        derivatives.grad(objective),
+        gradient(objective),
         limits,
         uncovered=uncovered,
     )
@@ -139,7 +140,5 @@ def minimize_scalar(
             scipys("minimize_scalar")(evaluator.value, *given, (), method, tol, options)
         )
 
-    problem = Problem(
-        "minimize_scalar", objective, (), run, derivatives.grad(objective), (*limits,)
-    )
+    problem = Problem("minimize_scalar", objective, (), run, gradient(objective), (*limits,))
     return problem.solve(points + limits, args).result(fun=objective)

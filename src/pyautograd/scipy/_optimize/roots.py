@@ -250,6 +250,7 @@ def fsolve(
         return Outcome(x, None if status == 1 else message, (info, status, message))
 
     solution = Problem("fsolve", lambda x: func(x, *args), shape, run).solve(x0, args)
+    info: dict[str, Any]
     info, status, message = solution.report or ({}, 1, "The solution converged.")
     if not full_output:
         if status == 0:
