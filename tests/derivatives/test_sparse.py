@@ -102,6 +102,13 @@ def test_no_operator_loses_an_entry(call):
             assert_allclose(found.toarray()[finite], expected[finite], 1e-7, 1e-9)
 
 
+@pytest.mark.parametrize("f", EXACT.values(), ids=EXACT)
+def test_compiled_passes(f):
+    jacobian = sparse_jacobian(f, compile=True)
+    for x in (POINT, 1.1 * POINT, 0.9 * POINT):
+        assert_allclose(jacobian(x).toarray(), sparse_jacobian(f)(x).toarray(), 1e-12, 1e-13)
+
+
 def test_zeros_at_the_first_point_stay_in_the_pattern():
     jacobian = sparse_jacobian(lambda x: x[1:] * x[:-1])
     assert jacobian(np.zeros(3)).nnz == 4

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -126,12 +126,8 @@ class SparseJacobian(Derivative):
         self, f: Callable[..., Any], argnums: ArgNums, has_aux: bool, compile: bool
     ) -> None:
         self._sparse = require("scipy.sparse", "A sparse Jacobian or Hessian")
-        if compile:
-            raise ValueError(
-                "compile=True is not supported for a sparse derivative: the pattern is found from "
-                "the operators that each call records, which a compiled function hides."
-            )
         super().__init__(f, argnums, has_aux, False)
+        self._compile = compile  # the passes only: the pattern needs the operators of each call
         self._patterns: deque[_Pattern] = deque(maxlen=_PATTERNS_KEPT)
 
     def _pattern(self, recording: Recording) -> _Pattern:
@@ -153,7 +149,8 @@ class SparseJacobian(Derivative):
         require_real(recording)
         aux = recording.aux() if self._has_aux else None  # before the function can run again
         pattern = self._pattern(recording)
-        entries = pattern.entries(recording)
+        with pyautograd.compiled_autograd.enable() if self._compile else nullcontext():
+            entries = pattern.entries(recording)
         self._warn_of_nan(recording.outputs, [entries], depth=2)
         ones = pattern.matrix
         parts = entries.numpy(), ones.indices.copy(), ones.indptr.copy()
