@@ -587,3 +587,22 @@ def test_the_state_that_a_scan_reads_is_guarded():
     compiled = Counted(function)
     for settings.rate, settings.shift[0] in [(0.5, 1), (0.5, 1), (0.25, 1), (0.25, 2), (0.25, 3)]:
         assert_agrees(compiled, function)
+
+
+class Limits:
+    low = 0.0
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda limits, n=1: limits.low < n < 5,
+        lambda limits: float("{0.low}".format(limits)),  # noqa: UP032
+        lambda limits: sum(vars(limits).values()),
+    ],
+)
+def test_reads_that_look_like_none(read):
+    limits, function = Limits(), lambda x, limits: (x * read(limits)).sum()
+    compiled = Counted(function)
+    for limits.low in (0.0, 0.0, 2.0):
+        assert_agrees(compiled, function, limits)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import re
 from enum import IntEnum
 from functools import lru_cache
 from types import CodeType
@@ -60,6 +61,9 @@ class Uses:
         self._ops += self._ops[:1] * 4  # so that a look ahead never runs off the end
         self._read(len(self._ops) - 4)
         del self._ops
+        for template in self.strings if "format" in code.co_names else ():
+            for name in re.findall(r"\.(\w+)", template):  # "{0.scale}"
+                self._note("attributes", name, Use.READ)
         for inner in code.co_consts:  # a closure made during the call shares these cells
             if isinstance(inner, CodeType) and set(inner.co_freevars) & set(code.co_freevars):
                 for name, use in uses_of(inner).cells.items():
@@ -87,13 +91,14 @@ class Uses:
             self._note(space, name, max(uses))
 
     def _use_at(self, index: int) -> Use:
-        first, second = self._ops[index + 1 : index + 3]
+        first, second, third = self._ops[index + 1 : index + 4]
         if first.opname in ("LOAD_METHOD", "LOAD_ATTR") and first.argval in _ADDERS:
             return Use.ADD
         if first.opname in _PUSHES_ONE:
             if second.opname == "STORE_SUBSCR":
                 return Use.ADD
-            if second.opname == "DUP_TOP_TWO" or (second.opname, second.arg) == ("COPY", 2):
+            # One COPY alone is part of `low < x < high`.
+            if second.opname == "DUP_TOP_TWO" or second.opname == third.opname == "COPY":
                 return Use.UPDATE
         return Use.READ
 
