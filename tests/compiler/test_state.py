@@ -597,12 +597,12 @@ class Limits:
     "read",
     [
         lambda limits, n=1: limits.low < n < 5,
-        lambda limits: float("{0.low}".format(limits)),  # noqa: UP032
+        lambda limits: float("{0.low}".format(limits)),  # noqa: UP030, UP032
         lambda limits: sum(vars(limits).values()),
     ],
 )
 def test_reads_that_look_like_none(read):
     limits, function = Limits(), lambda x, limits: (x * read(limits)).sum()
-    compiled = Counted(function)
+    compiled = pa.compile(function, fullgraph=True)  # `vars` could read the counter of `Counted`
     for limits.low in (0.0, 0.0, 2.0):
         assert_agrees(compiled, function, limits)
