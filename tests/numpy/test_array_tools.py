@@ -117,7 +117,7 @@ def test_pandas_columns_on_either_side():
     close(grad(lambda x: np.sum(column * x + x / column - (column - x)))(X), V + 1 / V + 1)
     close(grad(lambda x: x @ column + np.sum(x @ frame))(X), V + V * X.sum())
     close(grad(lambda x: np.sum(frame * x))(X), V.sum() * X)
-    with pytest.raises(TypeError, match="to_numpy"):
+    with pytest.raises(TypeError, match="df.values @ x"):
         grad(lambda x: np.sum(frame @ x))(X)
 
 

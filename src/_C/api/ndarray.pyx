@@ -6,9 +6,11 @@
 """
 
 cimport cython
+from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport int64_t, uint32_t
 
@@ -202,14 +204,17 @@ def apply_to_arrays(cls, tuple args not None, tuple keywords):
 
 cdef Array readable(Tensor tensor, str how):
     cdef ThreadState state = current()
-    tensor = bare(unwrap_dead(tensor), how)
-    for observer in state.observers if state.modes & OBSERVED else ():
+    tensor = bare(unwrap_dead(tensor), "numpy" if how in (None, "values") else how)
+    for observer in state.observers if state.modes & OBSERVED and how is not None else ():
         observer.read(tensor, how)
     return tensor.array
 
 
 def values_of(ndarray array not None, str how="numpy"):
-    """A read-only ndarray of the values, whether or not they have a derivative. Do not keep it."""
+    """A read-only ndarray of the values, whether or not they have a derivative. Do not keep it.
+
+    Observers hear `how`. With None they hear nothing, so only the layout may be looked at.
+    """
     return to_ndarray(readable(array.tensor, how), False)
 
 
@@ -332,6 +337,11 @@ cdef inline int check_broadcast(Layout first, Layout second) except -1:
     return 0
 
 
+cdef bint is_squaring(object base, object exponent) except -1:
+    """Whether NumPy's `**` would call `square`, which has another dtype for booleans."""
+    return type(exponent) is int and exponent == 2 and type(base) is ndarray and not is_scalar(base)
+
+
 @cython.final
 cdef class Ufunc:
     """One of NumPy's ufuncs, on arrays. Creating it also routes the real one's calls to it.
@@ -397,6 +407,11 @@ cdef class Ufunc:
         cdef Tensor tensor = operand(value, &kind)
         code = self.loop_code(kind, 0)
         if code == NO_OPERATOR or tensor.array.flags & NUMBER:
+            if (kind == WEAK_FLOAT or kind == WEAK_INT) and not current().modes:
+                result = self.ufunc(value)
+                if type(result) is float64:
+                    return wrap(new_tensor(copy_as(number_tensor(float(result)).array, FLOAT64)), 1)
+                return slow.as_result(result)
             return slow.call_ufunc(self, (value,))
         return computed(apply2(<Op>self.operators[code], in_dtype(tensor, code), None, None))
 
@@ -424,6 +439,8 @@ cdef class Ufunc:
                 return NotImplemented
             return slow.call_ufunc(self, (left, right))
         if first_kind != code:
+            if first_kind == BOOL and self.is_power and is_operator and is_squaring(left, right):
+                return UFUNCS[np.square](left)
             first = in_dtype(first, code)
         if second_kind != code:
             second = in_dtype(second, code)
@@ -519,6 +536,7 @@ cdef list float_tensors(object items, bint takes_numbers):
     if type(items) is not list and type(items) is not tuple:
         return None
     cdef int code = -1
+    cdef Py_ssize_t position
     cdef list tensors = [float_tensor(item, &code) for item in items]
     for position in range(len(tensors)):
         if tensors[position] is None:
@@ -529,26 +547,44 @@ cdef list float_tensors(object items, bint takes_numbers):
     return tensors or None
 
 
+cdef object stacked_rows(object stack, object rows):
+    """The array of a list of equally long lists that `float_tensors` takes, or None."""
+    if type(rows) not in (list, tuple) or not rows:
+        return None
+    cdef list items = []
+    for row in rows:
+        if type(row) not in (list, tuple) or len(row) != len(rows[0]):
+            return None
+        items.extend(row)
+    items = float_tensors(items, True)
+    if items is None or any([(<Tensor>item).array.layout.ndim for item in items]):
+        return None
+    return wrap(unshared(stack(items).reshape(len(rows), len(rows[0]))), False)
+
+
 @cython.final
 cdef class Shortcut:
     """`general`, a function of arrays, but calls that fit `form` go straight to `operator`.
 
     `form` has a letter for each argument, of which the first `required` must be given: "a" a float
     array with dimensions, "m" one with at most two, "n" a float array or number, "b" a boolean
-    array, "l" a list of float arrays, "e" one that may also hold numbers, "x" an axis, which may
-    be a keyword, and "s" a size or a tuple of them. If the operator fails, `general` says why.
+    array, "l" a list of float arrays, "e" one that may also hold numbers or rows, "x" an axis,
+    which may be a keyword, and "s" a size or a tuple of them. If the operator fails, `general` says
+    why.
     """
 
     cdef void* call  # the vectorcall entry
     cdef object general, operator
     cdef bytes form
     cdef Py_ssize_t required
-    cdef bint gives_scalars
+    cdef bint gives_scalars, takes_axis, takes_rows, takes_only_sizes
     cdef dict __dict__
 
     def __cinit__(self, general, operator, str form not None, required, gives_scalars):
         self.call, self.general, self.operator = <void*>call_shortcut, general, operator
         self.form, self.required, self.gives_scalars = form.encode(), required, gives_scalars
+        self.takes_axis, self.takes_rows = form[1:] == "x", form == "e"
+        self.takes_only_sizes = form == "s"
 
     def __get__(self, instance, owner):
         return self if instance is None else MethodType(self, instance)
@@ -562,7 +598,8 @@ cdef class Shortcut:
     cdef list operands(self, PyObject** args, Py_ssize_t count):
         cdef int code = -1
         cdef char letter
-        cdef list operands = []
+        cdef list operands = PyList_New(count)
+        cdef Py_ssize_t position
         for position in range(count):
             value, letter = <object>args[position], (<char*>self.form)[position]
             if letter == c"x" or letter == c"s":
@@ -583,8 +620,9 @@ cdef class Shortcut:
                     return None
             if value is None:
                 return None
-            operands.append(value)
-        return operands if code >= 0 or self.form == b"s" else None
+            Py_INCREF(value)
+            PyList_SET_ITEM(operands, position, value)
+        return operands if code >= 0 or self.takes_only_sizes else None
 
 
 cdef object call_shortcut(Shortcut self, PyObject** args, size_t flagged_count, PyObject* keywords):
@@ -593,7 +631,13 @@ cdef object call_shortcut(Shortcut self, PyObject** args, size_t flagged_count, 
     if keywords == NULL:
         if self.required <= count <= len(self.form):
             operands = self.operands(args, count)
-    elif count == 1 and <tuple>keywords == ("axis",) and self.form[1:] == b"x":
+            if operands is None and self.takes_rows:
+                result = stacked_rows(self.operator, <object>args[0])
+                if result is not None:
+                    return result
+    elif count == 1 and self.takes_axis and len(<tuple>keywords) == 1 and (
+        <str>(<tuple>keywords)[0] == "axis"
+    ):
         operands = self.operands(args, 2)
     if operands is not None:
         try:

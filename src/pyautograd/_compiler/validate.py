@@ -11,7 +11,7 @@ from pyautograd._compiler.recorder import Recorder
 from pyautograd._pytree import flatten
 from pyautograd.autograd._derived_rules import Delegate
 
-_SCALAR_READS = frozenset({"item", "bool", "float", "int", "complex", "index", "format", "tolist"})
+_GUARDED_READS = {"item", "bool", "float", "int", "complex", "index", "format", "tolist", "values"}
 _MOST_LOWERED = 100_000  # nodes; beyond it, lowering would stall a call for many seconds
 
 
@@ -53,7 +53,7 @@ def _guard_obstacles(recorder: Recorder) -> Iterator[str]:
                 f"what it does depends on a tensor's values after {irreversible}, which "
                 "cannot be undone if they change"
             )
-        if node.kind == "read" and node.params not in _SCALAR_READS:
+        if node.kind == "read" and node.params not in _GUARDED_READS:
             yield f"it hands a tensor's memory to NumPy, by {node.params}()"
         elif _sees_outside_memory(node):
             yield "it uses as_strided, which sees memory around a tensor from outside"

@@ -10,6 +10,7 @@ from pyautograd._public import publish as _publish
 from pyautograd.numpy import (  # noqa: F401  (each adds functions or members)
     _array_api,
     _constructors,
+    _error_modes,
     _exchange,
     _functional,
     _members,

@@ -35,6 +35,7 @@ from pyautograd.numpy._plain import (
     leaves_of,
     map_nested,
     on_values,
+    peek,
     read,
     refuse_call,
 )
@@ -74,8 +75,7 @@ _VIEWING = _functions("""
 _NEVER_SCALAR = _functions("where select broadcast_to roll pad cov tensordot linalg.tensordot")
 # These have no derivative to lose, and only NumPy computes them.
 _READING = READERS | _functions("""
-    array_equiv min_scalar_type isfortran format_float_positional
-    format_float_scientific diag_indices_from tril_indices_from triu_indices_from
+    array_equiv min_scalar_type isfortran format_float_positional format_float_scientific
 """)
 
 
@@ -192,7 +192,7 @@ def needs_tensors(args: Any, kwargs: dict[str, Any]) -> bool:
     if holds_derivative((args, kwargs)):
         return True
     try:
-        map_nested(read, (args, kwargs))
+        map_nested(peek, (args, kwargs))
     except RuntimeError:
         return True
     return False

@@ -14,7 +14,7 @@ from pyautograd._C.api.ndarray import array_of, assign, is_scalar, ndarray, tens
 from pyautograd.numpy._bridge import serves
 from pyautograd.numpy._creation import array, asarray, is_fortran_order
 from pyautograd.numpy._dispatch import counterpart, from_routine, is_foreign, needs_tensors
-from pyautograd.numpy._plain import call_on_values, refuse_conversion
+from pyautograd.numpy._plain import call_on_values, read, refuse_conversion
 from pyautograd.numpy._routines.conversion import wrap_axes
 from pyautograd.numpy._routines.functions import WRITERS
 
@@ -101,7 +101,7 @@ def trim_zeros(filt: Any, trim: Any = "fb", *args: Any, **kwargs: Any) -> Any:
     if type(filt) is not ndarray:
         return np.trim_zeros(filt, trim, *args, **kwargs)
     # NumPy trims the positions, counted from 1, that hold something.
-    marks = np.arange(1, filt.size + 1).reshape(filt.shape) * np.asarray(filt != 0)
+    marks = np.arange(1, filt.size + 1).reshape(filt.shape) * read(filt != 0)
     kept = np.trim_zeros(marks, trim, *args, **kwargs)
     start = (
         np.unravel_index((kept.ctypes.data - marks.ctypes.data) // marks.itemsize, marks.shape)

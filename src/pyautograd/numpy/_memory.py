@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,36 @@ from pyautograd._C.api.ndarray import (
     ndarray,
     rebind,
     tensor_of,
-    values_of,
 )
-from pyautograd.numpy._bridge import members
+from pyautograd.numpy._bridge import members, serves
 from pyautograd.numpy._constructors import zeros
 from pyautograd.numpy._creation import asarray
-from pyautograd.numpy._plain import on_values, refuse_conversion
+from pyautograd.numpy._plain import on_values, peek, refuse_conversion
+
+
+def _also_of_scalars(method: Any) -> Any:
+    return wraps(method)(lambda a, *args, **kwargs: method(np.asarray(a), *args, **kwargs))
+
 
 for _name in ("tobytes", "tofile", "getfield"):
-    setattr(ndarray, _name, on_values(getattr(np.ndarray, _name), f"ndarray.{_name}"))
+    _method = _also_of_scalars(getattr(np.ndarray, _name))
+    setattr(ndarray, _name, on_values(_method, f"ndarray.{_name}"))
 for _name in ("byteswap", "setfield"):
     setattr(ndarray, _name, on_values(getattr(np.ndarray, _name), f"ndarray.{_name}", writes=True))
+
+
+def _by_address(real: Any) -> Any:
+    """A function whose answer no guard on values can vouch for."""
+
+    @wraps(real, updated=())
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return real(*[peek(each, "numpy") for each in args], **kwargs)
+
+    return function
+
+
+for _real in (np.shares_memory, np.may_share_memory):
+    serves(_real)(_by_address(_real))
 
 
 class _Flags:
@@ -51,7 +71,7 @@ class _Flags:
         return self._array.base is None
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(values_of(self._array).flags, name)
+        return getattr(peek(self._array).flags, name)
 
     def __getitem__(self, key: str) -> bool:
         return getattr(self, _FLAG_NAMES.get(key, key.lower()))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from pyautograd.numpy._dispatch import counterpart
@@ -24,7 +24,9 @@ def mirror(
             raise AttributeError(f"module {name!r} has no attribute {member!r}")
         value = getattr(real, member)
         if not isinstance(value, ModuleType):
-            value = convert(value)
+            original, value = value, convert(value)
+            if value is not original and type(value) is FunctionType:  # for pickles to find it
+                value.__module__, value.__qualname__ = name, member
         elif hasattr(module, "__path__") and find_spec(f"{name}.{member}"):
             value = import_module(f"{name}.{member}")
         setattr(module, member, value)

@@ -27,8 +27,9 @@ def refuse_conversion(what: str) -> NoReturn:
     raise TypeError(
         f"{what} would drop the derivative of an array that is being differentiated. Keep it an "
         "array: use the functions of pyautograd.numpy in place of those of math and numpy, and "
-        "make the arrays that you assign into with it. For pandas, write frame.to_numpy() @ x. To "
-        "treat the value as a constant, pass it through pyautograd.derivatives.stop_gradient."
+        "make the arrays that you assign into with it. For pandas, write df.values @ x or "
+        "np.dot(df, x). To treat the value as a constant, pass it through "
+        "pyautograd.derivatives.stop_gradient."
     )
 
 
@@ -82,7 +83,26 @@ def read(value: Any) -> Any:
         value = array_of(value)
     if type(value) is not ndarray:
         return value
-    return values_of(value)[()] if is_scalar(value) else values_of(value)
+    # `compile` guards "values" and gives up at "numpy". What is differentiated changes every call.
+    values = values_of(value, "numpy" if has_derivative(value) else "values")
+    return values[()] if is_scalar(value) else values
+
+
+def peek(value: Any, how: str | None = None) -> Any:
+    """The ndarray for an array or a tensor, of which observers hear only `how`."""
+    if isinstance(value, Tensor):
+        value = array_of(value)
+    return values_of(value, how) if type(value) is ndarray else value
+
+
+def as_result(leaf: Any) -> Any:
+    """What NumPy returned, with arrays for the ndarrays and scalars that arrays can hold."""
+    if type(leaf) is tuple:
+        return tuple(map(as_result, leaf))
+    if type(leaf) is np.ndarray:
+        return from_real(leaf)
+    is_number = isinstance(leaf, (np.number, np.bool_)) and leaf.dtype.char not in "gGm"
+    return from_real(np.asarray(leaf), True) if is_number else leaf
 
 
 def call_on_values(
@@ -105,10 +125,13 @@ def call_on_values(
         return values
 
     def as_array(leaf: Any) -> Any:
-        if type(leaf) is np.ndarray:
-            return given[id(leaf)][0] if id(leaf) in given else from_real(leaf)
-        is_number = isinstance(leaf, (np.number, np.bool_)) and leaf.dtype.char not in "gGm"
-        return from_real(np.asarray(leaf), True) if is_number else leaf
+        if id(leaf) in given:
+            return given[id(leaf)][0]
+        result = as_result(leaf)
+        if not (type(result) is ndarray or type(result) in _PLAIN or result is None):
+            for argument, _ in given.values():  # Any other object may keep their memory.
+                peek(argument, "numpy")
+        return result
 
     usual = writable if writes else readable
     named = {k: map_nested(writable if k == "out" else usual, v) for k, v in kwargs.items()}

@@ -43,9 +43,17 @@ def _array_of_numpy_1(*args: Any, copy: bool = True, **kwargs: Any) -> Any:
     return counterpart(np.array)(*args, copy=copy or None, **kwargs)
 
 
+class _Undispatched(functools.partial[Any]):
+    """Like NumPy's dispatchers, it is no Python function, which NumPy 1.26 asserts."""
+
+    __name__: str
+
+    def __reduce__(self) -> Any:
+        return self.__name__
+
+
 def _undispatched(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:
-    """Like NumPy's dispatchers, the result is no Python function, which NumPy 1.26 asserts."""
-    return lambda function: functools.update_wrapper(functools.partial(function), function)
+    return lambda function: functools.update_wrapper(_Undispatched(function), function)
 
 
 def _undecorated(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:

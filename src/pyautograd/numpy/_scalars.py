@@ -12,6 +12,7 @@ from pyautograd._C.api.ndarray import Ufunc, is_scalar, ndarray
 from pyautograd.numpy._bridge import serves
 from pyautograd.numpy._creation import asarray
 from pyautograd.numpy._dispatch import counterpart
+from pyautograd.numpy._plain import on_values
 from pyautograd.numpy._routines.functions import find
 
 _CONCRETE = (np.float16, np.float32, np.float64, np.complex64, np.complex128)
@@ -75,6 +76,8 @@ def _on_types(real: Any) -> Callable[..., Any]:
 
 for _real in filter(None, map(find, "can_cast common_type isdtype issubdtype result_type".split())):
     serves(_real)(_on_types(_real))
+for _real in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from):
+    serves(_real)(_on_types(on_values(_real, f"numpy.{_real.__name__}", reads=True)))
 
 
 def _limits(real: Any) -> type:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pyautograd import Tensor
+from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.api.ndarray import (
     array_of,
     assign,
@@ -20,6 +21,7 @@ from pyautograd._C.graph.state import thread_state
 from pyautograd._C.memory.foreign import has_own_protocols
 from pyautograd._scipy_sparse import is_sparse
 from pyautograd.numpy._creation import array, asarray, cast, from_real
+from pyautograd.numpy._plain import as_result as as_result
 from pyautograd.numpy._plain import refuse_conversion as refuse_conversion
 from pyautograd.numpy._shortcuts import sum as sum
 from pyautograd.numpy._ufunc_calls import array_ufunc as array_ufunc
@@ -66,7 +68,11 @@ def construct(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 def with_shape(a: ndarray, sizes: Any) -> ndarray:
     """The view that `a.shape = sizes` makes of `a`."""
     view = a.reshape(sizes)
-    if is_scalar(a) or a.size and not np.may_share_memory(view, a):
+    if (
+        is_scalar(a)
+        or a.size
+        and not np.may_share_memory(raw_ndarray(tensor_of(view)), raw_ndarray(tensor_of(a)))
+    ):
         raise AttributeError(
             "Incompatible shape for in-place modification. Use `.reshape()` to make a copy with "
             "the desired shape."

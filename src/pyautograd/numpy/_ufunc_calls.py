@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +22,7 @@ from pyautograd.numpy._dispatch import (
     needs_tensors,
     store,
 )
-from pyautograd.numpy._plain import call_on_values, leaves_of, read, refuse_conversion
+from pyautograd.numpy._plain import as_result, call_on_values, leaves_of, read, refuse_conversion
 from pyautograd.numpy._routines.conversion import NotCovered
 from pyautograd.numpy._routines.ufunc_table import OPERATORS
 from pyautograd.numpy._routines.ufuncs import ACCUMULATIONS, METHODS, REDUCTIONS, SIGNS_AT
@@ -77,14 +76,14 @@ def _on_tensors(ufunc: np.ufunc, method: str, operands: Sequence[Any], options: 
 def call_ufunc(ours: Ufunc, inputs: tuple[Any, ...]) -> Any:
     """A call without keywords that the compiled path could not take as it was."""
     operator = _ON_FLOATS.get(ours.ufunc)
-    if operator and all(type(x) is ndarray and x.dtype is _FLOAT64 for x in inputs):
-        with contextlib.suppress(*FAILURES):  # The general path raises NumPy's exception.
+    first, last = inputs[0], inputs[-1]
+    if operator and type(first) is type(last) is ndarray and first.dtype is last.dtype is _FLOAT64:
+        try:
             return call_with_tensors(operator, inputs)
-    if all(type(x) in PYTHON_NUMBERS for x in inputs):
-        result = ours.ufunc(*inputs)
-        if isinstance(result, np.generic):
-            return from_real(np.asarray(result), True)
-        return _on_values(ours.ufunc, inputs)
+        except FAILURES:
+            pass  # The general path raises NumPy's exception.
+    if type(first) in PYTHON_NUMBERS and type(last) in PYTHON_NUMBERS:
+        return as_result(ours.ufunc(*inputs))
     if any(map(is_foreign, inputs)) and not any(
         isinstance(x, (ndarray, Tensor)) for x in leaves_of(inputs)
     ):
@@ -182,7 +181,7 @@ def _reduceat(
     if not needs_tensors(a, {}):
         return _finish(call_on_values(ufunc.reduceat, (a, indices, axis, dtype), {}), out)
     rows = counterpart(np.moveaxis)(a, axis, 0)
-    starts = np.asarray(indices).tolist()
+    starts = np.asarray(read(indices)).tolist()
     if not all(0 <= start < len(rows) for start in starts):
         raise IndexError(f"an index of {ufunc.__name__}.reduceat is outside [0, {len(rows)})")
     parts = [
@@ -211,7 +210,7 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
         return _at(ufunc, a[None], (0, *(indices if isinstance(indices, tuple) else [indices])), b)
     # The coordinates of the elements that are picked, at a cost in proportion to their number.
     key = call_on_values(lambda key: _coordinates(a.shape, key), (indices,), {})
-    positions = np.ravel_multi_index([np.asarray(each) for each in key], a.shape)
+    positions = np.ravel_multi_index([read(each) for each in key], a.shape)
     terms = [counterpart(np.broadcast_to)(x, positions.shape).ravel() for x in others]
     places, slots = np.unique(positions.ravel(), return_inverse=True)
     picked = np.unravel_index(places, a.shape)

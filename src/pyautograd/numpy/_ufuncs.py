@@ -11,6 +11,7 @@ import pyautograd as pa
 from pyautograd._C.api.ndarray import UFUNCS, Ufunc
 from pyautograd._C.ops.pointwise.core import Pointwise
 from pyautograd._C.ops.pointwise.power import POW
+from pyautograd._C.ops.pointwise.transcendental import HYPOT
 
 
 def _check_exponent(exponent: np.ndarray) -> None:
@@ -68,6 +69,8 @@ for _kinds, _names in {
     for _name in _names.split():
         _route(_name, _kinds, getattr(pa, _name))
 _route("arctan2", "f", pa.atan2)
+_route("hypot", "f", HYPOT)
+_route("fmod", "f", pa.fmod)
 _route("fabs", "f", pa.abs)
 
 Callable.register(Ufunc)  # type: ignore[attr-defined]
