@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import compress, islice
 from typing import Any
 
@@ -31,6 +32,8 @@ from pyautograd._transforms.arguments import is_differentiable
 
 _Step = Callable[..., Sequence[Tensor]]
 _Slopes = Sequence[Tensor | None]
+
+_MOST_PEELED = 8  # reverse steps, each of which is a program of its own
 
 
 def rolling_recorder() -> TapeRecorder | None:
@@ -149,6 +152,10 @@ def _spread(flags: Sequence[bool], items: Sequence[Tensor]) -> list[Tensor | Non
     return [next(supply) if flag else None for flag in flags]
 
 
+def _only(flags: Sequence[int], slopes: _Slopes) -> _Slopes:
+    return [slope if flag else None for flag, slope in zip(flags, slopes, strict=True)]
+
+
 def _present(slopes: _Slopes) -> list[bool]:
     return [slope is not None for slope in slopes]
 
@@ -223,11 +230,14 @@ class Body:
             given = [level.wrap(x, flag) for x, flag in zip(self._arguments, wanted, strict=True)]
             return [y.requires_grad for y in self._replay(*given)]
 
-    def _transposed(self, needed: list[bool], seeded: list[bool], kept: list[bool]) -> Any:
-        """The reverse step, and which arguments it has gradients for.
+    def _transposed(
+        self, length: int, needed: list[bool], seeded: list[bool], kept: list[bool]
+    ) -> Any:
+        """The reverse steps with their counts, and which arguments they have gradients for.
 
         `seeded` says which results have gradients, and `kept` which histories do. Only what a
-        gradient can reach gets one, since a zero times an infinite slope is NaN.
+        gradient can reach gets one, since a zero times an infinite slope is NaN. So the last steps
+        are peeled, until the same carries have gradients from one step to the next.
         """
         carries, sequences = self._carries, self._sequences
         wanted = self._grown(needed, self._varying)
@@ -238,22 +248,25 @@ class Body:
             return _present(self._pull(self._arguments, wanted, seeds))
 
         first = [(seeded[i] or kept[i]) and wanted[i] for i in range(carries)]
+        arrived = [seeded[i] and wanted[i] for i in range(carries)]
         seeded = self._grown(first + seeded[carries:], reached)
         live, given = _split(seeded, carries)
         with _isolated():
             _, items, constants = _split(reached(seeded), carries, sequences)
         counts = sum(live), sum(constants), sum(given), sum(kept)
 
-        def back(*tensors: Tensor) -> list[Tensor]:
+        def back(arrived: list[bool], *tensors: Tensor) -> list[Tensor]:
             dc, totals, dy, dh, arguments = _split(tensors, *counts)
-            found = self._pull(arguments, wanted, _spread(seeded, dc + dy))
+            seeds = _only(arrived + given, _spread(seeded, dc + dy))
+            found = self._pull(arguments, wanted, seeds)
             before, dx, dk = _split(found, carries, sequences)
             extras = compress(_spread(kept, dh), live)
-            dc = _or_zeros(before, arguments[:carries], live)
+            c, x, k = _split(arguments, carries, sequences)
+            dc = _or_zeros(before, c, live)
             return [
                 *(g if extra is None else g + extra for g, extra in zip(dc, extras, strict=True)),
-                *(total + g for total, g in zip(totals, compress(dk, constants), strict=True)),
-                *compress(dx, items),
+                *(total + g for total, g in zip(totals, _or_zeros(dk, k, constants), strict=True)),
+                *_or_zeros(dx, x, items),
             ]
 
         c, _, k = _split(self._arguments, carries, sequences)
@@ -262,7 +275,17 @@ class Body:
         with _isolated():
             examples = [*map(zeros_like, like), *self._arguments]
         stacked = counts[2] + counts[3] + carries + sequences
-        return trace(back, examples, counts[0] + counts[1], stacked), live, items, constants, kept
+        stages: list[tuple[Body, list[Tensor], int]] = []
+        while length and any(live + items + constants):
+            is_final = len(stages) == _MOST_PEELED
+            arrived = live if is_final else arrived
+            with _isolated():
+                after = [a or b for a, b in zip(reached(arrived + given), kept, strict=False)]
+            steps = length if is_final or arrived == after else 1
+            step = trace(partial(back, arrived), examples, counts[0] + counts[1], stacked)
+            stages.append((*step, steps))
+            arrived, length = after, length - steps
+        return stages, live, items, constants, kept, arrived
 
     def vjp(
         self,
@@ -276,22 +299,30 @@ class Body:
         carries = self._carries
         last, dy, dh = _split(grads, carries, len(self._results) - carries)
         dh = dh or [None] * carries
-        key = needed, *_present(grads)
+        key = length, needed, *_present(grads)
         if key not in self._derived:
             flags = list(map(bool, needed)), _present(last + dy), _present(dh)
-            self._derived[key] = self._transposed(*flags)
-        (back, captured), live, items, constants, kept = self._derived[key]
-        if not any(live + items + constants):
+            self._derived[key] = self._transposed(length, *flags)
+        stages, live, items, constants, kept, arrived = self._derived[key]
+        if not stages:
             return [None] * len(operands)
         if carries and not history:
             history = access.apply(SCAN, tuple(operands), (self, length, reverse, True))[-carries:]
         c, x, k = _split(operands, carries, self._sequences)
         totals = map(zeros_like, compress(k, constants))
         stacks = *compress(dy, _present(dy)), *compress(dh, kept), *history, *x
-        given = [*_or_zeros(last, c, live), *totals, *stacks, *k, *captured]
-        dc, dk, dx = _split(back.scan(given, length, not reverse), sum(live), sum(constants))
+        carried, pieces, done = [*_or_zeros(last, c, live), *totals], [], 0
+        for back, captured, steps in stages:
+            start, done = done if reverse else length - done - steps, done + steps
+            part = stacks if steps == length else [each.narrow(0, start, steps) for each in stacks]
+            results = back.scan([*carried, *part, *k, *captured], steps, not reverse)
+            carried, piece = _split(results, len(carried))
+            pieces.append(piece)
+        columns = zip(*(pieces if reverse else reversed(pieces)), strict=True)
+        dx = [pyautograd.cat(column) if len(column) > 1 else column[0] for column in columns]
+        dc, dk = _split(carried, sum(live))
         found = _spread(live + items + constants, dc + dx + dk)
-        return [slope if flag else None for slope, flag in zip(found, needed, strict=True)]
+        return _only(needed, _only(arrived + items + constants, found))
 
     def _linearised(self, given: list[bool], keeps_history: bool) -> Any:
         """The step with its tangents, and which arguments and ys have one."""

@@ -21,7 +21,7 @@ _TRACKED = (Tensor, Handle)
 _Advance = Callable[[Any, Sequence[Any]], tuple[Any, Any]]
 
 _FEWEST_ROLLED = 8  # steps; `compile` unrolls fewer
-_MOST_PEELED = 3  # steps that may run before the carry keeps its shapes and dtypes
+_MOST_PEELED = 4  # steps that may run until one has left the carry's shapes and dtypes alone
 
 
 def scan(
@@ -73,14 +73,17 @@ def scan(
             carry, y = advance(carry, _items(sequences, index))
             ys.append(y)
             continue
-        before = _form(carry)
+        before = unflatten(*reversed(flatten(carry)))  # the step may change the containers
+        form = _form(before)
         result, may_roll = _watched(step, carry, unflatten(structure, _items(sequences, index)))
         carry, y = checked(result)
         ys.append(y)
+        if not may_roll or _form(carry) != form:
+            continue  # given another form, the next step may take another path through its Python
         rest = [_apply(lambda x: x[-left:], sequence) for sequence in sequences]  # noqa: B023
-        if may_roll and (rolled := _rolled(advance, carry, rest, left)):
+        if rolled := _rolled(advance, carry, rest, left):
             return rolled[0], _joined(pyautograd.cat, [_joined(pyautograd.stack, ys), rolled[1]])
-        may_roll = may_roll and _form(carry) != before  # it may settle after another step
+        may_roll = False
     return carry, _joined(pyautograd.stack, ys)
 
 
@@ -91,7 +94,8 @@ def _watched(step: Callable[..., Any], carry: Any, x: Any) -> tuple[Any, bool]:
 
     if rolling_recorder() is None:
         return step(carry, x), False
-    result, changed = changes_state(step, carry, x)
+    objects = [leaf for leaf in flatten(carry)[0] if not isinstance(leaf, _TRACKED)]
+    result, changed = changes_state(step, (carry, x), tuple(objects))
     return result, not changed
 
 

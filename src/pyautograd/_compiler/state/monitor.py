@@ -157,13 +157,18 @@ def _takes_data(frame: FrameType) -> bool:
     return any(isinstance(x, np.ndarray) for x in flatten(dict(frame.f_locals))[0])
 
 
-def changes_state(function: Callable[..., Any], *args: Any) -> tuple[Any, bool]:
-    """The result of a call, and whether it wrote Python state or read any that has no guard."""
+def changes_state(
+    function: Callable[..., Any], args: tuple[Any, ...], objects: tuple[Any, ...]
+) -> tuple[Any, bool]:
+    """The result of a call, and whether it wrote Python state or read any that has no guard.
+
+    `objects` are those among the arguments that count as state.
+    """
     snapshot = Snapshot(lambda _: None, None)
     monitor = Monitor(snapshot, lambda: False)
-    result = monitor.call(function, args, {})
+    result = monitor.call(function, args, {}, {str(i): x for i, x in enumerate(objects)})
     if monitor.obstacle is not None or any(
         s.additions() is not None for s in snapshot.sinks.values()
     ):
         return result, True
-    return result, not snapshot.guards((), (), set()).core.holds(())
+    return result, not snapshot.guards((), (), set()).core.holds(objects)
