@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import sys
 
 from tests.compatibility.samples import samples
 from tests.compatibility.surface import public_objects
@@ -20,6 +21,13 @@ def private_names_in_pickle_of(value):
     return found
 
 
+def is_scipys(path, value):
+    """Whether this is SciPy's own object, which pickles as SciPy has it or not at all."""
+    in_scipy = path.startswith("pyautograd.scipy")
+    module, _, name = path.removeprefix("pyautograd.").partition(":")
+    return in_scipy and getattr(sys.modules.get(module), name, None) is value
+
+
 def test_a_private_name_is_noticed():
     from pyautograd._public import publish
 
@@ -35,7 +43,7 @@ def test_functions_and_classes():
     values = [
         value
         for path, value in public_objects().items()
-        if callable(value) and "." not in path.partition(":")[2]
+        if callable(value) and "." not in path.partition(":")[2] and not is_scipys(path, value)
     ]
     assert len(values) > 500
     # autograd.SavedTensor is the core's own class, under the core's name for it.

@@ -28,6 +28,7 @@ from pyautograd.numpy._shortcuts import asarray as asarray
 from pyautograd.numpy._shortcuts import zeros as zeros
 
 __array_api_version__ = _array_api.VERSIONS[-1]
+__array_namespace_info__.__module__ = __name__
 special = _array_api.Special()
 
 

@@ -25,7 +25,8 @@ def mirror(
         value = getattr(real, member)
         if not isinstance(value, ModuleType):
             original, value = value, convert(value)
-            if value is not original and type(value) is FunctionType:  # for pickles to find it
+            is_private = isinstance(value, type) and "._" in value.__module__
+            if value is not original and (type(value) is FunctionType or is_private):  # for pickles
                 value.__module__, value.__qualname__ = name, member
         elif hasattr(module, "__path__") and find_spec(f"{name}.{member}"):
             value = import_module(f"{name}.{member}")

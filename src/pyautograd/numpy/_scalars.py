@@ -76,7 +76,7 @@ def _on_types(real: Any) -> Callable[..., Any]:
 
 for _real in filter(None, map(find, "can_cast common_type isdtype issubdtype result_type".split())):
     serves(_real)(_on_types(_real))
-for _real in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from):
+for _real in map(find, ("diag_indices_from", "tril_indices_from", "triu_indices_from")):
     serves(_real)(_on_types(on_values(_real, f"numpy.{_real.__name__}", reads=True)))
 
 

@@ -11,13 +11,14 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import Shortcut, ndarray
+from pyautograd._C.dispatch.export import Operator
 from pyautograd.numpy import _constructors, _methods  # noqa: F401  (the general forms)
 from pyautograd.numpy._dispatch import FUNCTIONS, counterpart
 
 
 def _unchecked(operator: Any) -> Any:
     """An operator without its conversion of arguments, which a shortcut has done."""
-    return operator.__wrapped__ if type(operator) is type(pa.sum) else operator
+    return operator.__wrapped__ if isinstance(operator, Operator) else operator
 
 
 def _scanning(operator: Any) -> Callable[..., Tensor]:

@@ -86,7 +86,7 @@ def for_plain_values(function: Callable[..., Any], path: str) -> Callable[..., A
     def call(*args: Any, **kwargs: Any) -> Any:
         return call_plain(function, path, args, kwargs)
 
-    call.__module__ = _PREFIX + path.rpartition(".")[0]
+    call.__module__, _, call.__qualname__ = (_PREFIX + path).rpartition(".")
     return call
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+from pkgutil import resolve_name
 from typing import Any
 
 import pyautograd as pa
@@ -18,7 +19,7 @@ from pyautograd._densities.elementary import LOG_2, multigammaln
 from pyautograd._densities.masking import violated
 from pyautograd.scipy._frame import NotCovered, as_double, as_tensors, holds_tensor, in_dialect
 from pyautograd.scipy._mirror import StandIn, call_plain, original
-from pyautograd.scipy.stats._univariate import borrowed, masked, named, or_nan
+from pyautograd.scipy.stats._univariate import borrowed, masked, or_nan
 
 # SciPy counts a matrix as singular if its eigenvalues differ by more than this factor.
 _SINGULAR = 1e6 * pa.finfo(pa.float64).eps
@@ -317,7 +318,7 @@ class Multivariate(StandIn):
         return functools.partial(self._call, name)
 
     def __reduce__(self) -> Any:
-        return named, (self._name,)
+        return resolve_name, (f"pyautograd.scipy.stats:{self._name}",)
 
 
 class Frozen(StandIn):

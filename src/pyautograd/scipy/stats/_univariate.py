@@ -11,8 +11,8 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from inspect import Parameter, Signature
+from pkgutil import resolve_name
 from typing import Any
 
 import pyautograd as pa
@@ -313,14 +313,10 @@ class Distribution(StandIn):
         return borrowed(self, name, f"scipy.stats.{self.name}")
 
     def __reduce__(self) -> Any:
-        return named, (self.name,)
+        return resolve_name, (f"pyautograd.scipy.stats:{self.name}",)
 
     def __repr__(self) -> str:
         return f"<pyautograd.scipy.stats.{self.name}>"
-
-
-def named(name: str) -> Any:
-    return getattr(import_module("pyautograd.scipy.stats"), name)
 
 
 def borrowed(ours: StandIn, name: str, path: str) -> Any:
