@@ -118,3 +118,25 @@ def test_the_interpreter_runs_where_code_pages_are_refused():
     if done.returncode == 77:
         pytest.skip("needs Linux 6.3")
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("derivative", [derivatives.jacobian, derivatives.hessian])
+def test_a_refused_jacobian_takes_one_item_for_each_call(derivative):
+    batches = iter(range(1, 9))
+    compiled = derivative(lambda x: x * x * next(batches), compile=True)
+    with pytest.warns(UserWarning, match="iterator"):
+        assert [compiled(1.0) for _ in range(3)] == [2, 4, 6]
+
+
+@pytest.mark.parametrize("moved", ["datum", "bound"])
+def test_the_support_of_a_distribution_is_guarded(moved):
+    stats = pytest.importorskip("pyautograd.scipy.stats")
+    data = np.ones(2)
+
+    def f(scale):
+        return stats.uniform.pdf(data, 0, scale).sum()
+
+    compiled = derivatives.value_and_grad(f, compile=True)
+    for value in (1.5, 1.5, 1.6, 1.7, 2.5, 0.5, -1.0, 1.5):
+        data[0], scale = (value, 2.0) if moved == "datum" else (1.0, value)
+        np.testing.assert_allclose(compiled(scale), derivatives.value_and_grad(f)(scale))

@@ -98,9 +98,11 @@ class CompiledJacobian(_Direct):
         except Exception as error:
             refusal = f"{type(error).__name__}: {error}"
         else:
-            if not self._function.compiled._refusals:
+            compiled = self._function.compiled
+            self._takes_levels = not compiled._refusals
+            # A second run would repeat f's effects, but on the plain tape a Function is audited.
+            if self._takes_levels or compiled._refused_plain:
                 return self._exported(call, result)
-            self._takes_levels = False  # on the plain tape, a Function's backward is audited
             return self._eager(*args, **kwargs)
         result = self._eager(*args, **kwargs)  # which raises it again, if it is f's own error
         self._takes_levels = False

@@ -44,6 +44,7 @@ class CompiledFunction:
         self._credit = _MOST_CREDIT
         self._refusals: dict[str, None] = {}
         self._lifts = False  # whether a tensor or an ndarray of its state has been rebound
+        self._refused_plain = 0  # recordings that were refused although they had only operators
         self._transforms: dict[Any, CompiledFunction] = {}
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
@@ -155,6 +156,7 @@ class CompiledFunction:
             except NotCaptured as reason:
                 if not isinstance(reason, Unsettled) or known.warmed_up:
                     refusal = known.refusal = str(reason)
+                    self._refused_plain += recording.ran_only_operators()
                 known.warmed_up = True
         finally:
             _recording.release()

@@ -98,6 +98,10 @@ class RecordedCall:
         self._recorder.add_input(self._inputs[-1])
         return len(self._inputs) - 1
 
+    def ran_only_operators(self) -> bool:
+        """Whether all of the call was heard, and it used no custom Function."""
+        return not self._graph.omissions and all(n.kind != "function" for n in self._graph.nodes)
+
     def entry(self) -> GuardedGraph:
         """What later calls run. Raises `NotCaptured` if that might differ from the function."""
         recorder, graph, state = self._recorder, self._graph, self._state
