@@ -80,3 +80,13 @@ def test_no_steps():
 def test_bad_calls(step, options, error, message):
     with pytest.raises(error, match=message):
         func.scan(step, pa.ones(2), **options)
+
+
+def test_an_ndarray_of_items_may_change_before_the_backward():
+    def f(w):
+        items = np.ones(4)
+        total = func.scan(lambda c, x: (c + w * x, None), w, items)[0]
+        items *= 3
+        return total
+
+    assert func.grad(f)(pa.tensor(1.0)) == 5

@@ -45,7 +45,7 @@ def scan(
     given = flatten((init, xs))[0]
     length = _length(flatten(xs)[0], length)
     carry = map_leaves(lambda leaf: _copy(_tracked(leaf, given)), init)
-    sequences, structure = flatten(map_leaves(lambda leaf: _tracked(leaf, given), xs))
+    sequences, structure = flatten(map_leaves(lambda leaf: _sequence(leaf, given), xs))
 
     def advance(carry: Any, items: Sequence[Any]) -> tuple[Any, Any]:
         return checked(step(carry, unflatten(structure, items)))
@@ -172,6 +172,11 @@ def _tracked(leaf: Any, beside: list[Any]) -> Any:
     if any(isinstance(each, Tensor) for each in beside):
         return tensor
     return array_of(tensor, not isinstance(leaf, np.ndarray))
+
+
+def _sequence(leaf: Any, beside: list[Any]) -> Any:
+    """An ndarray is copied, since NumPy could change it unseen before the backward reads it."""
+    return _copy(_tracked(leaf, beside)) if isinstance(leaf, np.ndarray) else leaf
 
 
 def _dtype_of(number: Any, beside: list[Any]) -> pyautograd.dtype | None:
