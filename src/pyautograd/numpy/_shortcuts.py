@@ -18,7 +18,7 @@ from pyautograd.numpy._dispatch import FUNCTIONS, counterpart
 
 def _unchecked(operator: Any) -> Any:
     """An operator without its conversion of arguments, which a shortcut has done."""
-    return operator.__wrapped__ if isinstance(operator, Operator) else operator
+    return vars(operator)["__wrapped__"] if isinstance(operator, Operator) else operator
 
 
 def _scanning(operator: Any) -> Callable[..., Tensor]:
