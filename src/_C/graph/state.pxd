@@ -26,8 +26,7 @@ cdef class ThreadState:
     cdef public object hooks_refusal  # why saved-tensor hooks may not be used now, or None
     cdef public object task           # the backward pass in progress
     cdef public object node           # the node that it is running
-    # the version counter of memory about to be overwritten
-    cdef PyObject* inplace_target
+    cdef PyObject* inplace_target     # the version counter of memory about to be overwritten
 
     cdef void update_modes(self) noexcept
 
@@ -35,7 +34,7 @@ cdef class ThreadState:
 # Note [Levels]
 # Each transform in progress is a level on its thread's stack, and wraps the tensors that it
 # follows. An operator goes to the innermost level, which applies its rule and dispatches again,
-# "peeled": with itself off the stack and its wrappers removed. So no level sees another's tensors.
+# with itself popped off the stack and its wrappers removed. So no level sees another's tensors.
 cdef class Level:
     cdef readonly Level parent
     cdef readonly bint active
