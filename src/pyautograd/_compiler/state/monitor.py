@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import get_ident
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -33,7 +36,24 @@ class Monitor(CallMonitor):
         self._snapshot, self._is_opaque = snapshot, is_opaque
         self._computes = self._converts = self._inspects = False
         self._when_unmuted: Callable[[], None] = snapshot.imported
-        self._has_global_generator = False
+        self._has_global_generator = self._is_collecting = False
+
+    @contextmanager
+    def _deaf_to_collections(self) -> Iterator[None]:
+        """The collector's callbacks and finalisers run inside the call, but are no part of it."""
+        thread = get_ident()
+
+        def first(phase: str, info: Any) -> None:
+            self._is_collecting |= phase == "start" and get_ident() == thread
+
+        def last(phase: str, info: Any) -> None:
+            self._is_collecting &= phase == "start"
+
+        gc.callbacks[:] = [first, *gc.callbacks, last]
+        try:
+            yield
+        finally:
+            gc.callbacks[:] = [each for each in gc.callbacks if each not in (first, last)]
 
     def call(
         self, function: Any, args: Any, kwargs: Any, roots: dict[str, Any] | None = None
@@ -43,7 +63,8 @@ class Monitor(CallMonitor):
         try:
             self._attempt(self._snapshot.start, function, roots.values(), roots)
             self._note_global_generator()
-            result, heard_all = self.run(function, args, kwargs)
+            with self._deaf_to_collections():
+                result, heard_all = self.run(function, args, kwargs)
         finally:
             self._snapshot.restore()
             self._when_unmuted = self._snapshot.imported  # a cycle would keep the state alive
@@ -86,6 +107,8 @@ class Monitor(CallMonitor):
     def entered(self, frame: FrameType) -> Verdict:
         if self.obstacle is not None:
             return Verdict.KNOWN
+        if self._is_collecting:
+            return Verdict.ASK_AGAIN
         code, origin = frame.f_code, origin_of_globals(frame.f_globals)
         if origin == "ours":
             return Verdict.KNOWN
@@ -121,6 +144,8 @@ class Monitor(CallMonitor):
         self._attempt(self._when_unmuted)
 
     def called(self, builtin: Any, frame: FrameType) -> Verdict:
+        if self._is_collecting:
+            return Verdict.ASK_AGAIN
         if reason := natives.hidden_input(builtin):
             origin = origin_of_globals(frame.f_globals)
             if not (self._is_opaque() or origin == "ours" and reason == natives.CLOCK):
