@@ -90,7 +90,7 @@ class TorchReader(pickle._Unpickler):
     def _base(self, storage: _Storage) -> Tensor:
         """One tensor for each storage, so that its views share memory and a version counter."""
         if storage not in self._bases:
-            order = ">" if self._members.get("byteorder") == b"big" else "<"
+            order: Any = ">" if self._members.get("byteorder") == b"big" else "<"
             stored = np.dtype("uint16" if storage.dtype == "bfloat16" else storage.dtype)
             data = self._members[f"data/{storage.key}"]
             values = np.frombuffer(data, stored.newbyteorder(order)).astype(stored)
