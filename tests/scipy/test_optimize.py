@@ -12,6 +12,8 @@ import pyautograd.numpy as np
 from pyautograd.derivatives import grad, hessian, jacobian
 from pyautograd.scipy import linalg, optimize
 
+pytestmark = pytest.mark.filterwarnings("error:compile runs")
+
 T = numpy.linspace(0.1, 4, 15)
 Y = 2.5 * numpy.exp(-1.3 * T) + 0.02 * numpy.cos(9 * T)
 

@@ -22,7 +22,7 @@ from pyautograd import Tensor, derivatives, func
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._escapes import irregular
 from pyautograd.scipy._closures import is_recorded
-from pyautograd.scipy._fields import vanishing
+from pyautograd.scipy._fields import pull, vanishing
 from pyautograd.scipy._frame import Routine, as_tensor, piecewise_constant
 from pyautograd.scipy._optimize.evaluators import argument
 
@@ -43,9 +43,14 @@ def _derivative(on_tape: Routine, in_level: Routine, function: Routine, x: Any) 
     return as_tensor((in_level if is_recorded() else on_tape)(of_tensor)(as_tensor(x)))
 
 
+def _grad_in_level(function: Routine) -> Routine:
+    """As `func.grad`, which outside other transforms may use the tape."""
+    return lambda x: pull(function, [x], x.new_ones(()))[0]
+
+
 def gradient(function: Routine) -> Routine:
     """The gradient of a function of an array, as a tensor."""
-    return partial(_derivative, derivatives.grad, func.grad, function)
+    return partial(_derivative, derivatives.grad, _grad_in_level, function)
 
 
 def jacobian(function: Routine) -> Routine:
@@ -104,7 +109,10 @@ def _verified_inverse(
 ) -> np.ndarray:
     """The inverse of `moved_J`, if Newton's method converges from `x` as at a simple root."""
     inverse = _inverse(user, moved_J)
-    if abs(np.linalg.eigvals(inverse @ (J - moved_J))).max() > _MOST_CHANGE:
+    change = inverse @ (J - moved_J)
+    # The spectral radius does not depend on units. A norm bounds it, at less cost.
+    is_small = abs(change).sum(-1).max() <= _MOST_CHANGE
+    if not is_small and abs(np.linalg.eigvals(change)).max() > _MOST_CHANGE:
         raise _singular(user)
     step, following = ((abs(each) / (1 + abs(x))).max(-2) for each in (moved - x, inverse @ r))
     if not ((step <= _LONGEST_STEP) & (following <= step / 2 + _NOISE)).all():
