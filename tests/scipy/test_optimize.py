@@ -150,6 +150,7 @@ REFUSED = {
         optimize.minimize(lambda x: k * rosenbrock(x), [3, 0], options={"maxiter": 2}).x
     ),
     "singular": lambda k: optimize.brentq(lambda x: (x - 1) ** 3 - (k - 1), 0, 3.1, maxiter=500),
+    "Jacobian there": lambda k: optimize.bisect(lambda x: np.mean(k * T < x) - 0.5, 0, 9),
     "redundant": lambda k: optimize.minimize(lambda x: (x[0] * x[1] - k) ** 2, [2, 3]).x,
     "jump": lambda k: optimize.brentq(lambda x: x - k + 1e-3 * np.sign(x - k + 1e-5), 0, 3),
     "active bound": lambda k: optimize.minimize(lambda x: (x[0] - k) ** 2, [3], bounds=[(2, 4)]).x,

@@ -11,6 +11,8 @@ import pyautograd as pa
 from pyautograd import Tensor, derivatives
 from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.api.ndarray import array_of, has_derivative, ndarray
+from pyautograd._C.graph.observer import Observer
+from pyautograd._C.graph.state import thread_state
 from pyautograd.scipy._fields import Field, jacobian_rule
 from pyautograd.scipy._frame import Routine, as_tensor, holds_tensor
 from pyautograd.scipy._mirror import plain
@@ -27,13 +29,26 @@ def argument(x: Tensor, shape: Shape) -> ndarray:
     return array_of(x.reshape(shape).clone(), not shape)
 
 
+class _Comparisons(Observer):
+    """Hears a differentiated value being compared: that can move a root, and leaves no history."""
+
+    adopts = intercepts = True
+    hears_nodes = False
+    met_derivative = False
+
+    def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        if getattr(use, "name", None) in ("lt", "le", "gt", "ge", "searchsorted"):
+            self.met_derivative |= any(map(has_derivative, tensors))
+        return tensors
+
+
 class Direct:
     """Calls the function each time, so that it may do anything. Notes what its results carry."""
 
     def __init__(self, function: Routine, shape: Shape, user: str) -> None:
         self._function, self._shape, self._user = function, shape, user
         self.met_derivative = self.met_tensor = False
-        self._gives_arrays = True
+        self._gives_arrays, self._is_first = True, True
 
     def values_of(self, result: Any) -> Any:
         if not isinstance(result, (Tensor, ndarray, list, tuple)):
@@ -55,7 +70,16 @@ class Direct:
         return result
 
     def value(self, x: Any) -> Any:
-        return self.values_of(self._call(self._argument(x)))
+        if not self._is_first:
+            return self.values_of(self._call(self._argument(x)))
+        self._is_first, state, comparisons = False, thread_state(), _Comparisons()
+        observers = state.observers
+        state.set_observers((*observers, comparisons))
+        try:
+            return self.value(x)
+        finally:
+            state.set_observers(observers)
+            self.met_derivative |= comparisons.met_derivative
 
     def given(
         self, function: Routine, args: tuple, returns_several: bool = False
