@@ -264,7 +264,7 @@ def curve_fit(
         J = jacobian(residuals)(solution.x)
         covariance = _covariance(J, r, absolute_sigma)
         info = {
-            **{name: info[name] for name in ("nfev", "njev") if name in info},
+            **{name: count for name, count in info.items() if name in ("nfev", "njev")},
             "fvec": solution.give(r),
         }
     fit = solution.give(solution.x), solution.give(covariance)

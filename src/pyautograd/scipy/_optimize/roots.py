@@ -259,7 +259,7 @@ def fsolve(
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         return solution.give(solution.x)
     if solution.is_live:
-        info = {name: info[name] for name in ("nfev", "njev") if name in info}
+        info = {name: count for name, count in info.items() if name in ("nfev", "njev")}
         info["fvec"] = solution.give(
             as_tensor(func(argument(solution.x, shape), *args)).reshape(-1)
         )
