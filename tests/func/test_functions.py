@@ -235,7 +235,8 @@ def test_vectorizing_in_autograd_asks_nothing_of_a_function(strategy):
 
 def test_a_mapped_function_makes_no_cycle():
     func.vmap(Cube.apply)(sample(2, 3))
-    gc.collect()
+    while gc.collect():  # freeing one cycle of an earlier test can orphan another
+        pass
     gc.disable()
     try:
         y = func.vmap(Cube.apply)(sample(2, 3, requires_grad=True))

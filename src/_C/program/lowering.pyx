@@ -603,7 +603,10 @@ cdef int lower_to_steps(StepList ir, Op op, list operands, object params, list r
         raise NotLowered("a replay would draw other numbers")
     ir.op = op
     if operands and not ir.knows(operands[0]) and hold_constant(ir, operands[0]) == NULL:
-        ir.place(operands[0])
+        if op.traits & VIEW and (<Array>operands[0]).flags & NUMBER:
+            constant(ir, storage_of(operands[0]))  # `place` would give a copy, which has no views
+        else:
+            ir.place(operands[0])
     cdef int views = sum([ir.knows(result) for result in results])
     if views == len(results):
         return 0
