@@ -126,6 +126,10 @@ def _time(settings: Settings, workload: Workload, workers: Workers, pause: float
         # A first call includes warming up, so a quick step is timed again to size its samples.
         if first_call[name] < settings.sample_seconds or name not in EAGER:
             calls[name] = math.ceil(settings.sample_seconds / worker.ask(Bench.time, 2)) or 1
+            if calls[name] > 2:  # two calls of a microsecond are mostly cold caches
+                calls[name] = math.ceil(
+                    settings.sample_seconds / worker.ask(Bench.time, calls[name])
+                )
     for finished in range(1, settings.rounds + 1):
         for name, worker in workers.items():
             time.sleep(pause)

@@ -140,3 +140,10 @@ def test_objective_compiles_its_jacobian_and_hessian():
         for x in np.random.default_rng(0).random((4, 2)):
             assert_same(getattr(ours, name)(x, DATA), getattr(eager, name)(x, DATA))
         assert len(ours._programs) == 1
+
+
+def test_the_caches_of_our_own_functions_are_not_guarded():
+    pnp.sum(pnp.exp(pnp.ones(2)))
+    slope = derivatives.grad(lambda x: pnp.sum(pnp.exp(x)), compile=True)
+    assert slope([0.0]) == slope([0.0]) == [1.0]
+    assert "pyautograd.numpy.sum" in slope.explain() and ".cache" not in slope.explain()

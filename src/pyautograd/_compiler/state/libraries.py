@@ -47,6 +47,17 @@ def origin_of(subject: Any) -> Origin:
     return origin_of_globals(getattr(module, "__dict__", {}))
 
 
+def is_our_public_function(value: Any) -> bool:
+    """Whether `value` is a compiled callable that one of our modules has under its own name."""
+    kind = type(value)
+    if not (callable(value) and _is_native(kind) and origin_of(kind) == "ours"):
+        return False
+    module = sys.modules.get(getattr(value, "__module__", ""))
+    namespace = getattr(module, "__dict__", {})
+    is_published = namespace.get(getattr(value, "__name__", None)) is value
+    return is_published and origin_of_globals(namespace) == "ours"
+
+
 def is_installed(namespace: dict[str, Any]) -> bool:
     """Whether these are the globals of a module that a package manager put in place."""
     folders = str(namespace.get("__file__")).split(os.sep)

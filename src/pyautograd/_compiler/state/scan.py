@@ -41,6 +41,7 @@ from pyautograd._compiler.state.libraries import (
     ClassFacts,
     is_installed,
     is_module,
+    is_our_public_function,
     origin_of,
     origin_of_globals,
 )
@@ -256,6 +257,8 @@ class Scan:
             if issubclass(kind, np.ndarray):
                 self.found_ndarray(index, first)
             return Check.ALIAS, first
+        if is_our_public_function(value):  # whose parts are only caches
+            return Check.IDENTICAL, value
         if kind is FunctionType:
             self._visit_function(index, value)
             return Check.FUNCTION, (value.__code__, value.__globals__)
