@@ -3,8 +3,15 @@ from typing import Any, final
 
 from typing_extensions import Self
 
+from pyautograd._C.dispatch.op import Op
 from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.tensor import Tensor
+
+@final
+class AddPart(Op): ...
+
+@final
+class ClearWindow(Op): ...
 
 @final
 class GraphTask:
