@@ -54,10 +54,11 @@ sanitize: $(VENV)/.group-build $(VENV)/.test-tools  ## Run the tests under ASan 
 		2> >(grep --line-buffered -v 'WARNING: AddressSanitizer failed to allocate' >&2)
 
 # These reach native code only by paths that the other tests take too, or repeat one path many times.
-sanitize-native: UNSANITIZED := test_docs.py compat compatibility dask nn onnx optim optimize project \
-	testing viz autograd/test_functional.py autograd/test_gradcheck.py \
-	compiler/test_captured_operators.py compiler/test_random_graphs.py numpy/test_calls.py \
-	serialization/test_files.py trust/test_leaks.py
+sanitize-native: UNSANITIZED := test_docs.py compat compatibility dask nn onnx optim optimize \
+	project scipy testing viz autograd/test_functional.py autograd/test_gradcheck.py \
+	compiler/test_captured_operators.py compiler/test_random_graphs.py \
+	derivatives/test_sparse.py numpy/test_calls.py numpy/test_edges.py \
+	numpy/test_namespace_sweep.py serialization/test_files.py trust/test_leaks.py
 sanitize-native: sanitize  ## The same for the tests that reach native code in new ways
 
 lint: core $(VENV)/.group-lint  ## Check style, layers and types
