@@ -43,7 +43,7 @@ def mirror_declarations() -> None:
 def compiler_flags() -> tuple[list[str], list[str]]:
     """The flags for compiling and for linking."""
     if sys.platform == "win32":
-        return [], []
+        return ["/std:c11"], []
     # Without contraction, a result does not depend on whether the CPU has fused multiply-add.
     common = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"]
     # False alarms about Cython's helpers, fused types and shared headers would bury real warnings.
@@ -66,7 +66,7 @@ def extension(source: Path) -> Extension:
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         extra_compile_args=compile_flags,
         extra_link_args=link_flags,
-        depends=[str(header) for header in sorted(source.parent.rglob("*.h"))],
+        depends=[str(header) for header in sorted(SOURCES.rglob("*.h"))],
     )
 
 

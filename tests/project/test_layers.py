@@ -49,6 +49,13 @@ def test_the_core_keeps_to_its_layers():
     assert {path: names for path, names in found.items() if names} == {}
 
 
+def test_compiler_extensions_are_behind_the_portability_header():
+    extension = re.compile(r"__builtin_|__attribute__|_Pragma|__asm__|\bdlopen|\bdlsym")
+    sources = [path for path in CORE.rglob("*") if path.suffix in (".pyx", ".pxd", ".pxi", ".h")]
+    found = [path.name for path in sources if extension.search(path.read_text(encoding="utf-8"))]
+    assert found == ["portability.h"]
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -17,11 +17,11 @@
                     const char *column = b + j * b_col;                                   \
                     if (b_col == sizeof(type))                                            \
                         for (Py_ssize_t k = 0; k < inner; k++, column += b_row)           \
-                            _Pragma("GCC unroll 4") for (int c = 0; c < 4; c++)           \
+                            UNROLL(4) for (int c = 0; c < 4; c++)                         \
                                 total[c] += *(const type *)(a + k * a_col) * ((const type *)column)[c]; \
                     else                                                                  \
                         for (Py_ssize_t k = 0; k < inner; k++, column += b_row)           \
-                            _Pragma("GCC unroll 4") for (int c = 0; c < 4; c++)           \
+                            UNROLL(4) for (int c = 0; c < 4; c++)                         \
                                 total[c] += *(const type *)(a + k * a_col) * *(const type *)(column + c * b_col); \
                     for (int c = 0; c < 4; c++) out[j + c] = total[c];                    \
                 }                                                                         \

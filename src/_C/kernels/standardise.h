@@ -8,7 +8,7 @@
         double partial[LANES] = {0}, total = 0;                                       \
         Py_ssize_t at = 0;                                                            \
         for (; at + LANES <= n; at += LANES)                                          \
-            _Pragma("GCC unroll 16")                                                  \
+            UNROLL(16)                                                                \
             for (int k = 0; k < LANES; k++) { Py_ssize_t i = at + k; partial[k] += term; } \
         for (Py_ssize_t i = at; i < n; i++) total += term;                            \
         if (at) for (int k = 0; k < LANES; k++) total += partial[k];                  \

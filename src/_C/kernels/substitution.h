@@ -6,10 +6,10 @@
     for (; k + depth <= end; k += depth) {                                                \
         type factors[depth];                                                              \
         const type *solved = b + k * columns;                                             \
-        _Pragma("GCC unroll 8") for (int d = 0; d < depth; d++) factors[d] = a[i * n + k + d]; \
+        UNROLL(8) for (int d = 0; d < depth; d++) factors[d] = a[i * n + k + d];          \
         INDEPENDENT for (Py_ssize_t j = 0; j < columns; j++) {                            \
             type rest = row[j];                                                           \
-            _Pragma("GCC unroll 8") for (int d = 0; d < depth; d++) rest -= factors[d] * solved[d * columns + j]; \
+            UNROLL(8) for (int d = 0; d < depth; d++) rest -= factors[d] * solved[d * columns + j]; \
             row[j] = rest;                                                                \
         }                                                                                 \
     }

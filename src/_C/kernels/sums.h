@@ -12,7 +12,7 @@
         Py_ssize_t i = 0;                                                                   \
         if (step == sizeof(type))                                                           \
             for (; i + LANES <= n; i += LANES)                                              \
-                _Pragma("GCC unroll 16")                                                    \
+                UNROLL(16)                                                                  \
                 for (int k = 0; k < LANES; k++) lanes[k] += ((const type *)data)[i + k];    \
         for (; i + LANES <= n; i += LANES)                                                  \
             for (int k = 0; k < LANES; k++) lanes[k] += *(const type *)(data + (i + k) * step); \

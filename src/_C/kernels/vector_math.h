@@ -4,8 +4,7 @@
  * A partial vector is padded, so a value's result never depends on its place. */
 #include "pyautograd/_C/kernels/loop.h"
 
-#if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__)
-#include <dlfcn.h>
+#ifdef HAS_LIBMVEC
 #include <immintrin.h>
 #include <math.h>
 #include <stdio.h>
@@ -23,7 +22,7 @@ typedef struct { void *function; double low, high; } VectorFunction;
         prefix##_storeu_##suffix(out + i, value);                                    \
     }
 #define VECTOR_LOOP(name, isa, type, vector, lanes, prefix, suffix, arity, take)     \
-    __attribute__((target(isa))) LOOP(name) {                                        \
+    FOR_CPU(isa) LOOP(name) {                                                        \
         const VectorFunction *known = data;                                          \
         vector (*function) take(vector, vector) = known->function;                   \
         const vector low = prefix##_set1_##suffix(known->low);                       \
@@ -37,10 +36,10 @@ typedef struct { void *function; double low, high; } VectorFunction;
             else                                                                     \
                 WHOLE_VECTORS(vector, lanes, prefix, suffix, function take(x, x))    \
         }                                                                            \
-        vector x = {0}, y __attribute__((unused)) = {0};                             \
+        vector x = {0}, y MAYBE_UNUSED = {0};                                        \
         for (; i < n; i += lanes) {                                                  \
             int used = n - i < lanes ? (int)(n - i) : lanes;                         \
-            _Pragma("GCC unroll 16") for (int lane = 0; lane < lanes; lane++) {      \
+            UNROLL(16) for (int lane = 0; lane < lanes; lane++) {                    \
                 x[lane] = AT(type, 0, i + (lane < used ? lane : 0));                 \
                 y[lane] = AT(type, arity - 1, i + (lane < used ? lane : 0));         \
             }                                                                        \
@@ -78,12 +77,10 @@ static const struct { const char *name, *c_name; int arity; double low, high; } 
     {"arctanh", "atanh", 1, UNBOUNDED}, {"power", "pow", 2, UNBOUNDED}};
 
 static Loop vector_loop(const char *name, int is_double) {
-    static void *library;
     static VectorFunction found[sizeof VECTOR_FUNCTIONS / sizeof *VECTOR_FUNCTIONS][2];
     Loop loop = {NULL, NULL};
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return loop;
-    if (!library && !(library = dlopen("libmvec.so.1", RTLD_NOW | RTLD_LOCAL))) return loop;
-    int wide = __builtin_cpu_supports("avx512dq") != 0;
+    if (!CPU_SUPPORTS("avx2") || !CPU_SUPPORTS("fma")) return loop;
+    int wide = CPU_SUPPORTS("avx512dq");
     for (size_t i = 0; i < sizeof VECTOR_FUNCTIONS / sizeof *VECTOR_FUNCTIONS; i++) {
         if (strcmp(VECTOR_FUNCTIONS[i].name, name)) continue;
         int arity = VECTOR_FUNCTIONS[i].arity;
@@ -91,7 +88,7 @@ static Loop vector_loop(const char *name, int is_double) {
         snprintf(symbol, sizeof symbol, "_ZGV%cN%d%s_%s%s", wide ? 'e' : 'd', (is_double ? 4 : 8) << wide,
                  arity == 1 ? "v" : "vv", VECTOR_FUNCTIONS[i].c_name, is_double ? "" : "f");
         VectorFunction *known = &found[i][is_double];
-        *known = (VectorFunction){dlsym(library, symbol), VECTOR_FUNCTIONS[i].low, VECTOR_FUNCTIONS[i].high};
+        *known = (VectorFunction){libmvec_function(symbol), VECTOR_FUNCTIONS[i].low, VECTOR_FUNCTIONS[i].high};
         if (known->function) loop = (Loop){VECTOR_LOOPS[wide][is_double][arity - 1], known};
     }
     return loop;

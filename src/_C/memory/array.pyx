@@ -17,8 +17,11 @@ cdef extern from "Python.h":
     void* PyObject_Malloc(size_t nbytes)
     object PyObject_Init(void* memory, PyTypeObject* cls)
 
+cdef extern from *:
+    # CPython's own part is twice as large in a free-threaded build.
+    const Py_ssize_t HEADER_BYTES "((Py_ssize_t)sizeof(PyObject) + 48)"
+
 cdef enum:
-    HEADER_BYTES = 64
     INLINE_BYTES = 448  # with the header, the most that CPython's small-object allocator serves
     COPY_SLOTS = 256
 

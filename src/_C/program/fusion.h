@@ -1,4 +1,5 @@
 /* Running a FUSED step: its members take turns on blocks that stay in the first-level cache. */
+#include "pyautograd/_C/memory/portability.h"
 #include "pyautograd/_C/program/native/emitter.h"
 
 enum {
@@ -39,9 +40,7 @@ typedef struct {
 
 /* Ask for the next block. The CPU does not foresee it, with so many arrays taking turns. */
 static inline void prefetch_after(const char *block, Py_ssize_t bytes) {
-#ifdef __GNUC__
-    for (Py_ssize_t at = bytes; at + CACHE_LINE <= 2 * bytes; at += CACHE_LINE) __builtin_prefetch(block + at);
-#endif
+    for (Py_ssize_t at = bytes; at + CACHE_LINE <= 2 * bytes; at += CACHE_LINE) PREFETCH(block + at);
 }
 
 static inline Py_ssize_t least(Py_ssize_t a, Py_ssize_t b) { return a < b ? a : b; }

@@ -17,7 +17,7 @@
         }                                                                                 \
     }
 #define STRIDED(type, value)                                                              \
-    _Pragma("GCC unroll 2") for (Py_ssize_t i = 0; i < n; i++) {                          \
+    UNROLL(2) for (Py_ssize_t i = 0; i < n; i++) {                                        \
         type x = *(type *)((char *)a + i * sa), y = *(type *)((char *)b + i * sb);        \
         (void)y;                                                                          \
         *(type *)((char *)out + i * so) = value;                                          \
@@ -59,9 +59,9 @@
             type total[width] = {0};                                                      \
             const char *left = a + i * a_row, *right = b + j * sizeof(type);              \
             for (Py_ssize_t k = 0; k < inner; k++, left += a_column, right += b_row)      \
-                _Pragma("GCC unroll 16") for (int c = 0; c < width; c++)                  \
+                UNROLL(16) for (int c = 0; c < width; c++)                                \
                     total[c] += *(const type *)left * ((const type *)right)[c];           \
-            _Pragma("GCC unroll 16") for (int c = 0; c < width; c++)                      \
+            UNROLL(16) for (int c = 0; c < width; c++)                                    \
                 ((type *)out)[i * columns + j + c] = total[c];                            \
         }
 #define PRODUCT_FUNCTION(type)                                                            \

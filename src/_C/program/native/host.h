@@ -2,6 +2,7 @@
  * executable, but never both. */
 #ifndef PYAUTOGRAD_HOST_H
 #define PYAUTOGRAD_HOST_H
+#include "pyautograd/_C/memory/portability.h"
 #include "pyautograd/_C/program/native/aarch64.h"
 #include "pyautograd/_C/program/native/x86_64.h"
 
@@ -14,7 +15,7 @@ static void unmap_code(char *pages, size_t size) {}
 
 static const Target *host_target(void) {
 #ifdef __x86_64__
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &X86_64 : NULL;
+    return CPU_SUPPORTS("avx2") && CPU_SUPPORTS("fma") ? &X86_64 : NULL;
 #else
     return &AARCH64;
 #endif
@@ -28,7 +29,7 @@ static char *map_code(const char *code, size_t size) {
     if (pages == MAP_FAILED) return NULL;
     memcpy(pages, code, size);
     if (mprotect(pages, size, PROT_READ | PROT_EXEC)) return unmap_code(pages, size), NULL;
-    __builtin___clear_cache(pages, pages + size);
+    FLUSH_INSTRUCTION_CACHE(pages, pages + size);
     return pages;
 }
 #endif
