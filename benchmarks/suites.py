@@ -17,7 +17,16 @@ from benchmarks.race import Settings, on_one_core, race, show_progress, started
 from benchmarks.scipy_models import scipy_suite
 from benchmarks.tables import Table, comparison, ratio_column, speed_ups
 from benchmarks.worker import PROCESS_STATUS, Bench
-from benchmarks.workloads import Workload, functions, large, operators, scaling, small, transforms
+from benchmarks.workloads import (
+    Workload,
+    functions,
+    large,
+    operators,
+    optimisers,
+    scaling,
+    small,
+    transforms,
+)
 
 Suite = Callable[[Settings], Iterator[Table]]
 
@@ -128,6 +137,13 @@ def kernels_suite(settings: Settings) -> Iterator[Table]:
     timings = race(settings, settings.select(large.CALLS), TORCH_API)
     rows = [(t.workload.title, t.median) for t in timings]
     yield comparison("One operator on 1,000×1,000 float32 values", rows, _OVER_TORCH)
+
+
+def optimisers_suite(settings: Settings) -> Iterator[Table]:
+    """One step of each optimiser, on ten small parameters and on ten large ones."""
+    timings = race(settings, settings.select(optimisers.STEPS), TORCH_API)
+    rows = [(t.workload.title, t.median) for t in timings]
+    yield comparison("One step of an optimiser", rows, _OVER_TORCH)
 
 
 def blas_suite(settings: Settings) -> Iterator[Table]:
@@ -259,6 +275,7 @@ SUITES: dict[str, Suite] = {
     "scipy": scipy_suite,
     "large": large_suite,
     "kernels": kernels_suite,
+    "optimisers": optimisers_suite,
     "memory": memory_suite,
     "blas": blas_suite,
     "scaling": scaling_suite,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pyautograd import Tensor, enable_grad, no_grad
+from pyautograd._C.ops.optim import Update
 from pyautograd.optim._support import require_non_negative
 from pyautograd.optim.optimizer import Closure, Group, Optimizer
 
@@ -21,16 +22,17 @@ def check_common_options(optimizer: Optimizer, group: Group) -> None:
 def step_each(
     optimizer: Optimizer,
     closure: Closure | None,
+    fused: Update,
     update: Callable[[Optimizer, Tensor, Tensor, Group], None],
 ) -> Any:
-    """Call `update(optimizer, param, grad, group)` for each parameter that has a gradient."""
+    """Update each parameter that has a gradient: by `fused` if it can, and else by `update`."""
     loss = None
     if closure is not None:
         with enable_grad():
             loss = closure()
     with no_grad():
         for group in optimizer.param_groups:
-            for param in group["params"]:
+            for param in fused.remaining(group, optimizer.state):
                 grad = param.grad
                 if grad is not None:
                     update(optimizer, param, -grad if group["maximize"] else grad, group)

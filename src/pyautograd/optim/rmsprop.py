@@ -6,6 +6,7 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.ops.optim import RMSpropUpdate
 from pyautograd.optim._first_order import check_common_options, step_each
 from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype, widened
 from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options, state_dtype
@@ -46,7 +47,7 @@ class RMSprop(Optimizer):
 
     def step(self, closure: Closure | None = None) -> Any:
         """Update the parameters once. If `closure` is given, call it first and return its loss."""
-        return step_each(self, closure, _update)
+        return step_each(self, closure, RMSpropUpdate(), _update)
 
 
 state_dtype.register(RMSprop, wide_state_dtype)

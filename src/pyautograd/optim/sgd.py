@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from pyautograd import Tensor
+from pyautograd._C.ops.optim import SGDUpdate
 from pyautograd.optim._first_order import check_common_options, step_each
 from pyautograd.optim._support import require_non_negative
 from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options
@@ -47,7 +48,7 @@ class SGD(Optimizer):
 
     def step(self, closure: Closure | None = None) -> Any:
         """Update the parameters once. If `closure` is given, call it first and return its loss."""
-        return step_each(self, closure, _update)
+        return step_each(self, closure, SGDUpdate(), _update)
 
 
 @check_options.register
