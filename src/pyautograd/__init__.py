@@ -68,8 +68,8 @@ globals().update(_FUNCTIONS)
 _publish(__name__)
 
 _SUBMODULES = """
-    compat compiled_autograd dask derivatives fft func jit legacy linalg nn numpy onnx optim
-    optimize random return_types scipy serialization special testing utils viz
+    compat compiled_autograd dask derivatives distributions fft func jit legacy linalg nn numpy
+    onnx optim optimize random return_types scipy serialization special testing utils viz
 """.split()
 _MEMBERS = {
     "compile": "._compile",

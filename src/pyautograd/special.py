@@ -31,7 +31,6 @@ from pyautograd import digamma as psi
 from pyautograd import lgamma as gammaln
 from pyautograd import sigmoid as expit
 from pyautograd._C.dispatch.export import export
-from pyautograd._densities import elementary
 from pyautograd._special import OPERATORS, bessel, call, gamma
 
 _Operator = Callable[..., Tensor]
@@ -119,7 +118,7 @@ def multigammaln(input: Tensor, p: int) -> Tensor:
     """The logarithm of the gamma function of dimension `p`, for `input > (p - 1) / 2`."""
     if p < 1:
         raise RuntimeError(f"multigammaln needs a dimension of 1 or more, but got {p}")
-    return elementary.multigammaln(_floats(input)[0], p)
+    return _floats(input)[0].mvlgamma(p)
 
 
 airy_ai = _unary("airy_ai", "The Airy function Ai.", lambda x: call("airy", x)[0])

@@ -24,7 +24,7 @@ _NAMES = {
         clamp_min clip copysign cummax cummin deg2rad digamma erf erfc erfinv fmax fmin ge greater
         greater_equal gt isin isneginf isposinf kthvalue le less less_equal lgamma logit lt max
         maximum median min minimum msort nanmedian polygamma rad2deg randint_like random_
-        searchsorted sign signbit sort topk unique unique_consecutive xlogy
+        geometric_ searchsorted sign signbit sort topk unique unique_consecutive xlogy
     """,
     NUMERIC: """
         __abs__ __neg__ abs absolute addbmm addcmul addmm addmv baddbmm bmm corrcoef cov cross
@@ -42,10 +42,11 @@ _NAMES = {
     """,
     FLOATING: """
         cdist exponential_ frac hypot log_softmax logaddexp2 multinomial quantile softmax
+        binomial cauchy_ log_normal_ poisson
     """,
     REAL_NUMERIC: """
         ceil fix floor floor_divide fmod relu remainder round trunc nn.functional.relu
-        nn.functional.relu_
+        nn.functional.relu_ mvlgamma
     """,
     ANY - HALF: """
         linalg.eigh

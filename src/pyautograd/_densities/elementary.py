@@ -61,12 +61,6 @@ def log_choose(n: Tensor, k: Tensor) -> Tensor:
     return -log_beta(n - k + 1, k + 1) - n.log1p()
 
 
-def multigammaln(a: Tensor, d: int) -> Tensor:
-    """The logarithm of the gamma function of dimension `d`."""
-    steps = pa.arange(d, dtype=a.dtype) / 2
-    return (a.unsqueeze(-1) - steps).lgamma().sum(-1) + d * (d - 1) / 4 * LOG_PI
-
-
 def log1p_ratio(c: Tensor, x: Tensor) -> Tensor:
     """`log1p(c * x) / c`, which is smooth through `c = 0`."""
 

@@ -9,7 +9,7 @@ import math
 
 import pyautograd as pa
 from pyautograd import Tensor, linalg
-from pyautograd._densities.elementary import LOG_2, LOG_ROOT_2PI, log_rising, multigammaln
+from pyautograd._densities.elementary import LOG_2, LOG_ROOT_2PI, log_rising
 
 
 def half_log_det(factor: Tensor) -> Tensor:
@@ -21,9 +21,10 @@ def whiten(factor: Tensor, columns: Tensor) -> Tensor:
 
 
 def squared_mahalanobis(residual: Tensor, factor: Tensor) -> Tensor:
-    if factor.ndim == 2 and residual.ndim > 1:  # one solve for all the points
-        columns = residual.reshape(-1, residual.shape[-1]).mT
-        return whiten(factor, columns).square().sum(0).reshape(residual.shape[:-1])
+    if (extra := residual.ndim + 1 - factor.ndim) > 0:  # one solve for all the points of a factor
+        columns = residual.flatten(0, extra - 1).movedim(0, -1)
+        squares = whiten(factor, columns).square().sum(-2).movedim(-1, 0)
+        return squares.reshape(residual.shape[:extra] + squares.shape[1:])
     return whiten(factor, residual.unsqueeze(-1)).square().sum((-2, -1))
 
 
@@ -62,22 +63,22 @@ def dirichlet_entropy(alpha: Tensor) -> Tensor:
     return log_multivariate_beta(alpha) - ((alpha - 1) * mean_logs).sum(-1)
 
 
-def _log_arrangements(counts: Tensor) -> Tensor:
+def log_arrangements(counts: Tensor) -> Tensor:
     return (counts.sum(-1) + 1).lgamma() - (counts + 1).lgamma().sum(-1)
 
 
 def multinomial(counts: Tensor, p: Tensor) -> Tensor:
-    return _log_arrangements(counts) + pa.xlogy(counts, p).sum(-1)
+    return log_arrangements(counts) + pa.xlogy(counts, p).sum(-1)
 
 
 def dirichlet_multinomial(counts: Tensor, alpha: Tensor) -> Tensor:
     rising = log_rising(alpha, counts).sum(-1) - log_rising(alpha.sum(-1), counts.sum(-1))
-    return _log_arrangements(counts) + rising
+    return log_arrangements(counts) + rising
 
 
 def wishart(x_factor: Tensor, df: Tensor, factor: Tensor) -> Tensor:
     size = factor.shape[-1]
-    constant = df * (half_log_det(factor) + size * LOG_2 / 2) + multigammaln(df / 2, size)
+    constant = df * (half_log_det(factor) + size * LOG_2 / 2) + (df / 2).mvlgamma(size)
     trace = whiten(factor, x_factor).square().sum((-2, -1))
     return (df - size - 1) * half_log_det(x_factor) - trace / 2 - constant
 

@@ -10,6 +10,7 @@ from pyautograd._ops import (  # noqa: F401
     matmul,
     pointwise,
     reductions,
+    sampling,
     scans,
     sorting,
     type_info,

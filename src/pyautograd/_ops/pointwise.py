@@ -208,3 +208,15 @@ def adjoint(input: Tensor) -> Tensor:
 def conj_physical_(input: Tensor) -> Tensor:
     """The in-place form of `conj_physical`."""
     return input.copy_(input.conj()) if input.is_complex() else input
+
+
+@export(method=True, inplace=True)
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """The logarithm of the gamma function of dimension `p`, for `input > (p - 1) / 2`."""
+    if p < 1:
+        raise RuntimeError(f"mvlgamma needs a dimension of 1 or more, but got {p}")
+    if input.dtype is pa.bool:
+        raise RuntimeError("mvlgamma is not defined for bool tensors.")
+    input = as_inexact(input)
+    terms = (input.unsqueeze(-1) - pa.arange(p, dtype=input.dtype) / 2).lgamma()
+    return terms.sum(-1) + p * (p - 1) / 4 * math.log(math.pi)

@@ -100,7 +100,7 @@ def multigammaln(a: Any, d: int) -> Any:
     a = as_double(a)
     if violated(~(a <= (d - 1) / 2)):
         raise ValueError(f"condition a > 0.5 * (d-1) ({(d - 1) / 2}) not met")
-    return elementary.multigammaln(a, int(d))
+    return a.mvlgamma(int(d))
 
 
 def _order(n: Any) -> Tensor:

@@ -230,6 +230,7 @@ CASES = [
         Case("polygamma", order, T(2, 3, **POSITIVE)).but(reference=special.polygamma, slack=10)
         for order in (0, 1, 2, 3)
     ),
+    Case("mvlgamma", T(2, 3, low=1.5, high=4), 3).but(reference=special.multigammaln, slack=10),
     Case("polygamma", T(3, **POSITIVE)).but(call=with_order(2), takes=FLOATING),
     Case("digamma", Values([-7.3, -2.5, -0.4, 30, 1e5])).but(
         reference=special.digamma, dtypes=REAL
@@ -331,6 +332,7 @@ ERRORS = [
     Error(RuntimeError, "pow", Const([2]), -1),
     Error(RuntimeError, "clamp", T(2)),
     Error(RuntimeError, "polygamma", -1, T(2)),
+    Error(RuntimeError, "mvlgamma", T(2), 0),
     Error(RuntimeError, "add", T(2), T(2), alpha=1j),
     Error(RuntimeError, "where", T(2), T(2), T(2)),
     Error(RuntimeError, "lerp", T(2), T(2, dtype="float32"), 0.5),

@@ -10,14 +10,13 @@ from numpy import euler_gamma
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._densities import continuous as density
+from pyautograd._densities import entropies
 from pyautograd._densities.elementary import (
     LOG_2,
     LOG_PI,
     LOG_ROOT_2PI,
     log1mexp,
     log1p_ratio,
-    log_beta,
-    log_rising,
     softplus,
 )
 from pyautograd._densities.masking import piecewise
@@ -44,34 +43,16 @@ from pyautograd.scipy.stats._univariate import Family, Tails
 _POSITIVE, _UNIT = (0.0, math.inf), (0.0, 1.0)
 
 
-def _gamma_entropy(a: Tensor) -> Tensor:
-    return a + a.lgamma() + (1 - a) * a.digamma()
-
-
 def _chi_entropy(df: Tensor) -> Tensor:
     return (df / 2).lgamma() + (df - LOG_2 - (df - 1) * (df / 2).digamma()) / 2
 
 
-def _beta_entropy(a: Tensor, b: Tensor) -> Tensor:
-    joint = (a + b).digamma()
-    return log_beta(a, b) - (a - 1) * (a.digamma() - joint) - (b - 1) * (b.digamma() - joint)
-
-
 def _beta_prime_entropy(a: Tensor, b: Tensor) -> Tensor:
-    return _beta_entropy(a, b) + 2 * ((a + b).digamma() - b.digamma())
+    return entropies.beta(a, b) + 2 * ((a + b).digamma() - b.digamma())
 
 
 def _burr_entropy(c: Tensor, d: Tensor) -> Tensor:
     return 1 + 1 / d - (c * d).log() + (1 - 1 / c) * (euler_gamma + d.digamma())
-
-
-def _student_entropy(df: Tensor) -> Tensor:
-    def direct(df: Tensor) -> Tensor:
-        half = df / 2
-        spread = (half + 0.5) * ((half + 0.5).digamma() - half.digamma())
-        return spread + (df * math.pi).log() / 2 - log_rising(half, 0.5)
-
-    return piecewise(df < 1e4, direct, lambda df: LOG_ROOT_2PI + 0.5 + (1 + 0.25 / df) / df, df)
 
 
 def _power_tails(base: Tails, power: Routine, decreasing: bool = False) -> Tails:
@@ -160,7 +141,7 @@ FAMILIES = {
         "df",
         density.student_t,
         STUDENT,
-        _student_entropy,
+        entropies.student_t,
         lambda df: (0 / df, 1 + 2 / (df - 2), 0 / df, 6 / (df - 4)),
         tail_index=lambda df: df,
     ),
@@ -213,13 +194,13 @@ FAMILIES = {
         tail_index=lambda c, d: c * d,
     ),
     "gamma": Family(
-        "a", density.gamma, _gamma_tails(lambda a: a), _gamma_entropy, moments.gamma, _POSITIVE
+        "a", density.gamma, _gamma_tails(lambda a: a), entropies.gamma, moments.gamma, _POSITIVE
     ),
     "invgamma": Family(
         "a",
         density.inverse_gamma,
         _gamma_tails(lambda a: a, -1),
-        lambda a: _gamma_entropy(a) - 2 * a.digamma(),
+        entropies.inverse_gamma,
         moments.from_raw(lambda n, a: 1 / math.prod(a - 1 - k for k in range(n))),
         _POSITIVE,
         tail_index=lambda a: a,
@@ -229,14 +210,14 @@ FAMILIES = {
         "c",
         density.log_gamma,
         LOG_GAMMA,
-        lambda c: _gamma_entropy(c) - c.digamma(),
+        lambda c: entropies.gamma(c) - c.digamma(),
         lambda c: moments.from_cumulants(*map(c.polygamma, range(4))),
     ),
     "chi2": Family(
         "df",
         density.chi_squared,
         _gamma_tails(lambda df: df / 2, 1, lambda df: -LOG_2),
-        lambda df: _gamma_entropy(df / 2) + LOG_2,
+        lambda df: entropies.gamma(df / 2) + LOG_2,
         lambda df: moments.affine(moments.gamma(df / 2), 2),
         _POSITIVE,
     ),
@@ -260,7 +241,7 @@ FAMILIES = {
         "a b",
         density.beta,
         transformed(LOGIT_BETA, lambda z, *_: z.logit(), lambda u, *_: u.sigmoid(), lambda *s: s),
-        _beta_entropy,
+        entropies.beta,
         moments.beta,
         _UNIT,
     ),

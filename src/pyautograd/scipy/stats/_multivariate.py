@@ -15,7 +15,7 @@ from typing import Any
 import pyautograd as pa
 from pyautograd import Tensor, linalg
 from pyautograd._densities import multivariate as density
-from pyautograd._densities.elementary import LOG_2, multigammaln
+from pyautograd._densities.elementary import LOG_2
 from pyautograd._densities.masking import violated
 from pyautograd.scipy._frame import NotCovered, as_double, as_tensors, holds_tensor, in_dialect
 from pyautograd.scipy._mirror import StandIn, call_plain, original
@@ -253,7 +253,7 @@ class Wishart(_ScaledMatrices):
         df, size = self._df, self._size
         digammas = ((df - pa.arange(size, dtype=pa.float64)) / 2).digamma().sum()
         scale = (size + 1) * (density.half_log_det(self._factor) + size * LOG_2 / 2)
-        return scale + multigammaln(df / 2, size) - (df - size - 1) / 2 * digammas + df * size / 2
+        return scale + (df / 2).mvlgamma(size) - (df - size - 1) / 2 * digammas + df * size / 2
 
 
 class InverseWishart(_ScaledMatrices):
