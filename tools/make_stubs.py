@@ -4,7 +4,8 @@
 
 It writes the top level's stub, the operators at the end of Tensor's, and the stub of each compiled
 module that has none written by hand. Compiled functions have no annotations, so their parameters
-get the type that their name has throughout the package.
+get the type that their name has throughout the package. It also lists the methods that load on
+first use.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import pyautograd
+import pyautograd._ops
 from pyautograd._C.dispatch.export import Operator
 
 ROOT = Path(__file__).parents[1]
@@ -183,6 +185,17 @@ def module_stub(source: Path) -> str:
     return "".join(lines)
 
 
+def composed_methods() -> str:
+    names = [
+        name
+        for name, value in sorted(vars(pyautograd.Tensor).items())
+        if isinstance(value, Operator)
+        and getattr(value.function, "__module__", "").startswith("pyautograd._ops.")
+    ]
+    rows = "".join(f'    "{name}",\n' for name in names)
+    return f'"""The methods of Tensor that `_ops` defines."""\n\n{MARK}NAMES = (\n{rows})\n'
+
+
 def tidied(path: Path, text: str) -> str:
     """`text` with its imports sorted and pruned. Each signature stays on one line."""
     ruff = [sys.executable, "-m", "ruff", "check", "--select=I,F401", "--fix-only", "--quiet"]
@@ -192,6 +205,7 @@ def tidied(path: Path, text: str) -> str:
 
 def stubs() -> Iterator[tuple[Path, str]]:
     yield ROOT / "src/pyautograd/__init__.pyi", top_level_stub()
+    yield ROOT / "src/pyautograd/_composed_methods.py", composed_methods()
     tensor = CORE / "graph/tensor.pyi"
     yield tensor, tensor_stub(tensor.read_text())
     for source in sorted(CORE.rglob("*.pyx")):

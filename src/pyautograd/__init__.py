@@ -19,6 +19,7 @@ from pyautograd._C.memory.dtypes import (
 )
 from pyautograd._C.memory.layout import Size
 from pyautograd._C.memory.placement import contiguous_format, device, preserve_format, strided
+from pyautograd._deferred import defer_operators as _defer_operators
 from pyautograd._lazy import lazy_names as _lazy_names
 from pyautograd._public import publish as _publish
 from pyautograd._tensor_types import TENSOR_TYPES as _TENSOR_TYPES
@@ -44,8 +45,7 @@ globals().update(_DTYPES, **{alias: _DTYPES[name] for alias, name in _ALIASES.it
 globals().update(_TENSOR_TYPES, **_FUNCTIONS)
 
 # These are written in terms of the names above.
-from pyautograd import _ops, autograd  # noqa: E402
-from pyautograd._ops.type_info import finfo, iinfo  # noqa: E402
+from pyautograd import autograd  # noqa: E402
 from pyautograd.autograd import Function, backward, grad  # noqa: E402
 from pyautograd.autograd.grad_mode import (  # noqa: E402
     enable_grad,
@@ -64,7 +64,6 @@ from pyautograd.random import (  # noqa: E402
     set_rng_state,
 )
 
-globals().update(_FUNCTIONS)
 _publish(__name__)
 
 _SUBMODULES = """
@@ -83,4 +82,4 @@ _MEMBERS = {
     "set_anomaly_enabled": ".autograd.anomaly_mode",
     "vmap": ".func",
 }
-__getattr__, __dir__ = _lazy_names(__name__, _SUBMODULES, _MEMBERS)
+__getattr__, __dir__ = _defer_operators(*_lazy_names(__name__, _SUBMODULES, _MEMBERS))

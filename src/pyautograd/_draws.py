@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import random
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -78,6 +77,8 @@ def note_use(generator: Generator) -> None:
 
 def global_streams_rewind() -> Callable[[], None]:
     """What puts the global streams of `random` and `numpy.random` back to where they stand."""
+    import random  # importing the package must not load it
+
     python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
 
     def rewind() -> None:
@@ -107,6 +108,8 @@ def _names_in(code: CodeType) -> list[str]:
 
 def own_streams_rewind(*roots: Any) -> Callable[[], None]:
     """What puts back the NumPy and Python generators near `roots`, which do not announce draws."""
+    import random
+
     seen: dict[int, Any] = {}
     layer: Iterable[Any] = roots
     for _ in range(_MOST_REFERENCES + 1):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Mapping
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 
@@ -26,3 +27,20 @@ def lazy_names(
         return sorted({*vars(sys.modules[package]), *submodules, *members})
 
     return get, names
+
+
+def bind_namesake(module: str) -> None:
+    """Give the package the function that has the name of `module`, which is being imported.
+
+    When that import ends, Python sets the package's attribute to the module, hiding the function.
+    """
+    package, _, name = module.rpartition(".")
+
+    class Binding(ModuleType):
+        def __setattr__(self, key: str, value: Any) -> None:
+            if key == name and isinstance(value, ModuleType):
+                value = getattr(value, name)
+                self.__class__ = ModuleType  # type: ignore[assignment]
+            ModuleType.__setattr__(self, key, value)
+
+    sys.modules[package].__class__ = Binding

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import threading
 import weakref
+from _thread import RLock  # `threading` takes a millisecond to import
 from typing import Any, TypeVar
 
 _Lock = TypeVar("_Lock")
 _locks: weakref.WeakSet[Any] = weakref.WeakSet()
 
 # `fork` waits for this one. It guards a lazy import, which a child could not finish.
-delays_fork = threading.RLock()
+delays_fork = RLock()
 
 
 def freed_in_child(lock: _Lock) -> _Lock:

@@ -23,7 +23,8 @@ def is_ours(value):
 
 
 def exported_names(module):
-    if hasattr(module, "__all__"):
+    # The top level's `__all__` leaves out what needs an import of its own.
+    if hasattr(module, "__all__") and module.__name__ != "pyautograd":
         return module.__all__
     names = [name for name in dir(module) if name[0] != "_" and is_ours(getattr(module, name))]
     if hasattr(module, "__path__"):

@@ -81,7 +81,7 @@ def public_callables():
     found = {}
     for path in ["", *NAMESPACES.split()]:
         module = resolve(pa, path) if path else pa
-        for name in getattr(module, "__all__", None) or dir(module):
+        for name in vars(module).get("__all__") or dir(module):
             member = None if name[0] == "_" else getattr(module, name)
             if callable(member) and str(getattr(member, "__module__", "")).startswith("pyautograd"):
                 found[f"{path}.{name}".lstrip(".")] = member

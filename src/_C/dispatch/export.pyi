@@ -5,6 +5,7 @@ from typing import Any, TypeVar, final
 from pyautograd._C.dispatch.op import Op
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+PENDING_METHODS: dict[str, Any]
 FUNCTIONS: dict[str, Operator]
 
 @final

@@ -19,6 +19,7 @@ cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
 
 FUNCTIONS = {}  # what the package publishes at its top level
+PENDING_METHODS = {}  # the placeholders in Tensor for methods that load on first use
 cdef dict ALIASES = {"axis": "dim", "keepdims": "keepdim"}
 cdef frozenset COMMON_KEYWORDS = frozenset(["out", *ALIASES])
 cdef object OPTIONAL_TENSOR = <object>Tensor | None
@@ -184,6 +185,16 @@ cdef Operator new_operator(function, str name, tuple tensors, bint in_place, Op 
     return form
 
 
+cdef int add_method(str name, Operator form) except -1:
+    pending = PENDING_METHODS.pop(name, None)
+    if pending is not None:
+        pending.operator = form
+        if vars(Tensor).get(name) is not pending:  # the program has put its own method there
+            return 0
+    setattr(Tensor, name, form)
+    return 0
+
+
 def export(
     name=None, *, bint function=True, bint method=False, bint inplace=False, aliases=(),
     tensors=None, Op direct=None, int arity=0,
@@ -213,11 +224,11 @@ def export(
             else:
                 form.__module__ = definition.__module__
             if method:
-                setattr(Tensor, label, form)
+                add_method(label, form)
             if inplace:
                 changer = new_operator(definition, f"{label}_", checked, True, direct, arity)
                 changer.__qualname__ = f"Tensor.{label}_"
-                setattr(Tensor, f"{label}_", changer)
+                add_method(f"{label}_", changer)
         return form
 
     return publish

@@ -18,6 +18,7 @@ from pyautograd._C.program import access
 from pyautograd._C.program.access import Block, Tape, Taping
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.recorder import Policy, Recorder
+from pyautograd._ops.manipulation import REPEATED_INDICES
 
 MOST_OPERATORS = 2_000_000
 
@@ -34,7 +35,7 @@ class TapeRecorder(Taping, Recorder):
 
     def __init__(self, policy: Policy) -> None:
         Recorder.__init__(self, policy)
-        untaped: set[Any] = {REGISTRY[name] for name in ("as_strided", "repeat_interleave")}
+        untaped: set[Any] = {REGISTRY["as_strided"], REPEATED_INDICES}
         if policy.pure:
             untaped.add(None)  # writes, whose targets must be checked
         self.start_tape(untaped, MOST_OPERATORS)

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyautograd._C.dispatch.op import REGISTRY
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program.access import DYNAMIC, describe
+from pyautograd._ops.manipulation import REPEATED_INDICES
 
 _NO_TENSOR: tuple[Any, Any, bool, Any, int, int] = (None, None, False, None, -1, 0)
 
@@ -86,7 +86,7 @@ class Operation:
         if self.kind != "op":
             return False
         # repeat_interleave lacks the trait, since vmap can batch it when it is told the size.
-        unsized = self.subject is REGISTRY["repeat_interleave"] and self.params is None
+        unsized = self.subject is REPEATED_INDICES and self.params is None
         return unsized or bool(self.subject.traits & DYNAMIC)
 
     def written_storages(self) -> list[int]:

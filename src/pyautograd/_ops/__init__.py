@@ -1,5 +1,6 @@
-"""Operators composed from those of `_C/ops`, by the same families. Importing one exports it."""
+"""Operators composed from those of `_C/ops`, by the same families. They load on first use."""
 
+from pyautograd._deferred import publish_operators
 from pyautograd._ops import (  # noqa: F401
     creation,
     einsum,
@@ -16,3 +17,5 @@ from pyautograd._ops import (  # noqa: F401
     type_info,
     views,
 )
+
+publish_operators(type_info.finfo, type_info.iinfo)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any
@@ -34,6 +33,8 @@ def _drive(task: GraphTask) -> None:
 
 
 def _drive_on_fresh_stack(task: GraphTask) -> None:
+    import threading  # few programs nest this deep
+
     caller = thread_state()
     errors: list[BaseException] = []
     finished = threading.Event()

@@ -5,8 +5,8 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
+from pyautograd._C import callbacks
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd.autograd._introspection import _is_checkpoint_valid
 from pyautograd.autograd.engine import queue_callback
 
 
@@ -19,7 +19,8 @@ class Variable(metaclass=_VariableMeta):
     """`Variable(data, requires_grad)` is a new leaf over the memory of the tensor `data`."""
 
     _execution_engine = SimpleNamespace(
-        queue_callback=queue_callback, is_checkpoint_valid=_is_checkpoint_valid
+        queue_callback=queue_callback,
+        is_checkpoint_valid=lambda: callbacks.introspection._is_checkpoint_valid(),
     )
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = False) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 
 import pyautograd
 from pyautograd._C.api.dunders import give_ndarrays_for_untracked
+from pyautograd._deferred import load_operators
 
 _FOLLOWED_RELEASE = "2.13.0"
 
@@ -29,6 +30,7 @@ class _Torch(ModuleType):
         self.__version__ = _FOLLOWED_RELEASE
         self.__spec__ = ModuleSpec("torch", loader=None, is_package=True)
         self.__path__ = []
+        load_operators()
         # Entered now, since `from torch import *` does not go through `__getattr__`.
         vars(self).update(item for item in vars(pyautograd).items() if item[0][0] != "_")
 

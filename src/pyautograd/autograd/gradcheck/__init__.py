@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import pyautograd
+from pyautograd._lazy import bind_namesake
 from pyautograd._public import publish
 from pyautograd.autograd._backward_audit import unaudited
 from pyautograd.autograd.gradcheck import _jacobians, _properties
@@ -205,3 +206,6 @@ def _run(
             raise
         return False
     return True
+
+
+bind_namesake(__name__)
