@@ -67,8 +67,8 @@ from pyautograd.random import (  # noqa: E402
 _publish(__name__)
 
 _SUBMODULES = """
-    compat compiled_autograd dask derivatives distributions fft func jit legacy linalg nn numpy
-    onnx optim optimize random return_types scipy serialization special testing utils viz
+    compat compiled_autograd dask derivatives distributions fft func jit legacy linalg nn numpy onnx
+    optim optimize quasirandom random return_types scipy serialization special testing utils viz
 """.split()
 _MEMBERS = {
     "compile": "._compile",
@@ -80,6 +80,7 @@ _MEMBERS = {
     "load": ".serialization",
     "save": ".serialization",
     "set_anomaly_enabled": ".autograd.anomaly_mode",
+    "set_printoptions": "._printing",
     "vmap": ".func",
 }
 __getattr__, __dir__ = _defer_operators(*_lazy_names(__name__, _SUBMODULES, _MEMBERS))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,44 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.internals import raw_ndarray, split_tangent
 
-PRECISION = 4
-LINE_WIDTH = 80
-SUMMARY_THRESHOLD = 1000  # a tensor with more elements shows only its edges
-EDGE_ITEMS = 3
+
+class _Options(NamedTuple):
+    precision: int = 4
+    threshold: float = 1000  # a tensor with more elements shows only its edges
+    edgeitems: int = 3
+    linewidth: int = 80
+    sci_mode: bool | None = None
+
+
+_PROFILES = {
+    "default": _Options(),
+    "short": _Options(precision=2, edgeitems=2),
+    "full": _Options(threshold=math.inf),
+}
+_options = _Options()
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    profile: str | None = None,
+    sci_mode: bool | None = None,
+) -> None:
+    """Set how tensors print, starting from the `profile` "default", "short" or "full" if given.
+
+    `sci_mode` forces or forbids exponents. Each call without it lets the values decide again.
+    """
+    global _options
+    if profile not in (None, *_PROFILES):
+        raise ValueError(f"profile must be one of {list(_PROFILES)}, but got {profile!r}.")
+    counts = {"precision": precision, "edgeitems": edgeitems, "linewidth": linewidth}
+    given: dict[str, Any] = {k: operator.index(v) for k, v in counts.items() if v is not None}
+    given |= {} if threshold is None else {"threshold": float(threshold)}
+    if min(given.values(), default=0) < 0:
+        raise ValueError(f"Print options cannot be negative, but got {given}.")
+    _options = (_PROFILES[profile] if profile else _options)._replace(**given, sci_mode=sci_mode)
 
 
 def tensor_repr(tensor: Tensor, name: str | None = None) -> str:
@@ -28,7 +63,7 @@ def tensor_repr(tensor: Tensor, name: str | None = None) -> str:
     text = f"{name}({_format_array(values, indent)}"
     for note in _notes(tensor, batch_dims=values.ndim - tensor.ndim):
         used = len(text) - text.rfind("\n") + 1
-        fits = used + len(", ") + len(note) <= LINE_WIDTH
+        fits = used + len(", ") + len(note) <= _options.linewidth
         text += (", " if fits else ",\n" + " " * indent) + note
     return text + ")"
 
@@ -80,11 +115,12 @@ def _float_notation(values: NDArray[np.float64]) -> Callable[[float], str]:
     """Choose how to write floats, given those that are finite and not zero."""
     magnitudes = np.abs(values).tolist() or [1.0]
     smallest, largest = min(magnitudes), max(magnitudes)
-    if largest / smallest > 1e3 or largest > 1e8 or smallest < 1e-4:
-        return lambda value: f"{value:.{PRECISION}e}"
+    is_wide = largest / smallest > 1e3 or largest > 1e8 or smallest < 1e-4
+    if is_wide if _options.sci_mode is None else _options.sci_mode:
+        return lambda value: f"{value:.{_options.precision}e}"
     if all(magnitude.is_integer() for magnitude in magnitudes):
         return lambda value: f"{value:.0f}." if math.isfinite(value) else str(value)
-    return lambda value: f"{value:.{PRECISION}f}"
+    return lambda value: f"{value:.{_options.precision}f}"
 
 
 def _element_format(values: NDArray[Any]) -> tuple[Callable[[Any], str], int]:
@@ -104,10 +140,10 @@ def _element_format(values: NDArray[Any]) -> tuple[Callable[[Any], str], int]:
 def _format_array(array: NDArray[Any], indent: int) -> str:
     if array.size == 0:
         return "[]"
-    summarise = array.size > SUMMARY_THRESHOLD
-    is_cut = [summarise and size > 2 * EDGE_ITEMS for size in array.shape]
+    summarise = array.size > _options.threshold
+    is_cut = [summarise and size > 2 * _options.edgeitems for size in array.shape]
     if any(is_cut):
-        edges = range(-EDGE_ITEMS, EDGE_ITEMS)
+        edges = range(-_options.edgeitems, _options.edgeitems)
         kept = [
             sorted(position % size for position in edges) if cut else range(size)
             for size, cut in zip(array.shape, is_cut, strict=True)
@@ -121,9 +157,9 @@ def _format_array(array: NDArray[Any], indent: int) -> str:
         inner_dims = array.ndim - dim - 1
         items = [block(value, dim + 1) for value in values]
         if is_cut[dim]:
-            items.insert(EDGE_ITEMS, "..." if inner_dims else " ...")
+            items.insert(_options.edgeitems, "..." if inner_dims else " ...")
         if not inner_dims:
-            per_line = max(1, (LINE_WIDTH - indent - dim) // (width + len(", ")))
+            per_line = max(1, (_options.linewidth - indent - dim) // (width + len(", ")))
             items = [", ".join(items[i : i + per_line]) for i in range(0, len(items), per_line)]
         separator = "," + "\n" * max(1, inner_dims) + " " * (indent + dim + 1)
         return f"[{separator.join(items)}]"

@@ -26,11 +26,15 @@ __all__ = [
     "fftn",
     "fftshift",
     "hfft",
+    "hfft2",
+    "hfftn",
     "ifft",
     "ifft2",
     "ifftn",
     "ifftshift",
     "ihfft",
+    "ihfft2",
+    "ihfftn",
     "irfft",
     "irfft2",
     "irfftn",
@@ -101,18 +105,20 @@ def irfft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None =
     return _IRFFT.along(input, n, dim, norm)
 
 
+def _opposite(norm: str | None) -> str | None:
+    return OPPOSITE_NORM.get(norm or "backward", norm)
+
+
 @export(function=False)
 def hfft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
     """Return the real spectrum of a Hermitian signal, given its first half."""
-    norm = norm or "backward"
-    return _IRFFT.along(input.conj(), n, dim, OPPOSITE_NORM.get(norm, norm))
+    return _IRFFT.along(input.conj(), n, dim, _opposite(norm))
 
 
 @export(function=False)
 def ihfft(input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None) -> Tensor:
     """Return the inverse of `hfft`."""
-    norm = norm or "backward"
-    return _RFFT.along(input, n, dim, OPPOSITE_NORM.get(norm, norm)).conj()
+    return _RFFT.along(input, n, dim, _opposite(norm)).conj()
 
 
 @export(function=False)
@@ -163,6 +169,32 @@ def irfft2(
 ) -> Tensor:
     """Return the inverse of `rfft2`."""
     return _transform_many(_IRFFT, input, s, dim, norm)
+
+
+@export(function=False)
+def hfftn(input: Tensor, s: _Ints = None, dim: _Ints = None, norm: str | None = None) -> Tensor:
+    """Return `fftn` of a Hermitian signal, given its first half along the last of `dim`."""
+    return _transform_many(_IRFFT, input.conj(), s, dim, _opposite(norm))
+
+
+@export(function=False)
+def ihfftn(input: Tensor, s: _Ints = None, dim: _Ints = None, norm: str | None = None) -> Tensor:
+    """Return the inverse of `hfftn`."""
+    return _transform_many(_RFFT, input, s, dim, _opposite(norm)).conj()
+
+
+@export(function=False)
+def hfft2(input: Tensor, s: _Ints = None, dim: _Ints = (-2, -1), norm: str | None = None) -> Tensor:
+    """Return `hfftn`, by default over the last two dimensions."""
+    return hfftn(input, s, dim, norm)
+
+
+@export(function=False)
+def ihfft2(
+    input: Tensor, s: _Ints = None, dim: _Ints = (-2, -1), norm: str | None = None
+) -> Tensor:
+    """Return the inverse of `hfft2`."""
+    return ihfftn(input, s, dim, norm)
 
 
 def _shift(x: Tensor, dim: _Ints, direction: int) -> Tensor:

@@ -8,23 +8,36 @@ __all__ = [
     "aminmax",
     "cummax",
     "cummin",
+    "frexp",
+    "geqrf",
+    "histogram",
     "kthvalue",
+    "linalg_cholesky_ex",
     "linalg_eig",
     "linalg_eigh",
+    "linalg_inv_ex",
+    "linalg_ldl_factor",
+    "linalg_ldl_factor_ex",
     "linalg_lstsq",
     "linalg_lu",
     "linalg_lu_factor",
+    "linalg_lu_factor_ex",
     "linalg_qr",
     "linalg_slogdet",
+    "linalg_solve_ex",
     "linalg_svd",
     "lu_unpack",
     "max",
     "median",
     "min",
+    "mode",
     "nanmedian",
+    "qr",
     "slogdet",
     "sort",
+    "svd",
     "topk",
+    "triangular_solve",
 ]
 
 
@@ -61,6 +74,10 @@ class kthvalue(_Selection):
     """The k-th smallest values along a dimension, and where they are."""
 
 
+class mode(_Selection):
+    """The most frequent values along a dimension, and where they are."""
+
+
 class sort(_Selection):
     """The sorted values, and where they came from."""
 
@@ -74,6 +91,20 @@ class aminmax(NamedTuple):
 
     min: Any
     max: Any
+
+
+class histogram(NamedTuple):
+    """What falls in each bin, and the edges of the bins."""
+
+    hist: Tensor
+    bin_edges: Tensor
+
+
+class frexp(NamedTuple):
+    """A value as `mantissa * 2 ** exponent`."""
+
+    mantissa: Tensor
+    exponent: Tensor
 
 
 class EigenResult(NamedTuple):
@@ -129,6 +160,72 @@ class SlogdetResult(NamedTuple):
     logabsdet: Tensor
 
 
+class linalg_cholesky_ex(NamedTuple):
+    """A Cholesky factor, and the order of the first leading minor that is not positive, or 0."""
+
+    L: Tensor
+    info: Tensor
+
+
+class linalg_inv_ex(NamedTuple):
+    """An inverse, and the first zero pivot counted from 1, or 0."""
+
+    inverse: Tensor
+    info: Tensor
+
+
+class linalg_solve_ex(NamedTuple):
+    """A solution, and the first zero pivot counted from 1, or 0."""
+
+    result: Tensor
+    info: Tensor
+
+
+class linalg_lu_factor_ex(NamedTuple):
+    """The result of `lu_factor`, and the first zero pivot counted from 1, or 0."""
+
+    LU: Tensor
+    pivots: Tensor
+    info: Tensor
+
+
+class linalg_ldl_factor(NamedTuple):
+    """`L` and the block diagonal `D` packed in one matrix, and the swaps, as from `sytrf`."""
+
+    LD: Tensor
+    pivots: Tensor
+
+
+class linalg_ldl_factor_ex(NamedTuple):
+    """The result of `ldl_factor`, and the first zero pivot counted from 1, or 0."""
+
+    LD: Tensor
+    pivots: Tensor
+    info: Tensor
+
+
+class geqrf(NamedTuple):
+    """`R` with Householder's vectors below it, and their weights."""
+
+    a: Tensor
+    tau: Tensor
+
+
+class svd(NamedTuple):
+    """The factors of `A = U @ diag(S) @ V.mH`."""
+
+    U: Tensor
+    S: Tensor
+    V: Tensor
+
+
+class triangular_solve(NamedTuple):
+    """A solution, and a copy of the system's matrix."""
+
+    solution: Tensor
+    cloned_coefficient: Tensor
+
+
 def _pickled_as(name: str, cls: type) -> type:
     cls.__qualname__ = name
     return cls
@@ -138,6 +235,6 @@ linalg_eig = linalg_eigh = _pickled_as("linalg_eig", EigenResult)
 linalg_lstsq = _pickled_as("linalg_lstsq", LstsqResult)
 linalg_lu = lu_unpack = _pickled_as("linalg_lu", LUResult)
 linalg_lu_factor = _pickled_as("linalg_lu_factor", LUFactorResult)
-linalg_qr = _pickled_as("linalg_qr", QRResult)
+linalg_qr = qr = _pickled_as("linalg_qr", QRResult)
 linalg_slogdet = slogdet = _pickled_as("linalg_slogdet", SlogdetResult)
 linalg_svd = _pickled_as("linalg_svd", SVDResult)

@@ -152,7 +152,10 @@ cdef Py_ssize_t first_zero_pivot(scalar* a, Py_ssize_t rows, Py_ssize_t n) noexc
 
 
 cdef Py_ssize_t cholesky(scalar* a, Py_ssize_t n) noexcept nogil:
-    """Returns the order of the first leading minor that is not positive, or 0."""
+    """Returns the order of the first leading minor that is not positive, or 0.
+
+    As in LAPACK, the pivot that failed stays on the diagonal.
+    """
     cdef Py_ssize_t i, j, k
     cdef scalar total
     cdef double square
@@ -167,6 +170,7 @@ cdef Py_ssize_t cholesky(scalar* a, Py_ssize_t n) noexcept nogil:
             elif square > 0:
                 a[i * n + i] = <scalar>sqrt(square)
             else:
+                a[i * n + i] = <scalar>square
                 return i + 1
     return 0
 
@@ -593,6 +597,20 @@ cdef Array matrices_from(object ndarray, bint square):
     ):
         raise RuntimeError(f"cannot factorise {ndarray.dtype} values of shape {layout.describe()}")
     return array
+
+
+def partial_cholesky(matrices):
+    """The lower factors of an ndarray of matrices, each as far as its first bad pivot."""
+    return to_ndarray(cholesky_array(None, matrices_from(matrices, True)), True)
+
+
+def eliminated(matrices):
+    """The packed LU factors that our own loops find, which decide whether a matrix is singular."""
+    cdef Array factors = dense_copy(matrices_from(matrices, True))
+    cdef Array values = new_array(batch_of(factors.layout, 2, factors.layout.dtype_code))
+    cdef Problems problems
+    run(None, DETERMINANT, factors, values, 0, &problems)
+    return to_ndarray(factors, True)
 
 
 cdef Array determinant_array(Array matrices):

@@ -278,7 +278,7 @@ cdef bint holds_vectors(Layout A, Layout B) noexcept:
     return True
 
 
-cdef Tensor solve_left(Tensor A, Tensor B, bint vectors):
+cdef Tensor solve_left(Tensor A, Tensor B, bint vectors, str name):
     cdef ThreadState state = current()
     cdef tuple found
     # Factorising is no operator, so it is for plain tensors that nothing observes.
@@ -292,7 +292,14 @@ cdef Tensor solve_left(Tensor A, Tensor B, bint vectors):
                 FACTORED_VECTOR if vectors else FACTORED,
                 (A, B, new_tensor(found[0]), new_tensor(found[1])), False,
             )
-    return apply2(SOLVE_VECTOR if vectors else SOLVE, A, B, "linalg.solve")
+    return apply2(SOLVE_VECTOR if vectors else SOLVE, A, B, name)
+
+
+cdef Tensor solve_either(Tensor A, Tensor B, bint left, str name):
+    if left:
+        return solve_left(A, B, holds_vectors(A.array.layout, B.array.layout), name)
+    require_system("linalg.solve", A.array.layout, B.array.layout, 2, 1)
+    return swap_last(solve_left(swap_last(A), swap_last(B), False, name))
 
 
 @export(function=False, tensors=2)
@@ -301,10 +308,12 @@ def solve(Tensor A not None, Tensor B not None, *, bint left=True):
 
     `B` holds vectors if it has one dimension, or the shape of `A` without its last.
     """
-    if left:
-        return solve_left(A, B, holds_vectors(A.array.layout, B.array.layout))
-    require_system("linalg.solve", A.array.layout, B.array.layout, 2, 1)
-    return swap_last(solve_left(swap_last(A), swap_last(B), False))
+    return solve_either(A, B, left, "linalg.solve")
+
+
+def solve_or_inf(Tensor A not None, Tensor B not None, bint left):
+    """`solve`, with inf or NaN for a singular matrix in place of the error."""
+    return solve_either(A, B, left, None)
 
 
 @export(function=False, tensors=2)

@@ -3,6 +3,7 @@
 from pyautograd._deferred import publish_operators
 from pyautograd._ops import (  # noqa: F401
     creation,
+    differences,
     einsum,
     indexing,
     inplace,
@@ -13,6 +14,7 @@ from pyautograd._ops import (  # noqa: F401
     reductions,
     sampling,
     scans,
+    signal,
     sorting,
     type_info,
     views,

@@ -9,6 +9,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd._C.api.dunders import NotCovered
+from pyautograd._C.api.tensor import construct
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import BY_NAME
@@ -19,6 +20,64 @@ from pyautograd._ops._arguments import Number, is_inexact
 def scalar_tensor(s: Number, *, dtype: pa.dtype | None = None, **options: Any) -> Tensor:
     """A tensor of no dimensions, by default in the default dtype. The options are `full`'s."""
     return pa.full((), s, dtype=dtype or pa.get_default_dtype(), **options)
+
+
+def _is_raw_buffer(obj: Any) -> bool:
+    if isinstance(obj, (Tensor, np.ndarray, np.generic, list, tuple, int, float)):
+        return False
+    try:
+        memoryview(obj).release()
+    except TypeError:
+        return False
+    return True
+
+
+@export()
+def frombuffer(
+    buffer: Any, *, dtype: pa.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Tensor:
+    """A vector over the bytes of `buffer`, from `offset` on."""
+    values = np.frombuffer(buffer, as_dtype(dtype).numpy, count, offset)
+    return pa.from_numpy(values).requires_grad_(requires_grad)
+
+
+@export()
+def asarray(
+    obj: Any,
+    *,
+    dtype: pa.dtype | None = None,
+    device: Any = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """`as_tensor`, which must copy if `copy` is true and must not if it is false.
+
+    A buffer is read as bytes of `dtype`. `requires_grad=False` gives a detached tensor.
+    """
+    if _is_raw_buffer(obj):
+        obj = frombuffer(obj, dtype=dtype or pa.get_default_dtype())
+    elif not isinstance(obj, (Tensor, np.ndarray)) and hasattr(obj, "__dlpack__"):
+        obj = pa.from_dlpack(obj)
+    result = pa.as_tensor(obj, dtype, device)
+    if copy is not None:
+        is_shared = result is obj or (
+            isinstance(obj, np.ndarray) and obj.dtype == result.dtype.numpy
+        )
+        if not (copy or is_shared):
+            raise ValueError(
+                f"asarray cannot make a tensor of {result.dtype} from this {type(obj).__name__} "
+                "without a copy. Leave out copy=False."
+            )
+        result = result.clone() if copy and is_shared else result
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.requires_grad_() if requires_grad else result.detach()
+
+
+@export(function=False, method=True)
+def new(input: Tensor, *args: Any, device: Any = None) -> Tensor:
+    """A tensor of this dtype: uninitialised if given sizes, and otherwise of the given data."""
+    return construct(Tensor, input.dtype, args, device)
 
 
 def _indices(mask: Tensor, dtype: pa.dtype | None) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
-from pyautograd._ops._arguments import is_inexact, require_same_dtype, wrap_dim
+from pyautograd._ops._arguments import Dims, as_ints, is_inexact, require_same_dtype, wrap_dim
 
 
 def _require_mask(name: str, mask: Tensor) -> None:
@@ -34,6 +35,29 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     # Counting from 1 needs a spare element in front, which is never chosen.
     supply = pa.cat([source.new_zeros(1), source.flatten()])
     return pa.where(mask, supply.gather(0, mask.flatten().cumsum(0)).view(mask.shape), input)
+
+
+@export(method=True, inplace=True)
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """`input`, with `source` written or added at positions counted as if it were flat."""
+    if index.dtype is not pa.int64:
+        raise RuntimeError(f"put needs an int64 index, but got {index.dtype}.")
+    if index.numel() != source.numel():
+        raise IndexError(f"put got {index.numel()} positions for {source.numel()} values.")
+    require_same_dtype("put", input, source)
+    flat = input.flatten().index_put((index.flatten(),), source.flatten(), accumulate)
+    return flat.view(input.shape)
+
+
+@export()
+def unravel_index(indices: Tensor, shape: Dims) -> tuple[Tensor, ...]:
+    """For each dimension of `shape`, the coordinates of these flat positions, which wrap around."""
+    if indices.dtype.numpy.kind not in "iu":
+        raise TypeError(f"unravel_index needs integers, but got {indices.dtype}.")
+    sizes = as_ints(shape)
+    if min(sizes, default=1) < 1:
+        raise ValueError(f"unravel_index needs positive sizes, but got {sizes}.")
+    return tuple(indices.long() // math.prod(sizes[i + 1 :]) % n for i, n in enumerate(sizes))
 
 
 def _combine_at(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import operator
 from collections.abc import Sequence
 
@@ -31,6 +33,21 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     if len(vectors) == 1:
         return vectors[0]
     return pa.stack(pa.meshgrid(vectors), -1).flatten(0, -2)
+
+
+@export()
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` of a vector's elements, in the order of `itertools`."""
+    require_ndim("combinations", input, 1, 1)
+    if operator.index(r) < 0:
+        raise RuntimeError(f"combinations needs an r that is not negative, but got {r}.")
+    if not r:
+        return input.new_empty(0)
+    size = len(input)
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    count = math.comb(size + r - 1 if with_replacement else size, r)
+    chosen = itertools.chain.from_iterable(choose(range(size), r))
+    return input.index_select(0, pa.tensor(np.fromiter(chosen, np.int64, count * r))).view(count, r)
 
 
 class _RepeatedIndices(Primitive):

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import pyautograd as pa
+from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._C.ops.pointwise.transcendental import HYPOT, LOGADDEXP2, LOGIT
@@ -119,6 +124,72 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     return input * half.exp2() * (exponent - half).exp2()
 
 
+class _Exponent(Primitive):
+    name = "frexp"
+    differentiable = False
+
+    def kernel(self, params: None, x: np.ndarray) -> np.ndarray:
+        return np.frexp(x)[1]
+
+
+class _Gcd(Primitive):
+    name = "gcd"
+    differentiable = False
+    broadcasts = True
+
+    def kernel(self, params: None, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.gcd(a, b)
+
+
+_EXPONENT, _GCD = _Exponent(), _Gcd()
+
+
+@export(method=True)
+def frexp(input: Tensor) -> return_types.frexp:
+    """A mantissa of a size in [0.5, 1), and the int32 power of two that it is multiplied by."""
+    require_floating("frexp", input)
+    exponent = _EXPONENT(input)
+    return return_types.frexp(ldexp(input, -exponent), exponent)
+
+
+def _integers(name: str, input: Tensor, other: Tensor) -> Sequence[Tensor]:
+    dtype = pa.result_type(input, other)
+    if dtype.numpy.kind not in "iu":
+        raise NotImplementedError(f"{name} needs integers, but got {dtype}.")
+    return pa.broadcast_tensors(input.to(dtype), other.to(dtype))
+
+
+@export(method=True, inplace=True)
+def gcd(input: Tensor, other: Tensor) -> Tensor:
+    """The greatest common divisor."""
+    return _GCD(*_integers("gcd", input, other))
+
+
+@export(method=True, inplace=True)
+def lcm(input: Tensor, other: Tensor) -> Tensor:
+    """The least common multiple."""
+    input, other = _integers("lcm", input, other)
+    return (input // _GCD(input, other).clamp(min=1) * other).abs()
+
+
+@export(method=True, inplace=True)
+def i0(input: Tensor) -> Tensor:
+    """Another name for `special.i0`."""
+    return pa.special.i0(input)
+
+
+@export(method=True, inplace=True)
+def igamma(input: Tensor, other: Tensor) -> Tensor:
+    """Another name for `special.gammainc`."""
+    return pa.special.gammainc(input, other)
+
+
+@export(method=True, inplace=True)
+def igammac(input: Tensor, other: Tensor) -> Tensor:
+    """Another name for `special.gammaincc`."""
+    return pa.special.gammaincc(input, other)
+
+
 @export(method=True)
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     """`log2(2 ** input + 2 ** other)`, without overflow."""
@@ -195,6 +266,18 @@ def resolve_neg(input: Tensor) -> Tensor:
 def is_conj(input: Tensor) -> bool:
     """False, since `conj` is never lazy here."""
     return False
+
+
+@export(method=True)
+def is_neg(input: Tensor) -> bool:
+    """False, since negation is never lazy here."""
+    return False
+
+
+@export(method=True)
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype has negative values."""
+    return input.dtype.numpy.kind not in "bu"
 
 
 @export(method=True)

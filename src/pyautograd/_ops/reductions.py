@@ -6,6 +6,8 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
@@ -197,3 +199,46 @@ def cdist(
     if x1.shape[-1] != x2.shape[-1] or not 0 <= p <= math.inf:
         raise RuntimeError("cdist needs rows of one length, and a p that is not negative.")
     return (x1.unsqueeze(-2) - x2.unsqueeze(-3)).norm(p, -1)
+
+
+@export()
+def pdist(input: Tensor, p: float = 2) -> Tensor:
+    """The `p`-norm distance of each row from each later one."""
+    require_ndim("pdist", input, 2, 2)
+    require_floating("pdist", input)
+    if not p >= 0:
+        raise RuntimeError(f"pdist needs a p that is not negative, but got {p}.")
+    first, second = pa.tensor(np.array(np.triu_indices(len(input), 1), np.int64))
+    return (input.index_select(0, first) - input.index_select(0, second)).norm(p, -1)
+
+
+@export()
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
+    return (x1 - x2 + eps).norm(p, -1, keepdim)
+
+
+@export()
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle between vectors along `dim`, whose norms count as at least `eps`."""
+    dtype = pa.result_type(x1, x2)
+    x1, x2 = pa.broadcast_tensors(x1.to(dtype), x2.to(dtype))
+    require_floating("cosine_similarity", x1)
+    if dtype is HALF:
+        return in_single(cosine_similarity, x1, x2, dim, eps)
+    first, second = (pa.nn.functional.normalize(x, 2, dim, eps) for x in (x1, x2))
+    return (first * second).sum(dim)
+
+
+@export(method=True, inplace=True)
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Scale down each slice along `dim` whose `p`-norm exceeds `maxnorm`."""
+    require_ndim("renorm", input, 2)
+    if not (p > 0 and maxnorm >= 0):
+        raise RuntimeError(f"renorm needs p > 0 and maxnorm >= 0, but got {p} and {maxnorm}.")
+    others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim, "renorm")]
+    is_long = input.detach().norm(p, others, True) > maxnorm
+    norms = pa.where(is_long, input, 1).norm(p, others, True)
+    return input * pa.where(is_long, maxnorm / (norms + 1e-7), 1)

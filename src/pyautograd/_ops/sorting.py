@@ -55,6 +55,20 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> ret
     return return_types.kthvalue(*_picked(input, dim, indices, keepdim))
 
 
+@export(method=True)
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> return_types.mode:
+    """The smallest of the most frequent values along `dim`, and its last position."""
+    require_real("mode", input)
+    _require_values("mode", input, dim)
+    if not input.ndim:
+        return return_types.mode(input.clone(), pa.tensor(0))
+    values, order = input.detach().movedim(dim, -1).sort(-1)
+    positions = pa.arange(values.shape[-1])
+    starts = pa.where(values != values.roll(1, -1), positions, 0).cummax(-1).values
+    indices = order.gather(-1, (positions - starts).argmax(-1, keepdim=True)).movedim(-1, dim)
+    return return_types.mode(*_picked(input, dim, indices, keepdim))
+
+
 def _quantile(
     name: str, input: Tensor, q: Any, dim: int | None, keepdim: bool, interpolation: str
 ) -> Tensor:
@@ -160,6 +174,69 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     if weights.dtype is not pa.float32:
         weights = weights.double()
     return weights.new_zeros(length).scatter_add(0, input.long(), weights)
+
+
+def _span(name: str, input: Tensor, bins: int, limits: Any, margin: float) -> tuple[Tensor, Tensor]:
+    """The outer edges of equal bins: `limits`, or else the extremes. Equal ones are moved apart."""
+    if limits is None and input.numel():
+        low, high = input.aminmax()
+        is_valid = bool(low.isfinite() & high.isfinite())
+    else:
+        first, last = limits or (0, 0)
+        low, high = input.new_tensor([first, last])
+        is_valid = -math.inf < first <= last < math.inf
+    if operator.index(bins) < 1 or not is_valid:
+        raise RuntimeError(f"{name} needs at least one bin, and a finite range that rises.")
+    gap = (low == high).to(input.dtype) * margin
+    return low - gap, high + gap
+
+
+def _tally(places: Tensor, inside: Tensor, weights: Tensor, bins: int) -> Tensor:
+    """The last bin includes its upper edge. What is outside goes to one more, which is dropped."""
+    places = pa.where(inside, places.clamp(max=bins - 1), bins)
+    wide = weights.double()
+    return wide.new_zeros(bins + 1).scatter_add(0, places, wide)[:-1]
+
+
+@export(method=True)
+def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
+    """The counts in equal bins from `min` to `max`, or over all the values if those are equal."""
+    require_floating("histc", input)
+    values = input.detach().flatten()
+    low, high = _span("histc", values, bins, None if min == max else (min, max), 1)
+    places = ((values.double() - low) * bins / (high.double() - low)).nan_to_num(0, 0, 0).long()
+    inside = (values >= low) & (values <= high)
+    return _tally(places.clamp(min=0), inside, pa.ones_like(values), bins).to(input.dtype)
+
+
+@export(method=True)
+def histogram(
+    input: Tensor,
+    bins: Tensor | int = 100,
+    *,
+    range: tuple[float, float] | None = None,
+    weight: Tensor | None = None,
+    density: bool = False,
+) -> return_types.histogram:
+    """The counts, or sums of `weight`, in a number of equal bins or between given edges."""
+    require_floating("histogram", input)
+    values = input.detach().flatten()
+    if isinstance(bins, (Tensor, np.ndarray)):
+        edges = as_operand(bins, "histogram").clone()
+        if edges.ndim != 1 or len(edges) < 2 or range is not None or (edges.diff() < 0).any():
+            raise RuntimeError("histogram needs edges as a vector that rises, and then no range.")
+    else:
+        low, high = _span("histogram", input, bins, range, 0.5)
+        edges = pa.lerp(low, high, pa.linspace(0, 1, bins + 1, dtype=input.dtype))
+    weight = pa.ones_like(input) if weight is None else weight
+    require_same_dtype("histogram", input, edges, weight)
+    if weight.shape != input.shape:
+        raise RuntimeError("histogram needs one weight for each element.")
+    places = pa.searchsorted(edges.detach(), values, right=True) - 1
+    inside = (values >= edges[0]) & (values <= edges[-1])
+    hist = _tally(places, inside, weight.flatten(), len(edges) - 1)
+    hist = hist / hist.sum() / edges.diff() if density else hist
+    return return_types.histogram(hist.to(input.dtype, copy=True), edges)
 
 
 def _distinct(

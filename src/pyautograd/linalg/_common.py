@@ -44,6 +44,13 @@ def first_columns(matrices: Tensor, count: int) -> Tensor:
     return matrices if matrices.shape[-1] == count else matrices.narrow(-1, 0, count)
 
 
+def take_rows(matrices: Tensor, order: Tensor) -> Tensor:
+    if order.ndim == 1:
+        return matrices.index_select(-2, order)
+    matrices, index = pyautograd.broadcast_tensors(matrices, order.unsqueeze(-1))
+    return matrices.gather(-2, index)
+
+
 def hermitian_part(matrices: Tensor) -> Tensor:
     return (matrices + matrices.mH) * 0.5
 

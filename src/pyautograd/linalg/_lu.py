@@ -17,7 +17,7 @@ from pyautograd._C.dispatch.primitive import RESULT, Primitive
 from pyautograd._C.kernels.linalg import matrix_error, row_orders, small_lu_factors
 from pyautograd._C.ops.linalg import check_matrices, check_system, solve_triangular
 from pyautograd._extras import require
-from pyautograd.linalg._common import first_columns, identity
+from pyautograd.linalg._common import first_columns, identity, take_rows
 from pyautograd.return_types import LUFactorResult, LUResult
 
 
@@ -45,20 +45,13 @@ def _row_order(name: str, LU: Tensor, pivots: Tensor, inverse: bool = False) -> 
     return _ROW_ORDER(pivots, params=(LU.shape[-2], inverse))
 
 
-def _take_rows(matrices: Tensor, order: Tensor) -> Tensor:
-    if order.ndim == 1:
-        return matrices.index_select(-2, order)
-    matrices, index = pyautograd.broadcast_tensors(matrices, order.unsqueeze(-1))
-    return matrices.gather(-2, index)
-
-
 def unpack(LU: Tensor, pivots: Tensor, factors: bool = True, permutation: bool = True) -> LUResult:
     """The body of `lu_unpack`."""
     L, U = _triangular_factors(LU) if factors else (LU.new_empty(0), LU.new_empty(0))
     if not permutation:
         return LUResult(LU.new_empty(0), L, U)
     order = _row_order("lu_unpack", LU, pivots, inverse=True)
-    return LUResult(_take_rows(identity(LU, LU.shape[-2]), order), L, U)
+    return LUResult(take_rows(identity(LU, LU.shape[-2]), order), L, U)
 
 
 def _triangular_factors(LU: Tensor) -> tuple[Tensor, Tensor]:
@@ -104,12 +97,12 @@ class _LuFactor(Primitive):
         middle = (L.mH @ grad).tril(-1) + (grad @ U.mH).triu()
         middle = solve_triangular(U.mH, middle, upper=False, left=False)
         order = _row_order(self.name, LU, call.result(1), inverse=True)
-        return (_take_rows(solve_triangular(L.mH, middle, upper=True), order),)
+        return (take_rows(solve_triangular(L.mH, middle, upper=True), order),)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, None]:
         LU = call.result(0)
         L, U = _square_factors(LU)
-        permuted = _take_rows(tangent, _row_order(self.name, LU, call.result(1)))
+        permuted = take_rows(tangent, _row_order(self.name, LU, call.result(1)))
         middle = solve_triangular(L, permuted, upper=False)
         middle = solve_triangular(U, middle, upper=True, left=False)
         return L @ middle.tril(-1) + middle.triu() @ U, None
@@ -118,10 +111,12 @@ class _LuFactor(Primitive):
 _LU_FACTOR = _LuFactor()
 
 
-def _check(name: str, A: Tensor, pivot: bool) -> None:
+def factorise(name: str, A: Tensor, pivot: bool, must_be_regular: bool) -> tuple[Tensor, Tensor]:
+    """The packed factors and the pivots."""
     check_matrices(name, A)
     if not pivot:
         raise RuntimeError(f"{name}: pivot=False is not available on the CPU")
+    return _LU_FACTOR(A, params=must_be_regular)
 
 
 @export(function=False)
@@ -130,15 +125,13 @@ def lu_factor(A: Tensor, *, pivot: bool = True) -> LUFactorResult:
 
     Above 48 rows and columns it needs SciPy.
     """
-    _check("linalg.lu_factor", A, pivot)
-    return LUFactorResult(*_LU_FACTOR(A, params=True))
+    return LUFactorResult(*factorise("linalg.lu_factor", A, pivot, True))
 
 
 @export(function=False)
 def lu(A: Tensor, *, pivot: bool = True) -> LUResult:
     """Return `P`, `L` and `U` with `A = P @ L @ U`. See `lu_factor`."""
-    _check("linalg.lu", A, pivot)
-    return unpack(*_LU_FACTOR(A, params=False))
+    return unpack(*factorise("linalg.lu", A, pivot, False))
 
 
 @export(function=False)
@@ -156,6 +149,6 @@ def lu_solve(
     if adjoint:
         halfway = solve_triangular(LU.mH, B, upper=False)
         permuted = solve_triangular(LU.mH, halfway, upper=True, unitriangular=True)
-        return _take_rows(permuted, order)
-    halfway = solve_triangular(LU, _take_rows(B, order), upper=False, unitriangular=True)
+        return take_rows(permuted, order)
+    halfway = solve_triangular(LU, take_rows(B, order), upper=False, unitriangular=True)
     return solve_triangular(LU, halfway, upper=True)

@@ -16,7 +16,7 @@ from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.linalg import check_square, inv
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._extras import require
-from pyautograd._ops._arguments import as_operands, require_same_dtype
+from pyautograd._ops._arguments import as_operand, as_operands, require_same_dtype
 from pyautograd.linalg._common import identity
 
 
@@ -47,6 +47,17 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
 def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Return a view of a diagonal, by default of the last two dimensions."""
     return A.diagonal(offset, dim1, dim2)
+
+
+def vander(x: Tensor, N: int | None = None) -> Tensor:
+    """Return the powers of `x` from 0 to `N - 1`, along a new last dimension."""
+    x = pyautograd.atleast_1d(as_operand(x, "linalg.vander"))
+    count = x.shape[-1] if N is None else operator.index(N)
+    if count < 2:
+        raise RuntimeError(f"linalg.vander needs an N of at least 2, but got {count}")
+    if x.dtype in (pyautograd.bool, HALF):
+        raise RuntimeError(f"linalg.vander is not defined for {x.dtype}")
+    return pyautograd.vander(x.flatten(), count, increasing=True).view(*x.shape, count)
 
 
 @functools.lru_cache(maxsize=256)

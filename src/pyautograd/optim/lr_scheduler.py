@@ -15,8 +15,8 @@ from typing import Any
 from pyautograd.optim.optimizer import Optimizer
 
 __all__ = """
-    ChainedScheduler ConstantLR CosineAnnealingLR CosineAnnealingWarmRestarts ExponentialLR
-    LambdaLR LinearLR LRScheduler MultiplicativeLR MultiStepLR OneCycleLR PolynomialLR
+    ChainedScheduler ConstantLR CosineAnnealingLR CosineAnnealingWarmRestarts CyclicLR
+    ExponentialLR LambdaLR LinearLR LRScheduler MultiplicativeLR MultiStepLR OneCycleLR PolynomialLR
     ReduceLROnPlateau SequentialLR StepLR
 """.split()
 
@@ -65,6 +65,9 @@ class LRScheduler:
             elif key == "lr_lambdas":
                 for function, state in zip(self.lr_lambdas, value, strict=True):
                     vars(function).update(state or {})
+            elif key == "scale_fn":
+                if value:
+                    vars(vars(self)[key]).update(value)
             else:
                 setattr(self, key, Counter(value) if isinstance(value, dict) else value)
 
@@ -288,6 +291,83 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         _set_rates(self, self.get_lr())
 
 
+def _require_momentum(optimizer: Optimizer) -> None:
+    if not {"momentum", "betas"} & set(optimizer.defaults):
+        raise ValueError("This optimiser has no momentum; pass cycle_momentum=False.")
+
+
+def _set_momentum(group: dict[str, Any], momentum: float) -> None:
+    if "betas" in group:
+        group["betas"] = (momentum, *group["betas"][1:])
+    else:
+        group["momentum"] = momentum
+
+
+class CyclicLR(LRScheduler):
+    """A triangular wave from `base_lr` up to `max_lr`, while the momentum does the opposite.
+
+    Its height is scaled by `scale_fn` of the cycle or the iteration, or else as `mode` says:
+    "triangular2" halves it each cycle, and "exp_range" multiplies it by `gamma` each step.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: float | Sequence[float],
+        max_lr: float | Sequence[float],
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: _Factor | None = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.8,
+        max_momentum: float | Sequence[float] = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
+            raise ValueError('Give a scale_fn, or mode "triangular", "triangular2" or "exp_range".')
+        if scale_mode not in ("cycle", "iterations"):
+            raise ValueError(f'scale_mode must be "cycle" or "iterations", not {scale_mode!r}.')
+        self.step_size_up = step_size_up
+        self.step_size_down = step_size_up if step_size_down is None else step_size_down
+        if step_size_up <= 0 or self.step_size_down < 0:
+            raise ValueError("step_size_up must be positive, and step_size_down not negative.")
+        if cycle_momentum:
+            _require_momentum(optimizer)
+        self.mode, self.gamma, self.scale_fn, self.scale_mode = mode, gamma, scale_fn, scale_mode
+        self.cycle_momentum = cycle_momentum
+        self.max_lrs = _per_group(optimizer, "max_lr", max_lr)
+        self.base_momentums = _per_group(optimizer, "base_momentum", base_momentum)
+        self.max_momentums = _per_group(optimizer, "max_momentum", max_momentum)
+        rates = _per_group(optimizer, "base_lr", base_lr)
+        if last_epoch == -1:
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["initial_lr"] = rate
+        super().__init__(optimizer, last_epoch)
+
+    def _height(self) -> float:
+        epoch, up, down = self.last_epoch, self.step_size_up, self.step_size_down
+        done, step = divmod(epoch, up + down)
+        wave = step / up if step <= up else 1 - (step - up) / down
+        if self.scale_fn is not None:
+            return wave * self.scale_fn(done + 1 if self.scale_mode == "cycle" else epoch)
+        if self.mode == "exp_range":
+            return wave * self.gamma**epoch
+        return wave * 0.5**done if self.mode == "triangular2" else wave
+
+    def get_lr(self) -> list[float]:
+        height, groups = self._height(), self.optimizer.param_groups
+        if self.cycle_momentum:
+            for group, low, high in zip(
+                groups, self.base_momentums, self.max_momentums, strict=True
+            ):
+                _set_momentum(group, high - (high - low) * height)
+        pairs = zip(self.base_lrs, self.max_lrs, strict=True)
+        return [low + (high - low) * height for low, high in pairs]
+
+
 class OneCycleLR(LRScheduler):
     """Rises to `max_lr` and falls far below the start, while the momentum does the opposite."""
 
@@ -313,8 +393,8 @@ class OneCycleLR(LRScheduler):
             raise ValueError("OneCycleLR needs total_steps, or both epochs and steps_per_epoch.")
         if anneal_strategy not in ("cos", "linear") or not 0 <= pct_start <= 1:
             raise ValueError('anneal_strategy must be "cos" or "linear", and pct_start in [0, 1].')
-        if cycle_momentum and not {"momentum", "betas"} & set(optimizer.defaults):
-            raise ValueError("This optimiser has no momentum; pass cycle_momentum=False.")
+        if cycle_momentum:
+            _require_momentum(optimizer)
         self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
         rise = pct_start * self.total_steps - 1
         self.ends = [0, rise, *[2 * rise] * three_phase, self.total_steps - 1]
@@ -339,11 +419,8 @@ class OneCycleLR(LRScheduler):
             return _cosine(start, end, share) if is_cosine else start + (end - start) * share
 
         for group in self.optimizer.param_groups if self.cycle_momentum else ():
-            momentum = between(group, ["max_momentum", "base_momentum", *["max_momentum"] * 2])
-            if "betas" in group:
-                group["betas"] = (momentum, *group["betas"][1:])
-            else:
-                group["momentum"] = momentum
+            names = ["max_momentum", "base_momentum", *["max_momentum"] * 2]
+            _set_momentum(group, between(group, names))
         rates = ["initial_lr", "max_lr", *["initial_lr"] * (len(ends) - 3), "min_lr"]
         return [between(group, rates) for group in self.optimizer.param_groups]
 

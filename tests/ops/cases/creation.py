@@ -27,6 +27,16 @@ def filled(name, *args, **kwargs):
 
 
 CASES = [
+    Case("asarray", T(2)).but(out=False),
+    Case("asarray", T(2), copy=True).but(out=False),
+    Case("asarray", [1, 2], dtype=Attr("float64")).but(out=False),
+    Case("asarray", bytearray(b"\1\2\3\4"), dtype=Attr("int16"), copy=True).but(out=False),
+    Case("frombuffer", bytearray(b"\1\2\3\4"), dtype=Attr("uint8"), count=2, offset=1).but(
+        post=lambda lib, x: x.clone()
+    ),
+    Case("new", T(2), [[1, 0]]),
+    Case("new", T(2), 2, 3).but(deterministic=False),
+    Case("new", T(2)),
     made("tensor", [[1, 2], [3, 4]], reference=np.array),
     made("tensor", [1.5, True], reference=np.array),
     made("tensor", 2j, reference=np.array),
@@ -135,6 +145,8 @@ CASES = [
 ]
 
 ERRORS = [
+    Error(ValueError, "asarray", [1.0], copy=False),
+    Error(ValueError, "asarray", T(2), dtype=Attr("float32"), copy=False),
     Error(ValueError, "tensor", [[1, 2], [3]]),
     Error(RuntimeError, "zeros", -1),
     Error(TypeError, "ones", 1.5),

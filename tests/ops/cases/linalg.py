@@ -241,7 +241,90 @@ PRODUCTS = [
     Case("linalg.diagonal", T(2, 2, 3), offset=1).but(out=False),
 ]
 
+
+def Indefinite(*shape):
+    """Matrices whose LDL decomposition swaps rows, and has blocks of both sizes."""
+    pattern = np.diag([0.0, 0, 0, 0, 40])
+    pattern[[0, 3, 1, 4, 2], [3, 0, 4, 1, 2]] = 20, 20, 9, 9, -15
+    return T(*shape, 5, 5, low=-1, high=1, prepare=lambda a: a + pattern)
+
+
+def on_symmetric(name):
+    def call(lib, A, *B, hermitian=False):
+        factor = getattr(lib.linalg, "ldl_factor" if B else name)
+        factors = factor((A + (A.mH if hermitian else A.mT)) / 2, hermitian=hermitian)
+        return lib.linalg.ldl_solve(*factors, *B, hermitian=hermitian) if B else factors
+
+    return call
+
+
+def Square(*shape):
+    """A well conditioned matrix of 4 rows in another shape."""
+    return T(4, 4, prepare=lambda a: (a + 6 * np.eye(4)).reshape(shape))
+
+
+WITH_INFO = [
+    Case("linalg.cholesky_ex", Positive(3, 3)).but(call=on_hermitian("cholesky_ex")),
+    Case("linalg.cholesky_ex", Positive(2, 2, 2), upper=True).but(call=on_hermitian("cholesky_ex")),
+    Case("linalg.cholesky_ex", Positive(2, 2), check_errors=True).but(
+        call=on_hermitian("cholesky_ex")
+    ),
+    Case("linalg.cholesky_ex", Values([np.eye(3), RANK_ONE, -np.eye(3)], grad=False)),
+    Case("linalg.cholesky_ex", T(0, 0)),
+    Case("linalg.inv_ex", Regular(2, 3, 3)),
+    Case("linalg.solve_ex", Regular(2, 3, 3), T(2, 3)),
+    Case("linalg.solve_ex", Regular(3, 3), T(2, 1, 3), left=False),
+    Case("linalg.lu_factor_ex", Regular(2, 3, 2)),
+    Case("linalg.lu_factor_ex", Values([RANK_TWO, RANK_ONE], grad=False)),
+    *(
+        Case(name, Values([np.eye(3), RANK_TWO, RANK_ONE], grad=False), *sides).but(
+            post=lambda lib, result: result.info
+        )
+        for name, *sides in [("linalg.inv_ex",), ("linalg.solve_ex", T(3, grad=False))]
+    ),
+    # PyTorch has no derivatives for these.
+    *(
+        Case(f"linalg.{name}", *operands, hermitian=hermitian).but(
+            call=on_symmetric(name), differs=("gradients",)
+        )
+        for hermitian in (False, True)
+        for name, *operands in [
+            ("ldl_factor", Indefinite()),
+            ("ldl_solve", Indefinite(), T(2, 5, 1)),
+        ]
+    ),
+    Case("linalg.ldl_factor_ex", Values([np.ones((2, 2)), np.eye(2)], grad=False)),
+]
+
+REFLECTORS = [
+    Case("linalg.householder_product", T(2, 3, 2), T(2, 2)),
+    Case("linalg.householder_product", T(3, 3), Values([0.0, 1.5])),
+    Case("orgqr", T(3, 2), T(1)),
+    Case("geqrf", T(2, 3, 2, grad=False)),
+    *(
+        Case("ormqr", T(3, 2), T(2), T(3, 3), left, transpose)
+        for left in (False, True)
+        for transpose in (False, True)
+    ),
+]
+
+OTHER_FORMS = [
+    Case("linalg.tensorinv", Square(4, 2, 2), 1).but(reference=np.linalg.tensorinv),
+    Case("linalg.tensorsolve", Square(2, 2, 4), T(2, 2)).but(reference=np.linalg.tensorsolve),
+    Case("linalg.tensorsolve", Square(4, 2, 2), T(2, 2), (0,)).but(reference=np.linalg.tensorsolve),
+    Case("cholesky", Positive(3, 3)).but(call=lambda lib, A: lib.cholesky((A + A.mH) / 2, True)),
+    Case("qr", Dominant(3, 2)),
+    Case("svd", T(3, 2)).but(post=lambda lib, r: svd_invariants(lib, (r.U, r.S, r.V.mH))),
+    Case("svd", T(3, 2), compute_uv=False).but(post=lambda lib, r: (r.S, r.U.detach())),
+    Case("lu", Regular(3, 3), get_infos=True),
+    Case("lu_solve", T(3, 2), Dominant(3, 3), Const([3, 3, 3], "int32")),
+    Case("triangular_solve", T(2, 3, 1), Dominant(3, 3)),
+    Case("triangular_solve", T(3, 2), Dominant(3, 3), False, True, True),
+]
+
 CASES = [*SYSTEMS, *DETERMINANTS, *DECOMPOSITIONS, *LEAST_SQUARES, *NORMS, *PRODUCTS]
+CASES += [case.but(dtypes=LAPACK) for case in (*WITH_INFO, *REFLECTORS, *OTHER_FORMS)]
+CASES += [Case("linalg.vander", T(2, 3), N=4).but(out=False, takes=NUMERIC - HALF)]
 
 ERRORS = [
     *(
@@ -255,6 +338,22 @@ ERRORS = [
     Error("linalg.LinAlgError", "linalg.cholesky", Values([[1.0, 2.0], [2.0, 1.0]])),
     Error("linalg.LinAlgError", "linalg.cholesky", Values([[np.nan]])),
     Error("linalg.LinAlgError", "linalg.svd", Values([[np.nan, 1.0], [1.0, 2.0]])),
+    *(
+        Error("linalg.LinAlgError", f"linalg.{name}_ex", Values(RANK_ONE), check_errors=True)
+        for name in ("cholesky", "inv")
+    ),
+    Error("linalg.LinAlgError", "linalg.solve_ex", Values(RANK_TWO), T(3), check_errors=True),
+    Error(RuntimeError, "linalg.lu_factor_ex", Values(RANK_TWO), check_errors=True),
+    Error(RuntimeError, "linalg.ldl_factor", Values(np.ones((2, 2)))),
+    Error(RuntimeError, "linalg.ldl_solve", T(2, 2), Const([1, -2], "int32"), T(2, 1)).but(
+        differs=("values",)
+    ),
+    Error(RuntimeError, "linalg.householder_product", T(2, 3), T(2)),
+    Error(RuntimeError, "linalg.householder_product", T(3, 2), T(3)),
+    Error(RuntimeError, "linalg.tensorinv", T(2, 3, 4)),
+    Error(RuntimeError, "linalg.tensorsolve", T(2, 3, 4), T(2)),
+    Error(RuntimeError, "linalg.vander", T(3), N=1),
+    Error(RuntimeError, "triangular_solve", T(2), Dominant(2, 2)),
     Error(RuntimeError, "linalg.lu_factor", Values(RANK_TWO)),
     Error(RuntimeError, "linalg.solve", Regular(2, 2), T(3)),
     Error(RuntimeError, "linalg.solve", Regular(2, 2), T()),

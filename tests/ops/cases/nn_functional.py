@@ -138,6 +138,25 @@ WINDOWS = [
     F("avg_pool2d", T(2, 1, 4, 3), 3, 2, 1, ceil_mode=True),
     F("avg_pool2d", T(1, 4, 3), 3, 2, 1, ceil_mode=True, count_include_pad=False),
     F("avg_pool2d", T(1, 3, 3), (2, 1), 1, divisor_override=3),
+    F("conv3d", T(1, 3, 2, 3), T(1, 1, 2, 2, 2)).but(reference=correlate),
+    F("max_pool1d", T(2, 5), 3, 2, 1, return_indices=True),
+    F("max_pool3d", T(1, 3, 4, 2), 2, (1, 2, 1), (1, 0, 0), return_indices=True),
+    F("avg_pool1d", T(2, 5), 3, 2, 1, True, False),
+    F("avg_pool3d", T(1, 3, 2, 3), 2, ceil_mode=True).but(dtypes=FLOATS[:2]),
+    F("adaptive_avg_pool1d", T(2, 5), 3),
+    F("adaptive_avg_pool2d", T(1, 4, 3), (2, None)),
+    F("adaptive_avg_pool3d", T(1, 3, 2, 2), (2, 3, 1)),
+    F("interpolate", T(1, 2, 3), 5),
+    F("interpolate", T(1, 1, 3, 2), scale_factor=1.5, mode="nearest-exact"),
+    F("interpolate", T(1, 1, 5), 3, mode="area"),
+    F("interpolate", T(2, 1, 3), 5, mode="linear", align_corners=True),
+    F("interpolate", T(1, 1, 3, 2), scale_factor=(0.8, 1.7), mode="bilinear"),
+    F("interpolate", T(1, 1, 2, 2, 2), (3, 1, 2), mode="trilinear"),
+    F("interpolate", T(1, 1, 3, 3), (4, 2), mode="bicubic"),
+    *(
+        F("interpolate", T(1, 1, 5, 2), (2, 3), mode=mode, antialias=True).but(dtypes=FLOATS[:2])
+        for mode in ("bilinear", "bicubic", "lanczos")
+    ),
 ]
 WINDOWS = [case if case.options.dtypes else case.but(dtypes=FLOATS) for case in WINDOWS]
 WINDOWS += [F("conv1d", T(2, 4), T(2, 2, 2), T(2)).but(dtypes=INEXACT[3:])]
@@ -160,6 +179,11 @@ LOSSES = [
     F("l1_loss", T(2, 3), T(2, 3, **OTHER)).but(reference=lambda x, y: abs(x - y).mean()),
     F("huber_loss", T(6), T(6)).but(reference=lambda x, y: special.huber(1, x - y).mean()),
     F("huber_loss", T(6), T(6), delta=0.4),
+    *(F("smooth_l1_loss", T(6), T(6), beta=beta) for beta in (0.0, 1.5)),
+    F("poisson_nll_loss", T(4), T(4, low=0, high=4), full=True),
+    F("poisson_nll_loss", P(4), P(4), log_input=False),
+    F("gaussian_nll_loss", T(2, 3), T(2, 3), P(2), full=True).but(batches=None),
+    F("gaussian_nll_loss", T(3), T(3), 0.5),
     *(F(name, T(4), T(4), weight=P(4)) for name in ("mse_loss", "l1_loss", "huber_loss")),
     F("nll_loss", T(4, 3), LABELS).but(reference=picked),
     F("nll_loss", T(4, 3), LABELS, CLASS_WEIGHTS, ignore_index=0),
@@ -208,6 +232,17 @@ LOSSES = [
 ]
 LOSSES = [case if case.options.dtypes else case.but(dtypes=FLOATS) for case in LOSSES]
 
+MORE_ACTIVATIONS = [
+    F("glu", T(4, 2), 0),
+    F("celu", T(5), 0.7),
+    F("relu6", T(6, low=-4, high=9)),
+    F("softmin", T(2, 3), 1),
+    *(F(name, T(6)) for name in "selu mish hardtanh softshrink softsign tanhshrink".split()),
+    *(F(name, Values([-1, -0.5, 0, 1])).but(smooth=False) for name in ("hardtanh", "softshrink")),
+    *(in_place(name, inplace=True) for name in ("celu", "selu", "mish", "hardtanh")),
+]
+ACTIVATIONS += [case.but(dtypes=FLOATS) for case in MORE_ACTIVATIONS]
+
 CASES = [*ACTIVATIONS, *LAYERS, *PADDING, *WINDOWS, *LOSSES]
 
 ERRORS = [
@@ -242,6 +277,16 @@ ERRORS = [
     Refused(RuntimeError, "max_pool2d", T(1, 2, 2), 3),
     Refused(RuntimeError, "max_pool2d", T(1, 2, 2), 2, 1, 1, 3).but(differs=("values",)),
     Refused(RuntimeError, "avg_pool2d", T(1, 4, 4), 2, divisor_override=0),
+    Refused(RuntimeError, "max_pool3d", T(4, 4, 4), 2),
+    Refused(RuntimeError, "glu", T(3)),
+    Refused(ValueError, "interpolate", T(1, 1, 3)),
+    Refused(ValueError, "interpolate", T(1, 1, 3), 2, 2.0),
+    Refused(ValueError, "interpolate", T(1, 1, 3), (2, 2)),
+    Refused(ValueError, "interpolate", T(1, 1, 3), 2, align_corners=True),
+    Refused(ValueError, "interpolate", T(1, 1, 3), 2, mode="linear", antialias=True),
+    Refused(RuntimeError, "interpolate", T(1, 1, 3), 0),
+    Refused(NotImplementedError, "interpolate", T(1, 1, 3), 2, mode="bilinear"),
+    Refused(NotImplementedError, "interpolate", T(2, 3), 2),
     Refused(ValueError, "mse_loss", T(2), T(2), reduction="average"),
     Refused(RuntimeError, "huber_loss", T(2), T(2), delta=0.0),
     Refused(IndexError, "nll_loss", T(2, 3), Const([0, 3])),

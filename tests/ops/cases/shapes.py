@@ -25,6 +25,9 @@ def cast(name, *args, **kwargs):
 
 
 CASES = [
+    Case("combinations", T(4), 3).but(out=False),
+    Case("combinations", T(3), with_replacement=True).but(out=False),
+    Case("combinations", T(1)).but(out=False),
     Case("view", T(2, 3), 3, -1).but(reference=variadic(np.reshape), any_layout=False),
     moved("view", T(), (1, 1)),
     *(

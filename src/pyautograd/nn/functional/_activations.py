@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 
 import pyautograd
-from pyautograd import Tensor
+from pyautograd import Tensor, where
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.ops.pointwise.slopes import DAMPED
 from pyautograd.nn.functional import _fused
@@ -60,6 +60,67 @@ def elu_(input: Tensor, alpha: float = 1.0) -> Tensor:
     return elu(input, alpha, inplace=True)
 
 
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """Return `input` where it is positive, and `alpha * (exp(input / alpha) - 1)` elsewhere."""
+    if not (alpha := setting("celu", "alpha", alpha)):
+        raise RuntimeError("celu cannot divide by an alpha of zero.")
+
+    def formula(x: Tensor) -> Tensor:
+        return where(x > 0, x, (x.clamp(max=0) / alpha).expm1() * alpha)
+
+    return _evaluate(formula, floating("celu", input), inplace)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return the scaled `elu` that keeps a mean of zero and a variance of one."""
+    alpha, scale = 1.6732632423543772, 1.0507009873554805
+    return _evaluate(lambda x: elu(x, alpha) * scale, floating("selu", input), inplace)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `input * tanh(softplus(input))`."""
+    return _evaluate(lambda x: DAMPED(x, softplus(x).tanh()), floating("mish", input), inplace)
+
+
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """Return `input` clamped to the bounds. Unlike that of `clamp`, the slope at one is zero."""
+    low, high = setting("hardtanh", "min_val", min_val), setting("hardtanh", "max_val", max_val)
+    if low > high:
+        raise ValueError(f"hardtanh needs min_val <= max_val, but got {low} and {high}.")
+
+    def formula(x: Tensor) -> Tensor:
+        return x.masked_fill(x <= low, low).masked_fill(x >= high, high)
+
+    return _evaluate(formula, floating("hardtanh", input), inplace)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """Return `hardtanh(input, 0, 6)`."""
+    return hardtanh(input, 0.0, 6.0, inplace)
+
+
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """Move each value towards zero by `lambd`, but not past it."""
+    input, lambd = floating("softshrink", input), setting("softshrink", "lambd", lambd)
+    if lambd < 0:
+        raise RuntimeError(f"softshrink needs a lambd that is not negative, but got {lambd}.")
+    return input - input.clamp(-lambd, lambd)
+
+
+def softsign(input: Tensor) -> Tensor:
+    """Return `input / (1 + abs(input))`."""
+    input = operand("softsign", input)
+    return input / (input.abs() + 1)
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    """Return `input - tanh(input)`."""
+    input = operand("tanhshrink", input)
+    return input - input.tanh()
+
+
 def _tanh_gelu(x: Tensor) -> Tensor:
     # (1 + tanh(u)) / 2 is sigmoid(2u). It has saturated at the bounds, which keep the cube finite.
     bounded = x.clamp(-30.0, 30.0)
@@ -82,6 +143,15 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     input = operand("silu", input)
     op = (lambda z: z * z.sigmoid()) if input.is_complex() else _fused.SILU
     return _evaluate(op, input, inplace)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """Return the first half along `dim`, times the sigmoid of the second."""
+    input = floating("glu", input)
+    if not input.ndim or input.size(dim) % 2:
+        raise RuntimeError(f"glu cannot halve dim {dim} of shape {tuple(input.shape)}.")
+    values, gates = widened(input).tensor_split(2, dim)
+    return (values * gates.sigmoid()).to(input.dtype)
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
@@ -127,3 +197,14 @@ def log_softmax(
     """Return the logarithm of `softmax`, without underflow."""
     dim = _softmax_dim("log_softmax", input, dim, _stacklevel)
     return pyautograd.log_softmax(input, dim, dtype=dtype)
+
+
+def softmin(
+    input: Tensor,
+    dim: int | None = None,
+    _stacklevel: int = 3,
+    dtype: pyautograd.dtype | None = None,
+) -> Tensor:
+    """Return `softmax(-input)`."""
+    dim = _softmax_dim("softmin", input, dim, _stacklevel)
+    return pyautograd.softmax(-operand("softmin", input), dim, dtype=dtype)

@@ -42,6 +42,19 @@ def conv2d(
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
 
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Like `conv2d`, for input of shape ([batch,] in, depth, height, width)."""
+    return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
+
+
 def _convolve(
     dims: int,
     input: Tensor,

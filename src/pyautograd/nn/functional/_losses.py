@@ -155,6 +155,73 @@ def huber_loss(
     return _reduce(terms, reduction)
 
 
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """Return the absolute error, rounded off by a parabola within `beta` of zero."""
+    reduction = _reduction(reduction, size_average, reduce)
+    if (beta := setting("smooth_l1_loss", "beta", beta)) < 0:
+        raise RuntimeError(f"smooth_l1_loss needs a beta that is not negative, but got {beta}.")
+    residual = floating("smooth_l1_loss", _residual("smooth_l1_loss", input, target))
+    return _reduce(_fused.HUBER(residual, beta) / beta if beta else residual.abs(), reduction)
+
+
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: bool | None = None,
+    eps: float = 1e-8,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the negative log-likelihood of counts, given their rates or the logarithms of those.
+
+    `full` adds Stirling's approximation of `log(target!)`.
+    """
+    reduction = _reduction(reduction, size_average, reduce)
+    input = floating("poisson_nll_loss", input)
+    target = operand("poisson_nll_loss", target, "target")
+    rate, log_rate = (input.exp(), input) if log_input else (input, (input + eps).log())
+    terms = rate - _times_log(target, log_rate)
+    if full:
+        n = where(target > 1, target, 1).to(terms.dtype)
+        terms = terms + where(target > 1, n * n.log() - n + (2 * math.pi * n).log() / 2, 0)
+    return _reduce(terms, reduction)
+
+
+def gaussian_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """Return the negative log-likelihood of a normal distribution, with its constant if `full`.
+
+    `var` may lack the last dimension. It counts as at least `eps`, and keeps its gradient there.
+    """
+    name, reduction = "gaussian_nll_loss", _reduction(reduction)
+    input = floating(name, input)
+    var = input.new_tensor(var) if isinstance(var, (int, float)) else operand(name, var, "var")
+    var = var.unsqueeze(-1) if var.shape == input.shape[:-1] and input.ndim else var
+    fits = all(size in (1, other) for size, other in zip(var.shape, input.shape, strict=False))
+    if var.ndim not in (0, input.ndim) or not fits:
+        raise ValueError(f"{name} got var of shape {tuple(var.shape)} for {tuple(input.shape)}.")
+    if (var < 0).any():
+        raise ValueError(f"{name} needs a var that is not negative.")
+    var = where(var < eps, var - var.detach() + eps, var)
+    terms = (var.log() + (input - operand(name, target, "target")).square() / var) / 2
+    return _reduce(terms + math.log(2 * math.pi) / 2 if full else terms, reduction)
+
+
 # Several classes
 
 

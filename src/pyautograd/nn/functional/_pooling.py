@@ -1,8 +1,11 @@
-"""The maximum and the mean of each window of an image."""
+"""The maximum and the mean of each window of a signal, an image or a volume."""
 
 from __future__ import annotations
 
+import functools
+import math
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from pyautograd.nn.functional._windows import Sizes, Slide, check_fit, per_dim, 
 
 def _pooling_slides(
     name: str,
+    dims: int,
     input: Tensor,
     kernel_size: Sizes,
     stride: Sizes | None,
@@ -24,23 +28,75 @@ def _pooling_slides(
 ) -> tuple[Slide, ...]:
     if input.is_complex() or input.dtype == pyautograd.bool:
         raise NotImplementedError(f"{name} needs real numbers, but got {input.dtype}.")
-    if input.ndim not in (3, 4) or not input.shape[-3]:
+    if input.ndim not in (dims + 1, dims + 2) or not input.shape[-dims - 1]:
+        sizes = ", ".join(("depth", "height", "width")[-dims:])
         raise RuntimeError(
-            f"{name} needs shape ([batch,] channels, height, width) with at least one channel, "
+            f"{name} needs shape ([batch,] channels, {sizes}) with at least one channel, "
             f"but got {tuple(input.shape)}."
         )
-    taps = per_dim(name, "kernel_size", kernel_size, 2)
-    strides = taps if stride is None or stride in ((), []) else per_dim(name, "stride", stride, 2)
-    gaps = per_dim(name, "dilation", dilation, 2)
-    pads = per_dim(name, "padding", padding, 2, least=0)
+    taps = per_dim(name, "kernel_size", kernel_size, dims)
+    strides = (
+        taps if stride is None or stride in ((), []) else per_dim(name, "stride", stride, dims)
+    )
+    gaps = per_dim(name, "dilation", dilation, dims)
+    pads = per_dim(name, "padding", padding, dims, least=0)
     slides = tuple(
         Slide(input.shape[dim], taps[dim], strides[dim], gaps[dim], pads[dim], pads[dim], ceil_mode)
-        for dim in (-2, -1)
+        for dim in range(-dims, 0)
     )
     if any(slide.before > slide.taps // 2 for slide in slides):
         raise RuntimeError(f"{name} got padding {pads}, more than half of kernel_size {taps}.")
     check_fit(name, slides)
     return slides
+
+
+_EACH = (0, 1, 1, 1, 1)  # the sweep of a window of one element along a size of one
+
+
+def _sweep(slide: Slide) -> tuple[int, ...]:
+    return -slide.before, slide.stride, len(slide.starts), slide.span, slide.dilation
+
+
+def _pick(images: Tensor, indices: Tensor) -> Tensor:
+    return images.flatten(-2).gather(-1, indices.flatten(-2)).reshape(indices.shape)
+
+
+def _argmax(input: Tensor, slides: tuple[Slide, ...]) -> Tensor:
+    """The position of each window's maximum among the flattened sliding dimensions."""
+    if len(slides) == 1:
+        return window_argmax(input.unsqueeze(-2), _EACH, _sweep(slides[0])).squeeze(-2)
+    in_plane = window_argmax(input, _sweep(slides[-2]), _sweep(slides[-1]))
+    if len(slides) == 2:
+        return in_plane
+    # The maxima of each plane make one row of an image, whose columns are then pooled.
+    maxima = _pick(input.detach(), in_plane).flatten(-2)
+    width = maxima.shape[-1]
+    best = window_argmax(maxima, _sweep(slides[0]), (0, 1, width, 1, 1))
+    indices = best // width * (slides[1].size * slides[2].size) + _pick(in_plane.flatten(-2), best)
+    return indices.unflatten(-1, in_plane.shape[-2:])
+
+
+def _max_pool(
+    dims: int, input: Tensor, return_indices: bool, *geometry: Any
+) -> Tensor | tuple[Tensor, Tensor]:
+    name = f"max_pool{dims}d"
+    input = operand(name, input)
+    indices = _argmax(input, _pooling_slides(name, dims, input, *geometry))
+    maxima = input.flatten(-dims).gather(-1, indices.flatten(-dims)).reshape(indices.shape)
+    return (maxima, indices) if return_indices else maxima
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Like `max_pool2d`, over the last dimension."""
+    return _max_pool(1, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
 
 def max_pool2d(
@@ -56,18 +112,64 @@ def max_pool2d(
 
     The first of equal maxima gets the gradient. `stride` defaults to `kernel_size`.
     """
-    input = operand("max_pool2d", input)
-    slides = _pooling_slides("max_pool2d", input, kernel_size, stride, padding, dilation, ceil_mode)
-    rows, columns = ((-s.before, s.stride, len(s.starts), s.span, s.dilation) for s in slides)
-    indices = window_argmax(input, rows, columns)
-    maxima = input.flatten(-2).gather(-1, indices.flatten(-2)).reshape(indices.shape)
-    return (maxima, indices) if return_indices else maxima
+    return _max_pool(2, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Like `max_pool2d`, over the last three dimensions."""
+    return _max_pool(3, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
 
 def _covered(slide: Slide, count_padding: bool) -> list[int]:
     """Return how many elements each window averages over."""
     low, high = (-slide.before, slide.size + slide.after) if count_padding else (0, slide.size)
     return [min(start + slide.taps, high) - max(start, low) for start in slide.starts]
+
+
+def _avg_pool(
+    dims: int,
+    input: Tensor,
+    geometry: tuple[Sizes, Sizes | None, Sizes],
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int | None = None,
+) -> Tensor:
+    name = f"avg_pool{dims}d"
+    input = operand(name, input)
+    slides = _pooling_slides(name, dims, input, *geometry, 1, ceil_mode)
+    divisor: Tensor | int
+    if divisor_override is not None:
+        if not (divisor := operator.index(divisor_override)):
+            raise RuntimeError(f"{name} cannot divide by a divisor_override of zero.")
+    elif ceil_mode or not count_include_pad:
+        counts = [np.array(_covered(slide, count_include_pad)) for slide in slides]
+        divisor = pyautograd.tensor(functools.reduce(np.multiply.outer, counts))
+    else:
+        divisor = math.prod(slide.taps for slide in slides)
+    sums = windows(widened(input), slides).sum(tuple(range(-2 * dims, -dims)))
+    rounding = None if input.is_floating_point() else "trunc"
+    return sums.div(divisor, rounding_mode=rounding).to(input.dtype)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """Like `avg_pool2d`, over the last dimension."""
+    geometry = kernel_size, stride, padding
+    return _avg_pool(1, input, geometry, ceil_mode, count_include_pad)
 
 
 def avg_pool2d(
@@ -83,17 +185,19 @@ def avg_pool2d(
 
     `stride` defaults to `kernel_size`.
     """
-    input = operand("avg_pool2d", input)
-    slides = _pooling_slides("avg_pool2d", input, kernel_size, stride, padding, 1, ceil_mode)
-    divisor: Tensor | int
-    if divisor_override is not None:
-        if not (divisor := operator.index(divisor_override)):
-            raise RuntimeError("avg_pool2d cannot divide by a divisor_override of zero.")
-    elif ceil_mode or not count_include_pad:
-        heights, widths = (_covered(slide, count_include_pad) for slide in slides)
-        divisor = pyautograd.tensor(np.outer(heights, widths))
-    else:
-        divisor = slides[0].taps * slides[1].taps
-    sums = windows(widened(input), slides).sum((-4, -3))
-    rounding = None if input.is_floating_point() else "trunc"
-    return sums.div(divisor, rounding_mode=rounding).to(input.dtype)
+    geometry = kernel_size, stride, padding
+    return _avg_pool(2, input, geometry, ceil_mode, count_include_pad, divisor_override)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """Like `avg_pool2d`, over the last three dimensions."""
+    geometry = kernel_size, stride, padding
+    return _avg_pool(3, input, geometry, ceil_mode, count_include_pad, divisor_override)

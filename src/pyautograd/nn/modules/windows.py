@@ -1,9 +1,10 @@
-"""Convolution and pooling as modules."""
+"""Convolution, pooling and resampling as modules."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import pyautograd
 from pyautograd import Tensor
@@ -12,11 +13,26 @@ from pyautograd.nn.functional._windows import Sizes, per_dim
 from pyautograd.nn.modules._settings import WithSettings, settings
 from pyautograd.nn.parameter import Parameter
 
-__all__ = ["AvgPool2d", "Conv1d", "Conv2d", "MaxPool2d"]
+__all__ = [
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AvgPool1d",
+    "AvgPool2d",
+    "AvgPool3d",
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "MaxPool1d",
+    "MaxPool2d",
+    "MaxPool3d",
+    "Upsample",
+]
 
 
 class _ConvNd(WithSettings):
     __constants__ = ("in_channels", "out_channels", "kernel_size", "stride", "padding")
+    _dims: ClassVar[int]
 
     def __init__(
         self,
@@ -33,7 +49,7 @@ class _ConvNd(WithSettings):
         dtype: pyautograd.dtype | None = None,
     ) -> None:
         super().__init__()
-        name, dims = type(self).__name__, 1 if isinstance(self, Conv1d) else 2
+        name, dims = type(self).__name__, self._dims
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(f"{name} needs groups that divide both channel counts, not {groups}.")
         if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
@@ -70,7 +86,7 @@ class _ConvNd(WithSettings):
                 side for total in reversed(totals) for side in (total // 2, total - total // 2)
             ]
             input, padding = functional.pad(input, sides, self.padding_mode), 0
-        convolve = functional.conv1d if isinstance(self, Conv1d) else functional.conv2d
+        convolve = (functional.conv1d, functional.conv2d, functional.conv3d)[self._dims - 1]
         return convolve(
             input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
         )
@@ -79,9 +95,19 @@ class _ConvNd(WithSettings):
 class Conv1d(_ConvNd):
     """Applies `functional.conv1d` with a learned kernel."""
 
+    _dims = 1
+
 
 class Conv2d(_ConvNd):
     """Applies `functional.conv2d` with a learned kernel."""
+
+    _dims = 2
+
+
+class Conv3d(_ConvNd):
+    """Applies `functional.conv3d` with a learned kernel."""
+
+    _dims = 3
 
 
 class _MaxPoolNd(WithSettings):
@@ -102,11 +128,25 @@ class _MaxPoolNd(WithSettings):
         self.return_indices, self.ceil_mode = return_indices, ceil_mode
 
 
+class MaxPool1d(_MaxPoolNd):
+    """Applies `functional.max_pool1d`."""
+
+    def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        return functional.max_pool1d(input, **settings(self))
+
+
 class MaxPool2d(_MaxPoolNd):
     """Applies `functional.max_pool2d`."""
 
     def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         return functional.max_pool2d(input, **settings(self))
+
+
+class MaxPool3d(_MaxPoolNd):
+    """Applies `functional.max_pool3d`."""
+
+    def forward(self, input: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        return functional.max_pool3d(input, **settings(self))
 
 
 class _AvgPoolNd(WithSettings):
@@ -129,8 +169,84 @@ class _AvgPoolNd(WithSettings):
         self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
 
 
+class AvgPool1d(_AvgPoolNd):
+    """Applies `functional.avg_pool1d`."""
+
+    __constants__ = _AvgPoolNd.__constants__[:-1]
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.avg_pool1d(input, **settings(self))
+
+
 class AvgPool2d(_AvgPoolNd):
     """Applies `functional.avg_pool2d`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return functional.avg_pool2d(input, **settings(self))
+
+
+class AvgPool3d(_AvgPoolNd):
+    """Applies `functional.avg_pool3d`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.avg_pool3d(input, **settings(self))
+
+
+class _AdaptiveAvgPoolNd(WithSettings):
+    __constants__ = ("output_size",)
+
+    def __init__(self, output_size: int | Sequence[int | None]) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+
+class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
+    """Applies `functional.adaptive_avg_pool1d`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool1d(input, self.output_size)
+
+
+class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
+    """Applies `functional.adaptive_avg_pool2d`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool2d(input, self.output_size)
+
+
+class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
+    """Applies `functional.adaptive_avg_pool3d`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool3d(input, self.output_size)
+
+
+class Upsample(WithSettings):
+    """Applies `functional.interpolate`."""
+
+    __constants__ = ("size", "scale_factor", "mode", "align_corners", "recompute_scale_factor")
+
+    def __init__(
+        self,
+        size: Sizes | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        recompute_scale_factor: bool | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale_factor, self.mode = size, scale_factor, mode
+        self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.interpolate(input, **settings(self))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._ops.differences import slopes
 from pyautograd.numpy._routines.conversion import (
     Axes,
     NotCovered,
@@ -47,48 +47,6 @@ def ediff1d(ary: Tensor, to_end: Tensor | None = None, to_begin: Tensor | None =
     return concatenate([part for part in parts if part is not None], None, dtype=ary.dtype)
 
 
-def _weighted(values: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
-    return values[0] * weights[0] + values[1] * weights[1] + values[2] * weights[2]
-
-
-def _slope_at_end(f: Tensor, near: Tensor, far: Tensor) -> Tensor:
-    """The slope at the first of three points, which are `near` and then `far` apart."""
-    width = near + far
-    weights = (-(near + width) / (near * width), width / (near * far), -near / (far * width))
-    return _weighted(f.split(1, -1), weights)
-
-
-def _inner_slopes(f: Tensor, steps: Tensor) -> Tensor:
-    left, right, centre = steps[:-1], steps[1:], f[..., 1:-1]
-    width = left + right
-    # At even spacing the centre has no weight, even if it is not finite.
-    centre = centre.masked_fill((steps == steps[0]).all() & ~centre.isfinite(), 0)
-    weights = (-right / (left * width), (right - left) / (left * right), left / (right * width))
-    return _weighted((f[..., :-2], centre, f[..., 2:]), weights)
-
-
-def _slopes(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
-    """Derivatives along the last dimension, from the parabola through each three points."""
-    if f.shape[-1] <= edge_order:
-        raise ValueError(f"np.gradient needs at least {edge_order + 1} points along each axis.")
-    step = inexact(as_tensor(spacing))
-    if step.ndim:
-        if step.shape != f.shape[-1:]:
-            raise ValueError(f"np.gradient needs one spacing, or {f.shape[-1]} coordinates.")
-        # Coordinates may be too close together for the dtype of `f`, so they are subtracted first.
-        steps = pa.diff(step).to(f.real.dtype)
-        inner, head, tail = _inner_slopes(f, steps), steps[:2].unbind(), steps[-2:].unbind()
-    else:
-        step = cast(step, f.real.dtype)
-        inner, head, tail = (f[..., 2:] - f[..., :-2]) / (2 * step), (step, step), (step, step)
-    if edge_order == 1:
-        first, last = (f[..., 1:2] - f[..., :1]) / head[0], (f[..., -1:] - f[..., -2:-1]) / tail[-1]
-    else:
-        first = _slope_at_end(f[..., :3], head[0], head[1])
-        last = _slope_at_end(f[..., -3:].flip(-1), -tail[1], -tail[0])
-    return pa.cat([first, inner, last], -1)
-
-
 @implements("gradient")
 def gradient(f: Tensor, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Any:
     axes = wrap_axes(axis, f.ndim)
@@ -100,7 +58,7 @@ def gradient(f: Tensor, *varargs: Any, axis: Axes = None, edge_order: int = 1) -
     if len(spacings) != len(axes):
         raise TypeError(f"np.gradient got {len(spacings)} spacings for {len(axes)} axes.")
     results = tuple(
-        _slopes(inexact(f).movedim(dim, -1), spacing, edge_order).movedim(-1, dim)
+        slopes("np.gradient", inexact(f), dim, inexact(as_tensor(spacing)), edge_order, ValueError)
         for dim, spacing in zip(axes, spacings, strict=True)
     )
     return results[0] if len(results) == 1 else results
