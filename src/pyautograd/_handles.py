@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
-from pyautograd._C.api.internals import counter_key
+from pyautograd._C.api.internals import counter_key, is_builtin_container, map_builtin_leaves
 from pyautograd._C.graph.tensor import Handle, Tensor, has_handles, open_handles
-from pyautograd._pytree import flatten, is_container, map_leaves, unflatten
+from pyautograd._pytree import flatten, map_branches, unflatten
 
 
 def _array_of(tensor: Tensor, scalar: bool) -> Any:
@@ -111,18 +111,14 @@ def _mark(leaf: Any) -> Any:
 
 def marked(tree: Any) -> Any:
     """`tree` with each array as a container of its tensor, so that its structure says which."""
-    return map_leaves(_mark, tree)
+    return map_builtin_leaves(_mark, tree)
 
 
 def unmarked(tree: Any) -> Any:
     """Undo `marked`."""
     if isinstance(tree, (_Array, _Scalar)):
         return _array_of(tree.tensor, type(tree) is _Scalar)
-    if not is_container(tree):
-        return tree
-    kind, keys, extra, children = flatten(tree)[1]  # type: ignore[misc]
-    branches = map(unmarked, tree if keys is None else tree.values())
-    return unflatten((kind, keys, extra, [None] * len(children)), branches)
+    return map_branches(unmarked, tree) if is_builtin_container(tree) else tree
 
 
 def on_marked(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -145,4 +141,4 @@ def call_marked(compiled: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
         is_fresh = isinstance(leaf, Tensor) and counter_key(leaf) not in given
         return leaf.clone() if is_fresh and leaf.requires_grad and leaf.ndim else leaf
 
-    return unmarked(map_leaves(writable, compiled(*args, **kwargs)))
+    return unmarked(map_builtin_leaves(writable, compiled(*args, **kwargs)))

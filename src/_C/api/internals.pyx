@@ -181,16 +181,53 @@ cdef enum:
     MAX_DEPTH = 200
 
 
+# For each registered class: `(children, context) = split(tree)`, and `join(children, context)`.
+cdef dict registered = {}
+
+
+def register_container(kind, split, join):
+    """Have `flatten` look inside instances of exactly this class."""
+    if kind in registered or kind in (tuple, list, deque) or is_mapping(kind):
+        raise ValueError(f"{kind.__name__} is already registered as a pytree node.")
+    registered[kind] = split, join
+
+
+cdef inline bint is_registered(object kind) except -1:
+    return len(registered) != 0 and kind in registered
+
+
 cdef inline bint is_mapping(object kind) noexcept:
     return kind is dict or kind is OrderedDict or kind is defaultdict
 
 
-cpdef bint is_container(object tree) except -1:
-    """Whether `flatten` looks inside `tree`."""
+cdef inline bint opens(object tree, bint builtin_only) except -1:
     kind = type(tree)
     if kind is tuple or kind is list or kind is deque or is_mapping(kind):
         return True
+    if is_registered(kind):
+        return not builtin_only
     return isinstance(tree, tuple) and hasattr(kind, "_fields")
+
+
+cpdef bint is_container(object tree) except -1:
+    """Whether `flatten` looks inside `tree`."""
+    return opens(tree, False)
+
+
+def is_builtin_container(tree):
+    """Whether `flatten_builtin` looks inside `tree`."""
+    return opens(tree, True)
+
+
+cpdef tuple open_container(object tree):
+    """The branches of a container, its keys or None, and what else it takes to rebuild it."""
+    kind = type(tree)
+    if is_mapping(kind):
+        return tree.values(), tuple(tree), tree.default_factory if kind is defaultdict else None
+    if is_registered(kind):
+        branches, context = registered[kind][0](tree)
+        return list(branches), None, context
+    return tree, None, tree.maxlen if kind is deque else None
 
 
 cdef inline int deeper(int depth) except -1:
@@ -204,21 +241,28 @@ cdef inline int deeper(int depth) except -1:
 def flatten(tree):
     """The leaves of `tree`, depth first, and its structure."""
     cdef list leaves = []
-    return leaves, collect(tree, leaves, 0)
+    return leaves, collect(tree, leaves, 0, False)
 
 
-cdef tuple collect(object tree, list leaves, int depth):
-    if not is_container(tree):
+def flatten_builtin(tree):
+    """As `flatten`, but an instance of a registered class is a leaf.
+
+    The compiler needs that: its guards watch all of an object, and a context may hide state.
+    """
+    cdef list leaves = []
+    return leaves, collect(tree, leaves, 0, True)
+
+
+cdef tuple collect(object tree, list leaves, int depth, bint builtin_only):
+    if not opens(tree, builtin_only):
         leaves.append(tree)
         return None
     kind, depth = type(tree), deeper(depth)
-    if is_mapping(kind):
-        keys, branches = tuple(tree), tree.values()
-        extra = tree.default_factory if kind is defaultdict else None
+    if kind is tuple or kind is list:
+        branches, keys, extra = tree, None, None
     else:
-        keys, branches = None, tree
-        extra = tree.maxlen if kind is deque else None
-    return kind, keys, extra, [collect(branch, leaves, depth) for branch in branches]
+        branches, keys, extra = open_container(tree)
+    return kind, keys, extra, [collect(branch, leaves, depth, builtin_only) for branch in branches]
 
 
 def unflatten(tuple structure, leaves):
@@ -239,15 +283,26 @@ cdef object build(tuple structure, object leaves, int depth):
         return tuple(values)
     if kind is list:
         return values
+    if is_registered(kind):
+        return registered[kind][1](values, extra)
     return deque(values, extra) if kind is deque else kind(*values)
 
 
 def map_leaves(function, tree):
     """Apply `function` to each leaf. If no leaf is replaced, return `tree` itself."""
-    if not is_container(tree):
+    return mapped_tree(function, tree, False)
+
+
+def map_builtin_leaves(function, tree):
+    """As `map_leaves`, over the leaves of `flatten_builtin`."""
+    return mapped_tree(function, tree, True)
+
+
+cdef object mapped_tree(object function, object tree, bint builtin_only):
+    if not opens(tree, builtin_only):
         return function(tree)
     cdef list leaves = []
-    cdef tuple structure = collect(tree, leaves, 0)
+    cdef tuple structure = collect(tree, leaves, 0, builtin_only)
     cdef list mapped = [function(leaf) for leaf in leaves]
     for new, old in zip(mapped, leaves):
         if new is not old:
@@ -269,10 +324,17 @@ cdef bint match(tuple structure, object tree, bint broadcast, list leaves, int d
     if structure is None:
         leaves.append(tree)
         return not is_container(tree)
-    kind, keys, _, children = structure
+    kind, keys, extra, children = structure
     cdef bint repeats = broadcast and not is_container(tree)
-    if not repeats and (type(tree) is not kind or len(tree) != len(children)):
-        return False
+    if not repeats:
+        if type(tree) is not kind:
+            return False
+        if is_registered(kind):
+            tree, _, context = open_container(tree)
+            if context is not extra and context != extra:
+                return False
+        if len(tree) != len(children):
+            return False
     for position, child in enumerate(children):
         if repeats:
             branch = tree

@@ -11,8 +11,8 @@ import pyautograd
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
 from pyautograd._C.program.access import signature_of
+from pyautograd._compiler.trees import Structure, flatten, unflatten
 from pyautograd._compiler.validate import NotCaptured
-from pyautograd._pytree import Structure, flatten, unflatten
 
 # Values that cannot change, so that `leaf_key` stands for their contents.
 CONSTANT_TYPES = (

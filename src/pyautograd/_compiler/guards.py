@@ -13,7 +13,7 @@ from pyautograd._compiler.arguments import ResultTemplate
 from pyautograd._compiler.executor import Executor
 from pyautograd._compiler.ir import Graph
 from pyautograd._compiler.state.snapshot import Guards
-from pyautograd._pytree import flatten
+from pyautograd._compiler.trees import flatten
 from pyautograd.autograd.grad_mode import enable_grad
 from pyautograd.random import Generator
 

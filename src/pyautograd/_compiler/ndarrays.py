@@ -22,8 +22,8 @@ from pyautograd._compiler.arguments import Arguments
 from pyautograd._compiler.blocks import is_one_segment
 from pyautograd._compiler.contents import address_of
 from pyautograd._compiler.ir import Graph, Operation, Value
+from pyautograd._compiler.trees import flatten, is_container, map_leaves
 from pyautograd._compiler.validate import NotCaptured
-from pyautograd._pytree import flatten, is_container, map_leaves
 
 # These tell nothing about the values. A copy that one of them makes is watched in turn.
 HARMLESS = frozenset(

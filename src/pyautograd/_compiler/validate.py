@@ -8,7 +8,7 @@ from pyautograd._C.dispatch.op import REGISTRY
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.recorder import Recorder
-from pyautograd._pytree import flatten
+from pyautograd._compiler.trees import flatten
 from pyautograd.autograd._derived_rules import Delegate
 
 _GUARDED_READS = {"item", "bool", "float", "int", "complex", "index", "format", "tolist", "values"}

@@ -70,9 +70,7 @@ def unpack(tree: Any) -> Any:
         for name, value in (*record.settings, *unpack(tree[record]).items()):
             object.__setattr__(instance, name, value)
         return instance
-    kind, keys, extra, children = _pytree.flatten(tree)[1]  # type: ignore[misc]
-    branches = map(unpack, tree if keys is None else tree.values())
-    return _pytree.unflatten((kind, keys, extra, [None] * len(children)), branches)
+    return _pytree.map_branches(unpack, tree)
 
 
 class Tree:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 import pyautograd
-from pyautograd import _pytree
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._compiler import trees
 from pyautograd._compiler.frontends.trace import as_arguments, name_of, record, warn
 from pyautograd._compiler.ir import Graph, Value
 from pyautograd._files import write_whole
@@ -40,7 +40,7 @@ def _names(role: str, given: Sequence[str] | None, values: Sequence[Value]) -> l
 
 
 def _record(model: Callable[..., Any], args: Any, kwargs: Mapping[str, Any] | None) -> Graph:
-    leaves, structure = _pytree.flatten((as_arguments(args), dict(kwargs or {})))
+    leaves, structure = trees.flatten((as_arguments(args), dict(kwargs or {})))
     # Dense copies, as the model's inputs will be, which in-place operators are free to change.
     leaves = [leaf.clone() if isinstance(leaf, Tensor) else leaf for leaf in leaves]
     graph = record(model, leaves, structure)[0].graph

@@ -22,8 +22,8 @@ from pyautograd._compiler.recorder import Policy
 from pyautograd._compiler.state.monitor import Monitor
 from pyautograd._compiler.state.scan import Reach
 from pyautograd._compiler.state.snapshot import Snapshot
+from pyautograd._compiler.trees import flatten, map_leaves
 from pyautograd._compiler.validate import NotCaptured, obstacles
-from pyautograd._pytree import flatten, map_leaves
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, np.generic, dtype, Size)
 _POLICY = Policy(guarded=True)

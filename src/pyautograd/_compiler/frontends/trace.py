@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from pyautograd import _pytree
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor, has_handles
+from pyautograd._compiler import trees
 from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import TieredExecutor
@@ -81,16 +81,16 @@ def record(function: Callable[..., Any], leaves: list[Any], structure: Any) -> t
     check_leaves(leaves, "an argument", function)
     # A view each, to tell an argument from another use of the same tensor.
     leaves = [leaf.view_as(leaf) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
-    args, kwargs = _pytree.unflatten(structure, leaves)
+    args, kwargs = trees.unflatten(structure, leaves)
     with Recorder(POLICY) as recorder:
         for tensor in _tensors(leaves):
             recorder.add_input(tensor)
         result = function(*args, **kwargs)
-        outputs, _ = _pytree.flatten(result)
+        outputs, _ = trees.flatten(result)
         check_leaves(outputs, "a result", function)
         for tensor in _tensors(outputs):
             recorder.add_output(tensor)
-        after, new_structure = _pytree.flatten((args, kwargs))
+        after, new_structure = trees.flatten((args, kwargs))
         if new_structure != structure or list(map(id, after)) != list(map(id, leaves)):
             recorder.omit("it changes a list or a dict among its arguments")
     if recorder.contents.overwritten:
@@ -135,7 +135,7 @@ class TracedFunction:
         if has_handles((args, kwargs)):
             self(*args, **kwargs)
         else:
-            self._record(function, *_pytree.flatten((args, kwargs)))
+            self._record(function, *trees.flatten((args, kwargs)))
 
     def __getstate__(self) -> dict[str, Any]:
         # A trace reads the original's tensors, so a copy of a module needs traces of its own.
@@ -181,7 +181,7 @@ class TracedFunction:
             None if general else modes,
             Listing(graph),
             run,
-            ResultTemplate(*_pytree.flatten(result)),
+            ResultTemplate(*trees.flatten(result)),
             Members(Reach([self.__wrapped__]).modules),
         )
         if self._example is None:
@@ -196,7 +196,7 @@ class TracedFunction:
         return self._call(self.__wrapped__, *args, **kwargs)
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        leaves, structure = _pytree.flatten((args, kwargs))
+        leaves, structure = trees.flatten((args, kwargs))
         check_leaves(leaves, "an argument", self.__wrapped__)
         key, trace = _key(leaves, structure), self._example
 

@@ -22,6 +22,8 @@ def _folder(module: str) -> str:
 def _origin(module: str, file: str | None) -> Origin:
     """By where the file is, since a user's module may have any name."""
     package = module.partition(".")[0]
+    if package == "torch" and file and file.startswith(_folder("pyautograd")):
+        return "ours"  # after `install_as_torch`
     is_known = package in ("pyautograd", *_NUMERICAL) and package in sys.modules
     if is_known and (file is None or file.startswith(_folder(package))):
         return "ours" if package == "pyautograd" else "numerical"

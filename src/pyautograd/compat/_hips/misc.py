@@ -22,7 +22,8 @@ _concatenate = Mirrored("numpy.concatenate", np.concatenate)
 def _in_key_order(value: Any) -> list[Any]:
     if not _pytree.is_container(value):
         return [value]
-    items = [value[key] for key in sorted(value)] if isinstance(value, dict) else value
+    branches, keys, _ = _pytree.open_container(value)
+    items = branches if keys is None else [value[key] for key in sorted(keys)]
     return [leaf for item in items for leaf in _in_key_order(item)]
 
 

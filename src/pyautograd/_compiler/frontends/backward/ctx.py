@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyautograd
-from pyautograd import _pytree
 from pyautograd._C.api.internals import wrapper_of
 from pyautograd._C.engine.compiled_driver import Stepper
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._compiler import trees
 from pyautograd._compiler.arguments import CONSTANT_TYPES, leaf_key
 from pyautograd._compiler.recorder import Untraceable
 
@@ -59,7 +59,7 @@ def _read(ctx: Any, name: str) -> Any:
 
 def _take_apart(name: str, value: Any) -> tuple[object, list[Tensor]]:
     """An attribute's tensors, and a description of all the rest."""
-    leaves, structure = _pytree.flatten(vars(value) if _is_record(name, value) else value)
+    leaves, structure = trees.flatten(vars(value) if _is_record(name, value) else value)
     tensors: list[Tensor] = []
     marks: list[object] = [type(value), structure]
     for leaf in leaves:
@@ -81,8 +81,8 @@ def _duplicate(name: str, value: Any) -> Any:
             raise Untraceable
         vars(record).update(_duplicate("", vars(value)))
         return record
-    leaves, structure = _pytree.flatten(value)
-    return _pytree.unflatten(
+    leaves, structure = trees.flatten(value)
+    return trees.unflatten(
         structure,
         [
             leaf.detach().requires_grad_(leaf.requires_grad) if isinstance(leaf, Tensor) else leaf
