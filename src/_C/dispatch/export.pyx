@@ -13,6 +13,8 @@ from pyautograd._C.dispatch.operands cimport as_tensor_operand, operand_or_none
 from pyautograd._C.graph.tensor cimport Tensor, holds_handle, tensors_in
 from pyautograd._C.memory.cpython cimport act_as_function, seal
 
+from pyautograd._C.dispatch.overrides import call_override, overriders_among
+
 
 cdef extern from "Python.h":
     Py_ssize_t PyVectorcall_NARGS(size_t count)
@@ -85,7 +87,7 @@ cdef inline bint has_handles(PyObject** args, Py_ssize_t count, PyObject* keywor
 
 
 cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, PyObject* keywords):
-    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count), i
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
     cdef Tensor second = None
     if count == self.arity and keywords == NULL and isinstance(<object>args[0], Tensor):
         if count == 2:
@@ -94,16 +96,31 @@ cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, 
             if self.in_place:
                 return update(self.direct, <Tensor>args[0], second)
             return apply2(self.direct, <Tensor>args[0], second, None)
-    if (
-        not self.in_place and has_tensors(self, args, count, keywords != NULL)
-        and not has_common_keyword(keywords) and not has_handles(args, count, keywords)
-    ):
-        return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
-    cdef dict named = {}
-    if keywords != NULL:
-        for i, name in enumerate(<tuple>keywords):
-            named[name] = <object>args[count + i]
-    return call_in_general(self, [<object>args[i] for i in range(count)], named)
+    try:
+        if (
+            not self.in_place and has_tensors(self, args, count, keywords != NULL)
+            and not has_common_keyword(keywords) and not has_handles(args, count, keywords)
+        ):
+            return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
+        return call_in_general(self, positional(args, count), by_name(args, count, keywords))
+    except TypeError:
+        # Only a call that has failed looks for `__torch_function__`, so the others pay nothing.
+        given = positional(args, count), by_name(args, count, keywords)
+        overriders = overriders_among(*given)
+        if not overriders:
+            raise
+    return call_override(self, overriders, *given)
+
+
+cdef inline list positional(PyObject** args, Py_ssize_t count):
+    return [<object>args[i] for i in range(count)]
+
+
+cdef dict by_name(PyObject** args, Py_ssize_t count, PyObject* keywords):
+    cdef Py_ssize_t i
+    if keywords == NULL:
+        return {}
+    return {name: <object>args[count + i] for i, name in enumerate(<tuple>keywords)}
 
 
 cdef int rename(Operator self, dict named, str alias, str name) except -1:
