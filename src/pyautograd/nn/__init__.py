@@ -57,7 +57,7 @@ from pyautograd.nn.modules.windows import (
     MaxPool3d,
     Upsample,
 )
-from pyautograd.nn.parameter import Parameter
+from pyautograd.nn.parameter import Buffer, Parameter
 
 __all__ = [
     "AdaptiveAvgPool1d",
@@ -68,6 +68,7 @@ __all__ = [
     "AvgPool3d",
     "BCELoss",
     "BCEWithLogitsLoss",
+    "Buffer",
     "CELU",
     "Conv1d",
     "Conv2d",

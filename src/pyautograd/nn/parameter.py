@@ -1,4 +1,4 @@
-"""The tensor type that a module registers as something to fit."""
+"""The tensor types that a module registers when they are assigned to it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pyautograd._escapes import values_to_copy
 from pyautograd._exchange import deepcopy_tensor
 from pyautograd._printing import tensor_repr
 
-__all__ = ["Parameter"]
+__all__ = ["Buffer", "Parameter"]
 
 
 class Parameter(Tensor):
@@ -39,3 +39,19 @@ class Parameter(Tensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
         return deepcopy_tensor(self, memo, with_grad=False)
+
+
+class Buffer(Tensor):
+    """A tensor that shows up in `buffers()` once assigned to a module's attribute."""
+
+    __torch_function__ = _disabled_torch_function_impl
+    persistent: bool
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Buffer:
+        data = empty(0) if data is None else data
+        buffer = Tensor._make_subclass(cls, data, data.requires_grad)
+        buffer.persistent = persistent
+        return buffer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Do nothing: `__new__` has made the tensor."""

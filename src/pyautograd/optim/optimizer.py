@@ -113,6 +113,9 @@ class Optimizer:
             state[params.get(key, key)] = _copy_state(value, state_dtype(self, params.get(key)))
         self.state, self.param_groups = state, groups
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)  # Subclasses call this, and then add the options that are new.
+
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
         for number, group in enumerate(self.param_groups):

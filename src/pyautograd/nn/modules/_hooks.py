@@ -18,9 +18,10 @@ class Hook(NamedTuple):
     function: Callable[..., Any]
     with_kwargs: bool = False
     always_call: bool = False
+    with_module: bool = False
 
 
-def add_hook(module: Any, table: str, hook: Hook, prepend: bool) -> RemovableHandle:
+def add_hook(module: Any, table: str, hook: Hook, prepend: bool = False) -> RemovableHandle:
     if not callable(hook.function):
         raise TypeError(f"A hook must be callable, but got {type(hook.function).__name__}.")
     hooks = vars(module).setdefault(table, OrderedDict())

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import functools
 import textwrap
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyautograd
 from pyautograd import Tensor, no_grad
 from pyautograd._C.graph.hooks import RemovableHandle
-from pyautograd.nn.modules import _hooks
+from pyautograd.nn.modules import _hooks, _state
 from pyautograd.nn.modules._hooks import Hook, add_hook
-from pyautograd.nn.parameter import Parameter
+from pyautograd.nn.modules._state import IncompatibleKeys, State
+from pyautograd.nn.parameter import Buffer, Parameter
 from pyautograd.optim._support import clear_gradients
 
 if TYPE_CHECKING:
@@ -24,14 +24,6 @@ __all__ = ["Module"]
 
 # The attributes that hold a module's members, under the names that PyTorch code expects.
 _TABLES = ("_parameters", "_buffers", "_modules")
-_M = TypeVar("_M", bound="Module")
-
-
-class IncompatibleKeys(NamedTuple):
-    """The names that only the module has, and those that only the loaded state has."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
 
 
 def _join(prefix: str, name: str) -> str:
@@ -53,11 +45,23 @@ class Module:
     # A module has tables of hooks of its own only once one is registered.
     _forward_pre_hooks = _forward_hooks = MappingProxyType[int, Hook]({})
     _backward_pre_hooks = _backward_hooks = _forward_hooks
+    _state_dict_pre_hooks = _state_dict_hooks = _forward_hooks
+    _load_state_dict_pre_hooks = _load_state_dict_post_hooks = _forward_hooks
+    _version = 1  # of the layout of a subclass's state, which its `_load_from_state_dict` is told
+    call_super_init = False
 
-    def __init__(self) -> None:
-        vars(self).update({table: {} for table in _TABLES})
-        self._non_persistent_buffers_set = set()
-        self.training = True
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        vars(self).update(
+            training=True,
+            _parameters={},
+            _buffers={},
+            _modules={},
+            _non_persistent_buffers_set=set(),
+        )
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+        elif args or kwargs:
+            raise TypeError(f"{type(self).__name__} passed arguments to Module, which takes none.")
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the module's result. Every module that is called overrides this."""
@@ -140,7 +144,11 @@ class Module:
         table = "_parameters" if isinstance(value, Parameter) else _table_of(self, name)
         if isinstance(value, Module) and table != "_parameters":
             table = "_modules"
-        if table is None:
+        if table is None and isinstance(value, Buffer):
+            _register(self, "_buffers", name, value, replace=True)
+            if not value.persistent:
+                self._non_persistent_buffers_set.add(name)
+        elif table is None:
             super().__setattr__(name, value)
         else:
             _register(self, table, name, value, replace=True)
@@ -234,6 +242,13 @@ class Module:
                 raise AttributeError(f"{name!r} in {target!r} is not a module.")
         return module
 
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put `module` at this dotted name. With `strict`, it must replace one."""
+        path, _, name = target.rpartition(".")
+        if strict:
+            self.get_submodule(target)
+        _register(self.get_submodule(path), "_modules", name, module)
+
     def get_parameter(self, target: str) -> Parameter:
         """Return the parameter with this dotted name."""
         return _member(self, "_parameters", target)
@@ -252,63 +267,64 @@ class Module:
     # Saving and loading
 
     def state_dict(
-        self,
-        *,
-        destination: dict[str, Tensor] | None = None,
-        prefix: str = "",
-        keep_vars: bool = False,
-    ) -> dict[str, Tensor]:
+        self, *, destination: State | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> State:
         """Return the parameters and persistent buffers by name, sharing their memory.
 
         They are detached unless `keep_vars`.
         """
-        state = OrderedDict() if destination is None else destination
-        for name, tensor in _persistent_tensors(self):
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        return state
+        return _state.save_tree(self, destination, prefix, keep_vars)
 
     def load_state_dict(
-        self, state_dict: Mapping[str, Tensor], strict: bool = True, assign: bool = False
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
         """Copy values in from `state_dict`, or with `assign` adopt its tensors.
 
-        With `strict`, the names must be exactly this module's. An error leaves it unchanged.
+        With `strict`, the names must be exactly this module's. A state that does not fit changes
+        nothing, unless the tree has a post-hook or its own `_load_from_state_dict`.
         """
-        if not isinstance(state_dict, Mapping):
-            raise TypeError(f"state_dict must be a mapping, not {type(state_dict).__name__}.")
-        own = dict(_persistent_tensors(self))
-        keys = IncompatibleKeys(
-            [name for name in own if name not in state_dict],
-            [name for name in state_dict if name not in own],
-        )
-        shared = [name for name in own if name in state_dict]
-        faults = []
-        if strict:
-            faults += [f"{name!r} is missing" for name in keys.missing_keys]
-            faults += [f"{name!r} is unexpected" for name in keys.unexpected_keys]
-        for name in shared:
-            value = state_dict[name]
-            if not isinstance(value, Tensor):
-                faults.append(f"{name!r} is a {type(value).__name__}, not a tensor")
-            elif value.shape != own[name].shape:
-                faults.append(
-                    f"{name!r} has shape {tuple(value.shape)}, not {tuple(own[name].shape)}"
-                )
-        if faults:
-            raise RuntimeError(
-                f"The state does not fit {type(self).__name__}: {'; '.join(faults)}."
-            )
+        return _state.load_tree(self, state_dict, strict, assign)
 
-        if assign:
-            adopted = {name: _in_the_role_of(own[name], state_dict[name]) for name in shared}
-            for name, value in adopted.items():
-                path, _, member = name.rpartition(".")
-                setattr(self.get_submodule(path), member, value)
-        else:
-            with no_grad():
-                for name in shared:
-                    own[name].copy_(state_dict[name])
-        return keys
+    def get_extra_state(self) -> Any:
+        """Override this and `set_extra_state` to save something that is no tensor."""
+        raise RuntimeError(f"{type(self).__name__} defines no get_extra_state.")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Take back what `get_extra_state` gave."""
+        raise RuntimeError(f"{type(self).__name__} defines no set_extra_state.")
+
+    def register_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, prefix, keep_vars)` before this module's state is gathered."""
+        return add_hook(self, "_state_dict_pre_hooks", Hook(hook))
+
+    def register_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, state_dict, prefix, local_metadata)`, which may edit the state."""
+        return add_hook(self, "_state_dict_hooks", Hook(hook))
+
+    def register_load_state_dict_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook` with the module and the arguments of `_load_from_state_dict`, before that."""
+        return self._register_load_state_dict_pre_hook(hook, with_module=True)
+
+    def register_load_state_dict_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, incompatible_keys)` once the module and its children are loaded."""
+        return add_hook(self, "_load_state_dict_post_hooks", Hook(hook))
+
+    # Libraries call or override these private steps.
+
+    _register_state_dict_hook = register_state_dict_post_hook
+    _save_to_state_dict = _state.save_own
+    _load_from_state_dict = _state.load_own
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Callable[..., Any], with_module: bool = False
+    ) -> RemovableHandle:
+        return add_hook(self, "_load_state_dict_pre_hooks", Hook(hook, with_module=with_module))
+
+    def __setstate__(self, state: Any) -> None:
+        attributes, slots = state if isinstance(state, tuple) else (state, {})
+        vars(self).update(attributes or {})
+        for name, value in slots.items():
+            object.__setattr__(self, name, value)
 
     # Changing the whole tree
 
@@ -343,28 +359,54 @@ class Module:
             for probe in (pyautograd.float32, pyautograd.float64)
         )
         if dtype != other:
-            return self
+            return self._apply(lambda t: t.to(*args, **kwargs))
         if not (dtype.is_floating_point or dtype.is_complex):
             raise TypeError(f"A module converts to a floating or complex dtype, not {dtype}.")
-        return _convert(self, dtype, lambda t: t.is_floating_point() or t.is_complex())
+        return self._apply(
+            lambda t: t.to(*args, **kwargs) if t.is_floating_point() or t.is_complex() else t
+        )
+
+    def type(self, dst_type: Any) -> Self:
+        """Convert all the members in place, the integer ones too."""
+        return self._apply(lambda t: t.type(dst_type))
 
     def cpu(self) -> Self:
         """Return this module, which is always on the CPU."""
-        return self
+        return self._apply(Tensor.cpu)
+
+    def cuda(self, device: Any = None) -> Self:
+        """Raises: pyautograd runs on the CPU only."""
+        return self.to("cuda")
 
     def half(self) -> Self:
         """Convert the floating members to float16 in place."""
-        return _convert(self, pyautograd.float16, Tensor.is_floating_point)
+        return self._apply(lambda t: t.half() if t.is_floating_point() else t)
 
     def float(self) -> Self:
         """Convert the floating members to float32 in place."""
-        return _convert(self, pyautograd.float32, Tensor.is_floating_point)
+        return self._apply(lambda t: t.float() if t.is_floating_point() else t)
 
     def double(self) -> Self:
         """Convert the floating members to float64 in place."""
-        return _convert(self, pyautograd.float64, Tensor.is_floating_point)
+        return self._apply(lambda t: t.double() if t.is_floating_point() else t)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Replace each member's values by `fn` of them. Every conversion comes through here."""
+        convert = fn if isinstance(fn, _Conversion) else _Conversion(fn)
+        for child in self.children() if recurse else ():
+            child._apply(convert)
+        for parameter in self._parameters.values():
+            if parameter is not None:
+                convert.in_place(parameter)
+        for name, buffer in self._buffers.items():
+            if buffer is not None:
+                self._buffers[name] = convert.once(buffer)
+        return self
 
     # Printing
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def extra_repr(self) -> str:
         """Return the settings that `repr` shows inside the parentheses."""
@@ -375,7 +417,7 @@ class Module:
         body = "\n".join(settings + children)
         if children or len(settings) > 1:
             body = f"\n{textwrap.indent(body, '  ')}\n"
-        return f"{type(self).__name__}({body})"
+        return f"{self._get_name()}({body})"
 
 
 # Helpers are functions, so that a subclass may use any name that PyTorch leaves free.
@@ -412,43 +454,38 @@ def _member(root: Module, table: str, target: str) -> Any:
 
 
 def _table_of(module: Module, name: str) -> str | None:
-    return next((table for table in _TABLES if name in vars(module).get(table, ())), None)
+    attributes = module.__dict__
+    for table in _TABLES:
+        if name in attributes.get(table, ()):
+            return table
+    return None
 
 
-def _persistent_tensors(root: Module) -> Iterator[tuple[str, Tensor]]:
-    def own(module: Module) -> Iterator[tuple[str, Tensor | None]]:
-        for name, tensor in (module._parameters | module._buffers).items():
-            if name not in module._non_persistent_buffers_set:
-                yield name, tensor
+class _Conversion:
+    """A function of tensors that remembers its results, so that shared members stay shared."""
 
-    return root._named_members(own, remove_duplicate=False)
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        self._function = function
+        self._results: dict[Tensor, Tensor] = {}
 
+    def __call__(self, tensor: Tensor) -> Tensor:
+        return self._function(tensor)
 
-def _convert(root: _M, dtype: pyautograd.dtype, applies: Callable[[Tensor], bool]) -> _M:
-    # Parameters keep their identity, because optimisers refer to them.
-    for parameter in root.parameters():
-        if applies(parameter) and parameter.dtype != dtype:
-            grad, parameter.grad = parameter.grad, None
-            parameter.data = parameter.detach().to(dtype)
-            parameter.grad = None if grad is None else grad.detach().to(dtype)
-    converted = {buffer: buffer.to(dtype) for buffer in root.buffers() if applies(buffer)}
-    for module in root.modules():
-        for name, buffer in module._buffers.items():
-            if buffer is not None:
-                module._buffers[name] = converted.get(buffer, buffer)
-    return root
+    def once(self, tensor: Tensor) -> Tensor:
+        if tensor not in self._results:
+            self._results[tensor] = self(tensor)
+        return self._results[tensor]
+
+    @no_grad()
+    def in_place(self, parameter: Tensor) -> None:
+        """A parameter keeps its identity, because optimisers refer to it."""
+        if parameter not in self._results and (values := self.once(parameter)) is not parameter:
+            grad = None if parameter.grad is None else self(parameter.grad.detach())
+            parameter.data = values
+            parameter.grad = grad
 
 
 @functools.singledispatch
 def child_lines(root: Module) -> list[str]:
     """The lines of `repr` that show what the module holds."""
     return [f"({name}): {child!r}" for name, child in root._modules.items()]
-
-
-def _in_the_role_of(old: Tensor, new: Tensor) -> Tensor:
-    """Return `new` as a parameter, frozen or not, if that is what `old` is."""
-    if not isinstance(old, Parameter):
-        return new
-    if isinstance(new, Parameter):
-        return new.requires_grad_(old.requires_grad)
-    return Parameter(new, old.requires_grad)
