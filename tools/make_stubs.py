@@ -120,7 +120,8 @@ def top_level_stub() -> str:
         if isinstance(value, Operator):
             lines.append(declaration(name, value))
         elif inspect.ismodule(value):
-            lines.insert(1, f"from pyautograd import {name} as {name}\n")
+            home = "pyautograd" if hasattr(value, "__file__") else type(value).__module__
+            lines.insert(1, f"from {home} import {name} as {name}\n")
         elif (home := defining_module(name, value)) is not None:
             lines.insert(1, f"from {home} import {name} as {name}\n")
         elif inspect.isroutine(value):

@@ -18,7 +18,14 @@ from pyautograd._C.memory.dtypes import (
     set_default_dtype,
 )
 from pyautograd._C.memory.layout import Size
-from pyautograd._C.memory.placement import contiguous_format, device, preserve_format, strided
+from pyautograd._C.memory.placement import (
+    contiguous_format,
+    device,
+    layout,
+    memory_format,
+    preserve_format,
+    strided,
+)
 from pyautograd._deferred import defer_operators as _defer_operators
 from pyautograd._lazy import lazy_names as _lazy_names
 from pyautograd._public import publish as _publish
@@ -70,6 +77,9 @@ _SUBMODULES = """
     compat compiled_autograd dask derivatives distributions fft func jit legacy linalg nn numpy onnx
     optim optimize quasirandom random return_types scipy serialization special testing utils viz
 """.split()
+_ENVIRONMENT = """
+    accelerator amp autocast backends compiler cpu cuda distributed is_autocast_enabled mps xpu
+""".split()
 _MEMBERS = {
     "compile": "._compile",
     "from_dlpack": "._exchange",
@@ -82,5 +92,6 @@ _MEMBERS = {
     "set_anomaly_enabled": ".autograd.anomaly_mode",
     "set_printoptions": "._printing",
     "vmap": ".func",
+    **dict.fromkeys(_ENVIRONMENT, ".compat._environment"),
 }
 __getattr__, __dir__ = _defer_operators(*_lazy_names(__name__, _SUBMODULES, _MEMBERS))

@@ -3,8 +3,9 @@
 Every pickle names `rebuild_tensor` in this module, so that path never changes. Its first argument
 is the format's version, and it goes on reading every version that was ever written.
 
-Version 1 follows that with: the subclass, or None for `Tensor`; the dtype's NumPy name; the shape;
-`requires_grad`; the elements as little-endian bytes in C order; and a CRC-32 of the last four.
+Version 1 follows that with: the subclass, its name if it is one of `nn.parameter`, or None for
+`Tensor`; the dtype's NumPy name; the shape; `requires_grad`; the elements as little-endian bytes in
+C order; and a CRC-32 of the last four.
 
 A file from `save` is a ZIP archive of one pickle, so that a checksum covers all of it.
 """
@@ -19,6 +20,7 @@ import zipfile
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
@@ -39,6 +41,7 @@ _OLD_TORCH_MAGIC = b"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"
 _HARMLESS = {
     (__name__, "rebuild_tensor"),
     ("pyautograd.nn.parameter", "Parameter"),
+    ("pyautograd.nn.parameter", "Buffer"),
     ("collections", "OrderedDict"),
     ("builtins", "complex"),
     *(("pyautograd", name) for name in ("Size", "device", *BY_NAME)),
@@ -61,7 +64,9 @@ def _record(tensor: Tensor, values: Tensor, protocol: int) -> tuple[Any, ...]:
     array = values.numpy()
     elements = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
     data = pickle.PickleBuffer(elements.data) if protocol >= 5 else elements.tobytes()
-    subclass = None if type(tensor) is Tensor else type(tensor)
+    subclass: Any = None if type(tensor) is Tensor else type(tensor)
+    if subclass is not None and subclass.__module__ == "torch.nn.parameter":
+        subclass = subclass.__name__  # as `install_as_torch` labels it, only that process finds it
     fields = (array.dtype.name, array.shape, tensor.requires_grad, data)
     return (_VERSION, subclass, *fields, _checksum(*fields))
 
@@ -82,6 +87,8 @@ def rebuild_tensor(version: int, *record: Any) -> Tensor:
         subclass, dtype, shape, requires_grad, data, checksum = record
         if _checksum(dtype, shape, requires_grad, data) != checksum:
             raise ValueError("its checksum does not match its contents")
+        if subclass in ("Buffer", "Parameter"):
+            subclass = getattr(import_module("pyautograd.nn.parameter"), subclass)
         if subclass is not None and not issubclass(subclass, Tensor):
             raise ValueError(f"{subclass.__name__} is not a kind of tensor")
         array = np.frombuffer(data, np.dtype(dtype).newbyteorder("<")).reshape(shape)

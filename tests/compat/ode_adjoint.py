@@ -45,4 +45,4 @@ results = {
     "adjoint rk4": solve(adjoint, method="rk4", options={"step_size": 0.02}),
     "direct dopri5": solve(torchdiffeq.odeint),
 }
-print(json.dumps({"library": torch.Tensor.__module__.partition(".")[0], "results": results}))
+print(json.dumps({"library": torch.Size.__module__.partition(".")[0], "results": results}))

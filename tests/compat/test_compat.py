@@ -38,20 +38,31 @@ def test_a_missing_name_says_that_pyautograd_lacks_it(run_python):
             (AttributeError, "torch.sparse_coo_tensor"),
             (AttributeError, "torch.nn.LSTM"),
             (AttributeError, "torch.nn.functional.grid_sample"),
-            (AttributeError, "torch.linalg.ldl_factor"),
-            (ImportError, "import torch.distributed"),
-            (ImportError, "import torch.nn.parallel"),
+            (AttributeError, "torch.linalg.ldl"),
+            (ImportError, "import torch.package"),
+            (ImportError, "import torch.nn.quantized"),
             (ImportError, "from torch import hub"),
+            (ImportError, "from torch.optim import Adagrad"),
+            (ImportError, "from torch.optim.adam import _fused_adam"),
+            (ImportError, "from torch.backends.cudnn import rnn"),
+            (NotImplementedError, "torch.nn.RNNBase('LSTM', 1, 1)"),
+            (NotImplementedError, "type('Own', (torch.nn.parallel.DataParallel,), {})(None)"),
+            (NotImplementedError, "from torch.distributed.rpc import RRef; RRef[int](1)"),
+            (NotImplementedError, "torch.sparse.mm(torch.eye(2), torch.eye(2))"),
         ]:
             with pytest.raises(error) as caught:
                 exec(statement)
             print(str(caught.value).partition(". ")[0])
         assert not hasattr(torch, "hub")
-        with pytest.raises(ImportError, match="Adagrad.*pyautograd.optim"):
-            from torch.optim import Adagrad
+        with pytest.raises(TypeError, match="bfloat16 .which pyautograd lacks"):
+            torch.ones(1, dtype=torch.bfloat16)
+        with pytest.raises((RuntimeError, TypeError), match="bfloat16 .which pyautograd lacks"):
+            torch.ones(1).to(torch.bfloat16)
     """
-    names = ["sparse_coo_tensor", "nn.LSTM", "nn.functional.grid_sample", "linalg.ldl_factor"]
-    names += ["distributed", "nn.parallel", "hub"]
+    names = ["sparse_coo_tensor", "nn.LSTM", "nn.functional.grid_sample", "linalg.ldl"]
+    names += ["package", "nn.quantized", "hub", "optim.Adagrad", "optim.adam._fused_adam"]
+    names += ["backends.cudnn.rnn", "nn.RNNBase", "nn.DataParallel", "distributed.rpc.RRef"]
+    names += ["sparse.mm"]
     printed = run_python("-c", INSTALL + textwrap.dedent(program))
     assert printed.splitlines() == [f"pyautograd lacks torch.{name}" for name in names]
 

@@ -50,10 +50,22 @@ class _Option:
         return self._name
 
 
+class layout(_Option):
+    """How a tensor's elements are addressed, which is always by strides."""
+
+    __module__ = "pyautograd"
+
+
+class memory_format(_Option):
+    """The order in which a new tensor's elements lie."""
+
+    __module__ = "pyautograd"
+
+
 CPU = device()
-strided = _Option("strided")
-contiguous_format = _Option("contiguous_format")
-preserve_format = _Option("preserve_format")
+strided = layout("strided")
+contiguous_format = memory_format("contiguous_format")
+preserve_format = memory_format("preserve_format")
 
 
 def check_placement(

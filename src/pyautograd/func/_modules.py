@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pyautograd
@@ -36,19 +37,28 @@ def functional_call(
     """
     if not isinstance(module, pyautograd.nn.Module):
         raise TypeError(f"functional_call needs an nn.Module, but got {type(module).__name__}.")
-    origins = _origins(parameter_and_buffer_dicts)
+    if not isinstance(args, tuple):
+        args = () if args is None else (args,)
+    with holding(module, parameter_and_buffer_dicts, tie_weights, strict):
+        return module(*args, **(kwargs or {}))
+
+
+@contextmanager
+def holding(
+    module: Module, dicts: object, tie_weights: bool = False, strict: bool = False
+) -> Iterator[None]:
+    """A block in which `module` has the given tensors in place of its own."""
+    origins = _origins(dicts)
     given = {name: origin[name] for name, origin in origins.items()}
     values = _with_ties(module, given) if tie_weights else given
     if strict:
         _require_exact_names(module, values)
     slots = {name: _slot(module, name, value) for name, value in values.items()}
     originals = {name: store.get(key, _ABSENT) for name, (store, key) in slots.items()}
-    if not isinstance(args, tuple):
-        args = () if args is None else (args,)
     try:
         for name, (store, key) in slots.items():
             store[key] = values[name]
-        return module(*args, **(kwargs or {}))
+        yield
     finally:
         last = {name: store.get(key, values[name]) for name, (store, key) in slots.items()}
         for name, (store, key) in slots.items():

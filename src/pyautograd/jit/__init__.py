@@ -20,7 +20,7 @@ from pyautograd._compiler.frontends.trace import (
 )
 from pyautograd._public import publish
 
-__all__ = ["TracedFunction", "TracerWarning", "is_tracing", "trace"]
+__all__ = ["TracedFunction", "TracerWarning", "is_scripting", "is_tracing", "trace"]
 publish(__name__)
 
 
@@ -82,3 +82,8 @@ def _tensors_from_copies(function: Callable[..., Any], call: Any) -> list[Tensor
 def is_tracing() -> bool:
     """Whether this thread is inside the function that `trace` or `onnx.export` is recording."""
     return any(getattr(each, "policy", None) is POLICY for each in thread_state().observers)
+
+
+def is_scripting() -> bool:
+    """False: no function is ever translated to TorchScript."""
+    return False

@@ -12,9 +12,6 @@ from typing import NamedTuple
 
 from pyautograd import Tensor
 
-_SUFFICIENT_DECREASE = 1e-4
-_CURVATURE = 0.9
-_SHORTEST_MOVE = 1e-9
 _PATIENCE = 25  # trials that a search may take, whatever its budget, to find any decrease
 _MARGIN = 0.1  # of a bracket's width; trials that stay this near its ends make slow progress
 
@@ -35,6 +32,9 @@ def strong_wolfe(
     reach: float,
     budget: int,
     insist: bool,
+    sufficient_decrease: float = 1e-4,
+    curvature: float = 0.9,
+    shortest_move: float = 1e-9,
 ) -> Trial:
     """Return an acceptable trial, or the best one after `budget` trials beyond the first.
 
@@ -44,10 +44,10 @@ def strong_wolfe(
 
     def decreases(trial: Trial) -> bool:
         # False for NaN, so the search backs away from where the objective is undefined.
-        return trial.loss <= start.loss + _SUFFICIENT_DECREASE * trial.step * start.slope
+        return trial.loss <= start.loss + sufficient_decrease * trial.step * start.slope
 
     def is_flat(trial: Trial) -> bool:
-        return abs(trial.slope) <= -_CURVATURE * start.slope
+        return abs(trial.slope) <= -curvature * start.slope
 
     previous, trial = start, evaluate(step)
     spent = 0
@@ -61,7 +61,7 @@ def strong_wolfe(
         shortest = trial.step + 0.01 * (trial.step - previous.step)
         previous, trial = (
             trial,
-            evaluate(_cubic_minimum(previous, trial, shortest, 10 * trial.step)),
+            evaluate(cubic_minimum(previous, trial, shortest, 10 * trial.step)),
         )
         spent += 1
     else:
@@ -73,9 +73,9 @@ def strong_wolfe(
         if count >= budget and not (insist and best is start):
             break
         left, right = sorted((best.step, other.step))
-        if (right - left) * reach < _SHORTEST_MOVE:
+        if (right - left) * reach < shortest_move:
             break
-        step = _cubic_minimum(best, other, left, right)
+        step = cubic_minimum(best, other, left, right)
         margin = _MARGIN * (right - left)
         is_near_an_end = min(step - left, right - step) < margin
         if is_near_an_end and (was_near_an_end or step in (left, right)):
@@ -98,7 +98,7 @@ def _by_loss(first: Trial, second: Trial) -> tuple[Trial, Trial]:
     return (second, first) if second.loss < first.loss else (first, second)
 
 
-def _cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
+def cubic_minimum(a: Trial, b: Trial, low: float, high: float) -> float:
     """Minimise over [low, high] the cubic with both trials' losses and slopes, or else bisect."""
     if a.step > b.step:
         a, b = b, a

@@ -1,0 +1,52 @@
+"""`torch._foreach_add` and its kin, by which optimisers apply one operator to lists of tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pyautograd import Tensor
+
+_OPERATORS = """
+    abs acos add addcdiv addcmul asin atan ceil clamp_max clamp_min cos cosh div erf erfc exp expm1
+    floor frac lerp lgamma log log10 log1p log2 max maximum minimum mul neg norm pow reciprocal
+    round rsqrt sigmoid sign sin sinh sqrt sub tan tanh trunc
+""".split()
+# These take a number as well as a tensor.
+_SYNONYMS = {"maximum": "clamp_min", "minimum": "clamp_max"}
+
+
+def _for_each(method: str) -> Callable[..., Any]:
+    def apply(tensors: Sequence[Tensor], *others: Any, **options: Any) -> Any:
+        count = len(tensors)
+        columns = [x if isinstance(x, (list, tuple)) else [x] * count for x in others]
+        if any(len(column) != count for column in columns):
+            raise RuntimeError(f"_foreach_{method} needs lists of one length.")
+        results = []
+        for tensor, *operands in zip(tensors, *columns, strict=True):
+            if method.startswith("addc") and len(operands) == 3:
+                options = {"value": operands.pop()}
+            results.append(getattr(tensor, method)(*operands, **options))
+        return tensors if method.endswith("_") else tuple(results)
+
+    return apply
+
+
+def grouped(tensorlistlist: Sequence[Sequence[Any]], with_indices: bool = False) -> dict[Any, Any]:
+    """The parallel lists and their positions, divided by the first list's devices and dtypes."""
+    groups: dict[Any, tuple[list[list[Any]], list[int]]] = {}
+    for position, first in enumerate(tensorlistlist[0]):
+        key = first.device, first.dtype
+        lists, positions = groups.setdefault(key, ([[] for _ in tensorlistlist], []))
+        for part, whole in zip(lists, tensorlistlist, strict=True):
+            part += whole[position : position + 1]
+        positions += [position] * with_indices
+    return groups
+
+
+FUNCTIONS = {
+    f"_foreach_{name}{suffix}": _for_each(_SYNONYMS.get(name, name) + suffix)
+    for name in [*_OPERATORS, "copy", "zero"]
+    for suffix in ("", "_")
+    if hasattr(Tensor, _SYNONYMS.get(name, name) + suffix)
+}
