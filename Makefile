@@ -28,7 +28,7 @@ test: core $(VENV)/.test-tools  ## Run the tests that need no PyTorch
 test-gc: core $(VENV)/.test-tools  ## Run them with the cycle collector's threshold at 1
 	$(PYTEST) --gc-stress $(ARGS)
 
-parity: core $(VENV)/.test-tools $(VENV)/.group-parity  ## Compare with PyTorch
+parity: core $(VENV)/.test-tools $(VENV)/.libraries  ## Compare with PyTorch
 	$(PYTEST) tests/parity $(ARGS)
 
 fuzz-numpy: core $(VENV)/.test-tools  ## Check FUZZ_EXAMPLES random NumPy programs
@@ -79,7 +79,7 @@ stubs: core $(VENV)/.group-lint  ## Rewrite the generated stubs after changing a
 bench: core $(VENV)/.group-demo  ## Time the workloads beside whichever peers are installed
 	$(PY) -m benchmarks $(ARGS)
 
-bench-all: core $(VENV)/.test-tools $(VENV)/.group-peers  ## Install the peers and run every suite
+bench-all: core $(VENV)/.libraries $(VENV)/.group-peers  ## Install the peers and run every suite
 	$(PY) -m benchmarks all $(ARGS)
 
 dist: $(VENV)/.group-dist  ## Build an sdist, and a wheel from it, in dist/
@@ -114,6 +114,12 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 # torchdiffeq runs on pyautograd in the tests, so it must not bring PyTorch with it.
 $(VENV)/.test-tools: $(VENV)/.group-test
 	$(PIP) --no-deps torchdiffeq
+	touch $@
+
+# Without --no-deps, one of these could replace the pinned PyTorch.
+$(VENV)/.libraries: $(VENV)/.test-tools $(VENV)/.group-parity
+	$(PIP) --group library-needs
+	$(PIP) --no-deps --group libraries
 	touch $@
 
 # A path file stands in for `pip install -e`, which would recompile everything each time.

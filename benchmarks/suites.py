@@ -11,6 +11,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Any
 
+from benchmarks import libraries
 from benchmarks.contenders import EAGER, EVERYONE, MODULES, NUMPY_DIALECT, TAPES, TITLES, TORCH_API
 from benchmarks.fair import workloads as fair
 from benchmarks.race import Settings, on_one_core, race, show_progress, started
@@ -236,10 +237,10 @@ def operators_suite(settings: Settings) -> Iterator[Table]:
     yield replace(table, heading="Call")
 
 
-def torchdiffeq_suite(settings: Settings) -> Iterator[Table]:
-    """torchdiffeq's adjoint solver, unmodified (`pip install --no-deps torchdiffeq`)."""
-    timings = race(settings, settings.select([transforms.TORCHDIFFEQ]), TORCH_API)
-    yield speed_ups("torchdiffeq", timings, _OVER_TORCH)
+def libraries_suite(settings: Settings) -> Iterator[Table]:
+    """Those of other projects' PyTorch libraries that are installed, unmodified."""
+    programs = settings.select(filter(libraries.is_installed, libraries.PROGRAMS))
+    yield speed_ups("PyTorch's libraries", race(settings, programs, TORCH_API), _OVER_TORCH)
 
 
 def import_suite(settings: Settings) -> Iterator[Table]:
@@ -281,7 +282,7 @@ SUITES: dict[str, Suite] = {
     "scaling": scaling_suite,
     "sizes": sizes_suite,
     "operators": operators_suite,
-    "torchdiffeq": torchdiffeq_suite,
+    "libraries": libraries_suite,
     "import": import_suite,
 }
 DEFAULT_SUITES = [

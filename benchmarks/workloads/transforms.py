@@ -1,6 +1,4 @@
-"""Batched derivatives through `func`, and another project's ODE solver."""
-
-import importlib
+"""Batched derivatives through `func`."""
 
 import numpy as np
 
@@ -53,19 +51,6 @@ def likelihood_hessian(lib: Library, observations: int) -> Step:
     return lambda: [hessian(coefficients)]
 
 
-def torchdiffeq_adjoint(lib: Library, outputs: int) -> Step:
-    if lib.name == "pyautograd":
-        lib.ops.compat.install_as_torch()
-    odeint_adjoint = importlib.import_module("torchdiffeq").odeint_adjoint
-    times = lib.constant(0.5 * np.arange(outputs))
-
-    def loss(start: Array, matrix: Array) -> Array:
-        path = odeint_adjoint(lambda t, y: y**3 @ matrix, start, times, adjoint_params=(matrix,))
-        return (path * path).sum()
-
-    return lib.value_and_grad(loss, np.array([1.0, 0.0]), np.array([[-0.1, 2.0], [-2.0, -0.1]]))
-
-
 TRANSFORMS = [
     Workload(name, description, build, size, TORCH_API)
     for name, description, build, size in [
@@ -74,6 +59,3 @@ TRANSFORMS = [
         ("hessian", "Hessian in 30 parameters, {size} observations", likelihood_hessian, 100),
     ]
 ]
-TORCHDIFFEQ = Workload(
-    "torchdiffeq", "Adjoint of `dopri5`, {size} output times", torchdiffeq_adjoint, 10, TORCH_API
-)

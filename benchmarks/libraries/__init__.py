@@ -1,0 +1,44 @@
+"""Programs that use other projects' PyTorch libraries, unmodified, on pyautograd or on PyTorch.
+
+A file here imports `torch` and its library as a user would, so only a worker imports it. A program
+is a function of a size that gives a step, and the step gives tensors. The `libraries` suite times
+each step, and `make parity` compares its results at `quick_size`. The default dtype is float64.
+A seed gives each contender other draws, so programs draw through `_data`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from functools import partial
+
+from benchmarks.contenders import TORCH_API, Library, Step
+from benchmarks.workloads import Workload
+
+
+def _build(name: str, lib: Library, size: int) -> Step:
+    if lib.name == "pyautograd":
+        lib.ops.compat.install_as_torch()
+    lib.ops.set_default_dtype(lib.ops.float64)
+    lib.ops.manual_seed(0)
+    package, function = name.split(".")
+    return getattr(importlib.import_module(f"{__name__}.with_{package}"), function)(size)
+
+
+def _program(
+    name: str, description: str, size: int, quick_size: int = 3, compared: bool = True
+) -> Workload:
+    """`name` is the library's package, a dot, and a function of `with_<package>.py`."""
+    build = partial(_build, name)
+    return Workload(name, description, build, size, TORCH_API, quick_size, compared)
+
+
+def is_installed(program: Workload) -> bool:
+    return importlib.util.find_spec(program.name.partition(".")[0]) is not None
+
+
+PROGRAMS = [
+    _program("torchdiffeq.adjoint", "torchdiffeq: adjoint of `dopri5`, {size} output times", 10),
+    _program("gpytorch.exact", "GPyTorch: 10 Adam steps of an exact GP, {size} points", 50, 20),
+    _program("geoopt.descent", "geoopt: {size} Riemannian Adam steps on three manifolds", 20),
+]
