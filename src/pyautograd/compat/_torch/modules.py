@@ -40,29 +40,28 @@ def _is_absent(module: str) -> bool:
     return any(f"{module}.".startswith(f"torch.{name}.") for name in ABSENT)
 
 
-class _Unusable(type):
-    """The type of a class that can be named in an annotation, subclassed and compared with."""
-
-    _path: str
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError(lacks(cls._path))
-
-    def __getitem__(cls, parameters: Any) -> type:
-        return cls
+class _InAbsentSubsystem(type):
+    """The type of a class whose own members, such as `ReduceOp.SUM`, stand for nothing too."""
 
     def __getattr__(cls, name: str) -> Any:
-        if name.startswith("__") or not _is_absent(cls._path):
-            raise AttributeError(lacks(f"{cls._path}.{name}"))
-        return unusable(cls._path, name)
+        path = f"{cls.__module__}.{cls.__name__}"
+        if name.startswith("__"):
+            raise AttributeError(lacks(f"{path}.{name}"))
+        return unusable(path, name)
 
 
 @cache
 def unusable(module: str, name: str, base: type = object) -> Any:
-    """What stands for a name that pyautograd lacks, until it is called."""
+    """A class for a name that pyautograd lacks. Annotations and subclasses may name it."""
     if name in ("is_available", "is_initialized"):
         return always(False)
-    return _Unusable(name, (base,), {"__module__": module, "_path": f"{module}.{name}"})
+
+    def refuse(cls: type, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(lacks(f"{module}.{name}"))
+
+    members: dict[str, Any] = {"__module__": module, "__new__": refuse}
+    members["__class_getitem__"] = classmethod(lambda cls, parameters: cls)
+    return (_InAbsentSubsystem if _is_absent(module) else type)(name, (base,), members)
 
 
 class Torch(ModuleType):
