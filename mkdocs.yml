@@ -3,14 +3,12 @@ site_dir: build/site
 use_directory_urls: false  # so that the site opens from disk
 hooks: [tools/manual.py]
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+  name: mkdocs
+  highlightjs: false  # it would be fetched at every view; Pygments colours the code instead
 plugins: [search]
 markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.superfences
-  - toc: {permalink: true}
+  - attr_list
+  - codehilite: {noclasses: true, guess_lang: false}
 validation:
   omitted_files: warn
   unrecognized_links: warn
