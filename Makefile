@@ -12,7 +12,7 @@ CORE_SOURCES := setup.py $(shell find src/_C -type f ! -name '*.pyc')
 
 .DEFAULT_GOAL := help
 .PHONY: help core demo test test-gc parity fuzz fuzz-numpy sanitize sanitize-native lint stubs \
-	bench bench-all dist dist-check dist-check-all matrix clean
+	docs bench bench-all dist dist-check dist-check-all matrix test-aarch64 clean
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
@@ -76,6 +76,9 @@ lint: core $(VENV)/.group-lint  ## Check style, layers and types
 stubs: core $(VENV)/.group-lint  ## Rewrite the generated stubs after changing an operator
 	$(PY) tools/make_stubs.py
 
+docs: core $(VENV)/.group-docs  ## Build the manual as a site, in build/site
+	$(PY) -m mkdocs build --strict
+
 bench: core $(VENV)/.group-demo  ## Time the workloads beside whichever peers are installed
 	$(PY) -m benchmarks $(ARGS)
 
@@ -85,6 +88,10 @@ bench-all: core $(VENV)/.libraries $(VENV)/.group-peers  ## Install the peers an
 dist: $(VENV)/.group-dist  ## Build an sdist, and a wheel from it, in dist/
 	rm -rf dist
 	$(PY) -m build --quiet
+ifeq ($(shell uname),Linux)
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --strip --wheel-dir dist dist/*.whl
+	rm dist/*-linux_*.whl
+endif
 
 dist-check: dist  ## Run the demo from that wheel in a clean environment
 	tools/check_install.sh $(PYTHON) $(CURDIR)/dist/*.whl
@@ -93,10 +100,13 @@ dist-check-all: dist-check  ## Also from the sdist and from a git URL
 	tools/check_install.sh $(PYTHON) $(CURDIR)/dist/*.tar.gz
 	tools/check_install.sh $(PYTHON) git+file://$(CURDIR)
 
-matrix: $(VENV)/.group-dist  ## Test wheels on Python 3.10 to 3.13 and on the oldest NumPy
+matrix: $(VENV)/.group-dist  ## Test wheels on every Python, with Clang, and on the oldest NumPy
 	rm -rf build/matrix
 	$(PY) -m build --quiet --sdist --outdir build/matrix
 	tools/test_matrix.sh build/matrix/*.tar.gz $(ARGS)
+
+test-aarch64: $(VENV)/.group-build  ## Cross-build for AArch64, and test that under qemu-user
+	tools/test_aarch64.sh $(PY) $(ARGS)
 
 clean:  ## Remove build products, keeping .venv
 	rm -rf build dist src/*.egg-info src/pyautograd/_C $(VENV)/.core
