@@ -28,6 +28,7 @@ from pyautograd._C.memory.dtypes cimport (
 )
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, broadcast_layout, broadcasts_to, dense_layout, dense_like,
+    same_shape,
 )
 from pyautograd._C.memory.ndarrays cimport to_ndarray
 from pyautograd._C.ops.creation cimport as_leaf, check_options, one_size
@@ -46,6 +47,10 @@ cdef extern from "pyautograd/_C/kernels/draws.h" nogil:
 
     LoopFunction uniform_f16, uniform_f32, uniform_f64, normal_f32, normal_f64
     LoopFunction integers_i64, permutations_i64
+
+cdef extern from "pyautograd/_C/kernels/quantile_slopes.h" nogil:
+    void gamma_slopes(double* a, double* x, double* out, Py_ssize_t count, double tolerance)
+    void dirichlet_slopes(double* a, double* x, double* out, Py_ssize_t width, double tolerance)
 
 cdef Elementwise LOG = Elementwise("log"), SIN = Elementwise("sin"), COS = Elementwise("cos")
 
@@ -356,9 +361,46 @@ cdef class Shares(Op):
         return shares
 
 
+@cython.final
+cdef class SampleSlope(Op):
+    """Operands: concentrations, and samples of that shape. Params: whether they are Dirichlet."""
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        cdef Array a = copy_as(first, FLOAT64), x = copy_as(<Array?>second, FLOAT64)
+        if not same_shape(a.layout, x.layout):
+            raise RuntimeError("sample_slope needs concentrations and samples of one shape")
+        cdef Array out = new_array(x.layout)
+        cdef Py_ssize_t size = x.layout.size, row
+        cdef Py_ssize_t width = x.layout.shape[lane_dim(x.layout, -1)] if params else 0
+        cdef double tolerance = 1e-14 if second.layout.dtype_code == FLOAT64 else 1e-7
+        with nogil:
+            if not width:
+                gamma_slopes(<double*>a.data, <double*>x.data, <double*>out.data, size, tolerance)
+            for row in range(size // width if width else 0):
+                dirichlet_slopes(
+                    <double*>a.data + row * width, <double*>x.data + row * width,
+                    <double*>out.data + row * width, width, tolerance,
+                )
+        return cast_array(out, second.layout.dtype_code)
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        raise NotImplementedError(
+            "A gamma, beta or Dirichlet sample has no second derivative in its concentration."
+        )
+
+    cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
+        return self.vjp(call, tangent, index)
+
+
+cdef Op SAMPLE_SLOPE = SampleSlope().define("sample_slope", "SampleSlopeBackward0", 0)
 cdef Op SCALED_NORMAL = ScaledNormal().define("normal", "NormalBackward0", BROADCASTS)
 cdef Op BERNOULLI = Bernoulli().define("bernoulli", "BernoulliBackward0", BROADCASTS)
 cdef Op SHARES = Shares().define("multinomial_shares", "", CONSTANT)
+
+
+def sample_slope(Tensor concentration not None, Tensor sample not None, bint is_dirichlet):
+    """How each element of a sample moves with its concentration; see `quantile_slopes.h`."""
+    return apply2(SAMPLE_SLOPE, concentration, sample, is_dirichlet)
 
 
 cdef int require_floating(Layout layout, str user) except -1:

@@ -17,9 +17,8 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._ops._quantile_slopes import beta_slope, by_columns, gamma_slope
+from pyautograd._C.ops.random import sample_slope
 
-_MOST_COUNTS = 9e18  # NumPy counts in int64
 _per_thread = threading.local()
 
 
@@ -33,48 +32,22 @@ def _stream(seed: int) -> Any:
     return _per_thread.stream
 
 
-def _require_up_to(values: np.ndarray, most: float, what: str) -> None:
-    if values.size and not 0 <= values.min() <= values.max() <= most:
-        wrong = values[~((values >= 0) & (values <= most))][0]
-        raise RuntimeError(f"{what} must be between 0 and {most:g}, but one is {wrong}")
-
-
-def _whole(counts: np.ndarray, user: str) -> np.ndarray:
-    _require_up_to(counts, _MOST_COUNTS, f"The counts of {user}")
-    if (counts % 1).any():
-        raise RuntimeError(f"The counts of {user} must be whole numbers")
-    return counts.astype(np.int64)
-
-
-def _poisson(stream: Any, rate: np.ndarray) -> Any:
-    _require_up_to(rate, _MOST_COUNTS, "The rates of poisson")
-    return stream.poisson(rate)
-
-
-def _binomial(stream: Any, count: np.ndarray, prob: np.ndarray) -> Any:
-    _require_up_to(prob, 1, "The probabilities of binomial")
-    return stream.binomial(_whole(count, "binomial"), prob)
+def _whole(counts: np.ndarray) -> np.ndarray:
+    whole = counts.astype(np.int64)
+    if (whole != counts).any():
+        raise ValueError
+    return whole
 
 
 def _multinomial(stream: Any, count: np.ndarray, weights: np.ndarray) -> Any:
-    probs = weights / weights.sum(-1, keepdims=True)
-    _require_up_to(probs, 1, "The probabilities of a multinomial distribution")
-    return stream.multinomial(_whole(count[..., 0], "a multinomial distribution"), probs)
-
-
-def _von_mises(stream: Any, concentration: np.ndarray) -> Any:
-    _require_up_to(concentration, 1e300, "The concentrations of a von Mises distribution")
-    return stream.vonmises(0.0, concentration)
-
-
-def _gamma(stream: Any, shape: np.ndarray) -> Any:
-    _require_up_to(shape, 1e300, "The concentrations of a gamma distribution")
-    return stream.standard_gamma(shape)
+    return stream.multinomial(_whole(count[..., 0]), weights / weights.sum(-1, keepdims=True))
 
 
 def _dirichlet(stream: Any, alpha: np.ndarray) -> Any:
-    _require_up_to(alpha, 1e300, "The concentrations of a Dirichlet distribution")
-    if alpha.min(initial=1) > 0.1:
+    least = alpha.min(initial=1)
+    if least < 0:
+        raise ValueError
+    if least > 0.1:
         weights = stream.standard_gamma(alpha)
     else:  # Every weight might underflow, so draw their logarithms.
         logs = np.log(stream.standard_gamma(alpha + 1))
@@ -83,13 +56,16 @@ def _dirichlet(stream: Any, alpha: np.ndarray) -> Any:
     return weights / weights.sum(-1, keepdims=True)
 
 
-_SAMPLERS: dict[str, Callable[..., Any]] = {
-    "poisson": _poisson,
-    "binomial": _binomial,
-    "multinomial": _multinomial,
-    "von_mises": _von_mises,
-    "gamma": _gamma,
-    "dirichlet": _dirichlet,
+_TRIALS = "whole counts from 0 to 9e18, and probabilities from 0 to 1"
+_NOT_NEGATIVE = "concentrations that are not negative"
+# Each sampler, and what it raises a ValueError for lack of.
+_SAMPLERS: dict[str, tuple[Callable[..., Any], str]] = {
+    "poisson": (lambda stream, rate: stream.poisson(rate), "rates from 0 to 9e18"),
+    "binomial": (lambda stream, count, prob: stream.binomial(_whole(count), prob), _TRIALS),
+    "multinomial": (_multinomial, _TRIALS),
+    "von_mises": (lambda stream, kappa: stream.vonmises(0.0, kappa), _NOT_NEGATIVE),
+    "gamma": (lambda stream, shape: stream.standard_gamma(shape), _NOT_NEGATIVE),
+    "dirichlet": (_dirichlet, _NOT_NEGATIVE),
 }
 
 
@@ -102,14 +78,17 @@ class _Seeded(Primitive):
     name = "seeded_draw"
 
     def kernel(self, params: str, seed: np.ndarray, *inputs: np.ndarray) -> np.ndarray:
-        sampler, wide = _SAMPLERS[params], [x.astype(np.float64) for x in inputs]
+        (sampler, needs), wide = _SAMPLERS[params], [x.astype(np.float64) for x in inputs]
         drawn = np.empty(inputs[-1].shape, inputs[-1].dtype)
-        # vmap adds leading dimensions to every operand, and repeats a seed to share the noise.
-        if seed.size == 1 or 0 < seed.size == np.unique(seed).size:
-            drawn[...] = sampler(_stream(seed.item(0)), *wide)
-        else:
-            for index in np.ndindex(seed.shape):
-                drawn[index] = sampler(_stream(seed.item(index)), *(x[index] for x in wide))
+        try:
+            # vmap adds leading dimensions to every operand, and repeats a seed to share the noise.
+            if seed.size == 1 or 0 < seed.size == np.unique(seed).size:
+                drawn[...] = sampler(_stream(seed.item(0)), *wide)
+            else:
+                for index in np.ndindex(seed.shape):
+                    drawn[index] = sampler(_stream(seed.item(index)), *(x[index] for x in wide))
+        except ValueError:
+            raise RuntimeError(f"Drawing from a {params} distribution needs {needs}.") from None
         return drawn
 
     def vjp(self, call: Any, grad: Tensor) -> Any:
@@ -118,32 +97,6 @@ class _Seeded(Primitive):
 
     def jvp(self, call: Any, *tangents: Any) -> Tensor:
         return pa.zeros(call.shape(1), dtype=call.dtype(1))
-
-
-class _Slope(Primitive):
-    """The derivative of a sample, its last operand, in its concentration. Params: as `_Seeded`."""
-
-    name = "sample_slope"
-
-    def kernel(self, params: str, a: np.ndarray, mean_log: np.ndarray, x: np.ndarray) -> np.ndarray:
-        if params == "gamma":
-            return by_columns(gamma_slope, a, mean_log, x).astype(x.dtype)
-        return by_columns(beta_slope, a, _others(a), mean_log, x, _others(x)).astype(x.dtype)
-
-    def vjp(self, call: Any, *derivatives: Any) -> Any:
-        raise NotImplementedError(
-            "A gamma, beta or Dirichlet sample has no second derivative in its concentration."
-        )
-
-    jvp = vjp
-
-
-def _others(values: np.ndarray) -> np.ndarray:
-    """The sum of the other elements in each one's row, with no cancellation."""
-    sums = np.zeros(values.shape)
-    sums[..., 1:] = values[..., :-1].cumsum(-1, np.float64)
-    sums[..., :-1] += values[..., :0:-1].cumsum(-1, np.float64)[..., ::-1]
-    return sums
 
 
 class _StandardGamma(_Seeded):
@@ -158,8 +111,7 @@ class _StandardGamma(_Seeded):
         return None, self.jvp(call, None, grad)
 
     def jvp(self, call: Any, *tangents: Any) -> Tensor:
-        a = call.input(1)
-        return tangents[1] * _SLOPE(a, a.double().digamma(), call.result(), params="gamma")
+        return tangents[1] * sample_slope(call.input(1), call.result(), False)
 
 
 class _Dirichlet(_StandardGamma):
@@ -171,20 +123,17 @@ class _Dirichlet(_StandardGamma):
         drawn = super().kernel(params, seed, *inputs)
         return np.minimum(drawn, 1 - np.finfo(drawn.dtype).epsneg, out=drawn)
 
-    def _slopes(self, call: Any) -> Tensor:
-        alpha = call.input(1).double()
-        mean_log = alpha.digamma() - alpha.sum(-1, True).digamma()
-        return _SLOPE(alpha, mean_log, call.result(), params="dirichlet")
-
     def vjp(self, call: Any, grad: Tensor) -> Any:
-        return None, self._slopes(call) * (grad - (grad * call.result()).sum(-1, True))
+        x = call.result()
+        return None, sample_slope(call.input(1), x, True) * (grad - (grad * x).sum(-1, True))
 
     def jvp(self, call: Any, *tangents: Any) -> Tensor:
-        moves = self._slopes(call) * tangents[1]
-        return moves - call.result() * moves.sum(-1, True)
+        x = call.result()
+        moves = sample_slope(call.input(1), x, True) * tangents[1]
+        return moves - x * moves.sum(-1, True)
 
 
-_SEEDED, _SLOPE, _STANDARD_GAMMA, _DIRICHLET = _Seeded(), _Slope(), _StandardGamma(), _Dirichlet()
+_SEEDED, _STANDARD_GAMMA, _DIRICHLET = _Seeded(), _StandardGamma(), _Dirichlet()
 
 
 def _require_floating(user: str, *tensors: Tensor) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._densities import continuous, entropies
 from pyautograd.distributions import constraints
@@ -19,7 +20,7 @@ __all__ = ["InverseGamma"]
 
 
 class InverseGamma(TransformedDistribution):
-    """The reciprocal of a `Gamma(concentration, rate)`."""
+    """The reciprocal of a `Gamma(concentration, rate)`. Its `cdf` needs SciPy."""
 
     arg_constraints = Gamma.arg_constraints
     support = constraints.positive
@@ -47,6 +48,9 @@ class InverseGamma(TransformedDistribution):
         return continuous.located(
             continuous.inverse_gamma, self._validated(value), 0, self.rate, self.concentration
         )
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return pa.special.gammaincc(self.concentration, self.rate / self._validated(value))
 
     def entropy(self) -> Tensor:
         return entropies.inverse_gamma(self.concentration) + self.rate.log()
