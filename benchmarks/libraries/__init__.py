@@ -38,6 +38,13 @@ def is_installed(program: Workload) -> bool:
 
 
 PROGRAMS = [
+    _program(
+        "pyro.nuts", "Pyro: NUTS on eight schools, {size} draws after as many to adapt", 30, 8
+    ),
+    _program("pyro.svi", "Pyro: {size} steps of SVI for a robust regression", 50),
+    _program("pyro.enumeration", "Pyro: {size} steps of SVI for an enumerated mixture", 30),
+    _program("zuko.spline", "zuko: {size} Adam steps of a spline flow, and its inverse", 10),
+    _program("zuko.affine", "zuko: {size} Adam steps of an affine flow, and its inverse", 10),
     _program("torchdiffeq.adjoint", "torchdiffeq: adjoint of `dopri5`, {size} output times", 10),
     _program("gpytorch.exact", "GPyTorch: 10 Adam steps of an exact GP, {size} points", 50, 20),
     _program("geoopt.descent", "geoopt: {size} Riemannian Adam steps on three manifolds", 20),
