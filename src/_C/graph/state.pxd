@@ -8,6 +8,8 @@ cdef enum:  # ThreadState.modes; any of them sends operators down the slow path
     OBSERVED = 4
     INFERENCE_MODE = 8
     SAVE_HOOKS = 16
+    ON_META = 32  # factories make meta tensors; see Note [Meta]
+    DRY_RUN = 64  # every operator gives meta results, and nothing is written to the CPU
 
 
 cdef class Level
@@ -60,6 +62,13 @@ cdef inline bint recording(ThreadState state) noexcept:
 cdef inline bint propagates_tangents(ThreadState state) noexcept:
     """Whether tangents are propagated."""
     return state.forward_enabled and not state.modes & INFERENCE_MODE
+
+
+cdef inline bint set_on_meta(ThreadState state, bint meta) noexcept:
+    """Choose the device of factories, and return what it was."""
+    cdef bint before = state.modes & ON_META != 0
+    state.modes = state.modes | ON_META if meta else state.modes & ~ON_META
+    return before
 
 
 cdef inline void set_level(ThreadState state, Level level) noexcept:

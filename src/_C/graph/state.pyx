@@ -34,7 +34,7 @@ cdef class ThreadState:
 
     cdef void update_modes(self) noexcept:
         self.modes = (
-            self.modes & INFERENCE_MODE | LEVELS * (self.level is not None)
+            self.modes & (INFERENCE_MODE | ON_META | DRY_RUN) | LEVELS * (self.level is not None)
             | DUAL * (self.dual is not None) | OBSERVED * (len(self.observers) > 0)
             | SAVE_HOOKS * (len(self.save_hooks) > 0)
         )

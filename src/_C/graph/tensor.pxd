@@ -3,7 +3,7 @@ from cpython.object cimport PyObject, PyTypeObject
 
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.state cimport Level
-from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, Array
+from pyautograd._C.memory.array cimport OWNS_DATA, READ_ONLY, UNALIGNED, Array
 from pyautograd._C.memory.cpython cimport reference_count
 
 
@@ -96,7 +96,7 @@ cdef inline bint is_private(PyObject* tensor) noexcept:
     return (
         reference_count(tensor) == 1 and (<Tensor>tensor).flags == 0
         and reference_count(<PyObject*>(<Tensor>tensor).array) == 1
-        and (<Tensor>tensor).array.flags & (OWNS_DATA | READ_ONLY) == OWNS_DATA
+        and (<Tensor>tensor).array.flags & (OWNS_DATA | READ_ONLY | UNALIGNED) == OWNS_DATA
         and (<Tensor>tensor).array.layout.contiguous
         and (<Tensor>tensor).extras is None and (<Tensor>tensor).weak_references == NULL
     )

@@ -11,7 +11,9 @@ from pyautograd._C.memory.array cimport NUMBER, READ_ONLY, UNALIGNED, Array, new
 from pyautograd._C.memory.dtypes cimport (
     BOOL, COMPLEX128, FLOAT64, INT64, UINT64, category, itemsize_of,
 )
-from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like, same_layout
+from pyautograd._C.memory.layout cimport (
+    Layout, dense_layout, dense_like, refuse_meta, same_layout,
+)
 
 
 cdef extern from "pyautograd/_C/kernels/casts.h" nogil:
@@ -36,6 +38,8 @@ cdef void cast_element(char* source, int source_code, char* target, int target_c
 cdef int copy_into(Array target, Array source) except -1:
     """Write `source`, whose shape must broadcast to the target's, casting as needed."""
     cdef Layout layout = target.layout
+    if layout.is_meta or source.layout.is_meta:
+        refuse_meta()
     if overlaps(target, source):
         if target.data == source.data and same_layout(layout, source.layout):
             return 0
@@ -70,7 +74,7 @@ cdef Array copy_as(Array source, int code):
 
 
 cdef int fill_zero(Array target) except -1:
-    if target.layout.contiguous and target.layout.size < LARGE:
+    if target.layout.contiguous and target.layout.size < LARGE and not target.layout.is_meta:
         memset(target.data, 0, target.layout.high)
         return 0
     return copy_into(target, ZERO)

@@ -18,7 +18,8 @@ from pyautograd._C.memory.dtypes cimport (
     DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, code_of_numpy, dtype_of, itemsize_of,
 )
 from pyautograd._C.memory.layout cimport (
-    MAX_DIMS, Layout, broadcast_layout, dense_layout, dense_like, same_layout, strided_layout,
+    MAX_DIMS, Layout, broadcast_layout, dense_layout, dense_like, refuse_meta, same_layout,
+    strided_layout,
 )
 
 cnp.import_array()
@@ -94,6 +95,8 @@ cdef struct Input:
 
 cdef inline Array prepare(Array array, int code, Layout shape, Input* into):
     """Describe an operand to a loop over `shape`. Returns what keeps its data alive."""
+    if array.layout.is_meta:
+        refuse_meta()
     if array.layout.size == 1:
         into.data, into.step = array.data, 0
         if array.layout.dtype_code != code:

@@ -1,5 +1,5 @@
 from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.layout cimport MAX_DIMS, Layout
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, refuse_meta
 
 
 cdef extern from "pyautograd/_C/kernels/loop.h":
@@ -44,19 +44,22 @@ cdef inline void start_walk(Walk* walk, Layout layout) noexcept:
         walk.shape[dim] = layout.shape[dim]
 
 
-cdef inline void add_strided(Walk* walk, char* data, Layout layout) noexcept:
+cdef inline int add_strided(Walk* walk, char* data, Layout layout) except -1:
     """Add an operand whose shape broadcasts to the walk's."""
     cdef int extra = walk.ndim - layout.ndim, dim
+    if layout.is_meta:
+        refuse_meta()
     for dim in range(walk.ndim):
         walk.strides[dim][walk.count] = (
             0 if dim < extra or layout.shape[dim - extra] == 1 else layout.strides[dim - extra]
         )
     walk.data[walk.count] = data
     walk.count += 1
+    return 0
 
 
-cdef inline void add_operand(Walk* walk, Array array) noexcept:
-    add_strided(walk, array.data, array.layout)
+cdef inline int add_operand(Walk* walk, Array array) except -1:
+    return add_strided(walk, array.data, array.layout)
 
 
 # A lane is the run of elements along one dimension. `dim` is negative, so that it names the same

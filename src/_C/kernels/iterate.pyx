@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from operator import index
 
 from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.layout cimport MAX_DIMS, Layout
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, refuse_meta
 
 from pyautograd._C.kernels.thread_count import initial_threads
 
@@ -239,6 +239,8 @@ cdef int run_lanes(Loop loop, int dim, tuple arrays) except -1:
         job.count *= job.others.shape[each]
     for operand in range(len(arrays)):
         layout = (<Array>arrays[operand]).layout
+        if layout.is_meta:
+            refuse_meta()
         has_dim = layout.ndim == whole.ndim
         job.others.data[operand] = (<Array>arrays[operand]).data
         job.steps[operand] = layout.strides[along] if has_dim and layout.shape[along] > 1 else 0

@@ -26,7 +26,7 @@ cdef inline Array flip_array(Array source, uint32_t mask):
 
 cdef inline void copy_slices(
     Array target, Py_ssize_t to, Array source, Py_ssize_t start, int dim, Py_ssize_t count
-) noexcept:
+) except *:
     cdef Walk walk
     start_walk(&walk, source.layout)
     add_strided(&walk, source.data + start * source.layout.strides[dim], source.layout)

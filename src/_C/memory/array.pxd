@@ -14,7 +14,7 @@ cdef enum:  # Array.flags
     READ_ONLY = 32
     BORROWED = 64   # a plain ndarray operand, whose changes no counter sees
     INFERENCE = 128
-    UNALIGNED = 256
+    UNALIGNED = 256  # no loop may read it as it is; also set on every meta array, see Note [Meta]
     INHERITED = READ_ONLY | BORROWED | INFERENCE | UNALIGNED  # what views keep
     # On the holder of the version counter; see Note [Snapshots].
     KEEPS_SAVES = 1 << 12
@@ -40,6 +40,7 @@ cdef class Array:
 
 
 cdef Array new_array(Layout dense)
+cdef Array meta_array(Layout layout)
 cdef Array view_array(Array source, char* data, Layout layout)
 cdef Array uncounted_alias(Array source)
 cdef Array foreign_array(object owner, char* data, Layout layout, unsigned int flags)

@@ -6,7 +6,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport uint64_t
 
 from pyautograd._C.memory.cpython cimport instance_size, seal
-from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.memory.layout cimport Layout, layout_on, refuse_meta
 
 
 cdef extern from "pyautograd/_C/memory/blocks.h":
@@ -81,6 +81,8 @@ cdef inline Array new_header(Layout layout, object owner, unsigned int flags, si
 
 cdef Array new_array(Layout dense):
     """Uninitialised memory for a layout that has no gaps and no negative strides."""
+    if dense.is_meta:
+        refuse_meta()
     if dense.high <= INLINE_BYTES:
         return new_header(dense, None, OWNS_DATA | COUNTS, dense.high)
     cdef Array array = new_header(dense, None, OWNS_DATA | COUNTS, 0)
@@ -91,8 +93,17 @@ cdef Array new_array(Layout dense):
     return array
 
 
+cdef Array meta_array(Layout layout):
+    """An array without memory. Its address serves only for the offsets of its views."""
+    cdef Array array = new_header(layout_on(layout, True), None, OWNS_DATA | COUNTS | UNALIGNED, 0)
+    array.data = <char*>(<size_t>1 << (8 * sizeof(size_t) - 2))
+    return array
+
+
 cdef Array view_array(Array source, char* data, Layout layout):
     """A header for memory of `source`, sharing its version counter. The caller checks bounds."""
+    if layout.is_meta != source.layout.is_meta:
+        layout = layout_on(layout, source.layout.is_meta)
     cdef Array view = new_header(layout, <object>counter_of(source), source.flags & INHERITED, 0)
     view.data = data if layout.size else source.data
     return view

@@ -22,6 +22,8 @@ cdef class Layout:
     cdef int itemsize
     cdef bint contiguous
     cdef bint may_overlap     # two indices might name one address
+    cdef readonly bint is_meta  # see Note [Meta]
+    cdef Layout on_cpu        # if is_meta: the same layout on the CPU
     cdef Layout dense         # the C-ordered layout of this shape; None if this is it
     cdef object cached_size
 
@@ -37,9 +39,27 @@ cdef bint broadcasts_to(Layout source, Layout target) noexcept
 cdef int check_ndim(Py_ssize_t ndim) except -1
 cdef tuple as_tuple(int count, const Py_ssize_t* values)
 
+# Note [Meta]
+# A meta array has a layout and no memory. The device is part of the Layout, so whatever remembers
+# a shape remembers the device, and whatever compares types compares devices. Three things keep
+# code that has never heard of the device from reading a value:
+#
+# 1. A meta array is flagged UNALIGNED, which every fast path must decline already.
+# 2. Whatever may touch unaligned memory refuses it: `copy_into`, `copy_as` and `to_ndarray`. So do
+#    `new_array` and the loops of `Walk`, `run_lanes` and `Elementwise`.
+# 3. Operators on meta tensors run with the mode ON_META set, and a shortcut that looks at values
+#    must decline every mode already, or `compile` would record its choice.
+#
+# So Arrays refuse, and only dispatch, which deals in Tensors, lets meta through: see meta.pyx.
+cdef bint meta_was_used  # false until the first meta layout or block, so that others test no more
+cdef Layout layout_on(Layout source, bint meta)
+cdef int refuse_meta() except -1
+
 
 cdef inline Layout dense_like(Layout source, int code):
     if source.dtype_code != code:
+        if source.is_meta:
+            return layout_on(dense_layout(code, source.ndim, source.shape), True)
         return dense_layout(code, source.ndim, source.shape)
     return source if source.dense is None else source.dense
 
@@ -57,8 +77,11 @@ cdef inline bint same_shape(Layout first, Layout second) noexcept:
 
 
 cdef inline bint same_type(Layout first, Layout second) noexcept:
-    """Whether shape and dtype agree."""
-    return first is second or (first.dtype_code == second.dtype_code and same_shape(first, second))
+    """Whether shape, dtype and device agree."""
+    return first is second or (
+        first.dtype_code == second.dtype_code and first.is_meta == second.is_meta
+        and same_shape(first, second)
+    )
 
 
 cdef inline bint same_layout(Layout first, Layout second) noexcept:

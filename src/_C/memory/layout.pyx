@@ -19,6 +19,7 @@ cdef enum:
 cdef double MAX_BYTES = 2.0 ** (8 * sizeof(Py_ssize_t) - 4)
 cdef PyObject* strided_cache[CACHE_SLOTS]
 cdef PyObject* dense_cache[CACHE_SLOTS]
+cdef PyObject* meta_cache[CACHE_SLOTS]
 cdef object tuple_item = tuple.__getitem__
 
 
@@ -82,7 +83,8 @@ cdef class Layout:
         return as_tuple(self.ndim, self.strides)
 
     def __repr__(self):
-        return f"<{dtype_of(self.dtype_code).label}{self.describe()}>"
+        place = " on meta" if self.is_meta else ""
+        return f"<{dtype_of(self.dtype_code).label}{self.describe()}{place}>"
 
 
 seal(Layout)
@@ -213,6 +215,32 @@ cdef Layout strided_layout(int code, int ndim, const Py_ssize_t* shape, const Py
     cdef Layout layout = build(code, ndim, shape, strides)
     layout.dense = dense
     return remember(slot, layout)
+
+
+cdef Layout layout_on(Layout source, bint meta):
+    """The same shape, strides and dtype, on the meta device or on the CPU."""
+    global meta_was_used
+    if not meta:
+        return source.on_cpu if source.is_meta else source
+    if source.is_meta:
+        return source
+    cdef Py_ssize_t address = <Py_ssize_t><PyObject*>source
+    cdef PyObject** slot = &meta_cache[mix(0, 1, &address) % CACHE_SLOTS]
+    if slot[0] != NULL and (<Layout>slot[0]).on_cpu is source:
+        return <Layout>slot[0]
+    cdef Layout layout = build(source.dtype_code, source.ndim, source.shape, source.strides)
+    layout.is_meta, layout.on_cpu, meta_was_used = True, source, True
+    if source.dense is not None:
+        layout.dense = layout_on(source.dense, True)
+    return remember(slot, layout)
+
+
+cdef int refuse_meta() except -1:
+    raise NotImplementedError(
+        "Cannot copy out of meta tensor; no data! It has a shape and a dtype, but this needs its "
+        "values. Use a tensor on the CPU; empty_like(tensor, device='cpu') and Module.to_empty "
+        "give uninitialised ones."
+    )
 
 
 cdef Layout broadcast_layout(int code, Layout first, Layout second):

@@ -13,7 +13,7 @@ from pyautograd._C.memory.array cimport (
     READ_ONLY, UNALIGNED, Array, foreign_array, view_array, within_storage,
 )
 from pyautograd._C.memory.dtypes cimport code_of_numpy, dtype_of
-from pyautograd._C.memory.layout cimport Layout, check_ndim, strided_layout
+from pyautograd._C.memory.layout cimport Layout, check_ndim, refuse_meta, strided_layout
 
 from pyautograd._C.memory.foreign import check_convertible
 
@@ -33,6 +33,8 @@ cdef bint is_ndarray(object value) noexcept:
 
 cdef object to_ndarray(Array array, bint writable):
     cdef Layout layout = array.layout
+    if layout.is_meta:
+        refuse_meta()
     cdef cnp.dtype descr = dtype_of(layout.dtype_code).numpy
     Py_INCREF(descr)  # the call steals it
     result = PyArray_NewFromDescr(
