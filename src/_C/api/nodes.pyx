@@ -3,7 +3,7 @@
 cimport cython
 
 from pyautograd._C.api.graft cimport graft
-from pyautograd._C.dispatch.op cimport LINEAR, RESULT, OpNode
+from pyautograd._C.dispatch.op cimport LINEAR, RESULT, OpNode, is_released
 from pyautograd._C.dispatch.sum_cast cimport cast
 from pyautograd._C.engine.evaluate cimport call_node
 from pyautograd._C.graph.history cimport AccumulateGrad
@@ -86,7 +86,7 @@ cdef SavedVariable slot_at(OpNode node, int place):
 cdef object value_at(OpNode node, place, bint raw):
     if isinstance(place, range):
         return tuple([value_at(node, each, raw) for each in place])
-    if node.released:
+    if is_released(node):
         refuse_released(node)
     cdef SavedVariable saved = slot_at(node, place)
     return saved if raw or saved is None else saved.load(current(), node)

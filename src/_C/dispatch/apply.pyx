@@ -3,7 +3,7 @@
 from functools import partial
 
 from pyautograd._C.dispatch.op cimport (
-    CONSTANT, FIRST, OTHERS, RESULT, SECOND, VIEW, Op, OpNode, new_op_node,
+    CONSTANT, FIRST, OTHERS, RESULT, SECOND, VIEW, Op, OpNode, hold_operands, new_op_node,
 )
 from pyautograd._C.graph.history cimport (
     announce, connect, gradient_node, link_view, requires_grad, start_history,
@@ -331,11 +331,7 @@ cdef int save_values(
             held.append(tensor.array.layout)
     if saves & FIRST_IF_SATURATED:
         held[0] = save_tail(state, level, operands[0], results)
-    node.first = held[0]
-    if count > 1:
-        node.second = held[1]
-    if count > 2:
-        node.others = held[2:]
+    hold_operands(node, held)
     if saves & RESULT:
         node.saved_result = tuple([
             save_tensor(

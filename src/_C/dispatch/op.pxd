@@ -1,8 +1,8 @@
-from libc.stdint cimport uint32_t
+from cpython.object cimport PyObject
 
 from pyautograd._C.graph.node cimport Node
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.array cimport Array, version_of
 from pyautograd._C.memory.layout cimport Layout
 
 
@@ -22,6 +22,9 @@ cdef enum:  # Op.traits
     SCATTERS = 32    # has `add_vjp`
     RANDOM = 64      # has no operands, and params that start with the shape
     DYNAMIC = 128    # the values decide the result's shape, so it cannot be batched
+
+cdef enum:
+    RELEASED = 0x7FFFFFFF  # in place of the result's version, once the saved values are freed
 
 
 cdef class OpNode
@@ -52,6 +55,8 @@ cdef class Op:
     # Shortcuts for when nothing records or observes. A `may_overwrite` gradient may be overwritten.
     cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite)
     cdef int add_vjp(self, OpNode call, Array grad, Array total) except -1
+    # Add an operand's gradient into `total`, which is dense and of that operand's type, or decline.
+    cdef bint add_vjp_fast(self, OpNode call, Array grad, int index, Array total) except -1
 
     # Forward rules. Results are broadcast and cast for them.
     cdef Tensor jvp(self, OpNode call, Tensor tangent, int index)
@@ -68,11 +73,8 @@ cdef class OpNode(Node):
     cdef Op op
     cdef object params
     cdef object first
-    cdef object second
-    cdef list others
+    cdef object second        # with more than two operands, a list for all but the first
     cdef object saved_result  # None, an Array, or a tuple of SavedVariables
-    cdef uint32_t versions[3]
-    cdef bint released
 
     cdef Tensor input(self, int index)
     cdef Tensor result(self, int index)
@@ -84,3 +86,31 @@ cdef class OpNode(Node):
 
 cdef OpNode new_op_node(Op op, object params, object layouts)
 cdef OpNode live_call(Op op, object params, tuple operands, tuple results)
+
+
+cdef inline bint is_released(OpNode node) noexcept:
+    return node.versions[2] == <unsigned int>RELEASED and type(node.saved_result) is not Array
+
+
+cdef inline object held_operand(OpNode node, int index):
+    if index == 0:
+        return node.first
+    return (<list>node.second)[index - 1] if type(node.second) is list else node.second
+
+
+cdef inline int hold_operands(OpNode node, list held) except -1:
+    node.first = held[0]
+    if len(held) > 1:
+        node.second = held[1] if len(held) == 2 else held[1:]
+    return 0
+
+
+cdef inline PyObject* plain_array(OpNode node, int which) noexcept:
+    """`node.plain(which)` for a recorded node, borrowed, with NULL for None."""
+    cdef PyObject* held = (
+        <PyObject*>node.first if which == FIRST else <PyObject*>node.saved_result if which == RESULT
+        else <PyObject*>node.second
+    )
+    if type(<object>held) is Array and version_of(<Array>held) == node.versions[min(which - 1, 2)]:
+        return held
+    return NULL

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.object cimport PyObject, visitproc
+from libc.stdint cimport uint64_t
 
 from pyautograd._C.graph.history cimport tensor_on_edge
 from pyautograd._C.graph.node cimport (
@@ -13,12 +14,18 @@ from pyautograd._C.graph.saved cimport (
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of
-from pyautograd._C.memory.cpython cimport adopt_subclass, count_sparsely, seal, visit_tracked
+from pyautograd._C.memory.cpython cimport adopt_subclass, reference_count, seal
 from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.memory.objects cimport (
+    copy_blank, count_nones, free_object, is_in_slab, join_slab, keep_in_slab, let_go, nones_in,
+    set_deallocator, set_traverser, untrack, visit_tracked,
+)
+
+from pyautograd._C.memory.array import SLAB
 
 
 cdef enum:
-    OWN_REFERENCES = 6  # the fields of OpNode before `versions`
+    OWN_REFERENCES = 5  # the fields that OpNode adds
 
 REGISTRY = {}
 cdef dict node_types = {}
@@ -61,6 +68,9 @@ cdef class Op:
     cdef int add_vjp(self, OpNode call, Array grad, Array total) except -1:
         """Add the gradient of the first operand into `total`."""
         raise NotImplementedError
+
+    cdef bint add_vjp_fast(self, OpNode call, Array grad, int index, Array total) except -1:
+        return False
 
     cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         raise NotImplementedError(f"forward AD through {self.name} is not implemented")
@@ -106,7 +116,7 @@ cdef inline Layout layout_of(object held):
 cdef inline object held_for(OpNode node, int index):
     if not 0 <= index < node.edge_count or node.op is None:
         raise IndexError(f"{node.label()} has no operand {index}")
-    return node.first if index == 0 else node.second if index == 1 else node.others[index - 2]
+    return held_operand(node, index)
 
 
 cdef inline object forget(object held):
@@ -114,6 +124,10 @@ cdef inline object forget(object held):
     if type(held) is SavedVariable:
         (<SavedVariable>held).release()
         return held
+    if type(held) is list:
+        (<list>held)[0] = forget((<list>held)[0])  # only the first two operands can be bare arrays
+        for each in <list>held:
+            forget(each)
     return (<Array>held).layout if type(held) is Array else held
 
 
@@ -129,7 +143,7 @@ cdef Tensor load(OpNode node, object held, int slot, Node edge, int number):
         return tensor_on_edge(<Array>held, edge, number)
     if type(held) is SavedVariable:
         return (<SavedVariable>held).load(current(), node)
-    if node.released:
+    if is_released(node):
         refuse_released(node)
     raise RuntimeError(f"{node.label()} did not save this value, since no gradient needs it")
 
@@ -156,19 +170,16 @@ cdef class OpNode(Node):
         return (None,) * self.edge_count
 
     cdef int release(self) except -1:
-        self.released = True
         if type(self.first) is not Layout:
             self.first = forget(self.first)
-        if type(self.second) is not Layout:
+        if type(self.second) is not Layout and self.second is not None:
             self.second = forget(self.second)
-        if self.others is not None:
-            for held in self.others:
-                forget(held)
         if type(self.saved_result) is tuple:
             for held in <tuple>self.saved_result:
                 forget(held)
-        else:
+        elif self.saved_result is not None:
             self.saved_result = None
+        self.versions[2] = RELEASED
         return 0
 
     cdef Tensor input(self, int index):
@@ -186,11 +197,8 @@ cdef class OpNode(Node):
         return layout
 
     cdef Array plain(self, int which):
-        cdef int slot = 2 if which == RESULT else which - 1
-        held = self.first if slot == 0 else self.second if slot == 1 else self.saved_result
-        if type(held) is Array and version_of(<Array>held) == self.versions[slot]:
-            return <Array>held
-        return None
+        cdef PyObject* array = plain_array(self, which)
+        return None if array == NULL else <Array>array
 
     cdef object saved_variable(self, int index):
         """The SavedVariable of an operand or, for -1, of the result; None if none was saved."""
@@ -209,6 +217,8 @@ cdef class OpNode(Node):
         )
         if index == 0:
             self.first = saved
+        elif type(self.second) is list:
+            (<list>self.second)[0] = saved
         else:
             self.second = saved
         return saved
@@ -234,18 +244,60 @@ cdef class LiveCall(OpNode):
         return None
 
 
+cdef inline PyObject** own_references(PyObject* node) noexcept:
+    return <PyObject**>(<char*>node + sizeof(OpNode)) - OWN_REFERENCES
+
+
 cdef int traverse_op_node(PyObject* self, visitproc visit, void* argument) noexcept:
     """As Cython's, without a call for each field that is None or an Array. Most are."""
-    cdef PyObject** own_fields = <PyObject**>(<OpNode>self).versions - OWN_REFERENCES
     return (
         visit_tracked(node_references(<Node>self), NODE_REFERENCES, visit, argument)
-        or visit_tracked(own_fields, OWN_REFERENCES, visit, argument)
+        or visit_tracked(own_references(self), OWN_REFERENCES, visit, argument)
     )
 
 
+cdef inline PyObject* let_go_of_edge(PyObject* target, PyObject* dead, int* nones) noexcept:
+    """Drop an edge. A node that only it held joins the `dead`, linked by their sequence numbers."""
+    if reference_count(target) == 1 and type(<object>target) is OpNode and is_in_slab(target):
+        untrack(target)
+        (<Node>target).sequence_nr = <uint64_t><size_t>dead
+        return target
+    let_go(target, nones)
+    return dead
+
+
+cdef void free_op_node(PyObject* node) noexcept:
+    """Free a node, and in the same loop the built-in nodes that die with it."""
+    cdef PyObject* dead = NULL
+    cdef int nones = 0
+    untrack(node)
+    while True:
+        dead = let_go_of_edge(<PyObject*>(<Node>node).edge0, dead, &nones)
+        dead = let_go_of_edge(<PyObject*>(<Node>node).edge1, dead, &nones)
+        let_go(<PyObject*>(<Node>node).more_edges, &nones)
+        let_go(<PyObject*>(<Node>node).layouts, &nones)
+        let_go(<PyObject*>(<Node>node).extras, &nones)
+        let_go(<PyObject*>(<OpNode>node).op, &nones)
+        let_go(<PyObject*>(<OpNode>node).params, &nones)
+        let_go(<PyObject*>(<OpNode>node).first, &nones)
+        let_go(<PyObject*>(<OpNode>node).second, &nones)
+        let_go(<PyObject*>(<OpNode>node).saved_result, &nones)
+        count_nones(nones)
+        free_object(node)
+        if dead == NULL:
+            return
+        node, dead, nones = dead, <PyObject*><size_t>(<Node>dead).sequence_nr, 0
+
+
 seal(OpNode)
-count_sparsely(OpNode, <void*>traverse_op_node)
 seal(LiveCall)
+join_slab(SLAB)
+keep_in_slab(OpNode)
+set_traverser(OpNode, <void*>traverse_op_node)
+set_deallocator(OpNode, <void*>free_op_node)
+cdef OpNode BLANK = OpNode.__new__(OpNode)
+untrack(<PyObject*>BLANK)  # so that `gc.get_objects` cannot hand it out
+assert nones_in(BLANK) == NODE_REFERENCES + OWN_REFERENCES
 
 
 def node_type(str name):
@@ -257,7 +309,9 @@ def node_type(str name):
 
 
 cdef OpNode new_op_node(Op op, object params, object layouts):
-    cdef OpNode node = OpNode.__new__(OpNode)
+    cdef OpNode node = <OpNode>copy_blank(
+        <PyObject*>BLANK, sizeof(OpNode), NODE_REFERENCES + OWN_REFERENCES
+    )
     node.op, node.params, node.layouts = op, params, layouts
     node.sequence_nr = next_sequence_nr()
     return node

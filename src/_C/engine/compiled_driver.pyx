@@ -7,7 +7,9 @@ from cpython.object cimport PyObject
 from libc.string cimport memcpy
 
 from pyautograd._C.dispatch.as_strided cimport window_write_op
-from pyautograd._C.dispatch.op cimport SCATTERS, OpNode, new_op_node
+from pyautograd._C.dispatch.op cimport (
+    SCATTERS, OpNode, held_operand, hold_operands, is_released, new_op_node,
+)
 from pyautograd._C.engine.evaluate cimport call_node, is_plain
 from pyautograd._C.engine.schedule cimport CAPTURED, RUNS, Entry, Schedule, arrive
 from pyautograd._C.engine.task cimport (
@@ -108,7 +110,7 @@ cdef object held_at(Node node, int slot):
         return None if (<SavedVariable>held).layout is None else held
     cdef OpNode call = <OpNode>node
     if slot < call.edge_count:
-        return call.first if slot == 0 else call.second if slot == 1 else call.others[slot - 2]
+        return held_operand(call, slot)
     if type(call.saved_result) is tuple:
         return (<tuple>call.saved_result)[slot - call.edge_count]
     return call.saved_result
@@ -127,7 +129,7 @@ cdef bint holds_bare_values(Node node) except -1:
     """Whether unpacking would give each saved array as it is, with no hook and no error."""
     cdef SavedVariable saved
     cdef int slot
-    if isinstance(node, OpNode) and (<OpNode>node).released:
+    if isinstance(node, OpNode) and is_released(<OpNode>node):
         return False
     for slot in range(held_count(node)):
         held = held_at(node, slot)
@@ -475,7 +477,7 @@ cdef object as_held(object held, object values):
 cdef OpNode copy_of_call(OpNode call, list held):
     cdef OpNode copy = new_op_node(call.op, call.params, call.layouts)
     cdef int count = call.edge_count
-    copy.first, copy.second, copy.others = held[0], held[1] if count > 1 else None, held[2:count]
+    hold_operands(copy, held[:count])
     if call.saved_result is not None:
         copy.saved_result = tuple(held[count:])
     return copy

@@ -1,14 +1,14 @@
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from pyautograd._C.graph.state cimport ThreadState
 from pyautograd._C.memory.layout cimport Layout
 
 
 cdef enum:
-    INLINE_EDGES = 3
-    NODE_REFERENCES = 6  # the fields of Node before `sequence_nr`
+    INLINE_EDGES = 2
+    NODE_REFERENCES = 5  # the fields of Node before `sequence_nr`
 
 
 # What few nodes have, allocated on first use.
@@ -26,8 +26,8 @@ cdef class NodeExtras:
 cdef class Node:
     cdef Node edge0
     cdef Node edge1
-    cdef Node edge2
-    cdef list more_edges    # nodes and numbers, alternating
+    # A third and last edge's node, if its number is zero; or a list of nodes and numbers, in turn.
+    cdef object more_edges
     cdef object layouts     # the one output's Layout, or a tuple with None for non-tensors
     cdef NodeExtras extras
     cdef uint64_t sequence_nr
@@ -35,6 +35,7 @@ cdef class Node:
     cdef int edge_count
     cdef int depth          # greater than that of every node that the edges lead to
     cdef int slot           # scratch for planning a pass; see Note [Planning]
+    cdef uint32_t versions[3]  # of the bare arrays that an OpNode holds; here they fill padding
 
     cdef str label(self)
     # `needed` has a byte per edge; gradients for the others may be left as None.
@@ -68,21 +69,19 @@ cdef inline int add_edge(Node node, Node target, int number) except -1:
 
 cdef inline PyObject* edge_at(Node node, int index) noexcept:
     """The node, borrowed, or None."""
-    if index == 0:
-        return <PyObject*>node.edge0
-    if index == 1:
-        return <PyObject*>node.edge1
-    if index == 2:
-        return <PyObject*>node.edge2
-    if node.more_edges is None:
-        return <PyObject*>None
-    return <PyObject*>node.more_edges[2 * (index - INLINE_EDGES)]
+    if index < INLINE_EDGES:
+        return node_references(node)[index]
+    if type(node.more_edges) is not list:
+        return <PyObject*>node.more_edges
+    return <PyObject*>(<list>node.more_edges)[2 * (index - INLINE_EDGES)]
 
 
 cdef inline int number_at(Node node, int index) except -1:
     if index < INLINE_EDGES:
         return node.numbers[index]
-    return node.more_edges[2 * (index - INLINE_EDGES) + 1]
+    if type(node.more_edges) is not list:
+        return 0
+    return (<list>node.more_edges)[2 * (index - INLINE_EDGES) + 1]
 
 
 cdef inline int output_count(Node node) noexcept:

@@ -5,6 +5,9 @@ from libc.stdint cimport uint64_t
 
 from pyautograd._C.graph.state cimport ThreadState
 from pyautograd._C.memory.cpython cimport drop_references, seal, set_public_name
+from pyautograd._C.memory.objects cimport join_slab, keep_in_slab
+
+from pyautograd._C.memory.array import SLAB
 
 cdef uint64_t sequence_count = 0
 
@@ -36,6 +39,8 @@ cdef class Node:
 
 
 seal(NodeExtras)
+join_slab(SLAB)
+keep_in_slab(NodeExtras)
 
 
 cdef uint64_t next_sequence_nr() noexcept:
@@ -50,13 +55,13 @@ def peek_sequence_nr():
 
 
 cdef int add_further_edge(Node node, Node target, int number) except -1:
-    if node.edge_count == 2:
-        node.edge2, node.numbers[2] = target, number
-    elif node.more_edges is None:
-        node.more_edges = [target, number]
+    if node.edge_count == INLINE_EDGES:
+        node.more_edges = target if number == 0 else [target, number]
+    elif type(node.more_edges) is list:
+        (<list>node.more_edges).append(target)
+        (<list>node.more_edges).append(number)
     else:
-        node.more_edges.append(target)
-        node.more_edges.append(number)
+        node.more_edges = [node.more_edges, 0, target, number]
     return 0
 
 

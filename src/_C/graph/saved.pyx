@@ -25,13 +25,23 @@ from pyautograd._C.memory.array cimport (
     HAS_ORIGINAL, INFERENCE, KEEPS_SAVES, SAVED, SHARED_COPY, UNALIGNED, VOLATILE, Array,
     bump_version, counter_of, new_array, shared_copy_slot, storage_of, version_of, view_array,
 )
-from pyautograd._C.memory.cpython cimport count_sparsely, drop_references
+from pyautograd._C.memory.cpython cimport weak_list
 from pyautograd._C.memory.dtypes cimport UINT8
 from pyautograd._C.memory.layout cimport Layout, dense_layout, same_type
+from pyautograd._C.memory.objects cimport (
+    copy_blank, count_nones, free_object, join_slab, keep_in_slab, let_go, nones_in,
+    set_deallocator, untrack,
+)
 
+from pyautograd._C.memory.array import SLAB
+
+
+cdef extern from "Python.h":
+    void PyObject_ClearWeakRefs(PyObject* instance)
 
 cdef enum:
     SAVED_NONE = -1  # the output_nr of a None
+    REFERENCES = 10  # the fields that `free_saved` lets go of
 
 
 cdef inline size_t counter_id(Array array) noexcept:
@@ -44,9 +54,6 @@ cdef class SavedVariable:
 
     def __init__(self):
         raise RuntimeError("creating a SavedTensor from Python is forbidden: only nodes save them")
-
-    def __dealloc__(self):
-        drop_references(<PyObject**>&self.output_nr - 1, 1)  # `node`, which may head a chain
 
     cdef Tensor load(self, ThreadState state, Node owner):
         """The tensor with its history. `owner` is the node that saved it."""
@@ -146,7 +153,31 @@ cdef class SavedVariable:
         return self.load(current(), None)
 
 
-count_sparsely(SavedVariable, NULL)
+cdef void free_saved(PyObject* saved) noexcept:
+    cdef int nones = 0
+    untrack(saved)
+    if weak_list(saved) != NULL:
+        PyObject_ClearWeakRefs(saved)
+    let_go(<PyObject*>(<SavedVariable>saved).layout, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).array, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).original, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).node, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).inner, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).level, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).dual, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).packed, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).unpack_hook, &nones)
+    let_go(<PyObject*>(<SavedVariable>saved).note, &nones)
+    count_nones(nones)
+    free_object(saved)
+
+
+join_slab(SLAB)
+keep_in_slab(SavedVariable)
+set_deallocator(SavedVariable, <void*>free_saved)
+cdef SavedVariable BLANK = SavedVariable.__new__(SavedVariable)
+untrack(<PyObject*>BLANK)  # so that `gc.get_objects` cannot hand it out
+assert nones_in(BLANK) == REFERENCES
 
 
 cdef Array unpack_with_hook(SavedVariable saved, ThreadState state, Node owner):
@@ -181,7 +212,9 @@ cdef bint is_constant_below(ThreadState state, Level level, Tensor tensor) excep
 
 
 cdef SavedVariable saved_array(Array array, uint32_t version, Node node, int output_nr):
-    cdef SavedVariable saved = SavedVariable.__new__(SavedVariable)
+    cdef SavedVariable saved = <SavedVariable>copy_blank(
+        <PyObject*>BLANK, sizeof(SavedVariable), REFERENCES
+    )
     if array is not None:
         saved.array, saved.layout, saved.version = array, array.layout, version
         saved.node, saved.output_nr = node, output_nr

@@ -1,7 +1,7 @@
 /* The life cycle of a Tensor. It is written by hand because nearly every operator makes one and
  * drops one, and because Cython cannot allocate an instance's __dict__ on first use. */
-#include <Python.h>
-#include "pyautograd/_C/memory/cpython.h"
+#include "pyautograd/_C/memory/portability.h"
+#include "pyautograd/_C/memory/objects.h"
 
 /* The first fields of Tensor in tensor.pxd. References are None when unset, never NULL. */
 enum { ARRAY_FIELD, INNER_FIELD, LEVEL_FIELD, NODE_FIELD, BASE_FIELD, EXTRAS_FIELD, REFERENCES };
@@ -10,48 +10,41 @@ typedef struct {
     PyObject *references[REFERENCES], *attributes, *weak_references;
     int output_nr;
     unsigned int epoch, flags;
+    int in_slab;
 } TensorFields;
 
-#define SPARE_TENSORS 128
-static PyTypeObject *tensor_type;
-static TensorFields *spare_tensors[SPARE_TENSORS];
-static int spare_count;
+static PyTypeObject *slab_tensor_type; /* Tensor itself, if it fits the slab */
 
 static inline PyObject *allocate_tensor(PyTypeObject *type, PyObject *array) {
-    TensorFields *tensor;
-    int recycled = spare_count && type == tensor_type;
-    if (recycled) {
-        tensor = spare_tensors[--spare_count];
-        PyObject_Init((PyObject *)tensor, type);
-        tensor->output_nr = tensor->epoch = tensor->flags = 0;
-    } else {
-        if (!(tensor = (TensorFields *)type->tp_alloc(type, 0))) return NULL;
-        for (int i = INNER_FIELD; i < REFERENCES; i++) tensor->references[i] = Py_NewRef(Py_None);
-    }
+    int in_slab = type == slab_tensor_type;
+    PyObject *self = in_slab ? pag_allocate_tracked(type, sizeof(TensorFields)) : type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    TensorFields *tensor = (TensorFields *)self;
     tensor->references[ARRAY_FIELD] = Py_NewRef(array);
-    if (recycled) PyObject_GC_Track(tensor);
-    return (PyObject *)tensor;
-}
-
-static inline void reset_references(TensorFields *tensor, int first) {
-    pag_drop_references(tensor->references + first, REFERENCES - first);
-    pag_replace(&tensor->attributes, NULL);
+    UNROLL(8) for (int i = INNER_FIELD; i < REFERENCES; i++) tensor->references[i] = Py_None;
+    pag_count_nones(REFERENCES - INNER_FIELD);
+    tensor->attributes = tensor->weak_references = NULL;
+    tensor->output_nr = tensor->epoch = tensor->flags = 0;
+    if ((tensor->in_slab = in_slab)) {
+        Py_INCREF(type); /* an instance of a heap type owns a reference to it */
+        PyObject_GC_Track(self);
+    }
+    return self;
 }
 
 static void free_tensor(PyObject *self) {
     TensorFields *tensor = (TensorFields *)self;
     PyTypeObject *type = Py_TYPE(self);
+    int nones = 0;
     PyObject_GC_UnTrack(self);
     if (tensor->weak_references) PyObject_ClearWeakRefs(self);
-    reset_references(tensor, INNER_FIELD);
-    Py_CLEAR(tensor->references[ARRAY_FIELD]);
-    if (PAG_RECYCLE && type == tensor_type && spare_count < SPARE_TENSORS) {
-        spare_tensors[spare_count++] = tensor; /* it keeps its references to None */
-    } else {
-        for (int i = INNER_FIELD; i < REFERENCES; i++) Py_DECREF(Py_None);
-        type->tp_free(self);
-    }
-    Py_DECREF(type); /* an instance of a heap type owns a reference to it */
+    UNROLL(8) for (int i = INNER_FIELD; i < REFERENCES; i++) pag_let_go(tensor->references[i], &nones);
+    if (tensor->attributes) pag_let_go(tensor->attributes, &nones);
+    Py_DECREF(tensor->references[ARRAY_FIELD]);
+    pag_count_nones(nones);
+    if (tensor->in_slab) pag_free_tracked(self);
+    else type->tp_free(self);
+    Py_DECREF(type);
 }
 
 static int traverse_tensor(PyObject *self, visitproc visit, void *arg) {
@@ -65,14 +58,16 @@ static int traverse_tensor(PyObject *self, visitproc visit, void *arg) {
 
 /* The array, the inner tensor and the level close no cycle, so a cleared tensor keeps its values. */
 static int clear_tensor(PyObject *self) {
-    reset_references((TensorFields *)self, NODE_FIELD);
-    ((TensorFields *)self)->output_nr = 0;
+    TensorFields *tensor = (TensorFields *)self;
+    pag_drop_references(tensor->references + NODE_FIELD, REFERENCES - NODE_FIELD);
+    pag_replace(&tensor->attributes, NULL);
+    tensor->output_nr = 0;
     return 0;
 }
 
 static void install_life_cycle(PyObject *type) {
-    tensor_type = (PyTypeObject *)type;
     pag_set_public_name(type, "pyautograd.Tensor"); /* as error messages show it */
-    pag_set_life_cycle(tensor_type, free_tensor, traverse_tensor, clear_tensor,
+    pag_set_life_cycle(PAG_TYPE(type), free_tensor, traverse_tensor, clear_tensor,
                        offsetof(TensorFields, attributes), offsetof(TensorFields, weak_references));
+    if (pag_fits_slab(PAG_TYPE(type))) slab_tensor_type = PAG_TYPE(type);
 }

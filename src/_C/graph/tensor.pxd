@@ -39,6 +39,7 @@ cdef class Tensor:
     cdef int output_nr
     cdef unsigned int epoch  # counts rewrites of a base's history; a view has the last it saw
     cdef unsigned int flags
+    cdef bint in_slab       # its class cannot say, since `__class__` may be assigned
 
 
 # A tangent. Those of a `dual_level` form a ring, so that leaving the level can drop them all.

@@ -7,6 +7,9 @@ from cpython.object cimport PyObject, PyTypeObject
 from pyautograd._C.graph.state cimport Level
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.cpython cimport allow_attributes, instance_size, seal
+from pyautograd._C.memory.objects cimport join_slab
+
+from pyautograd._C.memory.array import SLAB
 
 
 cdef extern from "pyautograd/_C/graph/tensor.h":
@@ -69,6 +72,7 @@ def open_handles(value):
 
 
 assert instance_size(Tensor) == sizeof(TensorFields)
+join_slab(SLAB)
 install_life_cycle(Tensor)
 allow_attributes(Tensor)
 setattr(Tensor, "__module__", "pyautograd")

@@ -7,24 +7,29 @@ from libc.stdint cimport uint64_t
 
 from pyautograd._C.memory.cpython cimport instance_size, seal
 from pyautograd._C.memory.layout cimport Layout, layout_on, refuse_meta
+from pyautograd._C.memory.objects cimport (
+    SLAB_LARGEST, init_object, set_deallocator, slab_allocate, slab_free,
+)
 
 
 cdef extern from "pyautograd/_C/memory/blocks.h":
     void* allocate_block(size_t nbytes)
     void free_block(void* data, size_t nbytes)
 
-cdef extern from "Python.h":
-    void* PyObject_Malloc(size_t nbytes)
-    object PyObject_Init(void* memory, PyTypeObject* cls)
+cdef extern from "pyautograd/_C/memory/slab.h":
+    ctypedef struct Slab:
+        size_t blocks, arenas, idle_arenas
+    Slab* slab
+    object slab_create()
 
 cdef extern from *:
     # CPython's own part is twice as large in a free-threaded build.
     const Py_ssize_t HEADER_BYTES "((Py_ssize_t)sizeof(PyObject) + 48)"
 
 cdef enum:
-    INLINE_BYTES = 448  # with the header, the most that CPython's small-object allocator serves
     COPY_SLOTS = 256
 
+SLAB = slab_create()
 cdef uint64_t last_stamp = 0
 cdef PyObject* shared_copies[COPY_SLOTS]
 
@@ -34,11 +39,21 @@ cdef PyObject* shared_copies[COPY_SLOTS]
 cdef class Array:
     """Elements in memory, with no history."""
 
-    def __dealloc__(self):
-        if self.flags & OWNS_BLOCK:
-            free_block(self.data, self.layout.high)
-        if self.flags & (HAS_ORIGINAL | SHARED_COPY | EXPORTED):
-            release_snapshot_state(<PyObject*>self)
+
+cdef void free_array(PyObject* array) noexcept:
+    if (<Array>array).flags & (OWNS_BLOCK | HAS_ORIGINAL | SHARED_COPY | EXPORTED):
+        if (<Array>array).flags & OWNS_BLOCK:
+            free_block((<Array>array).data, (<Array>array).layout.high)
+        release_snapshot_state(array)
+    cdef PyObject* owner = <PyObject*>(<Array>array).owner
+    Py_XDECREF(<PyObject*>(<Array>array).layout)
+    slab_free(array)
+    Py_XDECREF(owner)
+
+
+def slab_usage():
+    """The blocks in use in the slab, its arenas, and the idle ones. See Note [The slab]."""
+    return slab.blocks, slab.arenas, slab.idle_arenas
 
 
 cdef void release_snapshot_state(PyObject* array) noexcept:
@@ -58,32 +73,38 @@ cdef PyObject** shared_copy_slot(char* address) noexcept:
 
 
 seal(Array)
+set_deallocator(Array, <void*>free_array)
 assert instance_size(Array) <= HEADER_BYTES
+
+
+cdef extern from *:
+    # Turns an owned pointer into an object without counting it again.
+    Array as_owned_array "(void *)"(PyObject* array)
 
 
 cdef inline Array new_header(Layout layout, object owner, unsigned int flags, size_t inline_bytes):
     """Allocate by hand, so that small data shares the header's allocation."""
     global last_stamp
-    cdef void* memory = PyObject_Malloc(HEADER_BYTES + inline_bytes)
+    cdef void* memory = slab_allocate(HEADER_BYTES + inline_bytes)
     if memory == NULL:
         raise MemoryError()
-    cdef Array array = <Array>PyObject_Init(memory, <PyTypeObject*>Array)
-    cdef PyObject** references = <PyObject**>(&array.data + 1)
+    cdef PyObject* array = init_object(memory, <PyTypeObject*>Array)
+    cdef PyObject** references = <PyObject**>(&(<Array>array).data + 1)
     Py_INCREF(layout)
     Py_INCREF(owner)
     references[0], references[1] = <PyObject*>layout, <PyObject*>owner
-    array.data = <char*>memory + HEADER_BYTES
-    array.flags, array.exports = flags, 0
+    (<Array>array).data = <char*>memory + HEADER_BYTES
+    (<Array>array).flags, (<Array>array).exports = flags, 0
     last_stamp += 1ULL << 32
-    array.stamp = last_stamp
-    return array
+    (<Array>array).stamp = last_stamp
+    return as_owned_array(array)
 
 
 cdef Array new_array(Layout dense):
     """Uninitialised memory for a layout that has no gaps and no negative strides."""
     if dense.is_meta:
         refuse_meta()
-    if dense.high <= INLINE_BYTES:
+    if dense.high <= SLAB_LARGEST - HEADER_BYTES:
         return new_header(dense, None, OWNS_DATA | COUNTS, dense.high)
     cdef Array array = new_header(dense, None, OWNS_DATA | COUNTS, 0)
     array.data = <char*>allocate_block(dense.high)

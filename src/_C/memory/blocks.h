@@ -2,7 +2,7 @@
  * usually wants one of the same size and fresh pages cost a fault each. Call with the GIL held. */
 #include <stdlib.h>
 #include <string.h>
-#include "pyautograd/_C/memory/cpython.h"
+#include "pyautograd/_C/memory/slab.h"
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
@@ -46,11 +46,14 @@ static void *allocate_block(size_t bytes) {
     if (bytes >= SMALLEST_CACHED) {
         for (int i = cached_count - 1; i >= 0; i--)
             if (cached[i].bytes == bytes) return uncache(i);
-        release_cached(bytes); /* so that the cache does not raise the peak */
+        release_cached(bytes); /* so that neither the cache nor the slab raises the peak */
+        size_t arenas = bytes / (SLAB_ARENA_PAGES * SLAB_PAGE);
+        slab_trim(slab->idle_arenas > arenas ? slab->idle_arenas - arenas : 0);
     }
     void *data = system_allocate(bytes);
     if (data) return data;
     release_cached(cached_bytes);
+    slab_trim(0);
     return system_allocate(bytes);
 }
 

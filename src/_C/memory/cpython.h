@@ -1,5 +1,5 @@
-/* Everything that relies on how CPython lays out types and objects: slots, the collector's header
- * and reference counts. Porting to a new CPython starts here. Call all of it with the GIL held. */
+/* This file and objects.h have everything that relies on how CPython lays out types and objects.
+ * Porting to a new CPython starts here. Call all of it with the GIL held. */
 #ifndef PYAUTOGRAD_CPYTHON_H
 #define PYAUTOGRAD_CPYTHON_H
 #include <Python.h>
@@ -104,67 +104,6 @@ static inline void pag_copy_number_slots(PyObject *donor, PyObject *cls) {
 static inline void pag_adopt_subclass(PyObject *instance, PyObject *cls) {
     PAG_TYPE(cls)->tp_free = Py_TYPE(instance)->tp_free; /* it must undo the same tp_alloc */
     Py_SET_TYPE(instance, PAG_TYPE(Py_NewRef(cls)));
-}
-
-/* ---- The collector ----
- *
- * Note [Sparse counting]
- * CPython collects when allocations of tracked objects outnumber their deallocations by a few
- * hundred, and as survivors pile up it traverses the whole heap again and again. Nearly all nodes
- * survive until their graph is freed in one go, so those collections find nothing. Nodes are
- * therefore tracked like anything else, but COUNTED_EVERY of them count as one object, both when
- * they come and when they go. Were more to count on leaving, they would cancel the count of
- * everybody else's garbage, and no collection would ever start. */
-
-#define PAG_COUNTED_EVERY 64
-#define PAG_COLLECTOR_HEADER (2 * sizeof(void *))
-
-static size_t pag_sparse_objects; /* alive, of the types that this module defines */
-
-static PyObject *pag_allocate_sparsely(PyTypeObject *type, Py_ssize_t items) {
-    if (++pag_sparse_objects % PAG_COUNTED_EVERY == 0) return PyType_GenericAlloc(type, items);
-    char *memory = (char *)PyObject_Malloc(PAG_COLLECTOR_HEADER + type->tp_basicsize);
-    if (!memory) return PyErr_NoMemory();
-    memset(memory, 0, PAG_COLLECTOR_HEADER + type->tp_basicsize);
-    PyObject *object = PyObject_Init((PyObject *)(memory + PAG_COLLECTOR_HEADER), type);
-    PyObject_GC_Track(object);
-    return object;
-}
-
-/* Both ways of allocating give the same block, so either way of freeing fits any object. */
-static void pag_free_sparsely(void *object) {
-    if (pag_sparse_objects-- % PAG_COUNTED_EVERY == 0) {
-        PyObject_GC_Del(object);
-        return;
-    }
-    PyObject_GC_UnTrack(object);
-    PyObject_Free((char *)object - PAG_COLLECTOR_HEADER);
-}
-
-/* The header is private to CPython, but sys.getsizeof adds its size to that of a tracked object. */
-static inline int pag_has_known_header(void) {
-#if PY_VERSION_HEX < 0x030F0000 && !defined(Py_GIL_DISABLED)
-    PyObject *size = PyObject_CallFunction(PySys_GetObject("getsizeof"), "N", PyList_New(0));
-    int known = size && PyLong_AsSize_t(size) == PAG_COLLECTOR_HEADER + sizeof(PyListObject);
-    Py_XDECREF(size);
-    PyErr_Clear();
-    return known;
-#else
-    return 0;
-#endif
-}
-
-static inline void pag_count_sparsely(PyObject *cls, void *traverse) {
-    if (traverse) PAG_TYPE(cls)->tp_traverse = (traverseproc)traverse;
-    if (!pag_has_known_header()) return;
-    PAG_TYPE(cls)->tp_alloc = pag_allocate_sparsely;
-    PAG_TYPE(cls)->tp_free = pag_free_sparsely;
-}
-
-static inline int pag_visit_tracked(PyObject **fields, int count, visitproc visit, void *arg) {
-    for (int i = 0; i < count; i++)
-        if (fields[i] && PyType_IS_GC(Py_TYPE(fields[i]))) Py_VISIT(fields[i]);
-    return 0;
 }
 
 /* ---- Reference counts ----

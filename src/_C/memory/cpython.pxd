@@ -1,4 +1,4 @@
-from cpython.object cimport PyObject, visitproc
+from cpython.object cimport PyObject
 
 
 cdef extern from "pyautograd/_C/memory/cpython.h":
@@ -25,10 +25,6 @@ cdef extern from "pyautograd/_C/memory/cpython.h":
     PyObject** dict_field "pag_dict_field"(PyObject* instance)
     PyObject* weak_list "pag_weak_list"(PyObject* instance)
     void adopt_subclass "pag_adopt_subclass"(object instance, object cls)
-
-    # See Note [Sparse counting].
-    void count_sparsely "pag_count_sparsely"(object cls, void* traverse)
-    int visit_tracked "pag_visit_tracked"(PyObject** fields, int count, visitproc visit, void* arg)
 
     Py_ssize_t reference_count "Py_REFCNT"(PyObject* instance)
     # Set `count` reference fields to None. See Note [Deferred frees].
