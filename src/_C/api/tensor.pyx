@@ -501,8 +501,10 @@ cdef int set_hooks(Tensor tensor, object hooks) except -1:
     cdef NodeExtras of_node
     if tensor.node is not None:
         of_node = node_extras(tensor.node)
-        pairs = [pair for pair in of_node.tensor_hooks or () if pair[1] is not extras.hooks]
-        of_node.tensor_hooks = pairs if hooks is None else [*pairs, (tensor.output_nr, hooks)]
+        pairs = [] if hooks is None else [(tensor.output_nr, hooks)]
+        if of_node.tensor_hooks is not None:
+            pairs = [pair for pair in of_node.tensor_hooks if pair[1] is not extras.hooks] + pairs
+        of_node.tensor_hooks = pairs
     extras.hooks = hooks
     return 0
 

@@ -6,9 +6,9 @@ from pyautograd._C.dispatch.op cimport (
     CONSTANT, FIRST, OTHERS, RESULT, SECOND, VIEW, Op, OpNode, hold_operands, new_op_node,
 )
 from pyautograd._C.graph.history cimport (
-    announce, connect, gradient_node, link_view, requires_grad, start_history,
+    accumulator_of, announce, connect, gradient_node, link_view, requires_grad, start_history,
 )
-from pyautograd._C.graph.node cimport add_edge, edge_at
+from pyautograd._C.graph.node cimport Node, add_edge, edge_at
 from pyautograd._C.graph.saved cimport (
     is_constant_below, keep_saves, mark_saved, memory_flags, save_tensor, saved_array, snapshot,
 )
@@ -52,6 +52,23 @@ cdef inline object hold(ThreadState state, OpNode node, int slot, Array array):
     return array
 
 
+cdef inline bint link(OpNode node, int index, Tensor operand) except -1:
+    """`connect`, for the first or second edge of a new node."""
+    node.edge_count += 1
+    if not requires_grad(operand):
+        return False
+    cdef Node target = operand.node
+    if target is None:
+        target = accumulator_of(operand)
+    if index == 0:
+        node.edge0 = target
+    else:
+        node.edge1 = target
+    node.numbers[index] = operand.output_nr
+    node.depth = max(node.depth, target.depth + 1)
+    return True
+
+
 cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
     cdef ThreadState state = current()
     cdef Array left = first.array, right = None
@@ -76,9 +93,9 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
         return result
 
     cdef OpNode node = new_op_node(op, params, result.array.layout)
-    cdef unsigned int saves = op.saves[0] if connect(node, first) else 0
+    cdef unsigned int saves = op.saves[0] if link(node, 0, first) else 0
     if second is not None:
-        if connect(node, second):
+        if link(node, 1, second):
             saves |= op.saves[1]
         node.second = hold(state, node, 1, right) if saves & SECOND else right.layout
     node.first = hold(state, node, 0, left) if saves & FIRST else left.layout

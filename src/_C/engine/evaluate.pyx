@@ -150,7 +150,10 @@ cdef tuple run_arrival_hooks(ThreadState state, Node node, tuple grads):
             grads = (run_tensor_hooks(tensor.extras.hooks, grads[0]),)
     if extras is None:
         return grads
-    if extras.tensor_hooks is not None:
+    if extras.tensor_hooks is not None and len(extras.tensor_hooks) == 1:
+        number, hooks = <tuple>extras.tensor_hooks[0]
+        grads = with_item(grads, number, run_tensor_hooks(hooks, grads[number]))
+    elif extras.tensor_hooks is not None:
         for number, hooks in extras.tensor_hooks[:]:
             grads = with_item(grads, number, run_tensor_hooks(hooks, grads[number]))
     if extras.retained is not None:

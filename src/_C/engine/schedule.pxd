@@ -34,7 +34,6 @@ cdef class Schedule:
     cdef Ready* heap
     cdef int ready_count
 
-    cdef int index_of(self, object node) noexcept
     cdef void push(self, int index) noexcept
     cdef int pop(self) noexcept
 

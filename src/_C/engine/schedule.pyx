@@ -1,6 +1,8 @@
+# cython: boundscheck=False, wraparound=False
 """Which nodes a backward pass needs, and which runs next: of those that are ready, the latest."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject
 
@@ -16,13 +18,8 @@ cdef class Schedule:
         PyMem_Free(self.targets)
         PyMem_Free(self.heap)
 
-    cdef int index_of(self, object node) noexcept:
-        """Valid only while planning, since another pass may then reuse the node's slot."""
-        cdef int slot = (<Node>node).slot
-        return slot if slot < len(self.nodes) and self.nodes[slot] is node else -1
-
     cdef void push(self, int index) noexcept:
-        cdef Ready item = Ready((<Node>self.nodes[index]).sequence_nr, index)
+        cdef Ready item = Ready((<Node>PyList_GET_ITEM(self.nodes, index)).sequence_nr, index)
         cdef int place = self.ready_count, parent
         self.ready_count += 1
         while place > 0:
@@ -65,8 +62,16 @@ cdef inline int reserve(
     return 0
 
 
+cdef inline int index_of(Schedule schedule, PyObject* node) noexcept:
+    """Valid only while planning, since another pass may then reuse the node's slot."""
+    cdef int slot = (<Node>node).slot
+    if slot < PyList_GET_SIZE(schedule.nodes) and PyList_GET_ITEM(schedule.nodes, slot) == node:
+        return slot
+    return -1
+
+
 cdef inline int visit(Schedule schedule, PyObject* node) except -1:
-    cdef int index = schedule.index_of(<object>node)
+    cdef int index = index_of(schedule, node)
     if index < 0:
         index = (<Node>node).slot = len(schedule.nodes)
         schedule.nodes.append(<object>node)
@@ -150,7 +155,7 @@ cdef Schedule plan(list roots, list inputs, bint accumulate, list indices):
         for index in range(len(schedule.nodes)):
             schedule.entries[index].role = 0
         for edge in inputs:
-            index = schedule.index_of(edge[0])
+            index = index_of(schedule, <PyObject*>edge[0])
             indices.append(index)
             if index >= 0:
                 schedule.entries[index].role |= (

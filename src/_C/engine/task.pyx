@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF
@@ -28,9 +29,9 @@ from pyautograd._C.graph.state cimport (
 from pyautograd._C.graph.tensor cimport Tensor, is_private, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, fill_zero
 from pyautograd._C.kernels.elementwise cimport Elementwise, add_into
-from pyautograd._C.kernels.iterate cimport ANY_ORDER
+from pyautograd._C.kernels.iterate cimport ANY_ORDER, LARGE, Loop
 from pyautograd._C.memory.array cimport Array, counter_of, new_array
-from pyautograd._C.memory.dtypes cimport dtype_of, is_complex
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, dtype_of, is_complex
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape, same_type
 
 from pyautograd._C.graph.edge import GradientEdge
@@ -345,18 +346,37 @@ cdef int plant_seeds(GraphTask task, ThreadState state) except -1:
     return 0
 
 
-cdef int add(ThreadState state, PyObject** buffer, Tensor grad) except -1:
-    if buffer[0] == NULL:
-        store(buffer, grad)
-    elif not (
+cdef inline int add_to_private(Array total, Array addend) except -1:
+    cdef int code = total.layout.dtype_code
+    cdef Py_ssize_t size = total.layout.size
+    cdef char* data[3]
+    cdef Py_ssize_t steps[3]
+    if addend.layout is not total.layout or size >= LARGE or code != FLOAT64 and code != FLOAT32:
+        return add_into(total, addend, ANY_ORDER)
+    data[0], data[1], data[2] = total.data, addend.data, total.data
+    steps[0] = steps[1] = steps[2] = total.layout.itemsize
+    cdef Loop* loop = &ADD.loops[code]
+    loop.function(data, &size, steps, loop.data)
+    return 0
+
+
+cdef inline int add(ThreadState state, PyObject** buffer, Tensor grad) except -1:
+    if buffer[0] != NULL:
+        return add_another(state, buffer, grad)
+    store(buffer, grad)
+    return 0
+
+
+cdef int add_another(ThreadState state, PyObject** buffer, Tensor grad) except -1:
+    if not (
         is_quiet(state) and is_plain(grad) and is_plain(<Tensor>buffer[0])
         and same_type(grad.array.layout, (<Tensor>buffer[0]).array.layout)
     ):
         store(buffer, <Tensor?>(<object>buffer[0] + grad))
     elif is_private(buffer[0]):
-        add_into((<Tensor>buffer[0]).array, grad.array, ANY_ORDER)
+        add_to_private((<Tensor>buffer[0]).array, grad.array)
     elif is_private(<PyObject*>grad):
-        add_into(grad.array, (<Tensor>buffer[0]).array, ANY_ORDER)
+        add_to_private(grad.array, (<Tensor>buffer[0]).array)
         store(buffer, grad)
     else:
         store(buffer, new_tensor(
@@ -425,8 +445,13 @@ cdef bint scatter(GraphTask task, OpNode node, Tensor grad, int target, Layout l
     return total is not None
 
 
+cdef inline bint takes_terms(PyObject* total, Layout layout) noexcept:
+    """Whether a rule may add its result straight into this buffer."""
+    return total != NULL and (<Tensor>total).array.layout is layout and is_private(total)
+
+
 cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int index) except -1:
-    """The fast path, for a built-in node without hooks whose one gradient is plain."""
+    """The fast path, for a built-in node without node hooks whose one gradient is plain."""
     cdef Schedule schedule = task.schedule
     cdef int* targets = schedule.targets + schedule.entries[index].first_edge
     cdef Tensor grad = take(buffer_of(task, index, 0)), pulled
@@ -443,7 +468,12 @@ cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int i
         number = number_at(node, edge)
         buffer = buffer_of(task, targets[edge], number)
         layout = output_layout(<Node>edge_at(node, edge), number)
-        if edge or not (op.traits & SCATTERS and scatter(task, node, grad, targets[0], layout)):
+        if edge == 0 and op.traits & SCATTERS and scatter(task, node, grad, targets[0], layout):
+            pass
+        elif not (
+            takes_terms(buffer[0], layout)
+            and op.add_vjp_fast(node, grad.array, edge, (<Tensor>buffer[0]).array)
+        ):
             pulled = op.vjp_fast(node, grad, edge, edge == last and is_private(<PyObject*>grad))
             if edge == last:
                 grad = None
@@ -455,6 +485,40 @@ cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int i
         arrive(schedule, targets[edge])
     if not task.keep_graph:
         node.release()
+    return 0
+
+
+cdef inline Tensor fitted(OpNode node, int edge, Tensor grad):
+    if grad is None or same_type(
+        grad.array.layout, output_layout(<Node>edge_at(node, edge), number_at(node, edge))
+    ):
+        return grad
+    return validate_grad(node, edge, grad)
+
+
+cdef int evaluate_recording(GraphTask task, ThreadState state, OpNode node, int index) except -1:
+    """`evaluate_in_general` without its tuples, for a node with no hooks and one or two edges."""
+    cdef int* targets = task.schedule.targets + task.schedule.entries[index].first_edge
+    cdef PyObject** buffer = buffer_of(task, index, 0)
+    cdef bint has_second = node.edge_count == 2 and targets[1] >= 0
+    if task.owned:
+        task.owned.pop(buffer - task.buffers, None)
+    cdef Tensor grad = take(buffer)
+    cdef Tensor first = node.op.vjp(node, grad, 0) if targets[0] >= 0 else None
+    cdef Tensor second = node.op.vjp(node, grad, 1) if has_second else None
+    first = fitted(node, 0, first)
+    second = fitted(node, 1, second)
+    state.grad_enabled = task.create_graph
+    if not task.keep_graph:
+        node.release()
+    if first is not None:
+        add(state, buffer_of(task, targets[0], node.numbers[0]), first)
+    if targets[0] >= 0:
+        arrive(task.schedule, targets[0])
+    if second is not None:
+        add(state, buffer_of(task, targets[1], node.numbers[1]), second)
+    if has_second:
+        arrive(task.schedule, targets[1])
     return 0
 
 
@@ -601,38 +665,44 @@ cdef inline bint is_bare_leaf(Node node) noexcept:
     return leaf.extras is None or leaf.extras.hooks is None
 
 
+cdef inline bint fits(PyObject* grad, Node node) noexcept:
+    """Whether this is a gradient of the type of the node's only output."""
+    return grad != NULL and type(node.layouts) is Layout and (
+        same_type((<Tensor>grad).array.layout, <Layout>node.layouts)
+    )
+
+
+cdef inline bint has_rule_per_edge(Node node) noexcept:
+    return isinstance(node, OpNode) and not (<OpNode>node).op.traits & JOINT
+
+
 cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1:
     """Run one node, and return roughly how many elements of gradient it took."""
-    cdef Node node = <Node>task.schedule.nodes[index]
+    cdef Node node = <Node>PyList_GET_ITEM(task.schedule.nodes, index)
     cdef PyObject** buffer = buffer_of(task, index, 0)
     cdef Py_ssize_t size = 0 if buffer[0] == NULL else (<Tensor>buffer[0]).array.layout.size
     cdef Tensor grad
     state.node = node
-    if (
-        node.extras is None and task.schedule.entries[index].role == RUNS and is_quiet(state)
-        and buffer[0] != NULL and type(node.layouts) is Layout and is_plain(<Tensor>buffer[0])
-        and same_type((<Tensor>buffer[0]).array.layout, <Layout>node.layouts)
-    ):
-        if task.owned:
-            task.owned.pop(buffer - task.buffers, None)
-        if isinstance(node, OpNode) and not (<OpNode>node).op.traits & JOINT:
-            evaluate_operator(task, state, <OpNode>node, index)
-            return size
-        if is_bare_leaf(node):
-            grad = take(buffer)
-            accumulate_leaf(
-                state, (<AccumulateGrad>node).variable, grad, is_private(<PyObject*>grad)
-            )
-            state.grad_enabled = task.create_graph
-            return size
-    if (
-        node.extras is None and task.schedule.entries[index].role == RUNS
-        and not state.modes & OBSERVED and buffer[0] != NULL and isinstance(node, OpNode)
-        and type(node.layouts) is Layout
-        and same_type((<Tensor>buffer[0]).array.layout, <Layout>node.layouts)
-        and evaluate_part(task, state, <OpNode>node, index)
-    ):
-        return size
+    if node.extras is None and task.schedule.entries[index].role == RUNS and fits(buffer[0], node):
+        if is_quiet(state) and is_plain(<Tensor>buffer[0]):
+            if task.owned is not None:
+                task.owned.pop(buffer - task.buffers, None)
+            if has_rule_per_edge(node):
+                evaluate_operator(task, state, <OpNode>node, index)
+                return size
+            if is_bare_leaf(node):
+                grad = take(buffer)
+                accumulate_leaf(
+                    state, (<AccumulateGrad>node).variable, grad, is_private(<PyObject*>grad)
+                )
+                state.grad_enabled = task.create_graph
+                return size
+        if not state.modes & OBSERVED and isinstance(node, OpNode):
+            if evaluate_part(task, state, <OpNode>node, index):
+                return size
+            if state.modes == 0 and has_rule_per_edge(node) and 0 < node.edge_count <= 2:
+                evaluate_recording(task, state, <OpNode>node, index)
+                return size + 3 * NODE_WORK
     evaluate_in_general(task, state, node, index)
     # The user's code may take any time, so let fewer such nodes into a batch.
     return size + 16 * NODE_WORK
@@ -687,6 +757,14 @@ cdef int evaluate_in_general(GraphTask task, ThreadState state, Node node, int i
             task.captured[position] = grads[number]
     if not entry.role & RUNS:
         return 0
+    if (
+        node.extras is not None and node.extras.pre_hooks is None and node.extras.post_hooks is None
+        and count == 1 and is_quiet(state) and node.layouts is not None and has_rule_per_edge(node)
+        and grads[0] is not None and is_plain(<Tensor>grads[0])
+    ):
+        store(buffer, <Tensor>grads[0])
+        grads = None
+        return evaluate_operator(task, state, <OpNode>node, index)
     results = run_node(state, node, grads, needed_edges(targets, node.edge_count))
     grads = None
     state.grad_enabled = task.create_graph  # a hook or a Function may have changed it

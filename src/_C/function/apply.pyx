@@ -1,6 +1,8 @@
 """Applying a Function: run its forward, then give its outputs their history and tangents."""
 
+cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.object cimport PyObject
 from cpython.type cimport PyType_IsSubtype
 
 from functools import partial
@@ -32,7 +34,7 @@ from pyautograd._C.graph.tensor cimport (
 )
 from pyautograd._C.kernels.copy cimport number_array, zero_array
 from pyautograd._C.memory.array cimport BORROWED, KEEPS_SAVES, counter_of, version_of, view_array
-from pyautograd._C.memory.cpython cimport instantiate
+from pyautograd._C.memory.cpython cimport class_member, instantiate
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
 
@@ -225,15 +227,34 @@ cdef int push_tangents(
     return 0
 
 
+@cython.binding(True)
+def apply(cls, /, *args, **kwargs):
+    """Run `forward`, and record it if any tensor argument requires grad."""
+    if kwargs or len(args) < <Py_ssize_t>class_attribute(cls, "_pyautograd_complete_count"):
+        positional, keywords = cls._pyautograd_bind(args, kwargs)
+        return apply_bound(cls, positional, keywords)
+    return apply_bound(cls, args, None)
+
+
 def apply_function(cls, tuple args not None, tuple keywords=None):
     """Apply a Function written in Python. `keywords` name the last of `args`."""
+    return apply_bound(cls, args, keywords)
+
+
+cdef inline object class_attribute(object cls, str name):
+    """`getattr(cls, name)` for a value that is not a descriptor, at a third of the cost."""
+    cdef PyObject* member = class_member(cls, name) if isinstance(cls, type) else NULL
+    return getattr(cls, name) if member == NULL else <object>member
+
+
+cdef object apply_bound(object cls, tuple args, tuple keywords):
     cdef ThreadState state = current()
     for arg in args:
         if is_handle(arg):
             return callbacks.apply_to_arrays(cls, args, keywords)
     if state.level is not None:
         return callbacks.apply_under(state.level, cls, args, keywords)
-    ctx_type = cls._backward_cls
+    ctx_type = class_attribute(cls, "_backward_cls")
     if not (isinstance(ctx_type, type) and PyType_IsSubtype(<type>ctx_type, _FunctionBase)):
         raise TypeError(f"the _backward_cls of {cls!r} is not a ctx class")
     cdef _FunctionBase ctx = <_FunctionBase?>instantiate(ctx_type)
@@ -319,7 +340,7 @@ cdef bint connect_inputs(ThreadState state, PyNode ctx, tuple args) except -1:
             warn(
                 f"argument {position} of {ctx.function_name()}.apply is a {type(arg).__name__} "
                 "that holds a tensor that requires grad, which will get no gradient; pass each "
-                "such tensor as an argument of its own", UserWarning, 2,
+                "such tensor as an argument of its own", UserWarning,
             )
     ctx.kinds, ctx.level = kinds, state.level
     ctx.sequence_nr = next_sequence_nr()
@@ -410,7 +431,7 @@ cdef int check_dirty(
         if not among(tensor, outputs):
             raise RuntimeError(f"{where} was not returned; every dirty tensor must be an output")
         if not among(tensor, args):
-            warn(f"{where} is not an input; only inputs should be marked dirty", UserWarning, 2)
+            warn(f"{where} is not an input; only inputs should be marked dirty", UserWarning)
         if not recorded:
             continue
         if tensor.level is not state.level:

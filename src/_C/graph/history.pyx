@@ -65,14 +65,18 @@ cdef inline Node live_accumulator(TensorExtras extras):
 
 
 cdef Node accumulator_of(Tensor leaf):
+    if leaf.extras is not None and leaf.extras.accumulator is not None:
+        if (<WeakLink>leaf.extras.accumulator).node != NULL:
+            return <Node>(<WeakLink>leaf.extras.accumulator).node
+    return new_accumulator(leaf)
+
+
+cdef Node new_accumulator(Tensor leaf):
     cdef TensorExtras extras = tensor_extras(leaf)
-    cdef Node found = live_accumulator(extras)
-    if found is not None:
-        return found
     cdef AccumulateGrad node = AccumulateGrad.__new__(AccumulateGrad)
     node.variable, node.layouts = leaf, leaf.array.layout
     node.sequence_nr = 0xFFFFFFFFFFFFFFFFULL  # runs as soon as it is ready, to free its gradient
-    found = live_accumulator(extras)  # allocating may have let another thread in
+    cdef Node found = live_accumulator(extras)  # allocating may have let another thread in
     if found is not None:
         return found
     if extras.accumulator is None:

@@ -1,9 +1,9 @@
 """Collections of hooks, and the checks on what hooks return."""
 
 cimport cython
-
-from itertools import count
-from weakref import ref
+from cpython.dict cimport PyDict_Next, PyDict_SetItem, PyDict_Size
+from cpython.object cimport PyObject
+from cpython.weakref cimport PyWeakref_NewRef
 
 from pyautograd._C.graph.tensor cimport Tensor, tensor_in
 from pyautograd._C.memory.dtypes cimport dtype_of
@@ -12,7 +12,7 @@ from pyautograd._C.memory.cpython cimport set_public_name
 
 from pyautograd._C.graph.observer import tell_access
 
-cdef object handle_ids = count()
+cdef unsigned long long handle_count = 0
 
 
 cdef class HookDict(dict):
@@ -27,8 +27,10 @@ cdef class RemovableHandle:
     cdef readonly object hooks_dict_ref
 
     def __cinit__(self, hooks_dict):
-        self.hooks_dict_ref = ref(hooks_dict)
-        self.id = next(handle_ids)
+        global handle_count
+        self.hooks_dict_ref = PyWeakref_NewRef(hooks_dict, None)
+        self.id = handle_count
+        handle_count += 1
 
     def remove(self):
         """Remove the hook, if it is still there."""
@@ -48,7 +50,10 @@ cdef object add_hook(object hooks, object hook):
     if not callable(hook):
         raise TypeError(f"a hook must be callable, but got {type(hook).__name__}")
     cdef RemovableHandle handle = RemovableHandle.__new__(RemovableHandle, hooks)
-    hooks[handle.id] = hook
+    if type(hooks) is HookDict:
+        PyDict_SetItem(hooks, handle.id, hook)
+    else:
+        hooks[handle.id] = hook
     return handle
 
 
@@ -90,13 +95,24 @@ cdef int check_replacement(object hook, Layout old, object new, Py_ssize_t posit
     )
 
 
+cdef inline Tensor after_hook(object hook, Layout layout, Tensor grad):
+    result = tensor_in(hook(grad))
+    if result is None:
+        return grad
+    check_replacement(hook, layout, result, -1)
+    return <Tensor>result
+
+
 cdef Tensor run_tensor_hooks(object hooks, Tensor grad):
     cdef Layout layout = None if grad is None else grad.array.layout
+    cdef Py_ssize_t position = 0
+    cdef PyObject* only
+    if type(hooks) is HookDict and PyDict_Size(hooks) == 1:
+        PyDict_Next(hooks, &position, NULL, &only)
+        hook = <object>only  # held, since it may remove itself
+        return after_hook(hook, layout, grad)
     for hook in snapshot(hooks):
-        result = tensor_in(hook(grad))
-        if result is not None:
-            check_replacement(hook, layout, result, -1)
-            grad = <Tensor>result
+        grad = after_hook(hook, layout, grad)
     return grad
 
 

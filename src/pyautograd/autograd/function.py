@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
-from pyautograd._C.function.apply import apply_function
+from pyautograd._C.function.apply import apply
 from pyautograd._C.function.pynode import FunctionDefaults, _FunctionBase
 from pyautograd.autograd.grad_mode import no_grad
 
@@ -67,12 +68,12 @@ def _has_setup_context(cls: Any) -> bool:
     return cls.setup_context is not FunctionDefaults.setup_context
 
 
-def _complete_count(cls: Any) -> float:
+def _complete_count(cls: Any) -> int:
     """How many positional arguments leave no default for `setup_context` to be told about."""
     code = getattr(inspect.unwrap(cls.forward), "__code__", None)
     if code is None or not _has_setup_context(cls):
         return 0
-    return float("inf") if code.co_kwonlyargcount else code.co_argcount
+    return sys.maxsize if code.co_kwonlyargcount else code.co_argcount
 
 
 def _bind(
@@ -102,7 +103,7 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
     """
 
     _backward_cls: ClassVar[type[BackwardCFunction]]
-    _pyautograd_complete_count: ClassVar[float]
+    _pyautograd_complete_count: ClassVar[int]
     generate_vmap_rule: ClassVar[bool] = False
     is_traceable: ClassVar[bool] = False
     clear_saved_tensors_on_access: ClassVar[bool] = False
@@ -133,12 +134,8 @@ class Function(FunctionDefaults, metaclass=FunctionMeta):
         """The class's identity, then any sizes that may vary within one compiled backward."""
         return (ctx._autograd_function_id,)
 
-    @classmethod
-    def apply(cls, /, *args: Any, **kwargs: Any) -> Any:
-        """Run `forward`, and record it if any tensor argument requires grad."""
-        if kwargs or len(args) < cls._pyautograd_complete_count:
-            return apply_function(cls, *_bind(cls, args, kwargs))
-        return apply_function(cls, args)
+    _pyautograd_bind: ClassVar[Any] = classmethod(_bind)
+    apply: ClassVar[Any] = classmethod(apply)
 
 
 class InplaceFunction(Function):

@@ -1,12 +1,16 @@
 """Operators that act on each element alone. One formula per operand gives both modes."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
 from pyautograd._C.dispatch.op cimport (
-    BROADCASTS, CONSTANT, FIRST, LINEAR, RESULT, SECOND, Op, OpNode,
+    BROADCASTS, CONSTANT, FIRST, LINEAR, RESULT, SECOND, Op, OpNode, plain_array,
 )
 from pyautograd._C.dispatch.operands cimport (
     as_operand, as_tensor_operand, common_code, number_tensor, pair_code,
@@ -18,12 +22,12 @@ from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as, read_ele
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, Elementwise, replace_nonfinite
 from pyautograd._C.kernels.indexing cimport where_array
 from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, Walk, add_operand, add_strided, run_walk, start_walk,
+    ANY_ORDER, Loop, Walk, add_operand, add_strided, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, UINT8, category, complex_code, default_float,
-    dtype_of, is_complex, is_inexact, real_code,
+    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, category, complex_code,
+    default_float, dtype_of, is_complex, is_inexact, itemsize_of, real_code,
 )
 from pyautograd._C.memory.layout cimport Layout, broadcast_layout, broadcasts_to
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
@@ -34,12 +38,23 @@ from pyautograd._C.ops.pointwise.precision import in_single
 from pyautograd._C.ops.views import view_as_complex, view_as_real
 
 
+cdef extern from "Python.h":
+    object PyObject_Vectorcall(object function, PyObject** args, size_t count, PyObject* keywords)
+
+cdef extern from "pyautograd/_C/ops/pointwise/small.h":
+    void gather_f32(const char* source, const int32_t* offsets, Py_ssize_t count, float* into)
+    void gather_f64(const char* source, const int32_t* offsets, Py_ssize_t count, double* into)
+
+include "small.pxi"
+
+
 cdef enum:  # Pointwise.codes
     REFUSED = -1
     AS_FLOAT = -2
     UNCHANGED = DTYPE_COUNT
 
 cdef Tensor ZERO = number_tensor(0)
+cdef Elementwise ADD_LOOPS = Elementwise("add")
 cdef dict READS = {"x": FIRST, "y": SECOND, "out": RESULT, "p": 0, "tail": FIRST_IF_SATURATED}
 
 
@@ -75,23 +90,63 @@ cdef Tensor tail_of(OpNode call, int code):
         return None
 
 
-cdef Tensor evaluate(Rule rule, OpNode call, Tensor vector):
+cdef object value_read(OpNode call, unsigned char read):
+    if read == 0:
+        return call.params
     cdef int code = output_layout(call, 0).dtype_code
-    cdef Tensor value
-    cdef list arguments = [vector]
-    cdef unsigned char read
-    for read in rule.reads:
-        if read == 0:
-            arguments.append(call.params)
-            continue
-        if read == FIRST_IF_SATURATED:
-            arguments.append(tail_of(call, code))
-            continue
-        value = call.result(0) if read == RESULT else call.input(read - 1)
-        # A number or an integer tensor would otherwise compute in the default dtype.
-        arguments.append(value if is_complex(value.array.layout.dtype_code) > is_complex(code)
-                         else cast(value, code))
-    return <Tensor?>rule.formula(*arguments)
+    if read == FIRST_IF_SATURATED:
+        return tail_of(call, code)
+    cdef Tensor value = call.result(0) if read == RESULT else call.input(read - 1)
+    cdef int given = value.array.layout.dtype_code
+    # A number or an integer tensor would otherwise compute in the default dtype.
+    return value if given == code or is_complex(given) > is_complex(code) else cast(value, code)
+
+
+cdef Tensor evaluate(Rule rule, OpNode call, Tensor vector):
+    cdef const unsigned char* reads = rule.reads
+    cdef Py_ssize_t count = len(rule.reads)
+    cdef PyObject* stack[4]
+    if count > 3:
+        return <Tensor?>rule.formula(vector, *[value_read(call, read) for read in rule.reads])
+    first = value_read(call, reads[0]) if count > 0 else None
+    second = value_read(call, reads[1]) if count > 1 else None
+    third = value_read(call, reads[2]) if count > 2 else None
+    stack[0], stack[1] = <PyObject*>vector, <PyObject*>first
+    stack[2], stack[3] = <PyObject*>second, <PyObject*>third
+    return <Tensor?>PyObject_Vectorcall(rule.formula, stack, count + 1, NULL)
+
+
+cdef inline PyObject* fused_operand(Pointwise op, Rule rule, OpNode call, Array grad) noexcept:
+    """The Array that the rule's fused loop reads, or None if it reads none; NULL if it cannot run."""
+    cdef int code = grad.layout.dtype_code
+    if rule.fused is None or code != FLOAT32 and code != FLOAT64 or (
+        op.saves[0] & FIRST_IF_SATURATED and type(call.first) is not Layout
+    ):
+        return NULL
+    cdef unsigned char read = PyBytes_AS_STRING(rule.reads)[0]
+    if PyBytes_GET_SIZE(rule.reads) == 0:
+        return <PyObject*>None
+    cdef PyObject* saved = plain_array(call, read)
+    if saved == NULL or (<Array>saved).flags & UNALIGNED:
+        return NULL
+    return NULL if is_complex((<Array>saved).layout.dtype_code) else saved
+
+
+cdef inline Array small_result(Pointwise op, Array first, Array second):
+    """The result for small real operands, or None."""
+    cdef Run run
+    cdef PyObject* layout = arrange(&run, first, second)
+    if layout == NULL:
+        return None
+    cdef int code = (<Layout>layout).dtype_code, result_code = op.loops.result_codes[code]
+    cdef Loop* loop = &op.loops.loops[code]
+    if op.codes[code] != code or loop.function == NULL or (second is None) != (op.arity == 1):
+        return None
+    cdef Array out = new_array(
+        <Layout>layout if result_code == code else dense_like(<Layout>layout, result_code)
+    )
+    finish_run(&run, loop, op.arity, out.data, out.layout.itemsize)
+    return out
 
 
 cdef class Pointwise(Op):
@@ -149,6 +204,9 @@ cdef class Pointwise(Op):
         return default_float() if code == AS_FLOAT else code
 
     cdef Array kernel(self, Array first, Array second, object params):
+        cdef Array out = small_result(self, first, second)
+        if out is not None:
+            return out
         cdef int code = self.compute_code(first, second)
         if code == UNCHANGED:
             return copy_as(first, first.layout.dtype_code)
@@ -173,23 +231,42 @@ cdef class Pointwise(Op):
         cdef Rule rule = self.second_rule if index else self.first_rule
         if rule.formula is None:
             return grad
-        cdef Array values = grad.array, saved = None
+        cdef Array values = grad.array
+        cdef PyObject* saved = fused_operand(self, rule, call, values)
+        if saved == NULL:
+            return self.vjp(call, grad, index)
         cdef int code = values.layout.dtype_code
-        if rule.fused is None or code != FLOAT32 and code != FLOAT64:
-            return self.vjp(call, grad, index)
-        if self.saves[0] & FIRST_IF_SATURATED and type(call.first) is not Layout:
-            return self.vjp(call, grad, index)
-        if len(rule.reads):
-            saved = call.plain(rule.reads[0])
-            if saved is None or saved.flags & UNALIGNED or is_complex(saved.layout.dtype_code):
-                return self.vjp(call, grad, index)
+        cdef Loop* loop = &rule.fused.loops[code]
+        cdef Run run
+        cdef PyObject* layout = arrange(&run, values, <Array>saved)
+        if layout != NULL and (<Layout>layout).dtype_code == code and loop.function != NULL:
+            if not (may_overwrite and <Layout>layout is values.layout):
+                values = new_array(<Layout>layout)
+            finish_run(&run, loop, 1 + (<object>saved is not None), values.data, itemsize_of(code))
+            return grad if values is grad.array else new_tensor(values)
         if may_overwrite and (
-            saved is None or saved.layout is values.layout
-            or broadcasts_to(saved.layout, values.layout)
+            <object>saved is None or broadcasts_to((<Array>saved).layout, values.layout)
         ):
-            rule.fused.compute_into(code, values, saved, values, ANY_ORDER)
+            rule.fused.compute_into(code, values, <Array>saved, values, ANY_ORDER)
             return grad
-        return new_tensor(rule.fused.compute(code, values, saved))
+        return new_tensor(rule.fused.compute(code, values, <Array>saved))
+
+    cdef bint add_vjp_fast(self, OpNode call, Array grad, int index, Array total) except -1:
+        cdef PyObject* rule = <PyObject*>self.second_rule if index else <PyObject*>self.first_rule
+        cdef PyObject* saved = fused_operand(self, <Rule>rule, call, grad)
+        cdef Run run
+        if saved == NULL or grad.layout.size != total.layout.size or (
+            arrange(&run, grad, <Array>saved) != <PyObject*>total.layout
+        ):
+            return False
+        cdef int code = total.layout.dtype_code, size = total.layout.itemsize
+        cdef Loop* loop = &(<Rule>rule).fused.loops[code]
+        if loop.function == NULL:
+            return False
+        finish_run(&run, loop, 1 + (<object>saved is not None), <char*>terms, size)
+        run.data[0], run.data[1], run.steps[0], run.steps[1] = total.data, <char*>terms, size, size
+        finish_run(&run, &ADD_LOOPS.loops[code], 2, total.data, size)
+        return True
 
     cdef Tensor jvp(self, OpNode call, Tensor tangent, int index):
         cdef Rule rule = self.second_rule if index else self.first_rule
@@ -213,13 +290,16 @@ cdef class Extended(Pointwise):
         return code == FLOAT16 or self.loops.loops[code].function != NULL
 
     cdef Array kernel(self, Array first, Array second, object params):
+        cdef Array result = small_result(self, first, second)
+        if result is not None:
+            return result
         cdef int code = self.compute_code(first, second)
         if self.has_loop(code):
             return self.loops.compute(code, first, second)
         arrays = (first,) if second is None else (first, second)
         with np.errstate(all="ignore"):
             values = self.otherwise(*[to_ndarray(cast_array(each, code), False) for each in arrays])
-        cdef Array result = share_ndarray(np.asarray(values), 0)
+        result = share_ndarray(np.asarray(values), 0)
         return copy_as(result, result.layout.dtype_code)
 
     cdef bint kernel_in_place(self, Array first, Array second) except -1:
