@@ -4,7 +4,7 @@ from cpython.object cimport PyObject, PyTypeObject, visitproc
 
 
 cdef extern from "pyautograd/_C/memory/objects.h":
-    const size_t SLAB_LARGEST
+    const Py_ssize_t SLAB_LARGEST
 
     int join_slab "slab_join"(object capsule) except -1
     void* slab_allocate(size_t nbytes)
