@@ -23,7 +23,10 @@ cdef extern from "Python.h" nogil:
     void PyEval_RestoreThread(void* thread)
 
 cdef enum:
-    SMALL_PRODUCT = 128  # multiplications
+    # Multiplications, by how many of the rows and the columns are enough to fill a tile.
+    SMALL_THIN = 128
+    SMALL_HALF_TILED = 512
+    SMALL_TILED = 2048
 
 
 cdef struct Product:
@@ -40,7 +43,9 @@ for each_code in range(DTYPE_COUNT):
 
 cdef Loop matmul_loop(int code, Py_ssize_t rows, Py_ssize_t inner, Py_ssize_t columns) noexcept:
     """The loop for one product into a dense result, with the arguments of NumPy's matmul loop."""
-    if inner == 1 or <double>rows * inner * columns <= SMALL_PRODUCT:
+    cdef int tiled = (rows >= 4) + (columns >= 4)
+    cdef int small = SMALL_TILED if tiled == 2 else SMALL_HALF_TILED if tiled else SMALL_THIN
+    if inner == 1 or <double>rows * inner * columns <= small:
         if code == FLOAT32:
             return Loop(small_matmul_f32, NULL)
         if code == FLOAT64:

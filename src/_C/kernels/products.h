@@ -3,35 +3,49 @@
  * batch steps, and then the row and column step of each matrix. */
 #include "pyautograd/_C/kernels/loop.h"
 
+#define PACKED_ELEMENTS 512
+
+/* Tiles of `height` rows by `width` columns, whose totals stay in registers, while they fit. */
+#define TILES(type, height, width, b_step)                                                \
+    for (; j + (width) <= columns; j += (width)) {                                        \
+        type total[height][width] = {{0}};                                                \
+        const char *left = a + i * a_row, *right = b + j * (b_step);                      \
+        for (Py_ssize_t k = 0; k < inner; k++, left += a_col, right += b_row)             \
+            UNROLL(4) for (int r = 0; r < (height); r++)                                  \
+                UNROLL(8) for (int c = 0; c < (width); c++)                               \
+                    total[r][c] += *(const type *)(left + r * a_row) * *(const type *)(right + c * (b_step)); \
+        UNROLL(4) for (int r = 0; r < (height); r++)                                      \
+            UNROLL(8) for (int c = 0; c < (width); c++) out[(i + r) * columns + j + c] = total[r][c]; \
+    }
+#define ROWS(type, height)                                                                \
+    for (; i + (height) <= rows; i += (height)) {                                         \
+        Py_ssize_t j = 0;                                                                 \
+        if (b_col == sizeof(type)) {                                                      \
+            TILES(type, height, 8, sizeof(type))                                          \
+            TILES(type, height, 4, sizeof(type))                                          \
+        } else if ((height) == 1) {                                                       \
+            TILES(type, 1, 4, b_col)                                                      \
+        }                                                                                 \
+        TILES(type, height, 1, b_col)                                                     \
+    }
+
 #define SMALL_MATMUL(suffix, type)                                                        \
     PER_CPU LOOP(small_matmul_##suffix) {                                                 \
         Py_ssize_t rows = count[1], inner = count[2], columns = count[3];                 \
-        Py_ssize_t a_row = steps[3], a_col = steps[4], b_row = steps[5], b_col = steps[6]; \
+        Py_ssize_t a_row = steps[3], a_col = steps[4];                                    \
+        type packed[PACKED_ELEMENTS];                                                     \
         for (Py_ssize_t batch = 0; batch < count[0]; batch++) {                           \
             const char *a = args[0] + batch * steps[0], *b = args[1] + batch * steps[1];  \
             type *out = (type *)(args[2] + batch * steps[2]);                             \
-            for (Py_ssize_t i = 0; i < rows; i++, a += a_row, out += columns) {           \
-                Py_ssize_t j = 0;                                                         \
-                for (; j + 4 <= columns; j += 4) {                                        \
-                    type total[4] = {0};                                                  \
-                    const char *column = b + j * b_col;                                   \
-                    if (b_col == sizeof(type))                                            \
-                        for (Py_ssize_t k = 0; k < inner; k++, column += b_row)           \
-                            UNROLL(4) for (int c = 0; c < 4; c++)                         \
-                                total[c] += *(const type *)(a + k * a_col) * ((const type *)column)[c]; \
-                    else                                                                  \
-                        for (Py_ssize_t k = 0; k < inner; k++, column += b_row)           \
-                            UNROLL(4) for (int c = 0; c < 4; c++)                         \
-                                total[c] += *(const type *)(a + k * a_col) * *(const type *)(column + c * b_col); \
-                    for (int c = 0; c < 4; c++) out[j + c] = total[c];                    \
-                }                                                                         \
-                for (; j < columns; j++) {                                                \
-                    type total = 0;                                                       \
-                    for (Py_ssize_t k = 0; k < inner; k++)                                \
-                        total += *(const type *)(a + k * a_col) * *(const type *)(b + k * b_row + j * b_col); \
-                    out[j] = total;                                                       \
-                }                                                                         \
+            Py_ssize_t b_row = steps[5], b_col = steps[6], i = 0;                         \
+            if (b_col != sizeof(type) && rows >= 4 && columns >= 4 && inner * columns <= PACKED_ELEMENTS) { \
+                for (Py_ssize_t k = 0; k < inner; k++)                                    \
+                    UNROLL(4) for (Py_ssize_t j = 0; j < columns; j++)                    \
+                        packed[k * columns + j] = *(const type *)(b + k * b_row + j * b_col); \
+                b = (const char *)packed, b_col = sizeof(type), b_row = columns * b_col;  \
             }                                                                             \
+            ROWS(type, 4)                                                                 \
+            ROWS(type, 1)                                                                 \
         }                                                                                 \
     }
 SMALL_MATMUL(f32, float)

@@ -24,7 +24,12 @@ cdef extern from "pyautograd/_C/kernels/sums.h" nogil:
     void sum_bool(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void sum_i64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
 
+cdef extern from "pyautograd/_C/kernels/small_sums.h" nogil:
+    void sum_middle_f32(const float*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept
+    void sum_middle_f64(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept
+
 cdef enum:
+    SMALL = 1024  # elements
     PART = 65536  # elements in each partial sum of a long run
 
 
@@ -137,6 +142,30 @@ cdef int average_again(
     return 0
 
 
+cdef bint sum_small(Array source, uint32_t reduced, double* totals) noexcept:
+    """Sum neighbouring dimensions of a small, dense and real array, or decline."""
+    cdef Layout layout = source.layout
+    cdef Py_ssize_t outer = 1, middle = 1, inner = 1, size
+    cdef int bit
+    if not layout.contiguous or not 0 < layout.size <= SMALL or source.flags & UNALIGNED:
+        return False
+    for bit in range(layout.ndim):
+        size = layout.shape[layout.ndim - 1 - bit]
+        if reduced >> bit & 1:
+            if outer > 1 and size > 1:
+                return False
+            middle *= size
+        elif middle == 1:
+            inner *= size
+        else:
+            outer *= size
+    if layout.dtype_code == FLOAT64:
+        sum_middle_f64(<double*>source.data, outer, middle, inner, totals)
+    elif layout.dtype_code == FLOAT32:
+        sum_middle_f32(<float*>source.data, outer, middle, inner, totals)
+    return layout.dtype_code == FLOAT64 or layout.dtype_code == FLOAT32
+
+
 cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint average):
     """Sum in double precision and round once. Integers give int64."""
     cdef int code = source.layout.dtype_code if is_inexact(source.layout.dtype_code) else INT64
@@ -156,7 +185,7 @@ cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint aver
         data[0], data[1], steps[0], steps[1] = source.data, totals.data, source.layout.itemsize, 0
         loop = sum_loop(source.layout.dtype_code)
         loop.function(data, &source.layout.size, steps, loop.data)
-    else:
+    elif not sum_small(source, reduced, <double*>totals.data):
         start_walk(&walk, layout)
         add_operand(&walk, source)
         add_reduced(&walk, totals, reduced, dropped)

@@ -6,10 +6,11 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, SECOND, Op, OpNode
 from pyautograd._C.dispatch.view_map cimport insert_dims, swap_dims
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
-from pyautograd._C.kernels.matmul cimport matmul_arrays
-from pyautograd._C.memory.array cimport UNALIGNED, Array, view_array
-from pyautograd._C.memory.dtypes cimport is_complex
-from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, strided_layout
+from pyautograd._C.kernels.iterate cimport LARGE, Loop
+from pyautograd._C.kernels.matmul cimport matmul_arrays, matmul_loop
+from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array, view_array
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, is_complex
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_like, strided_layout
 from pyautograd._C.ops.pointwise.core cimport conjugate
 from pyautograd._C.ops.views cimport reshape_to
 
@@ -59,6 +60,57 @@ cdef inline int check_dims(Array left, int left_dims, Array right, int right_dim
     return 0
 
 
+cdef struct Matrix:
+    char* data
+    Py_ssize_t rows, columns, row_step, column_step
+
+
+cdef inline Matrix as_matrix(Array array, bint has_rows, bint has_columns) noexcept:
+    """An array of no more than two dimensions, with size one for those that it lacks."""
+    cdef Matrix matrix = Matrix(array.data, 1, 1, 0, 0)
+    if has_rows:
+        matrix.rows, matrix.row_step = array.layout.shape[0], array.layout.strides[0]
+    if has_columns:
+        matrix.columns = array.layout.shape[<int>has_rows]
+        matrix.column_step = array.layout.strides[<int>has_rows]
+    return matrix
+
+
+cdef inline Matrix flipped(Matrix matrix) noexcept:
+    return Matrix(matrix.data, matrix.columns, matrix.rows, matrix.column_step, matrix.row_step)
+
+
+cdef Array small_gradient(Bilinear op, Array grad, Array other, Layout own, int index):
+    """The gradient of one operand of a small real product without batches, or None."""
+    cdef int code = own.dtype_code
+    if (
+        code != FLOAT64 and code != FLOAT32 or not 0 < own.size < LARGE
+        or not code == grad.layout.dtype_code == other.layout.dtype_code
+        or own.ndim + other.layout.ndim != op.left_dims + op.right_dims
+    ):
+        return None
+    cdef Matrix left, right
+    if index == 0:
+        left = as_matrix(grad, op.left_dims == 2, op.right_dims == 2)
+        right = flipped(as_matrix(other, True, op.right_dims == 2))
+    else:
+        left = flipped(as_matrix(other, op.left_dims == 2, True))
+        right = as_matrix(grad, op.left_dims == 2, op.right_dims == 2)
+    cdef Loop loop = matmul_loop(code, left.rows, left.columns, right.columns)
+    if loop.function != matmul_loop(code, 1, 1, 1).function:  # BLAS cannot take any strides
+        return None
+    cdef Array out = new_array(dense_like(own, code))
+    cdef char* data[3]
+    cdef Py_ssize_t[4] counts = [1, left.rows, left.columns, right.columns]
+    cdef Py_ssize_t[9] steps = [
+        0, 0, 0, left.row_step, left.column_step, right.row_step, right.column_step,
+        right.columns * own.itemsize, own.itemsize,
+    ]
+    data[0], data[1], data[2] = left.data, right.data, out.data
+    loop.function(data, counts, steps, loop.data)
+    return out
+
+
 @cython.final
 cdef class Outer(Bilinear):
     cdef Array kernel(self, Array first, Array second, object params):
@@ -99,10 +151,12 @@ cdef class Matmul(Bilinear):
 
     cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
         cdef Array other = call.plain(FIRST if index else SECOND), values = grad.array
-        if (
-            other is None or other.flags & UNALIGNED or is_complex(values.layout.dtype_code)
-            or not values.layout.ndim == other.layout.ndim == self.left_dims == self.right_dims == 2
-        ):
+        if other is None or other.flags & UNALIGNED or is_complex(values.layout.dtype_code):
+            return self.vjp(call, grad, index)
+        cdef Array pulled = small_gradient(self, values, other, call.input_layout(index), index)
+        if pulled is not None:
+            return new_tensor(pulled)
+        if not values.layout.ndim == other.layout.ndim == self.left_dims == self.right_dims == 2:
             return self.vjp(call, grad, index)
         if index == 0:
             return new_tensor(matmul_arrays(values, 2, transposed(other), 2))
