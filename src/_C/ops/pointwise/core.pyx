@@ -29,7 +29,7 @@ from pyautograd._C.memory.dtypes cimport (
     BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, category, complex_code,
     default_float, dtype_of, is_complex, is_inexact, itemsize_of, real_code,
 )
-from pyautograd._C.memory.layout cimport Layout, broadcast_layout, broadcasts_to
+from pyautograd._C.memory.layout cimport Layout, broadcast_layout, broadcasts_to, dense_like
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 from pyautograd._C.ops.creation cimport fill_value
 
