@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import pyautograd as pa
+from pyautograd._C.memory.array import slab_usage
 from pyautograd.autograd import forward_ad, grad, graph
 from pyautograd.autograd.function import once_differentiable
 from pyautograd.utils.checkpoint import checkpoint
@@ -101,6 +102,7 @@ ERRORS = [
 def census(watched):
     gc.collect()
     counts = {"objects": len(gc.get_objects()), "blocks": sys.getallocatedblocks()}
+    counts["slab blocks"] = slab_usage()[0]
     return counts | {f"references to {w!r}": sys.getrefcount(w) for w in watched}
 
 
