@@ -68,6 +68,7 @@ static void pag_remove_token(void) {
     if (!token) return;
     slab->tokens = ((PyCellObject *)token)->ob_ref;
     ((PyCellObject *)token)->ob_ref = NULL;
+    PyObject_GC_Track(token); /* as its deallocator expects */
     Py_DECREF(token);
 }
 
