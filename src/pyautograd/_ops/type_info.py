@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -56,21 +57,36 @@ class _Limits:
         return f"{type(self).__name__}({fields})"
 
 
+@functools.cache
+def _floating_limits(dtype: pa.dtype) -> dict[str, Any]:
+    info = np.finfo(dtype.numpy)
+    return {
+        "bits": int(info.bits),
+        **{name: float(getattr(info, name)) for name in ("eps", "min", "max", "tiny")},
+        "smallest_normal": float(info.tiny),
+        "resolution": 10.0**-info.precision,
+        "dtype": info.dtype.name,
+    }
+
+
 class finfo(_Limits):
     """The limits of a floating dtype, or of the parts of a complex one."""
+
+    bits: int
+    eps: float
+    min: float
+    max: float
+    tiny: float
+    smallest_normal: float
+    resolution: float
+    dtype: str
 
     def __init__(self, type: Any = None) -> None:
         dtype: Any = pa.get_default_dtype() if type is None else type
         dtype = {float: pa.float64, complex: pa.complex128}.get(dtype, dtype)
         if not isinstance(dtype, pa.dtype) or dtype.numpy.kind not in "fc":
             raise TypeError(f"finfo needs a floating dtype, but got {type!r}. Try iinfo.")
-        info = np.finfo(dtype.numpy)
-        self.bits = int(info.bits)
-        self.eps = float(info.eps)
-        self.min, self.max = float(info.min), float(info.max)
-        self.tiny = self.smallest_normal = float(info.tiny)
-        self.resolution = 10.0**-info.precision
-        self.dtype = info.dtype.name
+        vars(self).update(_floating_limits(dtype))
 
 
 class iinfo(_Limits):

@@ -18,14 +18,15 @@ from pyautograd._ops._arguments import Dims, as_ints, require_ndim, wrap_dim
 @export()
 def broadcast_shapes(*shapes: Dims) -> pa.Size:
     """The shape that tensors of these shapes broadcast to."""
-    result = []
-    columns = itertools.zip_longest(*(as_ints(shape)[::-1] for shape in shapes), fillvalue=1)
-    for column in columns:
-        sizes = set(column) - {1}
-        if len(sizes) > 1 or min(column) < 0:
-            raise RuntimeError(f"Shapes {[as_ints(shape) for shape in shapes]} do not broadcast.")
-        result.append(sizes.pop() if sizes else 1)
-    return pa.Size(result[::-1])
+    result: list[int] = []
+    for shape in map(as_ints, shapes):
+        result[:0] = [1] * (len(shape) - len(result))
+        for position, size in enumerate(shape, len(result) - len(shape)):
+            if size < 0 or 1 != size != result[position] != 1:
+                raise RuntimeError(f"Shapes {list(map(as_ints, shapes))} do not broadcast.")
+            if size != 1:
+                result[position] = size
+    return pa.Size(result)
 
 
 @export(method=True)

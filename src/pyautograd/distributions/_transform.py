@@ -192,14 +192,21 @@ class ComposeTransform(Transform):
             x = part(x)
         return x
 
-    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        terms, rank = [], self.domain.event_dim
+    def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Any:
+        if not self.parts:
+            return pa.zeros_like(x)
+        # `rank` is that of the events of the whole so far. It grows when a part needs more.
+        total, rank = None, 0
         for count, part in enumerate(self.parts, 1):
             image = y if count == len(self.parts) else part(x)
-            extra = rank - part.domain.event_dim
-            terms.append(_sum_rightmost(part.log_abs_det_jacobian(x, image), extra))
-            x, rank = image, extra + part.codomain.event_dim
-        return sum(terms[1:], terms[0]) if terms else pa.zeros_like(x)
+            term, extra = part.log_abs_det_jacobian(x, image), rank - part.domain.event_dim
+            if extra > 0:
+                term = _sum_rightmost(term, extra)
+            elif extra < 0 and total is not None:
+                total = _sum_rightmost(total, -extra)
+            total = term if total is None else total + term
+            x, rank = image, max(extra, 0) + part.codomain.event_dim
+        return total
 
     def forward_shape(self, shape: Any) -> Any:
         for part in self.parts:
@@ -216,6 +223,7 @@ class ComposeTransform(Transform):
 
 
 identity_transform = ComposeTransform([])
+_INVERSE_OF_IDENTITY = identity_transform.inv  # held, so that it is not made at each use
 
 
 class IndependentTransform(Transform):

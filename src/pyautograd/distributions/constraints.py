@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor, linalg
+from pyautograd._ops._arguments import as_inexact
 from pyautograd.distributions._members import derived, lacks
 
 __all__ = """
@@ -236,25 +238,26 @@ class _Symmetric(_Square):
         return pa.isclose(value, value.mT, atol=1e-6).flatten(-2).all(-1)
 
 
-def _least_eigenvalue(value: Tensor) -> Tensor:
-    """Of the matrix scaled to a unit diagonal, which keeps its signs. -1 if it is not symmetric."""
-    value, valid = value.detach(), symmetric.check(value)
+def _is_symmetric_and(test: Callable[[Tensor], Tensor], value: Tensor) -> Tensor:
+    valid = symmetric.check(value)
     if value.shape[-2] != value.shape[-1]:
-        return valid.to(value.dtype) - 1
-    diagonal = value.diagonal(0, -2, -1)
-    scale = pa.where(diagonal > 0, diagonal, 1.0).rsqrt()
-    scaled = (value * scale.unsqueeze(-1) * scale.unsqueeze(-2)).nan_to_num(0.0, 0.0, 0.0)
-    return pa.where(valid, linalg.eigvalsh(scaled.double())[..., 0], -1.0)
+        return valid
+    return valid & test(as_inexact(value.detach()).nan_to_num(0.0, 0.0, 0.0))
 
 
 class _PositiveSemidefinite(_Symmetric):
     def check(self, value: Any) -> Tensor:
-        return _least_eigenvalue(value) >= -value.shape[-1] * pa.finfo(value.dtype).eps
+        def test(matrix: Tensor) -> Tensor:
+            values = linalg.eigvalsh(matrix)
+            rounding = matrix.shape[-1] * pa.finfo(matrix.dtype).eps * values[..., -1]
+            return values[..., 0] >= -rounding
+
+        return _is_symmetric_and(test, value)
 
 
 class _PositiveDefinite(_Symmetric):
     def check(self, value: Any) -> Tensor:
-        return _least_eigenvalue(value) > 0
+        return _is_symmetric_and(lambda matrix: linalg.cholesky_ex(matrix)[1] == 0, value)
 
 
 class _Cat(Constraint):

@@ -14,6 +14,8 @@ from pyautograd.distributions.utils import lazy_property
 
 __all__ = ["Distribution"]
 
+_SCALAR = Size()
+
 
 # Note [Subclasses]
 # Libraries call `super(Normal, new).__init__(batch_shape)` to reach `Distribution.__init__`, and
@@ -26,7 +28,10 @@ class Distribution:
     _validate_args = __debug__
 
     def __init__(
-        self, batch_shape: Any = (), event_shape: Any = (), validate_args: bool | None = None
+        self,
+        batch_shape: Any = _SCALAR,
+        event_shape: Any = _SCALAR,
+        validate_args: bool | None = None,
     ) -> None:
         self._batch_shape = batch_shape if type(batch_shape) is Size else Size(batch_shape)
         self._event_shape = event_shape if type(event_shape) is Size else Size(event_shape)
@@ -168,9 +173,9 @@ class Distribution:
 
 
 def broadcastable(first: Any, second: Any) -> bool:
-    return not any(
-        1 != a != b != 1 for a, b in zip(reversed(first), reversed(second), strict=False)
-    )
+    if not second or first == second:
+        return True
+    return not any(1 != a != b != 1 for a, b in zip(first[::-1], second[::-1], strict=False))
 
 
 def _is_pending(distribution: Distribution, name: str) -> bool:
@@ -192,7 +197,7 @@ def _require(
 
 def finish_expanding(old: Distribution, new: Any, batch_shape: Any) -> Any:
     """Give `new` its shapes, without checking parameters that `old` has checked."""
-    Distribution.__init__(new, batch_shape, old._event_shape, validate_args=False)
+    Distribution.__init__(new, batch_shape, old._event_shape, False)
     new._validate_args = old._validate_args
     return new
 
@@ -208,11 +213,15 @@ class _Expander:
 
         def expand(self: Any, batch_shape: Any, _instance: Any = None) -> Any:
             new, rank = self._get_checked_instance(owner, _instance), len(self._batch_shape)
+            grows = tuple(batch_shape) != self._batch_shape
             for name in batched:
-                if not _is_pending(self, name):
+                if name in self.__dict__ or not _is_pending(self, name):
                     part = getattr(self, name)
-                    shape = part.batch_shape if isinstance(part, Distribution) else part.shape
-                    setattr(new, name, part.expand(Size((*batch_shape, *shape[rank:]))))
+                    if not isinstance(part, Tensor):
+                        part = part.expand(Size((*batch_shape, *part.batch_shape[rank:])))
+                    elif grows:
+                        part = part.expand((*batch_shape, *part.shape[rank:]))
+                    setattr(new, name, part)
             for name in shared:
                 setattr(new, name, getattr(self, name))
             return finish_expanding(self, new, batch_shape)

@@ -27,17 +27,15 @@ class TransformedDistribution(Distribution):
     def __init__(
         self, base_distribution: Any, transforms: Any, validate_args: bool | None = None
     ) -> None:
-        self.transforms: Any = [transforms] if isinstance(transforms, Transform) else transforms
-        if not isinstance(self.transforms, list) or not all(
-            isinstance(each, Transform) for each in self.transforms
-        ):
+        self.transforms: Any
+        if isinstance(transforms, Transform):
+            self.transforms, whole = [transforms], transforms
+        elif isinstance(transforms, list) and all(isinstance(x, Transform) for x in transforms):
+            self.transforms, whole = transforms, ComposeTransform(transforms)
+        else:
             raise ValueError("transforms must be a Transform or a list of Transforms")
-        base, whole = base_distribution, ComposeTransform(self.transforms)
-        shape, rank, needed = (
-            base.batch_shape + base.event_shape,
-            len(base.event_shape),
-            whole.domain.event_dim,
-        )
+        base, needed = base_distribution, whole.domain.event_dim
+        shape, rank = base.batch_shape + base.event_shape, len(base.event_shape)
         if len(shape) < needed:
             raise ValueError(f"The transforms need {needed} dimensions, but the base has {shape}.")
         image = whole.forward_shape(shape)

@@ -12,6 +12,7 @@ from pyautograd._densities.elementary import (
     LOG_2,
     softplus,
 )
+from pyautograd._ops._arguments import as_inexact
 from pyautograd._public import publish
 from pyautograd.distributions import constraints
 from pyautograd.distributions._members import derived
@@ -195,7 +196,7 @@ class AffineTransform(Transform):
 
     bijective = True
     event_dim = derived(lambda self: self._event_dim)
-    domain = codomain = derived(lambda self: widen(constraints.real, self.event_dim))
+    domain = codomain = derived(lambda self: widen(constraints.real, self._event_dim))
 
     def __init__(self, loc: Any, scale: Any, event_dim: int = 0, cache_size: int = 0) -> None:
         super().__init__(cache_size)
@@ -217,15 +218,17 @@ class AffineTransform(Transform):
         return _same(self.loc, other.loc) and _same(self.scale, other.scale)
 
     def _call(self, x: Tensor) -> Tensor:
-        return self.loc + self.scale * x
+        return self.loc + (x if type(self.scale) is int and self.scale == 1 else self.scale * x)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        scale = self.scale if isinstance(self.scale, Tensor) else x.new_tensor(self.scale)
-        terms = scale.abs().log().expand(_broadcast_shape(x.shape, scale))
-        return _sum_rightmost(terms, self.event_dim)
+        if isinstance(scale := self.scale, Tensor):
+            terms = scale.abs().log().expand(_broadcast_shape(x.shape, scale))
+        else:
+            terms = pa.full_like(as_inexact(x), math.log(abs(scale)) if scale else -math.inf)
+        return _sum_rightmost(terms, self._event_dim)
 
     def forward_shape(self, shape: Any) -> Any:
         return _broadcast_shape(shape, self.loc, self.scale)

@@ -15,17 +15,23 @@ euler_constant = 0.5772156649015329
 
 def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     """Tensors of one shape. Numbers take the dtype of the first tensor, or the default one."""
-    tensors = [value for value in values if isinstance(value, Tensor)]
-    if len(tensors) < len(values):
-        if not all(isinstance(value, (Tensor, numbers.Number)) for value in values):
+    dtype = None
+    for value in values:
+        if isinstance(value, Tensor):
+            dtype = dtype or value.dtype
+        elif not isinstance(value, (float, int, numbers.Number)):
             raise ValueError("Each parameter must be a number or a tensor.")
-        dtype = tensors[0].dtype if tensors else pa.get_default_dtype()
-        if not dtype.is_floating_point and any(isinstance(x, float) and x % 1 for x in values):
-            dtype = pa.get_default_dtype()
-        tensors = [x if isinstance(x, Tensor) else pa.tensor(x, dtype=dtype) for x in values]
-    if len({tensor.shape for tensor in tensors}) == 1:
-        return tuple(tensors)
-    return tuple(pa.broadcast_tensors(*tensors))
+    if dtype is None or not dtype.is_floating_point and any(map(_is_fractional, values)):
+        dtype = pa.get_default_dtype()
+    tensors = [x if isinstance(x, Tensor) else pa.full((), x, dtype=dtype) for x in values]
+    for tensor in tensors:
+        if tensor.shape != tensors[0].shape:
+            return tuple(pa.broadcast_tensors(*tensors))
+    return tuple(tensors)
+
+
+def _is_fractional(value: Any) -> bool:
+    return isinstance(value, float) and not value.is_integer()
 
 
 def _standard_normal(shape: Any, dtype: Any, device: Any) -> Tensor:
@@ -67,8 +73,11 @@ class lazy_property:
     def __get__(self, instance: Any, obj_type: Any = None) -> Any:
         if instance is None:
             return _lazy_property_and_property(self.wrapped)
-        with pa.enable_grad():
+        if pa.is_grad_enabled():
             value = self.wrapped(instance)
+        else:
+            with pa.enable_grad():
+                value = self.wrapped(instance)
         setattr(instance, self._name, value)
         return value
 

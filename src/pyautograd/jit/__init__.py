@@ -81,7 +81,8 @@ def _tensors_from_copies(function: Callable[..., Any], call: Any) -> list[Tensor
 
 def is_tracing() -> bool:
     """Whether this thread is inside the function that `trace` or `onnx.export` is recording."""
-    return any(getattr(each, "policy", None) is POLICY for each in thread_state().observers)
+    observers = thread_state().observers
+    return bool(observers) and any(getattr(each, "policy", None) is POLICY for each in observers)
 
 
 def is_scripting() -> bool:
