@@ -48,7 +48,7 @@ class _OneRow(np.ndarray):
 
 
 @dataclass
-class _Evaluation:
+class _Point:
     """The function's graph at one point."""
 
     x: Tensor
@@ -90,7 +90,7 @@ class Objective:
         if not callable(function):
             raise TypeError(f"Objective needs a function, but got {type(function).__name__}.")
         self._function = function
-        self._latest: _Evaluation | None = None
+        self._latest: _Point | None = None
         self._has_forward_mode = True  # until a custom Function turns out to lack `jvp`
         self._programs: dict[str, Callable[..., Any]] = {}
 
@@ -140,7 +140,7 @@ class Objective:
             return whole
         return _jacobian_by_rows(self._recorded_gradient(at), at.x)
 
-    def _compiled(self, name: str, at: _Evaluation) -> _Floats | None:
+    def _compiled(self, name: str, at: _Point) -> _Floats | None:
         """The derivative of this name by one program, if the function is compiled."""
         if not hasattr(type(self._function), "_compile_transform") or at.escapes:
             return None
@@ -163,18 +163,16 @@ class Objective:
             )
         return value
 
-    def _evaluate(self, x: _Floats, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Evaluation:
+    def _evaluate(self, x: _Floats, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Point:
         self._latest = None  # frees the old graph before the new one is built
         leaf = pyautograd.from_numpy(x).requires_grad_()
         conversions = Conversions()
         with conversions.listening():
             value = self._call(leaf, args, kwargs)
-        self._latest = at = _Evaluation(leaf, args, kwargs, value, conversions.escapes)
+        self._latest = at = _Point(leaf, args, kwargs, value, conversions.escapes)
         return at
 
-    def _evaluation_at(
-        self, x: ArrayLike, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> _Evaluation:
+    def _evaluation_at(self, x: ArrayLike, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Point:
         point, at = _as_floats(x, "x"), self._latest
         if at is None or not at.is_at(point, args, kwargs):
             at = self._evaluate(point, args, kwargs)
@@ -189,7 +187,7 @@ class Objective:
             )
         return at
 
-    def _jacobian_by_columns(self, at: _Evaluation) -> _Floats:
+    def _jacobian_by_columns(self, at: _Point) -> _Floats:
         jacobian = np.zeros((*at.value.shape, *at.x.shape))
         for index in np.ndindex(*at.x.shape):
             with forward_ad.dual_level():
@@ -201,7 +199,7 @@ class Objective:
             jacobian[(..., *index)] = _to_numpy(column)
         return jacobian
 
-    def _recorded_gradient(self, at: _Evaluation) -> Tensor:
+    def _recorded_gradient(self, at: _Point) -> Tensor:
         if at.value.numel() != 1:
             raise ValueError(
                 "A Hessian needs a scalar objective, but the result has shape "

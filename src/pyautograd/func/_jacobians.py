@@ -14,7 +14,7 @@ from pyautograd._transforms.batched_seeds import cut_blocks, unit_rows
 from pyautograd._transforms.vmap import check_chunk_size, check_randomness
 from pyautograd.func._arguments import ArgNums, BoundCall
 from pyautograd.func._forward import push
-from pyautograd.func._reverse import Recording
+from pyautograd.func._reverse import LevelGraph
 
 
 def jacrev(
@@ -39,7 +39,7 @@ def jacrev(
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         call = BoundCall("jacrev", func, args, kwargs, argnums)
         _require_real(call, "input", call.primals)
-        recording = Recording(call, has_aux)
+        recording = LevelGraph(call, has_aux)
         recording.require_differentiable_outputs()
         outputs = recording.outputs
         _require_real(call, "output", outputs)
@@ -58,7 +58,7 @@ def jacrev(
     return standing_for(func, jacobian)
 
 
-def _rows(recording: Recording, start: int, stop: int) -> list[Tensor]:
+def _rows(recording: LevelGraph, start: int, stop: int) -> list[Tensor]:
     units = unit_rows(recording.outputs, start, stop)
     if stop - start == 1:
         return [row.unsqueeze(0) for row in recording.pull([unit[0] for unit in units])]

@@ -45,7 +45,7 @@ def grad_and_value(
 
 
 def _differentiate(call: BoundCall, has_aux: bool) -> tuple[Any, Tensor, Any]:
-    recording = Recording(call, has_aux)
+    recording = LevelGraph(call, has_aux)
     value = recording.outputs[0]
     if recording.structure is not None or value.ndim:
         raise RuntimeError(
@@ -66,7 +66,7 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
     With ``has_aux``, ``func`` returns ``(output, aux)`` and ``aux`` comes back as a third item.
     """
     call = BoundCall("vjp", func, primals, {}, ALL)
-    recording = Recording(call, has_aux)
+    recording = LevelGraph(call, has_aux)
     recording.require_differentiable_outputs()
 
     def pullback(
@@ -81,7 +81,7 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
     return (result, pullback, recording.aux) if has_aux else (result, pullback)
 
 
-class Recording:
+class LevelGraph:
     """The graph of one call, recorded at a level of its own.
 
     Backward runs after the level has closed, so only the levels below record it. A gradient that

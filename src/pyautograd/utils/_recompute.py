@@ -56,11 +56,11 @@ class _Pass:
     """The values that one backward pass has recomputed and may still need."""
 
     def __init__(self) -> None:
-        self._values: dict[Region, list[Unchanged]] = {}
+        self._values: dict[CheckpointedCall, list[Unchanged]] = {}
         self._reader: object = None
-        self._read: list[tuple[Region, int]] = []
+        self._read: list[tuple[CheckpointedCall, int]] = []
 
-    def read(self, region: Region, number: int) -> Tensor:
+    def read(self, region: CheckpointedCall, number: int) -> Tensor:
         node = current_node()
         if node is not self._reader:
             self._reader = node
@@ -112,7 +112,7 @@ class _OperatorLog(Observer):
             self.detach()
 
 
-class Region:
+class CheckpointedCall:
     """One call of a function, whose saved tensors it can supply again. Its graph keeps it alive."""
 
     def __init__(

@@ -13,7 +13,7 @@ from pyautograd._C.graph.state import is_grad_enabled, thread_state
 from pyautograd._C.graph.tensor import has_handles
 from pyautograd._handles import call_repeatably
 from pyautograd._public import publish
-from pyautograd.utils._recompute import DETERMINISM_CHECKS, Region
+from pyautograd.utils._recompute import DETERMINISM_CHECKS, CheckpointedCall
 from pyautograd.utils._reentrant import CheckpointFunction, check_backward_validity, detach_variable
 from pyautograd.utils._replay import CheckpointError
 
@@ -104,7 +104,7 @@ def checkpoint(
     if not is_grad_enabled() or state.level is not None or state.dual is not None:
         with forward_context:
             return function(*args, **kwargs)
-    region = Region(
+    region = CheckpointedCall(
         function,
         args,
         kwargs,

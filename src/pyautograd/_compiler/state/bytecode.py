@@ -52,7 +52,8 @@ class Uses:
         self.computes_names = not _ANY_ATTRIBUTE.isdisjoint(code.co_names)
         self.reads_all_attributes = not _ALL_ATTRIBUTES.isdisjoint(code.co_names)
         self._ops = [op for op in dis.get_instructions(code) if op.opname not in _PADDING]
-        kinds = {op.opname for op in self._ops}
+        # From Python 3.14, a subscript is a BINARY_OP.
+        kinds = {"BINARY_SUBSCR" if op.argrepr == "[]" else op.opname for op in self._ops}
         self.reads_all_attributes |= "MATCH_CLASS" in kinds
         # Whether it could turn an ndarray's elements into Python numbers or decisions.
         self.may_inspect = not _CONVERSIONS.isdisjoint(code.co_names) or any(
