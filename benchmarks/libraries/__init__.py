@@ -48,4 +48,28 @@ PROGRAMS = [
     _program("torchdiffeq.adjoint", "torchdiffeq: adjoint of `dopri5`, {size} output times", 10),
     _program("gpytorch.exact", "GPyTorch: 10 Adam steps of an exact GP, {size} points", 50, 20),
     _program("geoopt.descent", "geoopt: {size} Riemannian Adam steps on three manifolds", 20),
+    _program("torchsde.milstein", "torchsde: gradient of {size} Milstein steps", 64, 8),
+    _program(
+        "torchode.batch", "torchode: gradient of three ODEs by `Tsit5`, {size} output times", 10
+    ),
+    _program("torchcde.spline", "torchcde: adjoint of a neural CDE, {size} knots", 10),
+    _program("torchquad.rules", "torchquad: three rules on {size}×{size} points", 21, 9),
+    _program("xitorch.implicit", "xitorch: a root, eigenvalues and an ODE in {size} unknowns", 8),
+    _program("torchopt.unrolled", "TorchOpt: gradient through {size} Adam steps", 20),
+    _program("torchmin.minimize", "pytorch-minimize: four methods, {size} iterations", 20, 5),
+    _program("nflows.spline", "nflows: {size} steps of fitting a spline flow", 10),
+    _program("normflows.coupling", "normflows: {size} steps of fitting Real NVP", 10),
+    _program(
+        "botorch.improvement", "BoTorch: 5 Adam steps and an acquisition, {size} points", 20, 8
+    ),
+    _program("tensorly.decompositions", "TensorLy: {size} sweeps of CP and of Tucker", 20),
+    _program("ot.transport", "POT: Sinkhorn and exact transport, {size} points", 20, 5),
+    _program("roma.rotations", "RoMa: Procrustes and slerp of {size} rotations", 16),
+    _program(
+        "pytorch_optimizer.optimisers", "pytorch_optimizer: {size} steps of four optimisers", 10
+    ),
+    _program(
+        "torchkbnufft.transform", "torchkbnufft: gradient of a {size}×{size} transform", 16, 8
+    ),
+    _program("e3nn.harmonics", "e3nn: spherical harmonics of {size} points", 16),
 ]

@@ -80,6 +80,11 @@ _SUBMODULES = """
 _ENVIRONMENT = """
     accelerator amp autocast backends compiler cpu cuda distributed is_autocast_enabled mps xpu
 """.split()
+_SETTINGS = """
+    are_deterministic_algorithms_enabled get_float32_matmul_precision get_num_interop_threads
+    set_default_tensor_type set_float32_matmul_precision set_flush_denormal set_num_interop_threads
+    use_deterministic_algorithms
+""".split()
 _MEMBERS = {
     "compile": "._compile",
     "from_dlpack": "._exchange",
@@ -93,5 +98,6 @@ _MEMBERS = {
     "set_printoptions": "._printing",
     "vmap": ".func",
     **dict.fromkeys(_ENVIRONMENT, ".compat._environment"),
+    **dict.fromkeys(_SETTINGS, ".compat._settings"),
 }
 __getattr__, __dir__ = _defer_operators(*_lazy_names(__name__, _SUBMODULES, _MEMBERS))

@@ -75,6 +75,16 @@ from pyautograd.compat._environment import distributed as distributed
 from pyautograd.compat._environment import is_autocast_enabled as is_autocast_enabled
 from pyautograd.compat._environment import mps as mps
 from pyautograd.compat._environment import xpu as xpu
+from pyautograd.compat._settings import (
+    are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled,
+)
+from pyautograd.compat._settings import get_float32_matmul_precision as get_float32_matmul_precision
+from pyautograd.compat._settings import get_num_interop_threads as get_num_interop_threads
+from pyautograd.compat._settings import set_default_tensor_type as set_default_tensor_type
+from pyautograd.compat._settings import set_float32_matmul_precision as set_float32_matmul_precision
+from pyautograd.compat._settings import set_flush_denormal as set_flush_denormal
+from pyautograd.compat._settings import set_num_interop_threads as set_num_interop_threads
+from pyautograd.compat._settings import use_deterministic_algorithms as use_deterministic_algorithms
 from pyautograd.func import vmap as vmap
 from pyautograd.random import Generator as Generator
 from pyautograd.random import get_rng_state as get_rng_state

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import io
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,10 +43,13 @@ class _Storage(NamedTuple):
 class TorchReader(pickle._Unpickler):
     """A mix-in before an unpickler, whose `find_class` still judges every name but PyTorch's."""
 
-    def __init__(self, members: Mapping[str, bytes], may_move: bool) -> None:
-        """`members` are named without their folder. `may_move` admits tensors of other devices."""
+    def __init__(self, members: Mapping[str, bytes], relocate: Callable[[str], Any]) -> None:
+        """`members` are named without their folder.
+
+        `relocate` maps a stored device to its new one.
+        """
         super().__init__(io.BytesIO(members["data.pkl"]))
-        self._members, self._may_move = members, may_move
+        self._members, self._relocate = members, relocate
         self._bases: dict[_Storage, Tensor] = {}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -78,7 +81,7 @@ class TorchReader(pickle._Unpickler):
 
     def persistent_load(self, pid: Any) -> _Storage:
         _, dtype, key, location, count = pid
-        if location != "cpu" and not self._may_move:
+        if str(self._relocate(location)) not in ("cpu", "cpu:0"):
             raise pickle.UnpicklingError(
                 f"This file has tensors on {location!r}. Pass map_location='cpu' to load them here."
             )

@@ -5,7 +5,7 @@ is the format's version, and it goes on reading every version that was ever writ
 
 Version 1 follows that with: the subclass, its name if it is one of `nn.parameter`, or None for
 `Tensor`; the dtype's NumPy name; the shape; `requires_grad`; the elements as little-endian bytes in
-C order; and a CRC-32 of the last four.
+C order; and a CRC-32 of the last four. A dict of attributes may come after it.
 
 A file from `save` is a ZIP archive of one pickle, so that a checksum covers all of it.
 """
@@ -19,19 +19,20 @@ import struct
 import zipfile
 import zlib
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, ClassVar
 
 import numpy as np
 
-from pyautograd import Tensor, device, from_numpy
+from pyautograd import Tensor, device, empty, from_numpy
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._files import write_whole
 from pyautograd._torch_files import TorchReader
 
-__all__ = ["load", "rebuild_tensor", "save"]
+__all__ = ["add_safe_globals", "load", "rebuild_tensor", "safe_globals", "save"]
 
 _VERSION = 1
 _MEMBER = "pyautograd.pickle"
@@ -46,6 +47,7 @@ _HARMLESS = {
     ("builtins", "complex"),
     *(("pyautograd", name) for name in ("Size", "device", *BY_NAME)),
 }
+_TRUSTED: list[Any] = []  # and what the user has vouched for
 
 _SIGNS_OF_DAMAGE = (
     *(LookupError, EOFError, struct.error),  # from the unpickler
@@ -84,7 +86,11 @@ def rebuild_tensor(version: int, *record: Any) -> Tensor:
     try:
         if version != _VERSION:
             raise ValueError(f"there is no format version {version!r}")
-        subclass, dtype, shape, requires_grad, data, checksum = record
+        has_attributes = len(record) == 7 and isinstance(record[6], dict)
+        attributes = record[6] if has_attributes else {}
+        subclass, dtype, shape, requires_grad, data, checksum = (
+            record[:6] if has_attributes else record
+        )
         if _checksum(dtype, shape, requires_grad, data) != checksum:
             raise ValueError("its checksum does not match its contents")
         if subclass in ("Buffer", "Parameter"):
@@ -96,7 +102,10 @@ def rebuild_tensor(version: int, *record: Any) -> Tensor:
         tensor = from_numpy(np.require(array, dtype, ["WRITEABLE", "ALIGNED"]))
     except (TypeError, ValueError, BufferError) as error:
         raise pickle.UnpicklingError(f"This pickled tensor is damaged: {error}.") from error
-    return Tensor._make_subclass(subclass or Tensor, tensor, requires_grad)
+    tensor = Tensor._make_subclass(subclass or Tensor, tensor, requires_grad)
+    if attributes:
+        vars(tensor).update(attributes)
+    return tensor
 
 
 def save(obj: Any, f: File) -> None:
@@ -125,7 +134,7 @@ def _only_on(kinds: tuple[type, ...], opcode: bytes, position: int | None) -> Ca
 
     def checked(unpickler: Any) -> None:
         target = unpickler.metastack[-1][-1] if position is None else unpickler.stack[position]
-        if not isinstance(target, kinds):
+        if not isinstance(target, kinds) and type(target) not in _TRUSTED:
             raise pickle.UnpicklingError(
                 f"This file tries to change a {type(target).__name__} in a way that save never "
                 "writes for tensors and plain Python data, so it is not loaded."
@@ -164,6 +173,9 @@ class _WeightsUnpickler(pickle._Unpickler):
     }
 
     def find_class(self, module: str, name: str) -> Any:
+        for each in _TRUSTED:
+            if (each.__module__, each.__qualname__) == (module, name):
+                return each
         if (module, name) not in _HARMLESS:
             raise pickle.UnpicklingError(
                 f"This file needs {module}.{name}, but load reads only tensors and plain Python "
@@ -176,22 +188,51 @@ class _TorchWeightsUnpickler(TorchReader, _WeightsUnpickler):
     pass
 
 
-def load(f: File, map_location: device | str | None = None, *, weights_only: bool = True) -> Any:
+def add_safe_globals(safe_globals: Iterable[Any]) -> None:
+    """Let `load` call these classes and functions, which you trust, and fill in their instances."""
+    added = list(safe_globals)
+    if not all(hasattr(each, "__qualname__") for each in added):
+        raise TypeError("add_safe_globals takes a list of classes and functions.")
+    _TRUSTED.extend(added)
+
+
+@contextmanager
+def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
+    """`add_safe_globals`, for the length of a block."""
+    add_safe_globals(added := list(safe_globals))
+    try:
+        yield
+    finally:
+        for each in added:
+            _TRUSTED.remove(each)
+
+
+def _relocation(map_location: Any) -> Callable[[str], Any]:
+    """The function from the device that a file names to the one that its tensors go to."""
+    if map_location is None or isinstance(map_location, Mapping):
+        return lambda place: (map_location or {}).get(place, place)
+    if callable(map_location):  # There are no storages, so it is shown an empty tensor.
+        return lambda place: getattr(map_location(empty(0), place), "device", place)
+    target = device(map_location)
+    return lambda place: target
+
+
+def load(f: File, map_location: Any = None, *, weights_only: bool | None = True) -> Any:
     """Read what `save` or `torch.save` wrote. Any other file raises `pickle.UnpicklingError`.
 
     With `weights_only=False` it may hold any object, and loading it can run any code.
-    `map_location` can only be the CPU.
+    `map_location` is a device, a dict of devices or a function, and can lead only to the CPU.
     """
-    if map_location is not None:
-        device(map_location)
+    relocate, weights_only = _relocation(map_location), weights_only is None or weights_only
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
             return load(file, map_location, weights_only=weights_only)
+    device(relocate("cpu"))
     members = _read_members(_binary(f, "load"))
     if _MEMBER not in members:
         reader = _TorchWeightsUnpickler if weights_only else TorchReader
         try:
-            return reader(members, may_move=map_location is not None).load()
+            return reader(members, relocate).load()
         except _SIGNS_OF_DAMAGE as error:
             raise pickle.UnpicklingError(f"This PyTorch file is damaged: {error!r}") from error
     contents = io.BytesIO(members[_MEMBER])

@@ -27,9 +27,54 @@ def test_is_compiling_says_what_is_so():
     assert [torch.compile(mark)(zero).item() for _ in range(3)] == [1] * 3
 
 
+def test_settings_are_remembered_and_checked():
+    torch.use_deterministic_algorithms(True)
+    torch.set_default_tensor_type("torch.DoubleTensor")
+    try:
+        assert torch.are_deterministic_algorithms_enabled() and torch.ones(1).dtype is torch.float64
+    finally:
+        torch.use_deterministic_algorithms(False)
+        torch.set_default_tensor_type(torch.FloatTensor)
+    with pytest.raises(TypeError, match="CPU tensor type"):
+        torch.set_default_tensor_type("torch.cuda.FloatTensor")
+
+
+def test_the_members_that_installation_adds(run_python):
+    program = """
+        import functorch, pickle, torch
+        from torch.distributions.normal import Distribution
+        from torch.nn.modules.container import ModuleDict
+        from torch.nn.modules.conv import Conv1d
+
+        assert (ModuleDict, Conv1d) == (torch.nn.ModuleDict, torch.nn.Conv1d)
+        assert functorch.vmap is torch.vmap and Distribution is torch.distributions.Distribution
+        x = torch.arange(4.0)
+        assert (str(x.dtype), str(x.shape)) == ("torch.float32", "torch.Size([4])")
+        shrunk = x.detach().resize_(1, 2).add_(1)
+        assert (shrunk.tolist(), x.tolist()) == ([[1, 2]], [1, 2, 2, 3])
+        assert shrunk.resize_as_(torch.eye(3))[0, :2].tolist() == [1, 2]
+        assert shrunk.set_(x).zero_().shape == (4,) and not x.any()
+        with pytest.raises(RuntimeError, match="set_ has no derivative"):
+            x.set_(torch.ones(1, requires_grad=True))
+
+        class Tagged(torch.Tensor):
+            def __reduce_ex__(self, protocol):
+                rebuild, arguments = super().__reduce_ex__(protocol)
+                return rebuild, arguments
+
+        tagged = Tagged([1.0])
+        tagged.tag = "kept"
+        assert pickle.loads(pickle.dumps(tagged)).tag == "kept"
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+            x.exp()
+        assert "exp" in profile.events()[0].name
+    """
+    run_python("-c", INSTALL + textwrap.dedent(program))
+
+
 def test_the_names_that_installation_adds(run_python, tmp_path):
     program = """
-        import sys, torch
+        import importlib.metadata, sys, torch
         from torch._vmap_internals import _vmap
         from torch.autograd.functional import _as_tuple, _construct_standard_basis_for
         from torch.nn.utils.stateless import _reparametrize_module
@@ -38,6 +83,7 @@ def test_the_names_that_installation_adds(run_python, tmp_path):
         assert "scipy" not in sys.modules and "pyautograd.numpy" not in sys.modules
         import torch.legacy
         assert torch.legacy is pyautograd.legacy
+        assert importlib.metadata.version("torch") == torch.__version__
         assert torch.__version__ > "2.2" and torch.__version__ >= (2, 13)
         for decorate in (torch.jit.script, torch.jit.export, torch.jit.ignore(drop=False)):
             assert decorate(len) is len

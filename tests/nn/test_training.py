@@ -115,3 +115,22 @@ def test_a_shuffled_loader_gives_every_example_once_in_a_seeded_order():
     assert epochs() == [first, second]
     with pytest.raises(NotImplementedError, match="num_workers=0"):
         data.DataLoader([1], num_workers=2)
+
+
+@pytest.mark.parametrize(("momentum", "mean", "variance"), [(0.5, 2.5, 4.75), (None, 3, 5)])
+def test_batch_norm_keeps_running_moments_for_evaluation(momentum, mean, variance):
+    layer = nn.BatchNorm1d(1, eps=0, momentum=momentum)
+    for batch in ([[1.0], [3.0]], [[2.0], [6.0]]):
+        assert layer(torch.tensor(batch)).flatten().tolist() == pytest.approx([-1, 1])
+    assert layer.eval()(torch.zeros(1, 1)).item() == pytest.approx(-mean / variance**0.5)
+    with pytest.raises(ValueError, match="more than 1 value"):
+        layer.train()(torch.zeros(1, 1))
+    assert layer.num_batches_tracked.item() == 2
+
+
+def test_joined_datasets_and_samplers_over_chosen_examples():
+    data = torch.utils.data
+    joined = data.TensorDataset(torch.arange(2)) + data.TensorDataset(torch.arange(5, 8))
+    assert [x.item() for (x,) in joined] == [0, 1, 5, 6, 7] and joined[-3][0].item() == 5
+    assert sorted(data.SubsetRandomSampler([4, 1])) == [1, 4]
+    assert sorted(data.WeightedRandomSampler([0, 1, 0, 9], 2, replacement=False)) == [1, 3]

@@ -86,7 +86,8 @@ def test_another_device_needs_a_map_location():
     file = edited(written(torch.ones(1)), lambda _, data: data.replace(b"cpu", b"mps"))
     with pytest.raises(pickle.UnpicklingError, match="map_location='cpu'"):
         pyautograd.load(file)
-    assert pyautograd.load(file, map_location="cpu").item() == 1
+    for location in ("cpu", {"mps": "cpu"}, lambda storage, location: storage):
+        assert pyautograd.load(file, map_location=location).item() == 1
 
 
 def with_storage(change, **options):

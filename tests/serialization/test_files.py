@@ -1,5 +1,6 @@
 """save and load."""
 
+import argparse
 import fractions
 import io
 import pickle
@@ -35,6 +36,14 @@ def test_other_objects_load_only_when_trusted():
     with pytest.raises(pickle.UnpicklingError, match="fractions.Fraction.*weights_only=False"):
         torch.load(io.BytesIO(contents))
     assert torch.load(io.BytesIO(contents), weights_only=False) * 3 == 1
+
+
+def test_a_class_that_is_vouched_for_loads_within_the_block():
+    contents = saved(argparse.Namespace(rate=0.1))
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        assert torch.load(io.BytesIO(contents)).rate == 0.1
+    with pytest.raises(pickle.UnpicklingError, match="argparse.Namespace"):
+        torch.load(io.BytesIO(contents), weights_only=None)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ cdef class dtype:
         return dtype_of(complex_code(self.dtype_code))
 
     def __repr__(self):
-        return f"pyautograd.{self.label}"
+        return f"{PACKAGE}.{self.label}"
 
     def __reduce__(self):
         return self.label
@@ -64,6 +64,7 @@ cdef tuple DTYPES = tuple([
     )
 ])
 seal(dtype)
+PACKAGE = "pyautograd"  # as a dtype prints it, which `install_as_torch` changes
 BY_NAME = {(<dtype>each).label: each for each in DTYPES}
 cdef dict BY_NUMPY = {(<dtype>each).numpy: each for each in DTYPES}
 cdef dict BY_PYTHON = {

@@ -24,6 +24,7 @@ from pyautograd.nn.modules.activation import (
     Tanh,
     Tanhshrink,
 )
+from pyautograd.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d, BatchNorm3d
 from pyautograd.nn.modules.container import ModuleList, ParameterList, Sequential
 from pyautograd.nn.modules.layers import Dropout, Embedding, Flatten, Identity, LayerNorm, Unflatten
 from pyautograd.nn.modules.linear import Linear
@@ -68,6 +69,9 @@ __all__ = [
     "AvgPool3d",
     "BCELoss",
     "BCEWithLogitsLoss",
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
     "Buffer",
     "CELU",
     "Conv1d",

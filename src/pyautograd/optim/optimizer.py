@@ -19,6 +19,16 @@ Params = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
 Closure = Callable[[], Any]
 
 
+class _Required:
+    """The default of an option that each group must give."""
+
+    def __reduce__(self) -> str:
+        return "required"
+
+
+required = _Required()
+
+
 def _ordered(params: Any) -> list[Any]:
     if isinstance(params, set | frozenset):
         raise TypeError("Parameters need an order that is the same in every run; a set has none.")
@@ -66,6 +76,9 @@ class Optimizer:
             raise ValueError("A parameter cannot be in more than one group.")
         if len(set(params)) < len(params):
             warnings.warn("A group lists a parameter twice, so it moves twice.", stacklevel=3)
+        for option, value in group.items():
+            if value is required:
+                raise ValueError(f"The optimiser has no default for {option}; give it a value.")
         check_options(self, group)
         param_group.update(group, params=params)
         self.param_groups.append(param_group)

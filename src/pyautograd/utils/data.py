@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import accumulate, islice
 from typing import Any, Generic, TypeVar
@@ -14,8 +15,9 @@ from pyautograd import Generator, Tensor
 from pyautograd._pytree import map_leaves
 
 __all__ = """
-    BatchSampler DataLoader Dataset IterableDataset RandomSampler Sampler SequentialSampler Subset
-    TensorDataset default_collate random_split
+    BatchSampler ConcatDataset DataLoader Dataset IterableDataset RandomSampler Sampler
+    SequentialSampler Subset SubsetRandomSampler TensorDataset WeightedRandomSampler
+    default_collate get_worker_info random_split
 """.split()
 
 _T = TypeVar("_T", covariant=True)
@@ -26,6 +28,9 @@ class Dataset(Generic[_T]):
 
     def __getitem__(self, index: Any) -> _T:
         raise NotImplementedError(f"{type(self).__name__} defines no __getitem__.")
+
+    def __add__(self, other: Dataset[_T]) -> ConcatDataset[_T]:
+        return ConcatDataset([self, other])
 
 
 class IterableDataset(Dataset[_T], Iterable[_T]):
@@ -45,6 +50,22 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
 
     def __len__(self) -> int:
         return len(self.tensors[0])
+
+
+class ConcatDataset(Dataset[_T]):
+    """The examples of several datasets, end to end."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        self.cumulative_sizes = list(accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, index: int) -> _T:
+        position = range(len(self))[index]
+        part = bisect_right(self.cumulative_sizes, position)
+        return self.datasets[part][position - (self.cumulative_sizes[part - 1] if part else 0)]
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1] if self.datasets else 0
 
 
 class Subset(Dataset[_T]):
@@ -123,6 +144,43 @@ class RandomSampler(Sampler[int]):
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
 
+class SubsetRandomSampler(Sampler[int]):
+    """These indices, in a fresh random order each time."""
+
+    def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
+        self.indices, self.generator = indices, generator
+
+    def __iter__(self) -> Iterator[int]:
+        order = pyautograd.randperm(len(self), generator=self.generator)
+        return (self.indices[position] for position in order.tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class WeightedRandomSampler(Sampler[int]):
+    """Indices drawn in proportion to their weights."""
+
+    def __init__(
+        self,
+        weights: Sequence[float] | Tensor,
+        num_samples: int,
+        replacement: bool = True,
+        generator: Generator | None = None,
+    ) -> None:
+        self.weights = pyautograd.as_tensor(weights, dtype=pyautograd.float64)
+        if self.weights.ndim != 1 or num_samples < 1:
+            raise ValueError("A WeightedRandomSampler needs a vector, and one sample to draw.")
+        self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
+
+    def __iter__(self) -> Iterator[int]:
+        drawn = self.weights.multinomial(len(self), self.replacement, generator=self.generator)
+        return iter(drawn.tolist())
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
 class BatchSampler(Sampler[list[Any]]):
     """Lists of `batch_size` items from `sampler`. With `drop_last`, a shorter last one is left."""
 
@@ -163,10 +221,15 @@ def _convert(example: Any) -> Any:
     return map_leaves(lambda x: pyautograd.as_tensor(x) if isinstance(x, arrays) else x, example)
 
 
+def get_worker_info() -> None:
+    """None, since no dataset is ever read in a worker."""
+
+
 class DataLoader(Generic[_T]):
     """Iterates over batches of a dataset. There are no workers, so `num_workers` must be zero.
 
     `pin_memory` prepares a copy to an accelerator, and there is none, so it changes nothing.
+    Nor is there a worker to call `worker_init_fn`.
     """
 
     def __init__(
@@ -180,11 +243,18 @@ class DataLoader(Generic[_T]):
         collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
         *,
         generator: Generator | None = None,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
     ) -> None:
-        if num_workers:
-            raise NotImplementedError("DataLoader loads in this process only; pass num_workers=0.")
+        if num_workers or timeout or prefetch_factor or persistent_workers:
+            raise NotImplementedError(
+                "DataLoader loads in this process only. Pass num_workers=0, "
+                "and leave out the options for workers."
+            )
         is_stream = isinstance(dataset, IterableDataset)
         orders = bool(shuffle) + (sampler is not None) + (batch_sampler is not None) + is_stream
         if orders > 1 or batch_sampler is not None and (batch_size != 1 or drop_last):

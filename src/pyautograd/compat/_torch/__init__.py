@@ -17,7 +17,14 @@ def install_as_torch() -> None:
     were written for PyTorch expect.
     """
     load_operators()
-    from pyautograd.compat._torch import members, modules, placeholders, private, scripting
+    from pyautograd.compat._torch import (
+        members,
+        modules,
+        placeholders,
+        private,
+        profiler,
+        scripting,
+    )
 
     loaded = sys.modules.get("torch")
     if isinstance(loaded, modules.Torch):
@@ -28,7 +35,7 @@ def install_as_torch() -> None:
             "Call install_as_torch() before the first import of torch or of a library that uses it."
         )
     modules.install()
-    for part in (scripting, private, placeholders):
+    for part in (scripting, private, profiler, placeholders):
         for path, names in part.NAMES.items():
             modules.provide(path, names)
     members.install()

@@ -19,6 +19,8 @@ _SYNONYMS = {"maximum": "clamp_min", "minimum": "clamp_max"}
 def _for_each(method: str) -> Callable[..., Any]:
     def apply(tensors: Sequence[Tensor], *others: Any, **options: Any) -> Any:
         count = len(tensors)
+        if "ord" in options:  # the method's name for it is `p`
+            options["p"] = options.pop("ord")
         columns = [x if isinstance(x, (list, tuple)) else [x] * count for x in others]
         if any(len(column) != count for column in columns):
             raise RuntimeError(f"_foreach_{method} needs lists of one length.")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +21,12 @@ from pyautograd.compat._torch.version import RELEASE
 # PyTorch has nothing like these, so they load only if a program asks for them.
 _OURS_ALONE = "compat dask derivatives legacy numpy optimize scipy viz".split()
 _PRIVATE = ["_C", "utils._pytree"]
+_DIVIDED = ["autograd", "distributions", "nn", "optim"]
+_EVERYWHERE = {"Tensor": pyautograd.Tensor}
+_OTHER_FILES = [
+    *(f"nn.modules.{name}" for name in "dropout flatten normalization pooling sparse".split()),
+    "optim.adamw",
+]
 # Subsystems that libraries import for an optional feature. Any name below one of them can be
 # imported, and raises an error when it is called.
 ABSENT = """
@@ -61,7 +68,8 @@ def unusable(module: str, name: str, base: type = object) -> Any:
 
     members: dict[str, Any] = {"__module__": module, "__new__": refuse}
     members["__class_getitem__"] = classmethod(lambda cls, parameters: cls)
-    return (_InAbsentSubsystem if _is_absent(module) else type)(name, (base,), members)
+    is_open = _is_absent(module) and base is object
+    return (_InAbsentSubsystem if is_open else type)(name, (base,), members)
 
 
 class Torch(ModuleType):
@@ -105,6 +113,21 @@ class _Aliases:
             raise ModuleNotFoundError(lacks(fullname))
         return ModuleSpec(fullname, self, loader_state=module)  # type: ignore[arg-type]
 
+    def find_distributions(self, context: Any = None) -> list[Any]:
+        """Tells `importlib.metadata` the version of "torch", but adds nothing to its listings."""
+        if getattr(context, "name", None) != "torch":
+            return []
+        from importlib.metadata import Distribution  # which the caller has imported
+
+        class Release(Distribution):
+            def read_text(self, filename: str) -> str | None:
+                return f"Name: torch\nVersion: {RELEASE}\n" if filename == "METADATA" else None
+
+            def locate_file(self, path: Any) -> Any:
+                return Path(pyautograd.__file__).parent / path
+
+        return [Release()]
+
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
@@ -121,6 +144,16 @@ class _Missing:
             raise ModuleNotFoundError(lacks(alias_of(fullname)))
 
 
+def _borrowed(alias: str, name: str) -> Any:
+    """A class of the package around a module. PyTorch divides its packages into other files, and
+    libraries also import from a file what that has merely imported."""
+    parts = alias.split(".")
+    if len(parts) < 3 or parts[1] not in _DIVIDED or name.startswith("__"):
+        return None
+    found = vars(sys.modules[f"torch.{parts[1]}"]).get(name, _EVERYWHERE.get(name))
+    return found if isinstance(found, type) else None
+
+
 def _enter(module: ModuleType) -> None:
     """Give a module its name under `torch`, and have it explain the names that it lacks."""
     alias, namespace = alias_of(module.__name__), vars(module)
@@ -130,6 +163,8 @@ def _enter(module: ModuleType) -> None:
         if load_lazily is not None:
             with contextlib.suppress(AttributeError):
                 return load_lazily(name)
+        if (borrowed := _borrowed(alias, name)) is not None:
+            return borrowed
         if _is_absent(alias) and not name.startswith("__"):
             return unusable(alias, name)
         raise AttributeError(lacks(f"{alias}.{name}"))
@@ -168,8 +203,9 @@ def install() -> None:
     for module in found:
         _enter(module)
     sys.modules["torch"] = Torch()
-    for path in ABSENT:
+    for path in [*ABSENT, *_OTHER_FILES]:
         provide(path, {})
+    sys.modules["functorch"] = sys.modules["torch.func"]  # its older name, which PyTorch ships
     sys.meta_path.insert(0, _Aliases())
     sys.meta_path.append(_Missing())
 

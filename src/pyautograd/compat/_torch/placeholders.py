@@ -10,13 +10,14 @@ import pyautograd
 from pyautograd import nn
 from pyautograd.compat._torch.modules import unusable
 from pyautograd.compat._torch.version import RELEASE, TorchVersion
+from pyautograd.optim.optimizer import Params
 
 # By module below `torch`. Whole subsystems are in `modules.ABSENT`.
 _CALLABLES = {
     "": "Storage SymBool SymFloat SymInt TypedStorage UntypedStorage",
     "jit": "Future ScriptFunction load save trace_module",
     "nn.functional": """
-        adaptive_max_pool2d batch_norm conv_transpose1d conv_transpose2d conv_transpose3d
+        adaptive_max_pool2d conv_transpose1d conv_transpose2d conv_transpose3d
         cosine_embedding_loss fold group_norm instance_norm pixel_shuffle pixel_unshuffle unfold
     """,
     "nn.parameter": "UninitializedBuffer UninitializedParameter",
@@ -25,11 +26,11 @@ _CALLABLES = {
 }
 _MODULES = {
     "nn": """
-        BatchNorm1d BatchNorm2d BatchNorm3d ConvTranspose1d ConvTranspose2d ConvTranspose3d
+        ConvTranspose1d ConvTranspose2d ConvTranspose3d
         DataParallel GroupNorm InstanceNorm1d InstanceNorm2d InstanceNorm3d MultiheadAttention
         RNNBase SyncBatchNorm
     """,
-    "nn.modules.batchnorm": "_BatchNorm _NormBase",
+    "fx": "GraphModule",
     "nn.parallel": "DistributedDataParallel",
 }
 _DTYPES = "bfloat16 complex32 float8_e4m3fn float8_e5m2 qint8 qint32 quint8"
@@ -80,6 +81,12 @@ NAMES["types"] = {
     "_device": pyautograd.device,
     "_dtype": pyautograd.dtype,
     "_size": pyautograd.Size | list[int] | tuple[int, ...],
+}
+NAMES["optim.optimizer"] = {"ParamsT": Params, "StateDict": dict[str, Any]}
+NAMES["nn.common_types"] = {
+    f"_{kind}_{count}_t": number | tuple[number, ...]  # type: ignore[valid-type]
+    for kind, number in (("size", int), ("ratio", float))
+    for count in (1, 2, 3, 4, 5, 6, "any")
 }
 NAMES["torch_version"] = {"TorchVersion": TorchVersion}
 NAMES["version"] = {"__version__": RELEASE, "cuda": None, "hip": None, "debug": False}

@@ -12,13 +12,16 @@ from typing import Any
 import pyautograd
 from pyautograd import Tensor, func, jit, nn
 from pyautograd._C.api.internals import wrapper_of
+from pyautograd._C.dispatch.overrides import call_override, overriders_among
 from pyautograd._C.graph.state import thread_state
 from pyautograd._transforms.vmap import BatchLevel
 from pyautograd.compat._environment import always
 from pyautograd.compat._torch import foreach
 from pyautograd.func._modules import holding
 from pyautograd.nn.modules.module import IncompatibleKeys
+from pyautograd.nn.modules.windows import _ConvNd
 from pyautograd.optim._line_search import Trial, cubic_minimum, strong_wolfe
+from pyautograd.utils import data
 
 # autograd.functional
 
@@ -98,7 +101,7 @@ def _strong_wolfe(
     return best.loss, best.grad, best.step, next(calls)
 
 
-# Transforms
+# Transforms and overrides
 
 
 def _is_wrapped(tensor: Tensor, kind: type = object) -> bool:
@@ -111,6 +114,16 @@ def _get_unwrapped(tensor: Tensor) -> Tensor:
     if wrapper is None:
         raise RuntimeError("get_unwrapped needs a tensor that a func transform has wrapped.")
     return wrapper[1]
+
+
+def _has_torch_function(relevant_args: Iterable[Any]) -> bool:
+    return bool(overriders_among(relevant_args, {}))
+
+
+def _handle_torch_function(
+    public_api: Callable[..., Any], relevant_args: Iterable[Any], *args: Any, **kwargs: Any
+) -> Any:
+    return call_override(public_api, overriders_among(relevant_args, {}), args, kwargs)
 
 
 # Assertions and modules
@@ -142,6 +155,10 @@ def _typename(obj: Any) -> str:
     return f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
 
 
+def _members_of(module: Any, names: str) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
 _TUPLES = {"_single": 1, "_pair": 2, "_triple": 3, "_quadruple": 4}
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -160,6 +177,8 @@ NAMES: dict[str, dict[str, Any]] = {
         "_log_api_usage_once": always(None),
         "_LinAlgError": pyautograd.linalg.LinAlgError,
         "Generator": pyautograd.Generator,
+        "TensorBase": Tensor,
+        "_TensorBase": Tensor,
     },
     "_C._functorch": {
         "get_unwrapped": _get_unwrapped,
@@ -180,13 +199,12 @@ NAMES: dict[str, dict[str, Any]] = {
             _tuple_postprocess,
         )
     },
-    "functional": {
-        name: getattr(pyautograd, name)
-        for name in "broadcast_tensors cdist einsum meshgrid norm split tensordot unique".split()
-    },
+    "functional": _members_of(
+        pyautograd, "broadcast_tensors cdist einsum meshgrid norm split tensordot unique"
+    ),
     "multiprocessing": {name: getattr(multiprocessing, name) for name in multiprocessing.__all__},
     "nn.init": {"_calculate_fan_in_and_fan_out": _fans},
-    "nn.modules": {name: getattr(nn, name) for name in nn.__all__ if name[0].isupper()},
+    "nn.modules.conv": {"_ConvNd": _ConvNd},
     "nn.modules.module": {"_IncompatibleKeys": IncompatibleKeys},
     "nn.modules.utils": {"_ntuple": _ntuple, **{name: _ntuple(n) for name, n in _TUPLES.items()}},
     "nn.utils.stateless": {
@@ -195,6 +213,22 @@ NAMES: dict[str, dict[str, Any]] = {
     },
     "optim.lbfgs": {"_cubic_interpolate": _cubic_interpolate, "_strong_wolfe": _strong_wolfe},
     "optim.lr_scheduler": {"_LRScheduler": pyautograd.optim.lr_scheduler.LRScheduler},
+    "nn.utils.clip_grad": _members_of(nn.utils, "clip_grad_norm_ clip_grad_value_"),
+    "nn.utils.convert_parameters": _members_of(
+        nn.utils, "parameters_to_vector vector_to_parameters"
+    ),
+    "utils.data.dataloader": _members_of(data, "DataLoader default_collate"),
+    "utils.data.dataset": _members_of(
+        data, "Dataset IterableDataset Subset TensorDataset random_split"
+    ),
+    "utils.data.sampler": _members_of(data, "BatchSampler RandomSampler Sampler SequentialSampler"),
+    "overrides": {
+        "handle_torch_function": _handle_torch_function,
+        "has_torch_function": _has_torch_function,
+        "has_torch_function_unary": lambda arg: _has_torch_function([arg]),
+        "has_torch_function_variadic": lambda *args: _has_torch_function(args),
+        "is_tensor_like": lambda x: isinstance(x, Tensor) or _has_torch_function([x]),
+    },
     "utils._foreach_utils": {"_group_tensors_by_device_and_dtype": foreach.grouped},
     "utils.dlpack": {"from_dlpack": pyautograd.from_dlpack, "to_dlpack": Tensor.__dlpack__},
 }

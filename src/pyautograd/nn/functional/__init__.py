@@ -28,6 +28,7 @@ from pyautograd.nn.functional._activations import (
     tanh,
     tanhshrink,
 )
+from pyautograd.nn.functional._batch_norm import batch_norm
 from pyautograd.nn.functional._convolution import conv1d, conv2d, conv3d
 from pyautograd.nn.functional._layers import (
     dropout,
@@ -73,6 +74,7 @@ __all__ = [
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "batch_norm",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "celu",

@@ -86,44 +86,44 @@ def _write(module: Any, name: str, old: Tensor, new: Tensor, assign: bool) -> No
 
 def load_own(
     module: Any,
-    state: State,
+    state_dict: State,
     prefix: str,
-    metadata: dict[str, Any],
+    local_metadata: dict[str, Any],
     strict: bool,
-    missing: list[str],
-    unexpected: list[str],
-    faults: list[str],
+    missing_keys: list[str],
+    unexpected_keys: list[str],
+    error_msgs: list[str],
 ) -> None:
     for hook in list(module._load_state_dict_pre_hooks.values()):
-        arguments = state, prefix, metadata, strict, missing, unexpected, faults
-        hook.function(*[module] * hook.with_module, *arguments)
+        given = *[module] * hook.with_module, state_dict, prefix, local_metadata, strict
+        hook.function(*given, missing_keys, unexpected_keys, error_msgs)
     own = dict(_own_tensors(module))
-    assign = metadata.get("assign_to_params_buffers", False)
+    assign = local_metadata.get("assign_to_params_buffers", False)
     writes: list[Callable[[], None]] = []
     for name, old in own.items():
         key = prefix + name
-        if key not in state:
-            missing += [key] * strict
-        elif not isinstance(new := state[key], Tensor):
-            faults.append(f"{key!r} is a {type(new).__name__}, not a tensor")
+        if key not in state_dict:
+            missing_keys += [key] * strict
+        elif not isinstance(new := state_dict[key], Tensor):
+            error_msgs.append(f"{key!r} is a {type(new).__name__}, not a tensor")
         elif new.shape != old.shape:
-            faults.append(f"{key!r} has shape {tuple(new.shape)}, not {tuple(old.shape)}")
+            error_msgs.append(f"{key!r} has shape {tuple(new.shape)}, not {tuple(old.shape)}")
         else:
             writes.append(partial(_write, module, name, old, new, assign))
     known = {*own}
     if _overrides(module, "set_extra_state"):
         known.add(_EXTRA)
-        if prefix + _EXTRA in state:
-            writes.append(partial(module.set_extra_state, state[prefix + _EXTRA]))
+        if prefix + _EXTRA in state_dict:
+            writes.append(partial(module.set_extra_state, state_dict[prefix + _EXTRA]))
         else:
-            missing += [prefix + _EXTRA] * strict
-    for key in state if strict else ():
+            missing_keys += [prefix + _EXTRA] * strict
+    for key in state_dict if strict else ():
         if key.startswith(prefix):
             name, dot, _ = key[len(prefix) :].partition(".")
             if module._modules.get(name) is None if dot else name not in known:
-                unexpected.append(key)
-    if _WRITES in metadata:
-        metadata[_WRITES] += writes
+                unexpected_keys.append(key)
+    if _WRITES in local_metadata:
+        local_metadata[_WRITES] += writes
     else:
         for write in writes:
             write()

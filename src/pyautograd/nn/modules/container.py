@@ -85,7 +85,7 @@ class Sequential(_List):
             for name, module in args[0].items():
                 self.add_module(name, module)
         else:
-            self.extend(args)
+            _List.extend(self, args)  # a subclass's `extend` may mean something else
 
     def forward(self, input: Any) -> Any:
         """Pass `input` through every module."""
@@ -99,7 +99,8 @@ class ModuleList(_List):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(() if modules is None else modules)
+        if modules is not None:
+            self.extend(modules)
 
 
 class ParameterList(_List):
@@ -107,7 +108,8 @@ class ParameterList(_List):
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__()
-        self.extend(() if values is None else values)
+        if values is not None:
+            self.extend(values)
 
 
 # Helpers are functions, so that a subclass may use any name that PyTorch leaves free.

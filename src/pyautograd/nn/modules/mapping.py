@@ -69,7 +69,8 @@ class ModuleDict(_Dict):
 
     def __init__(self, modules: Any = None) -> None:
         super().__init__()
-        self.update(() if modules is None else modules)
+        if modules is not None:
+            self.update(modules)
 
 
 class ParameterDict(_Dict):
@@ -80,7 +81,8 @@ class ParameterDict(_Dict):
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()
-        self.update(() if parameters is None else parameters)
+        if parameters is not None:
+            self.update(parameters)
 
     def update(self, items: Any, /) -> None:
         """Add a mapping's items, or (name, item) pairs."""

@@ -267,7 +267,7 @@ class Module:
     # Saving and loading
 
     def state_dict(
-        self, *, destination: State | None = None, prefix: str = "", keep_vars: bool = False
+        self, destination: State | None = None, prefix: str = "", keep_vars: bool = False
     ) -> State:
         """Return the parameters and persistent buffers by name, sharing their memory.
 
