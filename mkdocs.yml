@@ -30,6 +30,7 @@ nav:
       - tracing.md
       - transforms.md
       - fitting.md
+      - distributions.md
       - dask.md
       - hooks.md
       - checkpoints.md

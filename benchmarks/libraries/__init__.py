@@ -43,6 +43,7 @@ PROGRAMS = [
     ),
     _program("pyro.svi", "Pyro: {size} steps of SVI for a robust regression", 50),
     _program("pyro.enumeration", "Pyro: {size} steps of SVI for an enumerated mixture", 30),
+    _program("pyro.autoencoder", "Pyro: {size} steps of SVI for a variational autoencoder", 50),
     _program("zuko.spline", "zuko: {size} Adam steps of a spline flow, and its inverse", 10),
     _program("zuko.affine", "zuko: {size} Adam steps of an affine flow, and its inverse", 10),
     _program("torchdiffeq.adjoint", "torchdiffeq: adjoint of `dopri5`, {size} output times", 10),

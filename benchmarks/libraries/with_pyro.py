@@ -6,9 +6,10 @@ import pyro.distributions as dist
 import torch
 from pyro.infer import MCMC, NUTS, SVI, Trace_ELBO, TraceEnum_ELBO, autoguide, config_enumerate
 from pyro.poutine.messenger import Messenger
+from torch import nn
 
 from benchmarks.contenders import Step
-from benchmarks.libraries._data import normal
+from benchmarks.libraries._data import normal, redrawn
 
 
 class SharedDraws(Messenger):
@@ -99,3 +100,27 @@ def enumeration(steps: int) -> Step:
         return autoguide.AutoDelta(continuous, init_loc_fn=autoguide.init_to_mean)
 
     return lambda: _fit(_mixture, guide, TraceEnum_ELBO(max_plate_nesting=1), steps, points)
+
+
+def autoencoder(steps: int) -> Step:
+    images = (normal(32, 16) > 0).double()
+    encoder = nn.Sequential(nn.Linear(16, 16), nn.Softplus(), nn.Linear(16, 4))
+    decoder = nn.Sequential(nn.Linear(2, 16), nn.Softplus(), nn.Linear(16, 16))
+
+    def model(x: torch.Tensor) -> None:
+        pyro.module("decoder", decoder)
+        with pyro.plate("images", len(x)):
+            code = pyro.sample("code", dist.Normal(torch.zeros(2), 1.0).to_event(1))
+            pyro.sample("x", dist.Bernoulli(logits=decoder(code)).to_event(1), obs=x)
+
+    def guide(x: torch.Tensor) -> None:
+        loc, log_scale = pyro.module("encoder", encoder)(x).chunk(2, -1)
+        with pyro.plate("images", len(x)):
+            pyro.sample("code", dist.Normal(loc, log_scale.exp()).to_event(1))
+
+    def step() -> list[torch.Tensor]:
+        for network in (encoder, decoder):
+            redrawn(network)
+        return _fit(model, lambda: guide, Trace_ELBO(), steps, images)
+
+    return step

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -299,3 +300,19 @@ def test_a_trace_inside_a_trace_is_inlined():
 def test_bad_arguments(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_parameter_that_a_registry_knows_is_passed_as_itself():
+    known, other, seen = leaf(), leaf(4.0, 5.0, 6.0), []
+    registry = weakref.ref(known)
+
+    def product(x):
+        seen.append(x is registry())
+        return x * registry()
+
+    traced = jit.trace(product, known)
+    with pa.no_grad():
+        known.add_(1)
+    assert_close(pa.grad(traced(known).sum(), known)[0], 2 * known.detach())
+    assert_close(traced(other), other * known)
+    assert seen == [True, False]

@@ -132,6 +132,7 @@ def _under_pareto(p: Any, q: Any) -> Tensor:
 _ON_UNIT: tuple[type, ...] = (Beta, ContinuousBernoulli)
 _ON_RAY: tuple[type, ...] = (Exponential, Gamma)
 _ON_LINE: tuple[type, ...] = (Gumbel, Laplace, Normal)
+_GAUSSIANS: tuple[type, ...] = (MultivariateNormal, LowRankMultivariateNormal)
 # For each q: E[log q(x)], and the classes of p for which that is known.
 _MEAN_LOG_DENSITIES: dict[type, tuple[Rule, tuple[type, ...]]] = {
     Normal: (_under_normal, (*_ON_UNIT, *_ON_RAY, Gumbel, Laplace, Pareto, Uniform)),
@@ -270,7 +271,7 @@ def _root_and_diagonal(p: Any) -> tuple[Tensor, Tensor | None]:
     return p._unbroadcasted_scale_tril, None
 
 
-@_rule(*itertools.product((MultivariateNormal, LowRankMultivariateNormal), repeat=2))
+@_rule(*itertools.product(_GAUSSIANS, _GAUSSIANS))
 def _gaussians(p: Any, q: Any) -> Tensor:
     _require_same_events(p, q)
     root, diagonal = _root_and_diagonal(p)

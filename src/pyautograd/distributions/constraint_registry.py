@@ -69,6 +69,7 @@ def _always(transform: type, constraint: Any) -> Any:
     return transform()
 
 
+_kind: type
 for _onto in (biject_to, transform_to):
     _onto.register(constraints.real, _onto_line)
     for _kind in (constraints.greater_than, constraints.greater_than_eq, constraints.less_than):

@@ -57,7 +57,8 @@ def _find_rule(type_p: type, type_q: type) -> Rule:
 
 def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     """`E[log p(x) - log q(x)]` for `x` drawn from `p`, over the broadcast of their batches."""
-    return _find_rule(type(p), type(q))(p, q)
+    kinds: tuple[type, type] = type(p), type(q)
+    return _find_rule(*kinds)(p, q)
 
 
 @register_kl(Independent, Independent)

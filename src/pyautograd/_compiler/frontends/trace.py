@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -69,8 +70,19 @@ def _warn_of_read(how: str) -> None:
 POLICY = Policy(on_frozen_read=_warn_of_read, keeps_backward_calls=True)
 
 
-def record(function: Callable[..., Any], leaves: list[Any], structure: Any) -> tuple[Recorder, Any]:
-    """Call `function` with the flattened `(args, kwargs)`. Returns the recorder and the result."""
+def _is_known_by_identity(leaf: Any) -> bool:
+    """Whether a registry, such as Pyro's of its parameters, may expect this very tensor."""
+    is_parameter = isinstance(leaf, Tensor) and leaf.requires_grad and leaf.is_leaf
+    return is_parameter and weakref.getweakrefcount(leaf) > 0
+
+
+def record(
+    function: Callable[..., Any], leaves: list[Any], structure: Any, pinned: Container[int] = ()
+) -> tuple[Recorder, Any]:
+    """Call `function` with the flattened `(args, kwargs)`. Returns the recorder and the result.
+
+    The graph holds only for the same tensors at the positions in `pinned`.
+    """
     if not callable(function):
         raise TypeError(f"only a callable can be traced, but got {type(function).__name__}")
     if _is_in_transform():
@@ -80,7 +92,10 @@ def record(function: Callable[..., Any], leaves: list[Any], structure: Any) -> t
         )
     check_leaves(leaves, "an argument", function)
     # A view each, to tell an argument from another use of the same tensor.
-    leaves = [leaf.view_as(leaf) if isinstance(leaf, Tensor) else leaf for leaf in leaves]
+    leaves = [
+        leaf.view_as(leaf) if isinstance(leaf, Tensor) and position not in pinned else leaf
+        for position, leaf in enumerate(leaves)
+    ]
     args, kwargs = trees.unflatten(structure, leaves)
     with Recorder(POLICY) as recorder:
         for tensor in _tensors(leaves):
@@ -125,6 +140,7 @@ class _Trace(NamedTuple):
     run: Callable[..., Sequence[Tensor]] | None  # None if the function itself must run
     template: ResultTemplate
     members: Members
+    pinned: dict[int, Tensor]  # the arguments that must be these very tensors, by position
 
 
 class TracedFunction:
@@ -160,7 +176,10 @@ class TracedFunction:
 
     def _record(self, function: Callable[..., Any], leaves: list[Any], structure: Any) -> Any:
         state, modes = thread_state(), _modes(leaves)
-        recorder, result = record(function, leaves, structure)
+        # Each tensor once, since the recorder takes a tensor as one input only.
+        known = {id(x): position for position, x in enumerate(leaves) if _is_known_by_identity(x)}
+        pinned = {position: leaves[position] for position in known.values()}
+        recorder, result = record(function, leaves, structure, pinned)
         graph, reasons = recorder.graph, dict.fromkeys(obstacles(recorder))
         if reasons:
             warn(
@@ -183,6 +202,7 @@ class TracedFunction:
             run,
             ResultTemplate(*trees.flatten(result)),
             Members(Reach([self.__wrapped__]).modules),
+            pinned,
         )
         if self._example is None:
             self._example = trace
@@ -201,6 +221,8 @@ class TracedFunction:
         key, trace = _key(leaves, structure), self._example
 
         def fits(trace: _Trace) -> bool:
+            if trace.pinned and any(leaves[at] is not x for at, x in trace.pinned.items()):
+                return False
             return trace.modes is None or trace.modes == _modes(leaves)
 
         if trace is None or trace.key != key or not fits(trace):

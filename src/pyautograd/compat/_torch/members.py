@@ -65,6 +65,7 @@ _MEMBERS: dict[type, dict[str, Any]] = {
     Tensor: {
         **{f"is_{kind}": property(always(False)) for kind in _KINDS.split()},
         **dict.fromkeys(["has_names", "is_pinned", "is_shared"], always(False)),
+        "_cdata": property(id),  # PyTorch's address of the tensor, compared for identity
         "__div__": Tensor.div,
         "bfloat16": _bfloat16,
         "get_device": always(-1),
