@@ -1,4 +1,4 @@
-"""Lets the operators of SciPy's own sparse matrices take tensors and arrays.
+"""Lets the operators and assignments of SciPy's own sparse matrices take tensors and arrays.
 
 They call `np.asanyarray` on an operand before they would defer to it, and honour neither
 `__array_ufunc__` nor `__array_priority__`. So each is wrapped. Other operands pass straight on.
@@ -19,10 +19,11 @@ _OPERATORS = """
     __add__ __radd__ __sub__ __rsub__ __mul__ __rmul__ __matmul__ __rmatmul__ __truediv__
     dot multiply
 """.split()
+_WRITES = {"__setitem__": 1, "setdiag": 0}  # with the position of the values
 
 
 class SparseOperand:
-    """The base of the sparse matrices whose values are tensors."""
+    """The base of the sparse matrices whose values are tensors, and of their dense results."""
 
 
 _OURS = (Tensor, Handle, SparseOperand)
@@ -44,12 +45,30 @@ def _extended(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     return operator
 
 
+def _extended_write(method: Callable[..., Any], name: str) -> Callable[..., Any]:
+    position = _WRITES[name]
+
+    @functools.wraps(method)
+    def write(self: Any, *args: Any, **kwargs: Any) -> Any:
+        values = args[position] if args else kwargs.get("values")
+        is_listed = type(values) is list and any(isinstance(each, _OURS) for each in values)
+        if not (isinstance(values, _OURS) or is_listed):
+            return method(self, *args, **kwargs)
+        matrices = import_module("pyautograd.scipy.sparse._matrix")
+        return matrices.write_for_scipy(method, name, self, *args, **kwargs)
+
+    return write
+
+
 def _extend(sparse: Any) -> None:
     public = [each for each in vars(sparse).values() if hasattr(each, "tocsr")]
     for cls in {base for each in public for base in getattr(each, "__mro__", ())}:
         for name in vars(cls).keys() & _OPERATORS:
             if cls is not dict:
                 setattr(cls, name, _extended(vars(cls)[name], name))
+        for name in vars(cls).keys() & _WRITES:
+            if cls.__module__.startswith("scipy."):
+                setattr(cls, name, _extended_write(vars(cls)[name], name))
 
 
 def extend_on_import() -> None:

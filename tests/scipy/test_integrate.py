@@ -1,6 +1,8 @@
 """Programs that call `integrate`, against closed forms or differences of SciPy's own results."""
 
 import math
+import subprocess
+import sys
 
 import numpy
 import pytest
@@ -11,7 +13,8 @@ from numpy.testing import assert_allclose
 
 import pyautograd as pa
 import pyautograd.numpy as np
-from pyautograd.derivatives import grad, hessian, jacobian, jvp, value_and_grad
+from pyautograd.derivatives import grad, hessian, jacobian, jvp, stop_gradient, value_and_grad
+from pyautograd.scipy import integrate, interpolate
 from pyautograd.scipy.integrate import _flow, odeint, quad, quad_vec, solve_ivp
 
 TIGHT = {"rtol": 1e-9, "atol": 1e-11}
@@ -365,3 +368,79 @@ def test_integrals_of_every_kind():
     rates = numpy.linspace(1, 2, 80)
     found = grad(lambda k: quad_vec(lambda x: np.exp(-k * x), 0, np.inf)[0].sum())(rates)
     assert_allclose(found, -1 / rates**2)
+
+
+def test_a_closed_over_value_is_assigned_as_it_is_in_every_mode():
+    def final(rate):
+        def slope(y, t):
+            dy = np.zeros(2)
+            dy[0] = rate
+            dy[1:] = y[0]
+            return dy
+
+        return integrate.odeint(slope, [0.0, 0.0], [0.0, 2.0])[-1, 1]
+
+    assert_allclose(jvp(final, (1.5,), (1.0,))[1], 2, 1e-6)
+    rates = pa.tensor([1.0, 3.0], dtype=pa.float64)
+    assert_allclose(pa.func.vmap(final)(rates), [2, 6], 1e-6)
+    assert_allclose(pa.func.grad(final)(rates[0]), 2, 1e-6)
+
+
+def test_an_integrand_may_have_an_infinite_slope_at_a_moving_limit():
+    def disc(radius):
+        return 2 * integrate.quad(lambda x: np.sqrt(radius**2 - x**2), -radius, radius)[0]
+
+    for slope in (grad(disc), grad(disc, compile=True), lambda r: jvp(disc, (r,), (1.0,))[1]):
+        for radius in (1.0, 2.0):
+            assert_allclose(slope(radius), 2 * np.pi * radius, 1e-7)
+
+
+def test_simpson_with_a_repeated_point_has_scipys_value_and_no_derivative():
+    x, y = [0, 0.5, 0.5, 1, 2], np.arange(5.0)
+    assert_allclose(integrate.simpson(y, x=x), scipy.integrate.simpson(y.tolist(), x=x))
+    with pytest.raises(TypeError, match="repeated x"):
+        grad(lambda y: integrate.simpson(y, x=x))(y)
+
+
+def test_importing_starts_no_thread():
+    program = "import threading; del threading.Thread.start; import pyautograd.scipy.integrate"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+KNOTS, LEVELS = [0, 0.3, 1, 3], [1.0, 2, 4, 0]
+STEPS = {
+    "previous": interpolate.interp1d(KNOTS, LEVELS, "previous"),
+    "spline": interpolate.make_interp_spline(KNOTS, LEVELS, k=0),
+    "ppoly": interpolate.PPoly([[1.0, 3]], [0, 1, 2]),
+    "int": lambda u: LEVELS[int(u)],
+    "astype": lambda u: np.array(LEVELS)[u.astype(int)],
+    "floor": lambda u: LEVELS[math.floor(u)],
+    "round": lambda u: round(u + 0.3),
+    "digitize": lambda u: np.digitize(u, KNOTS) - 2 * np.digitize(u, KNOTS[::-1], True),
+    "arctan2": lambda u: np.arctan2(u - 1, -1),
+    "arctan": lambda u: np.arctan(1 / (u - 1.01)),
+    "angle": lambda u: np.angle(-1 + 1j * (u - 1)),
+    "sqrt": lambda u: np.sqrt(-1 + 1j * (u - 1)).imag,
+}
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_a_lag_moves_the_jumps_of_an_input(step):
+    expected = float(step(np.float64(1.43))) - float(step(np.float64(0.43)))
+    for total in (
+        lambda lag: quad(lambda t: step(t + lag), 0, 1, limit=200)[0],
+        lambda lag: solve_ivp(lambda t, y: [step(t + lag)], (0, 1), [0.0], **TIGHT).y[0, -1],
+    ):
+        assert_allclose(grad(total)(0.43), expected, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "table", [interpolate.interp1d(KNOTS, LEVELS), lambda u: np.interp(u, KNOTS, LEVELS)]
+)
+def test_a_lag_moves_the_kinks_of_a_table(table):
+    curvature = hessian(lambda lag: quad(lambda t: table(t + lag), 0, 1)[0])(0.43)
+    assert_allclose(curvature, -2 - 2 / 0.7)
+
+
+def test_a_jump_at_a_stopped_gradient_stays():
+    assert_allclose(grad(lambda p: quad(lambda t: p * (t < stop_gradient(p)), 0, 1)[0])(0.4), 0.4)

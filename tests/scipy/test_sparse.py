@@ -78,12 +78,55 @@ def preconditioned(np, sp, k):
     return 1e-20 * sp.linalg.gmres(T + sp.diags(k), k, M=inverse, rtol=1e-13)[0][0] * 1e20
 
 
+def assembled_in_a_loop(np, sp, k):
+    a = sp.lil_matrix((N, N))
+    a[0, 0] = 1
+    for i in range(N - 1):
+        a[i, i] += k[i]
+        a[i + 1, i + 1] += k[i]
+        a[i, i + 1] = a[i + 1, i] = -k[i]
+    a[-1, :] = 0
+    a[-1, np.arange(N)[-1]] = a[1, 1] + a[0, 3]
+    a[2, 1] = 0
+    a *= 2
+    a[0, 0] += k[1]
+    return sp.linalg.spsolve(a.tocsr(), np.ones(N)).sum()
+
+
+def written_into(np, sp, k):
+    a, b = T.copy(), T.tolil()
+    a.setdiag(2 + k)
+    b[0, :2] = [k[0], 3.0]
+    return sp.linalg.spsolve(a + b, k).sum()
+
+
+def with_matrices(np, sp, k):
+    w = sp.csr_matrix(T.multiply(k[:, None] ** 2))
+    rows, columns, dense = w.sum(axis=1), w.mean(axis=0), w.todense()
+    scaled = sp.diags(np.power(np.abs(rows), -0.5).A1) @ w
+    terms = [
+        (columns * rows)[0, 0],
+        (dense**2 * dense[:, 1]).sum(axis=0)[0, 0],
+        (columns * w * rows).sum(),
+        np.sum(np.multiply(rows, rows) / 2),
+        rows.flatten()[0].sum(),
+        np.squeeze(np.asarray(1 / rows))[2],
+        np.ravel(2 * rows - 1)[1],
+        (w + numpy.eye(N)).T[0, 1],
+        w[[0, 1], [1, 1]][0, 1],
+    ]
+    return sum(terms) + scaled.sum()
+
+
 PROGRAMS = [
+    assembled_in_a_loop,
     finite_elements,
     boundary_rows,
     poisson,
     time_stepping,
     graph,
+    written_into,
+    with_matrices,
     edited_data,
     preconditioned,
 ]
@@ -93,6 +136,7 @@ def differences(f, x, step=1e-5):
     return numpy.array([f(x + h) - f(x - h) for h in step * numpy.eye(len(x))]) / (2 * step)
 
 
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_programs(program):
     def ours(k):
@@ -107,7 +151,8 @@ def test_programs(program):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("program", PROGRAMS[:5])
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+@pytest.mark.parametrize("program", PROGRAMS[:8])
 def test_compiled_programs(program):
     def ours(k):
         return program(np, sparse, k)
@@ -149,7 +194,7 @@ def test_compile_sees_a_matrix_change():
             a.indices[0] = 4
         if step == 6:
             lu = linalg.splu(3 * T.tocsc())
-        assert_allclose(compiled(pa.tensor(K)), a @ K + lu.solve(K))
+        assert_allclose(compiled(np.array(K)), a @ K + lu.solve(K))
 
 
 def test_a_later_write_leaves_the_gradient_alone():
@@ -210,10 +255,11 @@ def test_nothing_is_dense():
         (lambda a: linalg.spsolve(a, T), TypeError, "sparse right-hand side"),
         (lambda a: linalg.minres(a, K, shift=1.0), TypeError, "with shift"),
         (lambda a: linalg.splu(a).U, TypeError, "SuperLU.U"),
-        (lambda a: linalg.eigs(a), TypeError, "no derivative"),
+        (lambda a: linalg.eigs(a), TypeError, "eigs has no derivative"),
         (lambda a: scipy.sparse.linalg.spsolve(a, K), (TypeError, ValueError), None),
         (lambda a: a @ K[1:], ValueError, "dimension mismatch"),
-        (lambda a: a.todense(), TypeError, "toarray"),
+        (lambda a: K * a.sum(axis=1), TypeError, "ambiguous"),
+        (lambda a: T.todok().__setitem__((0, 0), a.sum()), TypeError, "lil_array"),
     ],
 )
 @pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
@@ -231,3 +277,52 @@ def test_a_singular_laplacian_yields_no_gradient(name):
 
     with pytest.raises(RuntimeError, match="did not converge on the adjoint system"):
         grad(potential)(K)
+
+
+@pytest.mark.filterwarnings("ignore:compile runs")
+def test_a_plain_tensor_is_an_array_like_to_scipys_matrices():
+    def products(x):
+        results = T @ x, T * x, T.dot(x), T @ x[:, None]
+        assert {type(each) for each in results} == {numpy.ndarray}
+        return pa.from_numpy(results[0])
+
+    for function in (products, pa.compile(products)):
+        for scale in (1, 2):
+            assert_allclose(function(pa.tensor(scale * K)), scale * T @ K)
+        with pa.no_grad():
+            assert_allclose(function(pa.tensor(K, requires_grad=True)), T @ K)
+
+
+@pytest.mark.parametrize("kind", ["csr_array", "csc_array", "lil_array", "csr_matrix"])
+def test_scipys_matrix_becomes_ours_when_a_derivative_is_written(kind):
+    def corner(k):
+        a = alias = getattr(sparse, kind)(T, copy=True)
+        a[0, 0] = np.float64(3)
+        assert type(a) is getattr(scipy.sparse, kind)
+        a[0, 1] = k
+        assert isinstance(alias, getattr(sparse, kind))
+        return (alias @ K)[0]
+
+    assert_allclose(grad(corner)(1.0), K[1])
+
+
+def test_minres_meets_its_default_tolerance_on_a_stiff_matrix():
+    line = scipy.sparse.diags([-1.0, 2.0005, -1.0], [-1, 0, 1], shape=(300, 300), format="csr")
+    b = numpy.ones(300)
+    found = grad(lambda k: linalg.minres(k * line, b)[0].sum())(1.0)
+    assert_allclose(found, -scipy.sparse.linalg.spsolve(line, b).sum(), 1e-5)
+
+
+def test_assembly_by_element_does_not_copy_the_matrix(monkeypatch):
+    from pyautograd.scipy.sparse._matrix import Sparse
+
+    def trace(k):
+        a = sparse.lil_array((N, N))
+        for i in range(N):
+            a[i, i] += k[i]
+        with pa.no_grad():
+            a.tocsr()
+        return a.diagonal().sum()
+
+    monkeypatch.delattr(Sparse, "_write")
+    assert_allclose(grad(trace)(K), 1)

@@ -142,7 +142,9 @@ cdef object apply_many(Op op, tuple operands, object params):
                 if observer.adopts:
                     operands = observer.intercept(op, operands)
             break
-    if state.modes & OBSERVED and (op.traits & CONSTANT or not recording(state)):
+    if state.modes & OBSERVED and (
+        op.traits & CONSTANT or not recording(state) or op.name == "to" and not is_inexact(params)
+    ):
         for observer in state.observers:
             if observer.intercepts:
                 operands = observer.intercept(op, operands)

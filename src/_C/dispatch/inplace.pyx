@@ -227,6 +227,9 @@ cdef int overwrite(Tensor target, Tensor source, bint adopt) except -1:
     cdef ThreadState state = current()
     cdef Level level = state.level
     target, source = unwrap_dead(target), unwrap_dead(source)
+    for observer in state.observers if source.level is not None else ():
+        if observer.adopts:
+            (source,) = observer.intercept(None, (source,))
     if level is None:
         refuse_foreign(target)
         refuse_foreign(source)

@@ -21,7 +21,7 @@ class Observer:
     """
 
     intercepts = False  # whether to call `intercept`; such an observer need not hear of an "op"
-    adopts = False  # whether to call `intercept` for any operator with a wrapped operand
+    adopts = False  # whether to call `intercept` for an operator or a write with a wrapped operand
     hears_nodes = True  # if not, it need not hear of `node_created` or of a "backward"
 
     def attach(self) -> None:
@@ -46,7 +46,8 @@ class Observer:
     def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         """The tensors to use in place of `tensors`, which still have their transforms' wrappers.
 
-        `use` is an `Op` that will not be recorded, or the name of a method that reads values.
+        `use` is an `Op` that will not be recorded, the name of a method that reads values, or None
+        for the source of a write.
         """
         return tensors
 

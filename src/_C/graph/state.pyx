@@ -97,6 +97,11 @@ def thread_state():
     return current()
 
 
+def blank_state():
+    """The modes of a new thread, in an object that belongs to none."""
+    return ThreadState.__new__(ThreadState)
+
+
 def is_grad_enabled():
     """Whether operators record their history in this thread."""
     return current().grad_enabled

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,15 @@ def _plain(array: ndarray, how: str, what: str) -> Any:
     if is_followed(array):
         refuse_conversion(what)
     return _real(array, how)
+
+
+def _is_varying_number(array: ndarray) -> bool:
+    """Whether to round it by an operator, which shows an integral where its integrand jumps."""
+    return array.ndim == 0 and array.dtype.kind == "f" and has_derivative(array)
+
+
+def _whole(array: ndarray, ufunc: np.ufunc, function: Callable[[Any], int]) -> int:
+    return int(ufunc(array)) if _is_varying_number(array) else function(_real(array, "item").item())
 
 
 def _rebuild_array(version: int, values: np.ndarray, scalar: bool) -> ndarray:
@@ -82,17 +92,19 @@ class _Exchange:
         return int(_real(self, "int"))
 
     def __round__(self: Any, ndigits: int | None = None) -> Any:
+        if ndigits is None and is_scalar(self) and _is_varying_number(self):
+            return int(np.rint(self))
         rounded = round(_real(self, "item"), ndigits)
         return rounded if ndigits is None else from_real(np.asarray(rounded), True)
 
     def __floor__(self: Any) -> int:
-        return math.floor(_real(self, "item").item())
+        return _whole(self, np.floor, math.floor)
 
     def __ceil__(self: Any) -> int:
-        return math.ceil(_real(self, "item").item())
+        return _whole(self, np.ceil, math.ceil)
 
     def __trunc__(self: Any) -> int:
-        return math.trunc(_real(self, "item").item())
+        return _whole(self, np.trunc, math.trunc)
 
     def is_integer(self: Any) -> bool:
         """Whether a scalar is a whole number."""

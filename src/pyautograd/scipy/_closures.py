@@ -45,7 +45,6 @@ from pyautograd.scipy._paths import (
     example,
     in_state,
     layers,
-    release,
 )
 
 Result = TypeVar("Result")
@@ -87,11 +86,6 @@ class Outdated(GuardFailure, RuntimeError):
 def is_recorded() -> bool:
     """Whether what runs may be replayed on other values, as it is by `compile`."""
     return any(isinstance(each, Recorder) for each in thread_state().observers)
-
-
-def varies(tensor: Tensor) -> bool:
-    """Whether a derivative or a transform follows `tensor`, so that it is more than its values."""
-    return has_derivative(tensor) or wrapper_of(tensor) is not None
 
 
 def as_now(function: Any, copies: dict[int, Any]) -> Any:
@@ -165,9 +159,7 @@ class Callback:
 
     def close(self) -> None:
         """End the call: from here on, `p` and `c` cannot grow."""
-        if self._caller is not None:
-            release(self._caller)
-            self._caller = None
+        self._caller = None
 
     def path_at(self, t: Tensor, x: Tensor, p: Tensor, c: Tensor) -> Path:
         """The path that the callback takes at these values."""

@@ -19,7 +19,8 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.dunders import NotCovered as NotCovered
-from pyautograd._C.api.ndarray import call_with_tensors, ndarray, tensor_of
+from pyautograd._C.api.internals import wrapper_of
+from pyautograd._C.api.ndarray import call_with_tensors, has_derivative, ndarray, tensor_of
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import open_handles
 from pyautograd.numpy import asarray
@@ -35,6 +36,11 @@ def holds_tensor(value: Any) -> bool:
     if type(value) is dict:
         return any(map(holds_tensor, value.values()))
     return isinstance(value, Tensor)
+
+
+def varies(tensor: Tensor) -> bool:
+    """Whether a derivative or a transform follows `tensor`, so that it is more than its values."""
+    return has_derivative(tensor) or wrapper_of(tensor) is not None
 
 
 def as_tensor(value: Any) -> Tensor:

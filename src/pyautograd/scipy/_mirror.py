@@ -28,6 +28,10 @@ class StandIn:
     def _original(self) -> Any:
         raise NotImplementedError
 
+    def _given_to(self, user: str) -> Any:
+        """`_original()`, for a function that an error can name."""
+        return self._original()
+
 
 @functools.cache
 def original(path: str) -> Any:
@@ -49,7 +53,7 @@ class _Callback:
 
 def _plain_leaf(value: Any, user: str) -> Any:
     if isinstance(value, StandIn):
-        return value._original()
+        return value._given_to(user)
     if isfunction(value) or ismethod(value) or isinstance(value, functools.partial):
         return _Callback(value, user)
     if not isinstance(value, (Tensor, ndarray)):

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,7 +21,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.internals import raw_ndarray, wrapper_of
 from pyautograd._C.graph.observer import Observer
-from pyautograd._C.graph.state import ThreadState, thread_state
+from pyautograd._C.graph.state import ThreadState, blank_state, thread_state
 from pyautograd._C.memory.layout import Layout
 from pyautograd._C.program import access
 from pyautograd._C.program.access import GuardFailure
@@ -51,33 +50,31 @@ _SWITCHES: dict[str, Callable[..., Tensor]] = {
     **dict.fromkeys(["remainder", "fmod", "floor_divide"], lambda a, b: _whole(a / b)),
     "round": lambda a: _whole(a + 0.5),
     "copysign": lambda a, b: b + 0,
+    "atan2": lambda y, x: y + 0,
+    "atan": lambda a: 1 / a,  # at the pole of `atan(y / x)`
+    "locate": lambda breaks, a: a.reshape(-1, 1) - breaks[1:-1],
     "searchsorted": lambda edges, a: a.reshape(-1, 1) - edges.reshape(-1),
 }
+# These jump where their first operand, if it is complex, crosses the negative real axis.
+_BRANCH_CUTS = frozenset({"angle", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "pow"})
 
 
-def _new_state() -> ThreadState:
-    """Only a new thread makes one."""
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(thread_state).result()
+def _switch_of(name: Any, node: Operation) -> tuple[Callable[..., Tensor], Sequence[Value]] | None:
+    """The switch of an operator that can jump, and the operands that move it."""
+    if name in _BRANCH_CUTS and node.inputs[0].dtype.is_complex:
+        return (lambda z, *_: z.imag + 0), node.inputs[:1]
+    if name in _SWITCHES:
+        return _SWITCHES[name], [v for v in node.inputs if v.dtype.is_floating_point]
+    return None
 
 
-_BLANK = _new_state()
-# Made ahead, since `compile` does not capture a function that starts a thread.
-_spare_states = [_new_state() for _ in range(12)]
+_BLANK = blank_state()
 
 
 def copy_of_state() -> ThreadState:
-    try:
-        copy = _spare_states.pop()
-    except IndexError:
-        copy = _new_state()
+    copy = blank_state()
     copy.copy_from(thread_state())
     return copy
-
-
-def release(copy: ThreadState) -> None:
-    copy.copy_from(_BLANK)
-    _spare_states.append(copy)
 
 
 @contextmanager
@@ -89,7 +86,6 @@ def in_state(other: ThreadState | None = None) -> Iterator[ThreadState]:
         yield state
     finally:
         state.copy_from(before)
-        release(before)
 
 
 def layers(tensor: Tensor) -> list[Tensor]:
@@ -251,19 +247,22 @@ class Path:
         moving = {x.storage}
         moving |= {v.storage for v, at in zip(rest, self.places, strict=True) if at.is_parameter}
         found = []
+        detached: set[Value] = set()  # They share the storage of what they were taken from.
         for node in self._recorded.nodes:
             used = {value.storage for value in node.inputs}
+            moved = {value.storage for value in node.inputs if value not in detached}
             name = node.subject.name if node.kind == "op" else node.kind == "read" and node.params
             if name == "to" and node.outputs[0].dtype.numpy.kind in "iu":
                 name = "trunc"
             varies = self.time is not None or not varying.isdisjoint(used)
-            if name in _SWITCHES and varies:
-                reals = [v for v in node.inputs if v.dtype.is_floating_point]
-                if any(value.storage in moving for value in reals):
-                    found.append((_SWITCHES[name], node))
+            switch = _switch_of(name, node) if varies else None
+            if switch and any(v.storage in moving and v not in detached for v in switch[1]):
+                found.append((switch[0], node))
             results = node.inputs[:1] if node.kind == "write" else node.outputs
-            for known in (varying, moving):
-                if not known.isdisjoint(used):
+            if name == "detach" or node.kind == "op" and node.inputs and not moved:
+                detached.update(results)
+            for known, sources in ((varying, used), (moving, moved)):
+                if not known.isdisjoint(sources):
                     known.update(value.storage for value in results)
         return found
 

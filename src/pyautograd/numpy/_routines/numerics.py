@@ -89,7 +89,7 @@ def unwrap(
 
 def _between_knots(x: Tensor, xp: Tensor, fp: Tensor) -> Tensor:
     """Linear interpolation within at least two knots. An infinity spoils only its own segments."""
-    upper = pa.searchsorted(xp.detach(), x.detach(), right=True).clamp(1, len(xp) - 1)
+    upper = pa.searchsorted(xp, x, right=True).clamp(1, len(xp) - 1)
     # A point on a knot takes its slope from the left if there is none on the right.
     knot, finite = (upper - 1).clamp_min(1), fp.isfinite()
     upper = pa.where((x == xp[knot]) & ~finite[upper] & (xp[knot - 1] < x), knot, upper)

@@ -10,6 +10,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._ops._arguments import as_ints
 from pyautograd.numpy._routines.conversion import (
+    NotCovered,
     along,
     as_index,
     promoted,
@@ -20,7 +21,7 @@ from pyautograd.numpy._routines.functions import implements, reads_values
 from pyautograd.numpy._routines.ordering import sorted_with_order
 
 reads_values(
-    *("argpartition", "digitize", "isin", "lexsort", "nanargmax", "nanargmin"),
+    *("argpartition", "isin", "lexsort", "nanargmax", "nanargmin"),
     *("ravel_multi_index", "unravel_index"),
 )
 
@@ -63,6 +64,19 @@ def searchsorted(a: Tensor, v: Tensor, side: Any = "left", sorter: Tensor | None
         order = None if sorter is None else sorter.numpy()
         return as_index(np.searchsorted(a.detach().numpy(), v.detach().numpy(), side, order))
     return pa.searchsorted(a, v, side=side, sorter=sorter)
+
+
+@implements("digitize")
+def digitize(x: Tensor, bins: Tensor, right: bool = False) -> Tensor:
+    x, bins = promoted(x, bins)
+    if x.is_complex() or bins.ndim != 1:
+        raise NotCovered("complex values, or bins that are no vector")
+    side = "left" if right else "right"
+    if (bins[1:] >= bins[:-1]).all():
+        return pa.searchsorted(bins, x, side=side)
+    if not (bins[1:] <= bins[:-1]).all():
+        raise NotCovered("bins that neither rise nor fall")
+    return len(bins) - pa.searchsorted(bins.flip(0), x, side=side)
 
 
 @implements("nonzero")

@@ -10,8 +10,8 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.dispatch.primitive import Primitive
-from pyautograd.scipy._closures import is_recorded, varies
-from pyautograd.scipy._frame import NotCovered, Routine, differentiable, inexact
+from pyautograd.scipy._closures import is_recorded
+from pyautograd.scipy._frame import NotCovered, Routine, differentiable, inexact, varies
 from pyautograd.scipy._mirror import original
 
 FUNCTIONS: dict[str, Routine] = {}

@@ -13,9 +13,9 @@ from pyautograd._C.api.ndarray import array_of, ndarray, tensor_of
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.observer import Observer
 from pyautograd._pytree import flatten, map_leaves
-from pyautograd.scipy._closures import Outdated, is_recorded, varies
+from pyautograd.scipy._closures import Outdated, is_recorded
 from pyautograd.scipy._fields import broadcast_rows, numerically, vanishing
-from pyautograd.scipy._frame import NotCovered, as_tensor, holds_tensor
+from pyautograd.scipy._frame import NotCovered, as_tensor, holds_tensor, varies
 from pyautograd.scipy._mirror import plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -51,6 +51,9 @@ class _Comparisons(Observer):
         if any(map(varies, tensors)):
             raise _Varies
         return tensors
+
+    def read(self, tensor: Tensor, how: str) -> None:
+        self.intercept(how, (tensor,))
 
 
 class Call:

@@ -11,7 +11,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._densities.masking import violated
 from pyautograd.numpy import asarray
-from pyautograd.scipy._frame import as_tensor, differentiable, inexact, require_default
+from pyautograd.scipy._frame import NotCovered, as_tensor, differentiable, inexact, require_default
 from pyautograd.scipy._mirror import original
 from pyautograd.scipy.integrate._calls import Call, public
 
@@ -83,7 +83,10 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 @_function
 def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Any:
     """The integral of samples by Simpson's rule."""
-    return _parabolas(*_samples(y, x, dx, axis)).sum(-1)
+    y, widths = _samples(y, x, dx, axis)
+    if x is not None and y.shape[-1] > 2 and violated(widths != 0):
+        raise NotCovered("a repeated x, through which no parabola passes,")
+    return _parabolas(y, widths).sum(-1)
 
 
 @_function

@@ -150,11 +150,42 @@ class _Integral(Primitive):
 _INTEGRAL = _Integral()
 
 
+class _ProductOfZeros(Primitive):
+    """Of two zeros that have derivatives. Its own first derivative is zero even if theirs is not
+    finite, as that of `sqrt(b - x)` is at the limit `b`, so they are reached only for a second.
+    """
+
+    name = "quad_second_order"
+    saves = INPUTS
+    broadcasts = True
+
+    def kernel(self, params: None, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return first * second
+
+    def vjp(self, call: Any, grad: Tensor) -> Any:
+        first, second = call.input(0), call.input(1)
+        if not (has_derivative(first) or has_derivative(second)):
+            return None, None
+        return grad * second, grad * first
+
+    def jvp(self, call: Any, *tangents: Tensor | None) -> Tensor:
+        zeros = call.input(0), call.input(1)
+        if not any(map(has_derivative, zeros)):
+            return (zeros[0] * zeros[1]).detach()
+        first, second = or_zeros(tangents, zeros)
+        return first * zeros[1] + zeros[0] * second
+
+
+_PRODUCT_OF_ZEROS = _ProductOfZeros()
+
+
 def _sliver(field: Field, t: Tensor, delay: Tensor, p: Tensor, c: Tensor) -> Tensor:
     """The integral from `t` over a `delay` that is zero but has derivatives."""
     if field.callback.reads_time:
-        return first_order(field, delay) * field(t, c[:0], p, c)
-    return (delay + vanishing(delay, 3, THIRD_ORDER)) * field(t + delay / 2, c[:0], p, c)
+        width, height = first_order(field, delay), field(t, c[:0], p, c)
+    else:
+        width, height = delay + vanishing(delay, 3, THIRD_ORDER), field(t + delay / 2, c[:0], p, c)
+    return width * height.detach() + _PRODUCT_OF_ZEROS(width, offset(height))
 
 
 def _with_derivatives(

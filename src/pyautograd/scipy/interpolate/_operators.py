@@ -15,6 +15,7 @@ _WIDEST_BAND = 32  # A periodic system has corners, so its band is the whole mat
 
 
 class _Locate(Primitive):
+    name = "locate"
     differentiable = False
 
     def kernel(self, params: Any, breaks: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -34,7 +35,7 @@ _LOCATE = _Locate()
 
 def locate(breaks: Tensor, points: Tensor, side: str = "right") -> Tensor:
     """The interval of each point, or the nearest. A break belongs to the interval on its `side`."""
-    return _LOCATE(breaks.detach(), points.detach(), params=side)
+    return _LOCATE(breaks, points, params=side)
 
 
 def _solve(entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, rhs: np.ndarray) -> Any:

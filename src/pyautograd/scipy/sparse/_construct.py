@@ -12,6 +12,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd.scipy._frame import as_tensor
 from pyautograd.scipy._mirror import call_plain, original
+from pyautograd.scipy.sparse._assembly import ByElement
 from pyautograd.scipy.sparse._matrix import (
     CLASSES,
     Sparse,
@@ -110,13 +111,17 @@ class _Format(type):
         return matrix if dtype is None else matrix.astype(dtype)
 
     def __instancecheck__(cls, value: Any) -> bool:
-        return type(value) is cls or isinstance(value, original(f"scipy.sparse.{cls.__name__}"))
+        return cls in type(value).__mro__ or isinstance(
+            value, original(f"scipy.sparse.{cls.__name__}")
+        )
 
 
 for _format in ("coo", "csr", "csc", "dia", "lil", "dok", "bsr"):
     for _kind in ("array", "matrix"):
         _members = {"format": _format, "_is_matrix": _kind == "matrix", "__module__": __package__}
-        _class: Any = _Format(f"{_format}_{_kind}", (Sparse,), _members)
+        _class: Any = _Format(
+            f"{_format}_{_kind}", (ByElement if _format == "lil" else Sparse,), _members
+        )
         CLASSES[_format, _kind == "matrix"] = _class
         if _format not in ("dok", "bsr"):
             FUNCTIONS[_class.__name__] = _class

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,13 +10,13 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd._C.api.internals import wrapper_of
 from pyautograd._C.api.ndarray import array_of, has_derivative, ndarray, tensor_of
 from pyautograd._C.graph.state import thread_state
 from pyautograd._pytree import map_leaves
 from pyautograd._scipy_sparse import SparseOperand, is_sparse
-from pyautograd.scipy._frame import as_tensor
+from pyautograd.scipy._frame import as_tensor, varies
 from pyautograd.scipy._mirror import StandIn, original, plain
+from pyautograd.scipy.sparse._dense import Matrix
 from pyautograd.scipy.sparse._pattern import Pattern, gather, pattern_of, product, scatter
 
 CLASSES: dict[tuple[str, bool], type[Sparse]] = {}  # by format, and whether `*` is the product
@@ -25,21 +26,23 @@ _PRODUCTS = ("__matmul__", "__rmatmul__", "dot")
 
 def _leaves(value: Any) -> list[Any]:
     """The tensors, arrays and matrices of ours in `value` and its containers."""
-    if isinstance(value, (Tensor, ndarray, SparseOperand)):
+    if isinstance(value, (Tensor, ndarray, Sparse)):
         return [value]
+    if isinstance(value, Matrix):
+        return [value.A]
     if isinstance(value, (list, tuple)) or (type(value) is np.ndarray and value.dtype == object):
         items = value.ravel() if isinstance(value, np.ndarray) else value
         return [x for item in items if type(item) not in (int, float) for x in _leaves(item)]
     return _leaves(value.data) if is_sparse(value) and value.format in _HAVE_DATA else []
 
 
+def _varies(leaf: Any) -> bool:
+    return varies(leaf._values if isinstance(leaf, Sparse) else as_tensor(leaf))
+
+
 def is_traced(*values: Any) -> bool:
     """Whether a derivative, a transform or `compile` would lose track of a value given to SciPy."""
-    for leaf in _leaves(values):
-        tensor = leaf._values if isinstance(leaf, Sparse) else as_tensor(leaf)
-        if has_derivative(tensor) or wrapper_of(tensor) or thread_state().observers:
-            return True
-    return False
+    return any(thread_state().observers or _varies(leaf) for leaf in _leaves(values))
 
 
 def gives_tensors(*values: Any) -> bool:
@@ -118,13 +121,48 @@ def lift(value: Any, vector: bool = False) -> Sparse:
 
 def operate_for_scipy(method: Callable[..., Any], name: str, matrix: Any, other: Any) -> Any:
     """An operator of one of SciPy's matrices, whose other operand is ours."""
-    is_product = name in (
-        _PRODUCTS if is_sparse_array(matrix) else (*_PRODUCTS, "__mul__", "__rmul__")
-    )
-    has_dense_result = is_product and not issparse(other) and other.ndim in (1, 2)
-    if is_traced(other) or (has_dense_result and len(matrix.shape) <= 2):
+    if isinstance(other, Tensor):  # A plain one is an array-like to SciPy, even under `compile`.
+        is_ours = varies(other)
+    else:
+        is_product = name in (
+            _PRODUCTS if is_sparse_array(matrix) else (*_PRODUCTS, "__mul__", "__rmul__")
+        )
+        has_dense_result = is_product and not issparse(other) and other.ndim in (1, 2)
+        is_ours = is_traced(other) or (has_dense_result and len(matrix.shape) <= 2)
+    if is_ours:
         return getattr(lift(matrix, vector=True), name)(other)
     return method(matrix, plain(other, "scipy.sparse"))
+
+
+def write_for_scipy(
+    method: Callable[..., Any], name: str, matrix: Any, *args: Any, **kwargs: Any
+) -> None:
+    """An assignment into one of SciPy's matrices, which becomes ours if the values vary."""
+    if not any(map(_varies, _leaves((*args, *kwargs.values())))):
+        return method(matrix, *plain(args, "scipy.sparse"), **plain(kwargs, "scipy.sparse"))
+    if isinstance(matrix, dict) or not type(matrix).__module__.startswith("scipy."):
+        raise TypeError(
+            f"A {type(matrix).__name__} cannot hold a value that is being differentiated. "
+            "Assemble a lil_array or a lil_matrix instead."
+        )
+    ours = lift(matrix, vector=True)
+    getattr(ours, name)(*args, **kwargs)
+    matrix.__class__, matrix.__dict__ = _replacing(type(matrix), type(ours)), vars(ours)
+
+
+@functools.cache
+def _replacing(theirs: Any, ours: Any) -> Any:
+    """`ours`, as a class that an instance of `theirs` can be given.
+
+    Python asks that both gain their `__dict__` on the same base, which SciPy's `ABC` may be.
+    """
+    while theirs.__dictoffset__:
+        theirs = theirs.__base__
+    if theirs is object:
+        return ours
+    metaclass = type(type(ours).__name__, (type(ours), type(theirs)), {})
+    bases = type(theirs)("Root", (theirs,), {}), ours
+    return metaclass(ours.__name__, bases, {"__module__": ours.__module__})
 
 
 def _converter(format: str) -> Callable[..., Sparse]:
@@ -171,8 +209,8 @@ class Sparse(SparseOperand, StandIn):
         entries = entries.reshape(self.shape) if self._is_vector else entries
         return original(f"scipy.sparse.{self.format}_{kind}")(entries)
 
-    def _original(self) -> Any:
-        return self._holding(plain(self._values, "This function of a sparse matrix"))
+    def _given_to(self, user: str) -> Any:
+        return self._holding(plain(self._values, user))
 
     def _numbered(self, format: str = "csr") -> tuple[Any, Tensor]:
         """SciPy's matrix of the entries' numbers from 1, and the values by number."""
@@ -183,7 +221,8 @@ class Sparse(SparseOperand, StandIn):
     def _from_numbers(self, numbers: Any, values: Tensor, *others: Any) -> Any:
         if not is_sparse(numbers):
             picked = gather(values, np.ravel(numbers).astype(np.int64))
-            return dense_result(picked.reshape(np.shape(numbers)), self)
+            picked = picked.reshape(np.shape(numbers))
+            return self._dense(picked) if picked.ndim else dense_result(picked, self)
         picked = gather(values, numbers.data.astype(np.int64))
         matrix = self._like(pattern_of(numbers), picked, *others, format=numbers.format)
         matrix._is_vector = len(numbers.shape) == 1
@@ -207,8 +246,10 @@ class Sparse(SparseOperand, StandIn):
         numbers = numbers.tolil()
         write(numbers, labels)
         values = pa.cat([values, given.flatten().to(values.dtype)])
-        written = self._from_numbers(numbers.tocsr(), values, value)._merged(self.format)
-        vars(self).update(vars(written))
+        self._become(self._from_numbers(numbers.tocsr(), values, value)._merged(self.format))
+
+    def _become(self, other: Sparse) -> None:
+        self.__dict__ = dict(vars(other))
 
     # What it is
 
@@ -300,10 +341,13 @@ class Sparse(SparseOperand, StandIn):
         flat = scatter(self._values, self._pattern.keys(), int(np.prod(self.shape)))
         return dense_result(flat.reshape(self.shape), self)
 
+    def _dense(self, values: Tensor, *others: Any) -> Any:
+        """A result that is an `np.matrix` for the `_matrix` classes."""
+        result = dense_result(values, self, *others)
+        return Matrix(result) if self._is_matrix and type(result) is ndarray else result
+
     def todense(self) -> Any:
-        if self._is_matrix:
-            raise TypeError("This result is an np.matrix, which has no derivative. Use toarray().")
-        return self.toarray()
+        return self._dense(as_tensor(self.toarray()))
 
     def transpose(self, axes: Any = None, copy: bool = False) -> Sparse:
         if axes is not None and tuple(axes) != (1, 0):
@@ -320,7 +364,7 @@ class Sparse(SparseOperand, StandIn):
         return self._rearranged(lambda numbers: numbers.reshape(*shape, order=order))
 
     def sum_duplicates(self) -> None:
-        vars(self).update(vars(self._merged(self.format)))
+        self._become(self._merged(self.format))
 
     def eliminate_zeros(self) -> None:
         """Keep every entry, since one that happens to be zero still has a derivative."""
@@ -365,7 +409,7 @@ class Sparse(SparseOperand, StandIn):
             return dense_result(self._values.sum(), self)
         pattern = self._pattern if axis % 2 else self._pattern.transposed
         total = scatter(self._values, pattern.rows, pattern.shape[0])
-        return dense_result(total.unsqueeze(axis) if self._is_matrix else total, self)
+        return self._dense(total.unsqueeze(axis) if self._is_matrix else total)
 
     def mean(self, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
         total = self.sum(axis, dtype, out)
@@ -412,8 +456,8 @@ class Sparse(SparseOperand, StandIn):
         if not issparse(other):
             dense = as_tensor(other)
             if dense.ndim:
-                total = pa.add(*promoted(self.todense(), dense.expand(self.shape)))
-                return dense_result(total, self, other)
+                total = pa.add(*promoted(self.toarray(), dense.expand(self.shape)))
+                return self._dense(total, other)
             if is_traced(other) or other != 0:
                 raise NotImplementedError("adding a nonzero scalar to a sparse array")
             return self.copy()
@@ -472,7 +516,7 @@ class Sparse(SparseOperand, StandIn):
     def __imul__(self, other: Any) -> Any:
         if _rank(other):
             return NotImplemented
-        vars(self).update(vars(self * other))
+        self._become(self * other)
         return self
 
     def __itruediv__(self, other: Any) -> Any:
@@ -494,14 +538,18 @@ class Sparse(SparseOperand, StandIn):
             result = product(self._pattern, values, dense)
         else:
             result = product(self._pattern, values, dense.T).T.contiguous()
-        return dense_result(result[0] if self._is_vector else result, self, other)
+        return _like_operand(
+            dense_result(result[0] if self._is_vector else result, self, other), other
+        )
 
     def __rmatmul__(self, other: Any) -> Any:
         if issparse(other):
             return lift(other, vector=True) @ self
         dense = as_tensor(other)
         result = as_tensor(self.T @ (dense.T if dense.ndim == 2 else dense))
-        return dense_result(result.T if result.ndim == 2 else result, self, other)
+        return _like_operand(
+            dense_result(result.T if result.ndim == 2 else result, self, other), other
+        )
 
     def _times_sparse(self, other: Sparse) -> Sparse:
         """Each entry (i, k) meets the entries of the other's row k."""
@@ -515,6 +563,11 @@ class Sparse(SparseOperand, StandIn):
         terms = pa.mul(*promoted(gather(a._values, i), gather(b._values, j)))
         result = a._like(Pattern(shape, a._pattern.rows[i], b._pattern.columns[j]), terms, b)
         return result._merged(self._compressed_format())
+
+
+def _like_operand(product: Any, operand: Any) -> Any:
+    is_matrix = isinstance(operand, (Matrix, np.matrix)) and type(product) is ndarray
+    return Matrix(product) if is_matrix else product
 
 
 def _rank(value: Any) -> int:

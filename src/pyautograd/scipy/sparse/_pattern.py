@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -36,6 +37,11 @@ class Pattern:
     def transposed(self) -> Pattern:
         return Pattern(self.shape[::-1], self.columns, self.rows)
 
+    @cached_property
+    def summation(self) -> Pattern:
+        """A column for each entry, with one element in that entry's row."""
+        return Pattern((self.shape[0], len(self.rows)), self.rows, np.arange(len(self.rows)))
+
     def keys(self) -> np.ndarray:
         """Each entry's position in the flattened dense matrix."""
         if self.shape[0] * self.shape[1] >= 2**63:
@@ -55,6 +61,16 @@ class Pattern:
         places[order] = np.cumsum(is_first) - 1
         kept = order[is_first]
         return Pattern(self.shape, self.rows[kept], self.columns[kept]), places
+
+    @cached_property
+    def _blank(self) -> Any:
+        return self.filled(np.zeros(len(self.rows)))
+
+    def times(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The matrix of these values times dense columns. SciPy checks the indices only once."""
+        matrix = copy.copy(self._blank)
+        matrix.data = np.ascontiguousarray(values)
+        return np.reshape(matrix @ columns, (self.shape[0], columns.shape[1]))
 
     def row_starts(self) -> np.ndarray:
         """CSR's `indptr`, for entries that are grouped by row."""
@@ -123,10 +139,18 @@ class _Product(Primitive):
     broadcasts = True
 
     def kernel(self, params: Pattern, values: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        def multiply(columns: np.ndarray, entries: np.ndarray) -> np.ndarray:
-            return np.reshape(params.filled(entries) @ columns, (params.shape[0], columns.shape[1]))
-
-        return for_each_matrix(multiply, params.shape[0], vectors, values)
+        if values.ndim == 1 or not values.size:
+            return for_each_matrix(
+                lambda columns, entries: params.times(entries, columns),
+                params.shape[0],
+                vectors,
+                values,
+            )
+        # A batch of matrices is one product: of all their terms, with the matrix that sums rows.
+        terms = values * vectors[..., params.columns]
+        count = terms.shape[-1]
+        sums = params.summation.times(np.ones(count, terms.dtype), terms.reshape(-1, count).T)
+        return sums.T.reshape(*terms.shape[:-1], params.shape[0])
 
     def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         pattern = call.params

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from typing import Any
 
 import numpy as np
@@ -54,6 +56,12 @@ class Triangular(Solver):
         return solve(matrix, columns, lower=bool(lower) != (system == ADJOINT))
 
 
+@functools.cache
+def takes(method: str, keyword: str) -> bool:
+    """Whether a Krylov method has this keyword. SciPy 1.12 renamed `tol` to `rtol`."""
+    return keyword in inspect.signature(original(f"scipy.sparse.linalg.{method}")).parameters
+
+
 class Iterative(Solver):
     """A Krylov method. Its aids are the first guess and the values of the preconditioner."""
 
@@ -73,6 +81,21 @@ class Iterative(Solver):
             return None  # an operator without `rmatvec`
         return operator.H
 
+    def _run(self, matrix: Any, b: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, int]:
+        method, options = original(f"scipy.sparse.linalg.{self.name}"), dict(options)
+        wanted = options.pop("rtol")
+        keyword = "rtol" if takes(self.name, "rtol") else "tol"
+        if self.name != "minres":
+            return method(matrix, b, **{"atol": 0, keyword: wanted, **options})
+        # It measures its residual against `|A| |x|`, which may be far larger than `|b|`.
+        tolerance = wanted
+        while True:
+            x, info = method(matrix, b, **{keyword: tolerance}, **options)
+            is_met = np.linalg.norm(matrix @ x - b) <= wanted * np.linalg.norm(b)
+            if info or is_met or tolerance < np.finfo(x.dtype).eps:
+                return x, info
+            tolerance /= 1e3
+
     @staticmethod
     def _is_solved(matrix: Any, x: np.ndarray, b: np.ndarray, options: dict[str, Any]) -> bool:
         """A loose test of the true residual: a method may report success on a singular matrix."""
@@ -91,13 +114,13 @@ class Iterative(Solver):
             options["maxiter"] = max(options["maxiter"] or 0, 10 * matrix.shape[0])
         elif options.pop("has_guess"):
             options["x0"] = aids[0].copy()
-        method, result = original(f"scipy.sparse.linalg.{self.name}"), np.empty_like(columns)
+        result = np.empty_like(columns)
         with pa.no_grad():
             options["M"] = self._preconditioner(system, aids[1])
             for i, column in enumerate(columns.T):
                 # Tests for a breakdown are absolute, and a gradient may have any scale.
                 scale = 1 if system == GIVEN else np.abs(column).max(initial=0) or 1
-                solution, info = method(matrix, column / scale, **options)
+                solution, info = self._run(matrix, column / scale, options)
                 result[:, i] = solution * scale
                 if info or not self._is_solved(matrix, result[:, i], column, options):
                     where = "" if system == GIVEN else f" on the {system} system"
