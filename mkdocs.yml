@@ -35,6 +35,7 @@ nav:
       - hooks.md
       - checkpoints.md
       - inference.md
+      - meta.md
       - debugging.md
       - cython.md
       - legacy.md

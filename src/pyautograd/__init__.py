@@ -5,6 +5,7 @@ from math import e, inf, nan, pi
 from pyautograd import _callbacks, _moved, _scipy_array_api, _scipy_sparse, _threadpoolctl
 from pyautograd._C import api as _api
 from pyautograd._C.dispatch.export import FUNCTIONS as _FUNCTIONS
+from pyautograd._C.dispatch.meta import get_default_device, set_default_device
 from pyautograd._C.dispatch.operands import result_type
 from pyautograd._C.graph.state import is_grad_enabled, is_inference_mode_enabled
 from pyautograd._C.graph.tensor import Tensor

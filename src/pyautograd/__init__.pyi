@@ -29,6 +29,8 @@ from pyautograd import special as special
 from pyautograd import testing as testing
 from pyautograd import utils as utils
 from pyautograd import viz as viz
+from pyautograd._C.dispatch.meta import get_default_device as get_default_device
+from pyautograd._C.dispatch.meta import set_default_device as set_default_device
 from pyautograd._C.dispatch.operands import result_type as result_type
 from pyautograd._C.graph.state import is_grad_enabled as is_grad_enabled
 from pyautograd._C.graph.state import is_inference_mode_enabled as is_inference_mode_enabled

@@ -14,6 +14,7 @@ callbacks.HOMES.update(
     exchange="._exchange",
     grad=".autograd.engine:grad",
     introspection=".autograd._introspection",
+    make_on_meta="._C.dispatch.meta:make_on_meta",
     matrix_norm=".linalg:matrix_norm",
     numpy_protocols=".numpy._routines",
     profiler=".autograd.profiler",
@@ -21,6 +22,7 @@ callbacks.HOMES.update(
     return_types=".return_types",
     run_audited=".autograd._backward_audit:run_audited",
     run_audited_jvp=".autograd._backward_audit:run_audited_jvp",
+    shape_rules="._C.ops.shape_rules:RULES",
     tensor_repr="._printing:tensor_repr",
 )
 

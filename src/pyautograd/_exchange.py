@@ -10,6 +10,7 @@ import numpy as np
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.internals import split_tangent, wrapper_of
+from pyautograd._C.memory.placement import require_cpu
 from pyautograd._escapes import values_to_copy
 from pyautograd.serialization import _record, rebuild_tensor
 
@@ -68,6 +69,7 @@ def deepcopy_tensor(tensor: _T, memo: dict[int, Any], with_grad: bool = True) ->
 
 
 def _require_detached(tensor: Tensor) -> None:
+    tensor.__dlpack_device__()  # refuses a meta tensor
     if tensor.requires_grad or split_tangent(tensor)[1] is not None:
         raise BufferError(
             "DLPack cannot carry derivatives, and this tensor requires grad or has a tangent. "
@@ -146,8 +148,7 @@ def from_dlpack(
     With `copy=True` the tensor has memory of its own, and with `copy=False` it never has. `device`
     can only be the CPU, and asks a library whose array is elsewhere to bring it there.
     """
-    if device is not None:
-        pyautograd.device(device)
+    require_cpu(device, "from_dlpack")
     if isinstance(ext_tensor, Tensor):
         _require_detached(ext_tensor)
         tensor = ext_tensor.detach()  # This keeps the version counter shared.

@@ -14,7 +14,9 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 def checksum(tensor: Tensor) -> int:
-    """A digest of the values, computed without any operator."""
+    """A digest of the values, computed without any operator. A meta tensor has none."""
+    if tensor.is_meta:
+        return 0
     array = raw_ndarray(tensor)
     if array.flags.c_contiguous:
         return zlib.crc32(array.data)

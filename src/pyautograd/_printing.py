@@ -59,9 +59,9 @@ def tensor_repr(tensor: Tensor, name: str | None = None) -> str:
     if name is None:
         name = "tensor" if type(tensor) is Tensor else type(tensor).__name__
     indent = len(name) + 1
-    values = raw_ndarray(tensor)
-    text = f"{name}({_format_array(values, indent)}"
-    for note in _notes(tensor, batch_dims=values.ndim - tensor.ndim):
+    values = None if tensor.is_meta else raw_ndarray(tensor)
+    text = f"{name}({'...' if values is None else _format_array(values, indent)}"
+    for note in _notes(tensor, batch_dims=0 if values is None else values.ndim - tensor.ndim):
         used = len(text) - text.rfind("\n") + 1
         fits = used + len(", ") + len(note) <= _options.linewidth
         text += (", " if fits else ",\n" + " " * indent) + note
@@ -73,7 +73,10 @@ def _notes(tensor: Tensor, batch_dims: int) -> Iterable[str]:
         yield f"batch_dims={batch_dims}"
     default = pyautograd.get_default_dtype()
     implied = [default]
-    if tensor.numel():
+    if tensor.is_meta:
+        yield "device='meta'"
+        yield f"size={tuple(tensor.shape)}"
+    elif tensor.numel():
         is_double = default == pyautograd.float64
         default_complex = pyautograd.complex128 if is_double else pyautograd.complex64
         implied += [default_complex, pyautograd.int64, pyautograd.bool]

@@ -16,6 +16,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._C.memory.placement import require_cpu
 from pyautograd._draws import note_use
 from pyautograd._locks import delays_fork, freed_in_child
 
@@ -43,6 +44,7 @@ class Generator:
     """A stream of random numbers, for the `generator` argument of the random operators."""
 
     def __init__(self, device: Any = "cpu") -> None:
+        require_cpu(device, "a Generator")
         self.device = pa.device(device)
         self._seed = 0
         tell_access(self, "a new Generator")

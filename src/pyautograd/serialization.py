@@ -29,6 +29,7 @@ import numpy as np
 
 from pyautograd import Tensor, device, empty, from_numpy
 from pyautograd._C.memory.dtypes import BY_NAME
+from pyautograd._C.memory.placement import require_cpu
 from pyautograd._files import write_whole
 from pyautograd._torch_files import TorchReader
 
@@ -58,18 +59,23 @@ File = str | os.PathLike[str] | IO[bytes]
 
 
 def _checksum(dtype: str, shape: tuple[int, ...], requires_grad: bool, data: Any) -> int:
-    return zlib.crc32(data, zlib.crc32(repr((dtype, shape, requires_grad)).encode()))
+    return zlib.crc32(
+        b"" if data is None else data, zlib.crc32(repr((dtype, shape, requires_grad)).encode())
+    )
+
+
+def _elements(array: np.ndarray, protocol: int) -> pickle.PickleBuffer | bytes:
+    elements = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    return pickle.PickleBuffer(elements.data) if protocol >= 5 else elements.tobytes()
 
 
 def _record(tensor: Tensor, values: Tensor, protocol: int) -> tuple[Any, ...]:
     """Return the arguments from which `rebuild_tensor` makes a like tensor of `values`."""
-    array = values.numpy()
-    elements = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-    data = pickle.PickleBuffer(elements.data) if protocol >= 5 else elements.tobytes()
+    data = None if values.is_meta else _elements(values.numpy(), protocol)
     subclass: Any = None if type(tensor) is Tensor else type(tensor)
     if subclass is not None and subclass.__module__ == "torch.nn.parameter":
         subclass = subclass.__name__  # as `install_as_torch` labels it, only that process finds it
-    fields = (array.dtype.name, array.shape, tensor.requires_grad, data)
+    fields = (values.dtype.numpy.name, tuple(values.shape), tensor.requires_grad, data)
     return (_VERSION, subclass, *fields, _checksum(*fields))
 
 
@@ -97,10 +103,13 @@ def rebuild_tensor(version: int, *record: Any) -> Tensor:
             subclass = getattr(import_module("pyautograd.nn.parameter"), subclass)
         if subclass is not None and not issubclass(subclass, Tensor):
             raise ValueError(f"{subclass.__name__} is not a kind of tensor")
-        array = np.frombuffer(data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
-        # A writable buffer is adopted, which is the point of protocol 5. Any other is copied.
-        tensor = from_numpy(np.require(array, dtype, ["WRITEABLE", "ALIGNED"]))
-    except (TypeError, ValueError, BufferError) as error:
+        if data is None:
+            tensor = empty(shape, dtype=BY_NAME[dtype], device="meta")
+        else:
+            array = np.frombuffer(data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
+            # A writable buffer is adopted, which is the point of protocol 5. Any other is copied.
+            tensor = from_numpy(np.require(array, dtype, ["WRITEABLE", "ALIGNED"]))
+    except (TypeError, ValueError, BufferError, KeyError, RuntimeError) as error:
         raise pickle.UnpicklingError(f"This pickled tensor is damaged: {error}.") from error
     tensor = Tensor._make_subclass(subclass or Tensor, tensor, requires_grad)
     if attributes:
@@ -227,7 +236,7 @@ def load(f: File, map_location: Any = None, *, weights_only: bool | None = True)
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
             return load(file, map_location, weights_only=weights_only)
-    device(relocate("cpu"))
+    require_cpu(relocate("cpu"), "load's map_location")
     members = _read_members(_binary(f, "load"))
     if _MEMBER not in members:
         reader = _TorchWeightsUnpickler if weights_only else TorchReader

@@ -42,7 +42,9 @@ def _floats(*operands: Tensor | float) -> list[Tensor]:
     if dtype.is_complex:
         raise NotImplementedError(f"This special function is not defined for {dtype} tensors")
     dtype = dtype if dtype.is_floating_point else pa.get_default_dtype()
-    return [pa.as_tensor(x, dtype=dtype) for x in operands]
+    return [
+        x.to(dtype) if isinstance(x, Tensor) else pa.as_tensor(x, dtype, "cpu") for x in operands
+    ]
 
 
 def _publish(name: str, doc: str, function: Callable[..., Tensor]) -> _Operator:
@@ -144,7 +146,7 @@ scaled_modified_bessel_k1 = _unary("scaled_modified_bessel_k1", "`exp(input) * K
 spherical_bessel_j0 = _unary(
     "spherical_bessel_j0",
     "`sin(input) / input`.",
-    lambda x: bessel.SPHERICAL["jn"](pa.tensor(0), x),
+    lambda x: bessel.SPHERICAL["jn"](pa.tensor(0, device="cpu"), x),
 )
 
 gammainc = _binary("gammainc", "The regularized lower incomplete gamma.", OPERATORS["gammainc"])

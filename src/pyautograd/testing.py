@@ -35,8 +35,8 @@ def assert_close(
     """Raise ``AssertionError`` unless ``|actual - expected| <= atol + rtol * |expected|``.
 
     The two may be tensors, ndarrays or numbers, or sequences and mappings of those. Shapes must be
-    equal; nothing is broadcast. Every tensor is dense and on the CPU, so ``check_device`` and
-    ``check_layout`` always hold.
+    equal; nothing is broadcast. Meta tensors have only their shapes and dtypes compared. Every
+    tensor is strided, so ``check_layout`` always holds.
 
     Args:
         allow_subclasses: Whether one type may be a subclass of the other.
@@ -44,6 +44,7 @@ def assert_close(
             for float16, 1.3e-6 and 1e-5 for float32, 1e-7 and 1e-7 for float64, and exact
             equality for integers and bools.
         equal_nan: Whether NaN is close to NaN.
+        check_device: Whether a meta tensor differs from one on the CPU.
         check_dtype: Whether the dtypes must be equal.
         check_stride: Whether the strides must be equal.
         msg: A message to use instead, or a function that rewrites the generated one.
@@ -54,7 +55,9 @@ def assert_close(
     tolerances = None if rtol is None or atol is None else (rtol, atol)
     if tolerances is not None and not all(tolerance >= 0 for tolerance in tolerances):
         raise ValueError(f"Tolerances must not be negative, but rtol={rtol} and atol={atol}.")
-    comparison = _Comparison(allow_subclasses, tolerances, equal_nan, check_dtype, check_stride)
+    comparison = _Comparison(
+        allow_subclasses, tolerances, equal_nan, check_device, check_dtype, check_stride
+    )
     for path, problem in comparison.problems(actual, expected, ""):
         message = f"At item {path}: {problem}" if path else problem
         if msg is not None:
@@ -67,6 +70,7 @@ class _Comparison:
     allow_subclasses: bool
     tolerances: tuple[float, float] | None
     equal_nan: bool
+    check_device: bool
     check_dtype: bool
     check_stride: bool
 
@@ -97,7 +101,10 @@ class _Comparison:
                 f"assert_close cannot compare {type(actual).__name__} with "
                 f"{type(expected).__name__}. Give it two tensors, two ndarrays or two numbers."
             )
-        got, wanted = _as_array(actual), _as_array(expected)
+        is_meta = [isinstance(x, Tensor) and x.is_meta for x in (actual, expected)]
+        if self.check_device and is_meta[0] != is_meta[1]:
+            return f"The devices differ: got {actual.device}, expected {expected.device}."
+        got, wanted = (x if any(is_meta) else _as_array(x) for x in (actual, expected))
         if got.shape != wanted.shape:
             return f"The shapes differ: got {got.shape}, expected {wanted.shape}."
         if self.check_dtype and got.dtype != wanted.dtype:
@@ -105,7 +112,7 @@ class _Comparison:
         if self.check_stride and _strides(actual) != _strides(expected):
             return f"The strides differ: got {_strides(actual)}, expected {_strides(expected)}."
         with np.errstate(all="ignore"):
-            return self._compare_values(got, wanted)
+            return None if any(is_meta) else self._compare_values(got, wanted)
 
     def _are_comparable(self, actual: Any, expected: Any) -> bool:
         if isinstance(actual, _NUMBERS) and isinstance(expected, _NUMBERS):

@@ -18,8 +18,8 @@ from pyautograd._C.graph.state cimport (
 from pyautograd._C.graph.tensor cimport FUNCTION_VIEW, NO_TANGENT, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.memory.array cimport (
-    INHERITED, OWNS_DATA, Array, counter_of, overlaps, storage_of, version_of, view_array,
-    within_storage,
+    INHERITED, NUMBER, OWNS_DATA, Array, counter_of, meta_array, overlaps, storage_of, version_of,
+    view_array, within_storage,
 )
 from pyautograd._C.memory.cpython cimport reference_count
 from pyautograd._C.memory.layout cimport same_type
@@ -132,8 +132,16 @@ def storage_key(Tensor tensor not None):
     return storage_of(tensor.array).stamp >> 32
 
 
+def storage_bytes(Tensor tensor not None):
+    """The size of all the memory that it keeps alive. A Python number has none."""
+    cdef Array storage = storage_of(tensor.array)
+    return 0 if storage.flags & NUMBER else storage.layout.high - storage.layout.low
+
+
 def snapshot(Tensor tensor not None):
     """A copy of a plain tensor's values, unseen by modes, transforms and observers."""
+    if tensor.array.layout.is_meta:
+        return new_tensor(meta_array(tensor.array.layout))
     return new_tensor(copy_as(tensor.array, tensor.array.layout.dtype_code))
 
 

@@ -3,17 +3,21 @@
 cimport cython
 
 from pyautograd._C.api.graft cimport graft
-from pyautograd._C.dispatch.op cimport LINEAR, RESULT, OpNode, is_released
+from pyautograd._C.dispatch.meta cimport check_device
+from pyautograd._C.dispatch.op cimport LINEAR, RESULT, OpNode, held_operand, is_released
 from pyautograd._C.dispatch.sum_cast cimport cast
 from pyautograd._C.engine.evaluate cimport call_node
+from pyautograd._C.function.pynode cimport PyNode
 from pyautograd._C.graph.history cimport AccumulateGrad
 from pyautograd._C.graph.hooks cimport HookDict, add_hook
 from pyautograd._C.graph.node cimport (
-    Node, NodeExtras, check_alive, edge_at, node_extras, number_at, output_count, output_layout,
+    Node, NodeExtras, check_alive, edge_at, next_sequence_nr, node_extras, number_at, output_count,
+    output_layout,
 )
 from pyautograd._C.graph.saved cimport SavedVariable, refuse_released
 from pyautograd._C.graph.state cimport current
-from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.cpython cimport allow_attributes, freeze_if_static
 from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.layout cimport Layout, same_shape
@@ -152,6 +156,7 @@ cdef tuple checked_arguments(Node node, tuple grads, dict keywords):
                 f"argument {number} of {node.label()} is {(<Tensor>grad).array.layout!r}, but the "
                 f"output that it is the gradient of is {layout!r}"
             )
+        check_device((<Tensor>grad).array.layout, layout, f"argument {number} of {node.label()} is")
         checked[number] = cast(grad, layout.dtype_code)
     return tuple(checked)
 
@@ -301,3 +306,24 @@ def graph_structure(list inputs not None, list outputs not None):
                 nothing = (None,) * each.edge_count
                 rows.append((None, None, targets, nothing, nothing, results))
     return rows, [edges.get((id(node), number)) for node, number in outputs]
+
+
+def next_node_number():
+    """A sequence number that no node made so far has reached."""
+    return next_sequence_nr()
+
+
+def saved_values(Node node not None):
+    """What the node has saved, unread: SavedVariables, and tensors without their history."""
+    cdef OpNode call
+    cdef list held = []
+    if isinstance(node, PyNode):
+        held += (<PyNode>node).saved or ()
+    elif isinstance(node, OpNode):
+        call = <OpNode>node
+        held += [held_operand(call, index) for index in range(call.edge_count)]
+        held += call.saved_result if type(call.saved_result) is tuple else [call.saved_result]
+    return [
+        new_tensor(each) if type(each) is Array else each
+        for each in held if type(each) is Array or type(each) is SavedVariable
+    ]

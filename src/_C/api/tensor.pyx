@@ -12,6 +12,7 @@ from pyautograd._C.api.graft cimport graft
 from pyautograd._C.dispatch.apply cimport apply2, unwrap_dead
 from pyautograd._C.dispatch.inplace cimport swap_array
 from pyautograd._C.dispatch.levels cimport bare, is_differentiated
+from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.op cimport CONSTANT, Op
 from pyautograd._C.dispatch.operands cimport wrap_dim
 from pyautograd._C.dispatch.sum_cast cimport detach
@@ -22,7 +23,7 @@ from pyautograd._C.graph.history cimport base_of, requires_grad, unlink_view
 from pyautograd._C.graph.hooks cimport HookDict, add_hook
 from pyautograd._C.graph.node cimport NodeExtras, node_extras
 from pyautograd._C.graph.saved cimport make_volatile, memory_flags
-from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, ThreadState, current
+from pyautograd._C.graph.state cimport DRY_RUN, INFERENCE_MODE, OBSERVED, ThreadState, current
 from pyautograd._C.graph.tensor cimport (
     LEAF_VIEW, PLAIN_VIEW, REQUIRES_GRAD, RETAINS_GRAD, VIEW_KIND, WRAPPED, Tensor, TensorExtras,
     retyped, tensor_extras,
@@ -45,7 +46,6 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.observer import tell_access
 from pyautograd._C.memory import placement
 from pyautograd._C.memory.layout import Size
-from pyautograd._C.memory.placement import check_placement
 from pyautograd._C.ops import views
 
 
@@ -73,6 +73,11 @@ cdef Array readable(Tensor tensor, str how):
 
 cdef object only_element(Tensor tensor, str how):
     cdef Array array = readable(tensor, how)
+    if array.layout.is_meta:
+        raise RuntimeError(
+            f"Tensor.item() cannot be called on meta tensors, which have no values, and {how}() "
+            "needs one. Use a tensor on the CPU, or where() in place of a branch."
+        )
     if array.layout.size != 1:
         raise (RuntimeError if how in ("item", "bool") else ValueError)(
             f"{how}() needs a tensor with one element: one with {array.layout.size} elements is "
@@ -107,6 +112,11 @@ cdef object ndarray_of(Tensor tensor, bint force):
             "would be lost. Use tensor.detach().numpy() instead."
         )
     cdef Array array = readable(tensor, "numpy")
+    if array.layout.is_meta:
+        raise TypeError(
+            "can't convert meta device type tensor to numpy: it has a shape and a dtype, but no "
+            "values. Use a tensor on the CPU."
+        )
     if memory_flags(array) & KEEPS_SAVES:
         make_volatile(array)
     return to_ndarray(array, True)
@@ -138,8 +148,8 @@ cdef class Data:
 
     @property
     def device(self):
-        """The CPU."""
-        return placement.CPU
+        """The CPU, or the meta device."""
+        return placement.META if layout_of(self).is_meta else placement.CPU
 
     @property
     def layout(self):
@@ -148,8 +158,13 @@ cdef class Data:
 
     @property
     def is_cpu(self):
-        """True, as for every tensor."""
-        return True
+        """Whether it has values."""
+        return not layout_of(self).is_meta
+
+    @property
+    def is_meta(self):
+        """Whether it has a shape and a dtype, but no memory."""
+        return layout_of(self).is_meta
 
     @property
     def is_cuda(self):
@@ -258,7 +273,8 @@ cdef class Data:
 
     def data_ptr(self):
         """The address of the first element."""
-        return <size_t>this(self).array.data if layout_of(self).size else 0
+        cdef Layout layout = layout_of(self)
+        return <size_t>this(self).array.data if layout.size and not layout.is_meta else 0
 
     def is_contiguous(self, memory_format=None):
         """Whether the elements lie in order with no gaps."""
@@ -279,8 +295,8 @@ cdef class Data:
         return this(self).array.flags & INFERENCE != 0
 
     def cpu(self):
-        """This tensor."""
-        return self
+        """This tensor, unless it is on the meta device and has no values to bring."""
+        return (<object>self).to(placement.CPU) if layout_of(self).is_meta else self
 
     def cuda(self, *args, **kwargs):
         """Raises: pyautograd runs on the CPU only."""
@@ -323,6 +339,8 @@ cdef class Data:
         return callbacks.exchange.to_dlpack(self, **options)
 
     def __dlpack_device__(self):
+        if layout_of(self).is_meta:
+            raise BufferError("a meta tensor has no memory that DLPack could share")
         return 1, 0  # the CPU
 
     def __reduce_ex__(self, protocol):
@@ -337,7 +355,7 @@ cdef class Data:
     def __sizeof__(self):
         # With the elements, since Dask and others budget memory by `sys.getsizeof`.
         cdef Layout layout = layout_of(self)
-        cdef Py_ssize_t size = layout.itemsize if layout.size else 0
+        cdef Py_ssize_t size = layout.itemsize if layout.size and not layout.is_meta else 0
         cdef int dim
         for dim in range(layout.ndim):
             if layout.strides[dim]:
@@ -348,7 +366,9 @@ cdef class Data:
         return callbacks.tensor_repr(self)
 
     def __format__(self, spec):
-        if layout_of(self).ndim == 0 and (spec or this(self).inner is None):
+        if layout_of(self).ndim == 0 and (
+            spec or this(self).inner is None and not layout_of(self).is_meta
+        ):
             return format(only_element(this(self), "format"), spec)
         return object.__format__(self, spec)
 
@@ -455,6 +475,7 @@ cdef int set_grad(Tensor tensor, object value) except -1:
     cdef Layout given = (<Tensor>value).array.layout, layout = tensor.array.layout
     if value is tensor:
         raise RuntimeError("can't assign a tensor as its own grad")
+    check_device(given, layout, "attempting to assign a gradient")
     if not same_type(given, layout):
         raise RuntimeError(
             f"attempting to assign a gradient of {given!r} to a tensor of {layout!r}; the size "
@@ -471,13 +492,22 @@ cdef inline bint is_alias(Array first, Array second) noexcept:
     )
 
 
-cdef int set_data(Tensor tensor, object value) except -1:
+cdef int set_data(Tensor tensor, object value, bint may_move) except -1:
     if not isinstance(value, Tensor):
         raise TypeError(f"a tensor's data has to be a tensor, but got {type(value).__name__}")
     cdef Tensor source = unwrap_dead(value)
     if (tensor.flags | source.flags) & WRAPPED:
         raise RuntimeError("assigning to .data is not supported inside a func transform; use copy_")
     cdef Layout layout = source.array.layout
+    if layout.is_meta != tensor.array.layout.is_meta and (
+        not may_move or tensor.node is not None or current().modes & DRY_RUN
+    ):
+        if current().modes & DRY_RUN and layout.is_meta:
+            return 0  # a dry run leaves real tensors as they are
+        raise RuntimeError(
+            f"a tensor on {tensor.device} cannot take data on {source.device}, an incompatible "
+            "tensor type; make a new tensor, or use Module.to or Module.to_empty"
+        )
     if requires_grad(tensor) and not is_inexact(layout.dtype_code):
         raise RuntimeError(
             "data set to a tensor that requires gradients must be floating point or complex, but "
@@ -494,6 +524,11 @@ cdef int set_data(Tensor tensor, object value) except -1:
     array.stamp += version_of(tensor.array)
     unlink_view(tensor)
     return swap_array(tensor, array)
+
+
+def move_data(Tensor leaf not None, Tensor values not None):
+    """`leaf.data = values`, which may be on another device."""
+    set_data(leaf, values, True)
 
 
 cdef int set_hooks(Tensor tensor, object hooks) except -1:
@@ -577,7 +612,7 @@ cdef class History:
 
     @data.setter
     def data(self, value):
-        set_data(<Tensor><void*>self, value)
+        set_data(<Tensor><void*>self, value, False)
 
     @property
     def _version(self):
@@ -682,7 +717,9 @@ def as_subclass(Tensor input not None, cls):
 def construct(cls, dtype, tuple args not None, device=None):
     """`cls(*sizes)`, uninitialised; `cls(data)`, a copy; or `cls(tensor)`, a view."""
     cdef int code = code_of(dtype, default_float())
-    check_placement(device)
+    if device is not None:
+        with placement.device(device):
+            return construct(cls, dtype, args)
     if len(args) == 1 and isinstance(args[0], Tensor):
         if dtype is not None and (<Tensor>args[0]).array.layout.dtype_code != code:
             raise TypeError(f"expected a tensor of {dtype}, but got one of {args[0].dtype}")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from pyautograd._C.dispatch.meta cimport goes_to_meta, meta_results
 from pyautograd._C.dispatch.op cimport (
     CONSTANT, FIRST, OTHERS, RESULT, SECOND, VIEW, Op, OpNode, hold_operands, new_op_node,
 )
@@ -13,8 +14,8 @@ from pyautograd._C.graph.saved cimport (
     is_constant_below, keep_saves, mark_saved, memory_flags, save_tensor, saved_array, snapshot,
 )
 from pyautograd._C.graph.state cimport (
-    DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level, recording,
-    restore_level,
+    DRY_RUN, DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level,
+    recording, restore_level,
 )
 from pyautograd._C.graph.tensor cimport (
     KEEPS_CLASS, PLAIN_VIEW, REQUIRES_GRAD, SIBLING_VIEW, VIEW_KIND, WRAPPED, Dual, Tensor,
@@ -23,9 +24,11 @@ from pyautograd._C.graph.tensor cimport (
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, is_saturated
 from pyautograd._C.memory.array cimport (
-    BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, UNALIGNED, VOLATILE, Array, counter_of, version_of,
+    BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, UNALIGNED, VOLATILE, Array, counter_of, meta_array,
+    version_of,
 )
 from pyautograd._C.memory.dtypes cimport is_inexact
+from pyautograd._C.memory.layout cimport dense_like, meta_was_used
 
 from pyautograd._C.graph.observer import observed
 
@@ -38,7 +41,9 @@ cdef inline bint is_unsafe(ThreadState state, Array array) noexcept:
     )
 
 
-cdef inline Array copied(Array array):
+cdef Array copied(Array array):
+    if array.layout.is_meta or current().modes & DRY_RUN:
+        return meta_array(dense_like(array.layout, array.layout.dtype_code))
     return (
         snapshot(array) if memory_flags(array) & VOLATILE
         else copy_as(array, array.layout.dtype_code)
@@ -203,9 +208,12 @@ cdef inline Tensor as_result(ThreadState state, Op op, tuple operands, Array arr
 
 
 cdef object run_kernel(ThreadState state, Op op, tuple operands, object params):
-    arrays = op.kernel_many(
-        tuple([readable(op, (<Tensor>each).array) for each in operands]), params
-    )
+    if meta_was_used and goes_to_meta(state, op, operands):
+        arrays = meta_results(op, operands, params)
+    else:
+        arrays = op.kernel_many(
+            tuple([readable(op, (<Tensor>each).array) for each in operands]), params
+        )
     if type(arrays) is tuple:
         return tuple([as_result(state, op, operands, array) for array in <tuple>arrays])
     return as_result(state, op, operands, arrays)
@@ -324,7 +332,7 @@ cdef object save_tail(ThreadState state, Level level, Tensor operand, Tensor res
         return save_tensor(state, level, operand, -1, None)
     while result.flags & WRAPPED:
         result = result.inner
-    if not is_saturated(result.array):
+    if result.array.layout.is_meta or not is_saturated(result.array):
         return operand.array.layout
     return save_tensor(state, level, copy_to_save(state, level, operand), -1, None)
 

@@ -21,7 +21,7 @@ from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, fill_zero, number_array, zero_array
 from pyautograd._C.kernels.elementwise cimport Elementwise, add_into
 from pyautograd._C.kernels.iterate cimport ANY_ORDER
-from pyautograd._C.memory.array cimport UNALIGNED, Array, view_array, within_storage
+from pyautograd._C.memory.array cimport UNALIGNED, Array, meta_array, view_array, within_storage
 from pyautograd._C.memory.dtypes cimport UINT8
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, broadcasts_to, check_ndim, dense_layout, dense_like, strided_layout,
@@ -72,6 +72,10 @@ cdef inline bint stays_inside(tuple params) except -1:
     return frame.contiguous and 0 <= offset + view.low and offset + view.high <= frame.high
 
 
+cdef inline Array zeros_beside(Layout model, Layout dense):
+    return meta_array(dense) if model.is_meta else zero_array(dense)
+
+
 cdef Array blank_frame(Layout batch, int lead, tuple params):
     """Zeros laid out as the frame, with room around them for the view."""
     cdef Layout frame = params[0], view = params[1]
@@ -79,17 +83,18 @@ cdef Array blank_frame(Layout batch, int lead, tuple params):
     cdef Py_ssize_t shape[MAX_DIMS + 1]
     cdef int dim
     if lead == 0 and stays_inside(params):
-        return zero_array(dense_like(frame, frame.dtype_code))
+        return zeros_beside(batch, dense_like(frame, frame.dtype_code))
     cdef Py_ssize_t low = min(frame.low, offset + view.low) & ~15
     for dim in range(lead):
         shape[dim] = batch.shape[dim]
     shape[lead] = (max(frame.high, offset + view.high) - low + 15) & ~15
-    return placed(zero_array(dense_layout(UINT8, lead + 1, shape)), lead, frame, -low)
+    return placed(zeros_beside(batch, dense_layout(UINT8, lead + 1, shape)), lead, frame, -low)
 
 
 cdef Array framed_copy(Array source, int lead, tuple params):
     cdef Array framed = blank_frame(source.layout, lead, params)
-    copy_into(framed, source)
+    if not source.layout.is_meta:
+        copy_into(framed, source)
     return framed
 
 
@@ -218,7 +223,7 @@ cdef Array blank_part(Layout whole, tuple params):
     cdef Py_ssize_t shape[2 * MAX_DIMS]
     for dim in range(lead + view.ndim):
         shape[dim] = whole.shape[dim] if dim < lead else view.shape[dim - lead]
-    return zero_array(dense_layout(view.dtype_code, lead + view.ndim, shape))
+    return zeros_beside(whole, dense_layout(view.dtype_code, lead + view.ndim, shape))
 
 
 cdef Op named_window(str name, str node_name):

@@ -8,12 +8,16 @@ from types import MethodType
 
 from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.inplace cimport update, update_with, write_out
+from pyautograd._C.dispatch.meta cimport enter_device, has_meta
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.dispatch.operands cimport as_tensor_operand, operand_or_none
+from pyautograd._C.graph.state cimport ON_META, ThreadState, current, set_on_meta
 from pyautograd._C.graph.tensor cimport Tensor, holds_handle, tensors_in
 from pyautograd._C.memory.cpython cimport act_as_function, seal
+from pyautograd._C.memory.layout cimport meta_was_used
 
 from pyautograd._C.dispatch.overrides import call_override, overriders_among
+from pyautograd._C.memory.placement import CPU, device, is_meta
 
 
 cdef extern from "Python.h":
@@ -23,7 +27,8 @@ cdef extern from "Python.h":
 FUNCTIONS = {}  # what the package publishes at its top level
 PENDING_METHODS = {}  # the placeholders in Tensor for methods that load on first use
 cdef dict ALIASES = {"axis": "dim", "keepdims": "keepdim"}
-cdef frozenset COMMON_KEYWORDS = frozenset(["out", *ALIASES])
+cdef frozenset COMMON_KEYWORDS = frozenset(["out", "device", *ALIASES])
+cdef frozenset CONVERTERS = frozenset(["tensor", "as_tensor", "asarray"])
 cdef object OPTIONAL_TENSOR = <object>Tensor | None
 cdef dict compiled_annotations = {}
 
@@ -70,12 +75,33 @@ cdef bint has_tensors(Operator self, PyObject** args, Py_ssize_t count, bint nam
     return True
 
 
-cdef bint has_common_keyword(PyObject* keywords) except -1:
+cdef bint has_common_keyword(PyObject* keywords, PyObject** values) except -1:
+    cdef Py_ssize_t i
     if keywords != NULL:
-        for name in <tuple>keywords:
-            if name in COMMON_KEYWORDS:
+        for i, name in enumerate(<tuple>keywords):
+            if name in COMMON_KEYWORDS and not (name == "device" and is_cpu(<object>values[i])):
                 return True
     return False
+
+
+cdef inline bint is_cpu(object place) except -1:
+    return place is None or place is CPU or type(place) is str and place == "cpu" or (
+        type(place) is device and place.type == "cpu"
+    )
+
+
+cdef bint meets_meta(PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
+    cdef Py_ssize_t i
+    for i in range(count if keywords == NULL else count + len(<tuple>keywords)):
+        if holds_meta(<object>args[i]):
+            return True
+    return current().modes & ON_META != 0
+
+
+cdef inline bint holds_meta(object value) except -1:
+    if isinstance(value, Tensor):
+        return (<Tensor>value).array.layout.is_meta
+    return (type(value) is list or type(value) is tuple) and has_meta(value)
 
 
 cdef inline bint has_handles(PyObject** args, Py_ssize_t count, PyObject* keywords) except -1:
@@ -99,7 +125,9 @@ cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, 
     try:
         if (
             not self.in_place and has_tensors(self, args, count, keywords != NULL)
-            and not has_common_keyword(keywords) and not has_handles(args, count, keywords)
+            and not has_common_keyword(keywords, args + count)
+            and not has_handles(args, count, keywords)
+            and not (meta_was_used and meets_meta(args, count, keywords))
         ):
             return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
         return call_in_general(self, positional(args, count), by_name(args, count, keywords))
@@ -131,9 +159,33 @@ cdef int rename(Operator self, dict named, str alias, str name) except -1:
     return 0
 
 
+cdef bint runs_on_meta(Operator self, ThreadState state, list args, dict named) except -1:
+    """The device that is asked for, or else that of the operands, or else the default one."""
+    if named.get("device") is not None:
+        return is_meta(named["device"])
+    cdef bint has_operands = len(self.tensors)
+    for value in (*args, *named.values()):
+        if holds_meta(value):
+            return True
+        has_operands |= isinstance(value, Tensor) and (<Tensor>value).array.layout.ndim > 0
+    return state.modes & ON_META and (not has_operands or self.label in CONVERTERS)
+
+
 cdef object call_in_general(Operator self, list args, dict named):
-    cdef Py_ssize_t position
+    """The function runs with its device as the default, so no factory in it has to name one."""
     args, named = tensors_in(args, 2), tensors_in(named, 2)
+    if not (meta_was_used or named and "device" in named):
+        return call_function(self, args, named)
+    cdef ThreadState state = current()
+    cdef bint outside = enter_device(state, runs_on_meta(self, state, args, named))
+    try:
+        return call_function(self, args, named)
+    finally:
+        set_on_meta(state, outside)
+
+
+cdef object call_function(Operator self, list args, dict named):
+    cdef Py_ssize_t position
     if named:
         for alias, name in ALIASES.items():
             rename(self, named, alias, name)

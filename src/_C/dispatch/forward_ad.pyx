@@ -9,12 +9,14 @@ from pyautograd._C.dispatch.apply cimport (
 from pyautograd._C.dispatch.as_strided cimport (
     window_array, window_op, window_params, window_write_op,
 )
+from pyautograd._C.dispatch.meta cimport check_device, enter_device
 from pyautograd._C.dispatch.op cimport CONSTANT, LINEAR, VIEW, Op, OpNode, live_call
 from pyautograd._C.dispatch.sum_cast cimport broadcast_to, cast, clone, zeros_for
 from pyautograd._C.graph.history cimport base_of, requires_grad
 from pyautograd._C.graph.saved cimport make_volatile, memory_flags
 from pyautograd._C.graph.state cimport (
-    DUAL, OBSERVED, GradModes, Level, ThreadState, current, propagates_tangents, restore_level,
+    DUAL, OBSERVED, ON_META, GradModes, Level, ThreadState, current, propagates_tangents,
+    restore_level, set_on_meta,
 )
 from pyautograd._C.graph.tensor cimport (
     NO_TANGENT, Dual, Tensor, leave_ring, new_dual, tensor_extras,
@@ -25,7 +27,7 @@ from pyautograd._C.memory.array cimport (
 )
 from pyautograd._C.memory.cpython cimport reference_count
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
-from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape, same_type
+from pyautograd._C.memory.layout cimport Layout, layout_on, same_layout, same_shape, same_type
 
 cdef size_t last_serial = 0
 
@@ -75,6 +77,7 @@ def fitted_tangent(Tensor primal not None, Tensor tangent not None):
             f"a tangent must have the size of its primal, {wanted.describe()}, but got "
             f"{given.describe()}"
         )
+    check_device(given, wanted, "got a tangent")
     if is_complex(given.dtype_code) and not is_complex(wanted.dtype_code):
         raise RuntimeError("a real primal cannot have a complex tangent; give its real part")
     return cast(tangent, wanted.dtype_code)
@@ -191,11 +194,17 @@ cdef bint may_reuse(ThreadState state, Tensor root, Tensor target) except -1:
     return is_unshared(<PyObject*>root.extras.dual)
 
 
+cdef int write_array(Array target, Array source) except -1:
+    if not target.layout.is_meta:
+        copy_into(target, source)
+    bump_version(target)
+    return 0
+
+
 cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except -1:
     """Follow an in-place change of `target`, whose tangent is now this one, or zero for None."""
     cdef Tensor root = root_of(state, target)
     cdef Tensor whole = tangent_of(state, root)
-    cdef Array part
     cdef bint is_new = False
     if whole is None and tangent is None or not is_inexact(target.array.layout.dtype_code):
         return 0
@@ -209,8 +218,7 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
             if whole is None or not can_overwrite(state, root, whole, tangent):
                 whole = tangent if target.level is not None else clone(tangent)
             else:
-                copy_into(whole.array, tangent.array)
-                bump_version(whole.array)
+                write_array(whole.array, tangent.array)
         else:
             params = window_params(root.array, target.array)
             if whole is None:
@@ -219,9 +227,7 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
             if same_layout(whole.array.layout, root.array.layout) and can_overwrite(
                 state, root, whole, tangent
             ):
-                part = window_array(whole.array, params)
-                copy_into(part, tangent.array)
-                bump_version(part)
+                write_array(window_array(whole.array, params), tangent.array)
             else:
                 if not is_new:
                     whole = None  # so that this reference does not count
@@ -237,11 +243,13 @@ cdef int write_tangent(ThreadState state, Tensor target, Tensor tangent) except 
 
 cdef object push_linear(Op op, tuple operands, tuple tangents, object params):
     cdef Tensor operand
+    cdef Layout layout
     cdef list arguments = list(tangents)
     for index, operand in enumerate(operands):
         if arguments[index] is None:
-            inexact = is_inexact(operand.array.layout.dtype_code)
-            arguments[index] = zeros_for(operand.array.layout) if inexact else operand
+            # On the result's device, since an operand may be a CPU number that was expanded.
+            layout = layout_on(operand.array.layout, current().modes & ON_META)
+            arguments[index] = zeros_for(layout) if is_inexact(layout.dtype_code) else operand
     return apply_many(op, tuple(arguments), params)
 
 
@@ -320,12 +328,14 @@ cdef int differentiate(
                 tangents[index] = tangent
     if tangents is not None:
         before = go_below(state, level)
+        outside = enter_device(state, (<Tensor>outputs[0]).array.layout.is_meta)
         try:
             tangents = push_through(
                 state, level, op, tuple([unwrapped(level, tensor) for tensor in operands]), params,
                 tuple([unwrapped(level, tensor) for tensor in outputs]), tuple(tangents),
             )
         finally:
+            set_on_meta(state, outside)
             restore_level(state, level, before)
         for index, tensor in enumerate(outputs):
             if tangents[index] is not None:

@@ -20,17 +20,19 @@ from pyautograd._C.graph.history cimport (
 from pyautograd._C.graph.node cimport add_edge, next_sequence_nr
 from pyautograd._C.graph.saved cimport before_write, memory_flags
 from pyautograd._C.graph.state cimport (
-    DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level,
+    DRY_RUN, DUAL, INFERENCE_MODE, OBSERVED, GradModes, Level, ThreadState, current, pop_level,
     propagates_tangents, recording, restore_level,
 )
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor
 from pyautograd._C.kernels.copy cimport copy_into
 from pyautograd._C.memory.array cimport (
-    INFERENCE, KEEPS_SAVES, READ_ONLY, UNALIGNED, Array, bump_version, counter_of, new_array,
-    version_of,
+    INFERENCE, KEEPS_SAVES, READ_ONLY, UNALIGNED, Array, bump_version, counter_of, meta_array,
+    new_array, version_of,
 )
 from pyautograd._C.memory.dtypes cimport category, dtype_of, is_inexact
-from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_shape, same_type
+from pyautograd._C.memory.layout cimport (
+    Layout, broadcasts_to, dense_like, refuse_meta, same_shape, same_type,
+)
 
 from pyautograd._C.dispatch.levels import capture, follow
 from pyautograd._C.graph.observer import observed, tell_access
@@ -197,8 +199,14 @@ cdef int write_at(
     if level is None:
         check_writable(state, array, values.layout.size == 1 and not recorded and tangent is None)
         check_shapes(array.layout, values.layout)
+        if not array.layout.is_meta:
+            if state.modes & DRY_RUN:
+                return skip_write(recorded or tangent is not None)
+            if values.layout.is_meta:
+                refuse_meta()
         raise_version(state, target)
-        copy_into(array, values)
+        if not array.layout.is_meta:
+            copy_into(array, values)
     else:
         if recorded or tangent is not None:
             check_writable(state, array, False)
@@ -211,6 +219,16 @@ cdef int write_at(
         rewrite_history(state, target, source, adopt)
     if tangents:
         write_tangent(state, target, tangent)
+    return 0
+
+
+cdef int skip_write(bint is_followed) except -1:
+    """A dry run leaves real tensors as they are, so it cannot give one another history."""
+    if is_followed:
+        raise RuntimeError(
+            "this call writes a differentiated value in-place into a tensor from outside it, which "
+            "cannot be followed without changing that tensor; give it a meta tensor or clone inside"
+        )
     return 0
 
 
@@ -347,6 +365,8 @@ cdef Tensor write_out(Tensor out, Tensor result):
         )
     check_castable(result.array.layout, layout)
     if not same_shape(layout, result.array.layout):
+        if result.array.layout.is_meta and not layout.is_meta:
+            refuse_meta()
         if out.flags & (WRAPPED | REQUIRES_GRAD):
             raise RuntimeError("an out= tensor that is being differentiated cannot be resized")
         check_writable(state, out.array, True)
@@ -357,7 +377,8 @@ cdef Tensor write_out(Tensor out, Tensor result):
             )
         tell_access(out, "reshape")
         unlink_view(out)
-        swap_array(out, new_array(dense_like(result.array.layout, layout.dtype_code)))
+        resized = dense_like(result.array.layout, layout.dtype_code)
+        swap_array(out, meta_array(resized) if layout.is_meta else new_array(resized))
     overwrite(out, result, False)
     return out
 

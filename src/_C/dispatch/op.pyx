@@ -11,11 +11,11 @@ from pyautograd._C.graph.node cimport (
 from pyautograd._C.graph.saved cimport (
     SavedVariable, refuse_changed, refuse_released, saved_array, values_at,
 )
-from pyautograd._C.graph.state cimport ThreadState, current
+from pyautograd._C.graph.state cimport DRY_RUN, ThreadState, current, set_on_meta
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of
 from pyautograd._C.memory.cpython cimport adopt_subclass, reference_count, seal
-from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.memory.layout cimport Layout, meta_was_used
 from pyautograd._C.memory.objects cimport (
     copy_blank, count_nones, free_object, is_in_slab, join_slab, keep_in_slab, let_go, nones_in,
     set_deallocator, set_traverser, untrack, visit_tracked,
@@ -148,6 +148,15 @@ cdef Tensor load(OpNode node, object held, int slot, Node edge, int number):
     raise RuntimeError(f"{node.label()} did not save this value, since no gradient needs it")
 
 
+cdef tuple backward_on(ThreadState state, Layout grad, OpNode node, tuple grads, bytes needed):
+    """The reverse rule, whose factories follow the gradient to its device."""
+    cdef bint outside = set_on_meta(state, grad.is_meta or state.modes & DRY_RUN)
+    try:
+        return node.op.vjp_all(node, grads, needed)
+    finally:
+        set_on_meta(state, outside)
+
+
 cdef class OpNode(Node):
     """The backward of a built-in operator."""
 
@@ -166,6 +175,8 @@ cdef class OpNode(Node):
     cdef tuple backward(self, ThreadState state, tuple grads, bytes needed):
         for grad in grads:
             if grad is not None:
+                if meta_was_used:
+                    return backward_on(state, (<Tensor>grad).array.layout, self, grads, needed)
                 return self.op.vjp_all(self, grads, needed)
         return (None,) * self.edge_count
 

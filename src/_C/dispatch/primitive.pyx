@@ -83,6 +83,8 @@ cdef class Primitive(Op):
 
     - `kernel(params, *ndarrays)` returns an ndarray or a tuple of them. It must carry extra
       leading dimensions through; see Note [Batching].
+    - `shape_rule(params, *tensors)` stands in for the kernel on the meta device. It returns a
+      `(shape, dtype)` pair or an operand that has both, or a list of those for several results.
     - `vjp(call, *grads)` returns a gradient or None per operand. Some `grads` may be None.
     - `jvp(call, *tangents)` returns a tangent per result. Some `tangents` may be None.
     - Class attributes: `name`, `node_name`, `saves` (`INPUTS`, `RESULT`), and the traits

@@ -11,9 +11,9 @@ from pyautograd._C.dispatch.view_map cimport (
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, zero_array
 from pyautograd._C.kernels.reductions cimport reduced_count, sum_array
-from pyautograd._C.memory.array cimport Array, view_array
+from pyautograd._C.memory.array cimport Array, meta_array, view_array
 from pyautograd._C.memory.dtypes cimport DTYPE_COUNT
-from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_shape
+from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, refuse_meta, same_shape
 
 
 @cython.final
@@ -28,6 +28,15 @@ cdef class Cast(Op):
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
         return grad
+
+
+@cython.final
+cdef class ToMeta(Op):
+    cdef Array kernel(self, Array first, Array second, object params):
+        return meta_array(dense_like(first.layout, first.layout.dtype_code))
+
+    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
+        refuse_meta()  # the gradient has no values to bring back
 
 
 @cython.final
@@ -80,6 +89,7 @@ cdef Op sum_op(str name, str node_name, bint average):
 
 cdef Op CLONE = Cast().define("clone", "CloneBackward0", LINEAR)
 cdef Op CAST = Cast().define("to", "ToCopyBackward0", LINEAR)
+cdef Op TO_META = ToMeta().define("to_meta", "ToCopyBackward0", LINEAR)
 cdef Op DETACH = Detach().define("detach", "DetachBackward0", CONSTANT | VIEW)
 cdef Op COPY = Copy().define("copy_", "CopyBackwards", 0)
 cdef Op SUM_ALL = sum_op("sum", "SumBackward0", False)
@@ -104,7 +114,14 @@ cdef Tensor cast(Tensor tensor, int code):
     return tensor if tensor.array.layout.dtype_code == code else apply2(CAST, tensor, None, code)
 
 
+def to_meta(Tensor tensor not None):
+    """`tensor` on the meta device."""
+    return tensor if tensor.array.layout.is_meta else apply2(TO_META, tensor, None, None)
+
+
 cdef Tensor zeros_for(Layout layout):
+    if layout.is_meta:
+        return new_tensor(meta_array(dense_like(layout, layout.dtype_code)))
     return new_tensor(zero_array(dense_like(layout, layout.dtype_code)))
 
 
@@ -131,6 +148,8 @@ cdef Tensor reduce_to(Tensor tensor, Layout layout):
 
 
 cdef Tensor broadcast_to(Tensor tensor, Layout layout):
+    if layout.is_meta and not tensor.array.layout.is_meta:
+        tensor = apply2(TO_META, tensor, None, None)
     tensor = cast(tensor, layout.dtype_code)
     if same_shape(tensor.array.layout, layout):
         return tensor

@@ -5,13 +5,14 @@ from functools import partial
 from pyautograd._C.dispatch.apply cimport unwrap_dead
 from pyautograd._C.dispatch.inplace cimport overwrite
 from pyautograd._C.dispatch.levels cimport has_derivative
+from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, reduce_to
 from pyautograd._C.graph.history cimport AccumulateGrad
 from pyautograd._C.graph.hooks cimport run_leaf_hooks, run_node_hooks, run_tensor_hooks
 from pyautograd._C.graph.node cimport (
     Node, NodeExtras, check_alive, edge_at, number_at, output_layout,
 )
-from pyautograd._C.graph.state cimport OBSERVED, Level, ThreadState, set_level
+from pyautograd._C.graph.state cimport DRY_RUN, OBSERVED, Level, ThreadState, set_level
 from pyautograd._C.graph.tensor cimport (
     REQUIRES_GRAD, RETAINS_GRAD, Tensor, TensorExtras, new_tensor, tensor_extras,
 )
@@ -70,7 +71,7 @@ cdef int accumulate(ThreadState state, Tensor tensor, Tensor grad, bint may_over
         )
     if (
         state.modes or state.grad_enabled or not is_plain(grad)
-        or grad.array.layout.dtype_code != layout.dtype_code
+        or grad.array.layout.dtype_code != layout.dtype_code or layout.is_meta
     ):
         return accumulate_with_operators(state, tensor, grad, True)
     if extras.grad is None:
@@ -107,6 +108,10 @@ cdef int accumulate_with_operators(
     cdef Level top = state.level
     cdef Tensor old, total
     cdef unsigned int version
+    if grad.array.layout.is_meta != tensor.array.layout.is_meta or state.modes & DRY_RUN:
+        check_device(grad.array.layout, tensor.array.layout, "a moved tensor got a gradient")
+        if not tensor.array.layout.is_meta:
+            return 0  # a dry run leaves real tensors as they are
     grad = at_level_of(state, tensor, grad)
     if tensor.level is None or tensor.level.active:
         set_level(state, tensor.level)
@@ -189,6 +194,9 @@ cdef Tensor validate_grad(Node source, int edge, Tensor grad):
             f"{source.label()} returned an invalid gradient at index {edge}: got shape "
             f"{grad.array.layout.describe()}, but expected shape {layout.describe()}"
         )
+    if grad.array.layout.is_meta != layout.is_meta:
+        what = f"{source.label()} returned an invalid gradient at index {edge}: it is"
+        check_device(grad.array.layout, layout, what)
     return reduce_to(grad, layout)
 
 

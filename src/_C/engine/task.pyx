@@ -10,6 +10,7 @@ from cpython.ref cimport Py_XDECREF
 from pyautograd._C.dispatch.apply cimport apply2, apply_many, unwrap_dead
 from pyautograd._C.dispatch.as_strided cimport window_array, window_op, window_write_op
 from pyautograd._C.dispatch.forward_ad cimport tangent_of
+from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.op cimport (
     JOINT, LINEAR, OTHERS, SCATTERS, VIEW, Op, OpNode, live_call,
 )
@@ -24,7 +25,7 @@ from pyautograd._C.graph.node cimport (
     Node, check_alive, edge_at, number_at, output_count, output_layout,
 )
 from pyautograd._C.graph.state cimport (
-    INFERENCE_MODE, OBSERVED, ThreadState, current, restore_grad_modes, set_grad_modes,
+    DRY_RUN, INFERENCE_MODE, OBSERVED, ThreadState, current, restore_grad_modes, set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport Tensor, is_private, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, fill_zero
@@ -85,6 +86,8 @@ cdef Tensor seed_for(Layout layout, object grad, Py_ssize_t position):
                 "grad can be implicitly created only for real scalar outputs, but got "
                 f"{dtype_of(layout.dtype_code)}"
             )
+        if layout.is_meta:
+            return zeros_for(layout)
         ones = new_array(dense_like(layout, layout.dtype_code))
         copy_into(ones, number_tensor(1).array)
         return new_tensor(ones)
@@ -101,6 +104,8 @@ cdef Tensor seed_for(Layout layout, object grad, Py_ssize_t position):
             f"dtype, but grad_output[{position}] is {dtype_of(seed.array.layout.dtype_code)} and "
             f"output[{position}] is {dtype_of(layout.dtype_code)}."
         )
+    if seed.array.layout.is_meta != layout.is_meta:
+        check_device(seed.array.layout, layout, f"grad_output[{position}] is")
     return cast(seed, layout.dtype_code)
 
 
@@ -697,7 +702,9 @@ cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
                 )
                 state.grad_enabled = task.create_graph
                 return size
-        if not state.modes & OBSERVED and isinstance(node, OpNode):
+        if not (state.modes & OBSERVED or (<Layout>node.layouts).is_meta) and (
+            isinstance(node, OpNode)
+        ):
             if evaluate_part(task, state, <OpNode>node, index):
                 return size
             if state.modes == 0 and has_rule_per_edge(node) and 0 < node.edge_count <= 2:
@@ -728,6 +735,7 @@ cdef int check_unchanged(Node node, tuple grads) except -1:
         if grads[number] is not None and (
             output_layout(node, number) is None
             or not same_type((<Tensor>grads[number]).array.layout, output_layout(node, number))
+            and not current().modes & DRY_RUN  # in which a real tensor gets a meta gradient
         ):
             raise RuntimeError(
                 f"gradient {number} of {node.label()} has been changed to "

@@ -14,6 +14,7 @@ from pyautograd._C.dispatch.forward_ad cimport (
 )
 from pyautograd._C.dispatch.inplace cimport raise_version, rewrite_history
 from pyautograd._C.dispatch.levels cimport is_differentiated
+from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
 from pyautograd._C.function.pynode cimport (
     CONSTANT_TENSOR, NEEDS_GRAD, NOT_A_TENSOR, PyNode, _FunctionBase,
@@ -32,11 +33,11 @@ from pyautograd._C.graph.tensor cimport (
     FUNCTION_VIEW, REQUIRES_GRAD, VIEW_KIND, WRAPPED, Tensor, is_handle, new_tensor, new_wrapper,
     tensors_in,
 )
-from pyautograd._C.kernels.copy cimport number_array, zero_array
+from pyautograd._C.kernels.copy cimport number_array
 from pyautograd._C.memory.array cimport BORROWED, KEEPS_SAVES, counter_of, version_of, view_array
 from pyautograd._C.memory.cpython cimport class_member, instantiate
 from pyautograd._C.memory.dtypes cimport is_complex, is_inexact
-from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape
+from pyautograd._C.memory.layout cimport Layout, same_shape
 
 from pyautograd._C import callbacks
 from pyautograd._C.function.pynode import is_users
@@ -75,7 +76,7 @@ cdef list jvp_arguments(PyNode ctx, tuple args, tuple tangents, tuple dirty):
         layout = (<Tensor>arg).array.layout
         if given[position] is None:
             if is_inexact(layout.dtype_code) and not ctx.skips_zeros:
-                given[position] = created(zero_array(dense_like(layout, layout.dtype_code)), None)
+                given[position] = created(zeros_for(layout).array, None)
         elif ctx.level is not None and position_of(arg, dirty) >= 0:
             given[position] = clone(given[position])  # a transform's tangents may be shared
     return given
@@ -99,6 +100,7 @@ cdef Tensor checked_tangent(PyNode ctx, int number, object output, object value,
         or is_complex(given.dtype_code) and not is_complex(layout.dtype_code)
     ):
         raise RuntimeError(f"{where} a tangent of {given!r}, but that output is {layout!r}")
+    check_device(given, layout, f"{where} a tangent")
     return cast(tangent, layout.dtype_code)
 
 

@@ -8,7 +8,9 @@ from warnings import warn
 
 from pyautograd._C.dispatch.apply cimport apply_many, created
 from pyautograd._C.dispatch.levels cimport is_differentiated
+from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.op cimport JOINT, Op, OpNode
+from pyautograd._C.dispatch.sum_cast cimport zeros_for
 from pyautograd._C.graph.history cimport start_history
 from pyautograd._C.graph.node cimport Node, add_edge, edge_at, number_at, output_layout
 from pyautograd._C.graph.saved cimport SavedVariable
@@ -16,11 +18,11 @@ from pyautograd._C.graph.state cimport (
     DUAL, LEVELS, GradModes, ThreadState, current, recording, restore_grad_modes, set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport Tensor, is_handle, new_tensor, new_wrapper, tensors_in
-from pyautograd._C.kernels.copy cimport copy_as, number_array, zero_array
+from pyautograd._C.kernels.copy cimport copy_as, number_array
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.cpython cimport bind_static, class_member, instantiate
 from pyautograd._C.memory.dtypes cimport dtype_of, is_complex, is_inexact
-from pyautograd._C.memory.layout cimport Layout, broadcasts_to, dense_like, same_type
+from pyautograd._C.memory.layout cimport Layout, broadcasts_to, same_type
 
 from pyautograd._C import callbacks
 
@@ -338,7 +340,7 @@ cdef tuple materialized(PyNode node, tuple grads):
             node.skips_non_differentiable_zeros and node.non_differentiable_outputs is not None
             and node.non_differentiable_outputs[number]
         ):
-            filled[number] = created(zero_array(dense_like(layout, layout.dtype_code)), None)
+            filled[number] = created(zeros_for(layout).array, None)
     return tuple(filled)
 
 
@@ -354,6 +356,9 @@ cdef int check_gradient(PyNode node, int position, Layout given, Layout wanted) 
             f"{node.function_name()}.backward returned a complex gradient at index {position}, "
             f"for a real input of dtype {dtype_of(wanted.dtype_code)}. Return its real part."
         )
+    if given.is_meta != wanted.is_meta:
+        what = f"{node.function_name()}.backward returned an invalid gradient at index {position}:"
+        check_device(given, wanted, f"{what} it is")
     return 0
 
 

@@ -11,6 +11,7 @@ from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.cpython cimport set_public_name
 
 from pyautograd._C.graph.observer import tell_access
+from pyautograd._C.memory.placement import device_for
 
 cdef unsigned long long handle_count = 0
 
@@ -84,6 +85,11 @@ cdef int check_replacement(object hook, Layout old, object new, Py_ssize_t posit
             f"{name_of(hook)} returned a gradient{where}, but can't replace a None gradient"
         )
     cdef Layout layout = (<Tensor>new).array.layout
+    if layout.is_meta != old.is_meta:
+        raise RuntimeError(
+            f"{name_of(hook)} has changed the device of the gradient{where}: it returned one on "
+            f"{device_for(layout.is_meta)}, but must keep {device_for(old.is_meta)}"
+        )
     if layout.dtype_code != old.dtype_code:
         raise RuntimeError(
             f"{name_of(hook)} has changed the type of the gradient{where}: it returned dtype "

@@ -23,7 +23,8 @@ from pyautograd._C.graph.tensor cimport (
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.memory.array cimport (
     HAS_ORIGINAL, INFERENCE, KEEPS_SAVES, SAVED, SHARED_COPY, UNALIGNED, VOLATILE, Array,
-    bump_version, counter_of, new_array, shared_copy_slot, storage_of, version_of, view_array,
+    bump_version, counter_of, meta_array, new_array, shared_copy_slot, storage_of, version_of,
+    view_array,
 )
 from pyautograd._C.memory.cpython cimport weak_list
 from pyautograd._C.memory.dtypes cimport UINT8
@@ -300,6 +301,8 @@ def kept_values(Tensor tensor not None, uint32_t version):
 cdef Array copy_span(Array array):
     """The bytes from the lowest element of `array` to its highest, gaps included."""
     cdef Py_ssize_t nbytes = array.layout.high - array.layout.low
+    if array.layout.is_meta:
+        return meta_array(dense_layout(UINT8, 1, &nbytes))
     cdef Array span = new_array(dense_layout(UINT8, 1, &nbytes))
     memcpy(span.data, array.data + array.layout.low, nbytes)
     return span

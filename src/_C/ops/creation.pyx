@@ -18,21 +18,23 @@ from pyautograd._C.dispatch.operands cimport (
     as_operand, as_size, common_code, number_tensor, read_sizes,
 )
 from pyautograd._C.dispatch.sum_cast cimport cast, clone as clone_tensor, detach
+from pyautograd._C.graph.state cimport DRY_RUN, ON_META, current
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, tensor_in
 from pyautograd._C.kernels.copy cimport (
     cast_array, cast_element, copy_as, copy_into, read_element, zero_array,
 )
 from pyautograd._C.kernels.creation cimport evenly_spaced, real_steps, whole_steps
-from pyautograd._C.memory.array cimport NUMBER, Array, new_array
+from pyautograd._C.memory.array cimport NUMBER, Array, meta_array, new_array
 from pyautograd._C.memory.dtypes cimport (
     BOOL, COMPLEX128, FLOAT16, FLOAT64, INT64, category, code_of, code_of_numpy, complex_code,
     default_float, dtype_of, is_complex, is_inexact, is_wide_unsigned, promote,
 )
-from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_layout
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_layout, refuse_meta
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 
 from pyautograd._C import callbacks
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.sum_cast import to_meta
 from pyautograd._C.memory import dtypes, placement
 from pyautograd._C.memory.foreign import check_convertible, exceeds_int64
 from pyautograd._C.memory.placement import check_placement
@@ -53,6 +55,24 @@ cdef int check_options(device, layout, pin_memory, memory_format) except -1:
     if not (device is None and layout is None and pin_memory is False and memory_format is None):
         check_placement(device, layout, pin_memory, memory_format)
     return 0
+
+
+cdef inline bint on_meta() except -1:
+    """Whether to make a meta tensor. `export` has taken the `device` argument into account."""
+    return current().modes & ON_META != 0
+
+
+cdef Tensor valueless(int code, int ndim, const Py_ssize_t* shape):
+    return created(meta_array(dense_layout(code, ndim, shape)), None)
+
+
+cdef Tensor moved(Tensor tensor, bint meta):
+    """`tensor` on the meta device, or on the CPU."""
+    if meta:
+        return to_meta(tensor)
+    if tensor.array.layout.is_meta and not current().modes & DRY_RUN:
+        refuse_meta()
+    return tensor
 
 
 cdef Tensor fill_value(object value, int code):
@@ -112,6 +132,9 @@ cdef Tensor filled_like(Tensor model, object sizes, object value, int code):
         if constant and fill is not None:
             number = read_element(fill.array.data, fill.array.layout.dtype_code)
         result = apply2(FULL_LIKE, model, None, (model.array.layout.ndim, layout, number))
+        result = moved(result, on_meta())
+    elif on_meta():
+        result = valueless(code, ndim, shape)
     else:
         array = new_array(layout)
         if constant and fill is not None:
@@ -384,6 +407,10 @@ cdef Array numbers_as_array(object data):
 
 cdef Tensor from_data(object data, int code):
     """A new tensor with a copy of `data`, of the given dtype or, for -1, of its own."""
+    return moved(copy_of_data(data, code), on_meta())
+
+
+cdef Tensor copy_of_data(object data, int code):
     cdef int inferred = -1
     cdef bint too_wide = False
     cdef Array array = None
@@ -451,13 +478,16 @@ def as_tensor(data, dtype=None, device=None):
     """`data` as a tensor, keeping its history and sharing its memory where that is possible."""
     check_options(device, None, False, None)
     cdef int code = -1 if dtype is None else code_of(dtype, -1)
+    cdef bint meta = on_meta() if device is None else placement.is_meta(device)
+    cdef bint stays = current().modes & DRY_RUN  # in which what is shared is still shared
     if isinstance(data, Tensor):
+        data = data if stays else moved(data, meta)
         return data if code < 0 else cast(data, code)
     if is_ndarray(data) and 0 <= own_code(data.dtype) and (
         code in (-1, code_of_numpy(data.dtype))
     ):
-        return from_numpy(data)
-    return from_data(data, code)
+        return from_numpy(data) if stays else moved(from_numpy(data), meta)
+    return moved(copy_of_data(data, code), meta)
 
 
 cdef Tensor scalar(object value, str user):
@@ -495,6 +525,9 @@ def arange(
     if (end < start if step > 0 else end > start) or count > 2.0 ** 59:
         raise RuntimeError(f"arange cannot go from {start} to {end} in steps of {step}")
     cdef Array values
+    cdef Py_ssize_t size = <Py_ssize_t>count
+    if on_meta():
+        return as_leaf(valueless(code, 1, &size), requires_grad)
     if whole:
         values = whole_steps(start, step, <Py_ssize_t>count)
     else:
@@ -509,9 +542,11 @@ cdef Tensor points(object start, object end, object steps, str user):
     cdef int code = COMPLEX128 if is_complex(common_code((first, last))) else FLOAT64
     if count < 0:
         raise RuntimeError(f"{user} needs a number of steps that is not negative, but got {count}")
-    if code == FLOAT64 and first is not start and last is not end:
+    if code == FLOAT64 and first is not start and last is not end and not on_meta():
         return created(evenly_spaced(start, end, count), None)
-    cdef Tensor shares = created(evenly_spaced(0, 1, count), None)
+    cdef Tensor shares = (
+        valueless(FLOAT64, 1, &count) if on_meta() else created(evenly_spaced(0, 1, count), None)
+    )
     return cast(first, code) * (1 - shares) + cast(last, code) * shares
 
 
@@ -552,6 +587,8 @@ def eye(n, m=None, *, dtype=None, layout=None, device=None, requires_grad=False,
     cdef int code = code_of(dtype, default_float())
     cdef Py_ssize_t shape[2]
     shape[0], shape[1] = as_size(n), as_size(n if m is None else m)
+    if on_meta():
+        return as_leaf(valueless(code, 2, shape), requires_grad)
     cdef Array matrix = zero_array(dense_layout(code, 2, shape))
     cdef Py_ssize_t step = matrix.layout.strides[0] + matrix.layout.strides[1], i
     cdef char one = 1
@@ -586,20 +623,23 @@ def to(
     Tensor input not None, *targets, dtype=None, device=None, non_blocking=False, bint copy=False,
     memory_format=None,
 ):
-    """This tensor in the given dtype, or in that of a given tensor. The only device is the CPU."""
+    """This tensor in the given dtype and on the given device, or in those of a given tensor."""
     cdef list switches = []
     for target in targets:
         if isinstance(target, bool):
             switches.append(target)
         elif target is None or isinstance(target, (str, int, placement.device)):
-            placement.check_placement(target)
+            device = device if target is None else target
         elif dtype is not None:
             raise TypeError("to() got more than one dtype")
+        elif isinstance(target, Tensor):
+            dtype, device = target.dtype, target.device
         else:
-            dtype = target.dtype if isinstance(target, Tensor) else target
-    if device is not None or memory_format is not None:
-        placement.check_placement(device, memory_format=memory_format)
-    cdef Tensor result = converted(input, code_of(dtype, input.array.layout.dtype_code))
+            dtype = target
+    if memory_format is not None:
+        placement.check_placement(memory_format=memory_format)
+    cdef Tensor result = input if device is None else moved(input, placement.is_meta(device))
+    result = converted(result, code_of(dtype, input.array.layout.dtype_code))
     copy = copy or switches[1:] == [True] or (
         memory_format is placement.contiguous_format and not input.array.layout.contiguous
     )
@@ -608,15 +648,16 @@ def to(
 
 @export(function=False, method=True, tensors=2)
 def type_as(Tensor input not None, Tensor other not None):
-    """This tensor in the dtype of `other`."""
-    return converted(input, other.array.layout.dtype_code)
+    """This tensor in the dtype of `other`, and on its device."""
+    return converted(moved(input, other.array.layout.is_meta), other.array.layout.dtype_code)
 
 
 @export("type", function=False, method=True)
 def type_method(Tensor input not None, dtype=None, non_blocking=False):
     """This tensor in a dtype or a tensor type such as `DoubleTensor`; alone, its type's name."""
     if dtype is None:
-        return f"torch.{TYPE_NAMES[input.dtype.numpy.name]}Tensor"
+        place = "meta." if input.array.layout.is_meta else ""
+        return f"torch.{place}{TYPE_NAMES[input.dtype.numpy.name]}Tensor"
     if isinstance(dtype, str):
         names = {f"{name}Tensor": dtypes.BY_NAME[label] for label, name in TYPE_NAMES.items()}
         if dtype.rpartition(".")[2] not in names or dtype.count(".") != 1:

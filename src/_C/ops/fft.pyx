@@ -39,6 +39,8 @@ cdef object recent_weights = lru_cache(maxsize=64)(_weights)
 
 
 cdef Tensor weighted(Tensor spectrum, n, dim, inner):
+    if spectrum.array.layout.is_meta:
+        return spectrum * inner
     make = recent_weights if n <= 4096 else _weights
     return spectrum * make(n, dim, dtype_of(spectrum.array.layout.dtype_code), inner)
 

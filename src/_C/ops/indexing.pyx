@@ -24,7 +24,7 @@ from pyautograd._C.dispatch.view_map cimport (
     start_map,
 )
 from pyautograd._C.graph.history cimport link_view
-from pyautograd._C.graph.state cimport ThreadState, current
+from pyautograd._C.graph.state cimport DRY_RUN, ThreadState, current
 from pyautograd._C.graph.tensor cimport PLAIN_VIEW, WRAPPED, Tensor, new_tensor, tensor_in
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.indexing cimport (
@@ -34,7 +34,8 @@ from pyautograd._C.kernels.iterate cimport lane_dim
 from pyautograd._C.memory.array cimport UNALIGNED, Array, bump_version, new_array
 from pyautograd._C.memory.dtypes cimport BOOL, INT32, INT64, UINT8, dtype_of, is_complex, is_inexact
 from pyautograd._C.memory.layout cimport (
-    MAX_DIMS, Layout, broadcast_layout, broadcasts_to, dense_layout, dense_like, same_shape,
+    MAX_DIMS, Layout, broadcast_layout, broadcasts_to, dense_layout, dense_like, layout_on,
+    same_shape,
 )
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
 from pyautograd._C.ops.creation cimport fill_value
@@ -93,7 +94,9 @@ cdef class Put(Op):
             return taken
         # Of the values written to one position, only the last counts.
         cdef Layout layout = taken.array.layout
-        tickets = new_tensor(share_ndarray(np.arange(layout.size).reshape(layout.sizes()), 0))
+        tickets = zeros_for(dense_like(layout, INT64)) if layout.is_meta else new_tensor(
+            share_ndarray(np.arange(layout.size).reshape(layout.sizes()), 0)
+        )
         board = zeros_for(dense_like(grad.array.layout, INT64))
         winners = take(put(board, tickets, indices, before, after, False), indices, before, after)
         return choose(winners == tickets, taken, ZERO)
@@ -212,7 +215,7 @@ cdef object normalised(object item):
             "indexing with dtype uint8 is now deprecated: it is read as a mask, where NumPy reads "
             "positions. Use bool for a mask, or int64 for positions.", UserWarning,
         )
-    if index.array.layout.ndim == 0 and not is_batched(index):
+    if index.array.layout.ndim == 0 and not (is_batched(index) or index.array.layout.is_meta):
         return bool(index) if is_mask(index) else index.__index__()
     return index
 
@@ -381,6 +384,8 @@ cdef int set_item(Tensor tensor, object key, object value, bint accumulate) exce
     index = advanced[0]
     if len(advanced) == 1 and is_mask(index) and values.array.layout.ndim == 0 and not accumulate:
         # No shape depends on the mask this way, so it can be batched and traced.
+        if tensor.array.layout.is_meta and not current().modes & DRY_RUN:
+            index = index.to(tensor.device)
         if after:
             index = insert_dims(index, plan.count, after, 1)
         return overwrite(tensor, choose(index, cast(values, code), tensor), True)
@@ -504,6 +509,8 @@ cdef Tensor positions_along(Tensor tensor, int dim):
     """Each element's own position along `dim`, which is negative."""
     cdef Layout layout = tensor.array.layout
     cdef int along = lane_dim(layout, dim)
+    if layout.is_meta:
+        return zeros_for(dense_like(layout, INT64))
     cdef Array positions = new_array(dense_layout(INT64, 1, &layout.shape[along]))
     cdef Py_ssize_t i
     for i in range(layout.shape[along]):
@@ -606,7 +613,10 @@ cdef Tensor values_for(Tensor input, Tensor places, object src, str user):
     cdef Layout wanted = places.array.layout
     cdef int code = input.array.layout.dtype_code, dim
     if not (isinstance(src, Tensor) or getattr(src, "ndim", 0)):
-        return expand_to(cast(fill_value(src, code), code), wanted.ndim, wanted.shape)
+        fill = cast(fill_value(src, code), code)
+        if input.array.layout.is_meta:
+            fill = fill.to(input.device)
+        return expand_to(fill, wanted.ndim, wanted.shape)
     cdef Tensor values = not_scalar(as_tensor_operand(src, user))
     cdef Layout given = values.array.layout
     if given.dtype_code != code:
@@ -627,7 +637,7 @@ cdef Tensor values_for(Tensor input, Tensor places, object src, str user):
 
 cdef Tensor scattered(Op op, Tensor input, int dim, Tensor places, Tensor values, bint in_place):
     if in_place and input.array.layout.ndim and not places.flags & WRAPPED and (
-        claim_for_writing(input, values)
+        not places.array.layout.is_meta and claim_for_writing(input, values)
     ):  # the cost is then that of the values, however large the tensor is
         gather_array(input.array, places.array, dim)  # refuses a bad index before any write
         scatter_into(input.array, places.array, values.array, dim, op is SCATTER_ADD)
@@ -729,7 +739,7 @@ def index_fill(Tensor input not None, dim, index, value):
     cdef int along = wrap_dim(dim, layout.ndim), code = layout.dtype_code
     cdef Py_ssize_t size = layout.shape[along] if layout.ndim else 1
     cdef Tensor places = checked_index(index, 1, "index_fill")
-    cdef Tensor named = zeros_for(dense_layout(BOOL, 1, &size))
+    cdef Tensor named = zeros_for(layout_on(dense_layout(BOOL, 1, &size), layout.is_meta))
     named = put(named, number_tensor(True), (places,), 0, 0, False)
     named = spread_vector(named, layout, along) if layout.ndim else reshape_to(named, 0, NULL)
     return choose(named, cast(fill_value(value, code), code), input)

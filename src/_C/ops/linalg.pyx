@@ -11,15 +11,15 @@ from pyautograd._C.dispatch.levels cimport is_differentiated
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, OTHERS, RESULT, Op, OpNode
 from pyautograd._C.dispatch.view_map cimport insert_dims, swap_dims
 from pyautograd._C.graph.history cimport requires_grad
-from pyautograd._C.graph.state cimport ThreadState, current
+from pyautograd._C.graph.state cimport DRY_RUN, ON_META, ThreadState, current
 from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.linalg cimport (
-    cholesky_array, inverse_array, reusable_factors, slogdet_arrays, solve_arrays,
+    SMALL, cholesky_array, inverse_array, reusable_factors, slogdet_arrays, solve_arrays,
     solve_factored_arrays, solve_triangular_arrays,
 )
-from pyautograd._C.memory.array cimport Array
-from pyautograd._C.memory.dtypes cimport FLOAT32, dtype_of, is_complex
-from pyautograd._C.memory.layout cimport Layout
+from pyautograd._C.memory.array cimport Array, meta_array
+from pyautograd._C.memory.dtypes cimport FLOAT32, INT64, dtype_of, is_complex
+from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like
 from pyautograd._C.ops.matmul cimport adjoint, outer_product, product
 from pyautograd._C.ops.pointwise.core cimport conjugate
 
@@ -278,15 +278,22 @@ cdef bint holds_vectors(Layout A, Layout B) noexcept:
     return True
 
 
+cdef tuple dry_factors(Layout A):
+    """Meta arrays in place of the factors and pivots that a real run would save."""
+    if A.shape[0] <= SMALL:
+        return None
+    return meta_array(dense_like(A, A.dtype_code)), meta_array(dense_layout(INT64, 1, A.shape))
+
+
 cdef Tensor solve_left(Tensor A, Tensor B, bint vectors, str name):
     cdef ThreadState state = current()
     cdef tuple found
     # Factorising is no operator, so it is for plain tensors that nothing observes.
     if (
-        A.array.layout.ndim == 2 and state.grad_enabled and not state.modes
+        A.array.layout.ndim == 2 and state.grad_enabled and state.modes in (0, DRY_RUN | ON_META)
         and not (A.flags | B.flags) & WRAPPED and (requires_grad(A) or requires_grad(B))
     ):
-        found = reusable_factors(A.array)
+        found = dry_factors(A.array.layout) if state.modes else reusable_factors(A.array)
         if found is not None:
             return apply_many(
                 FACTORED_VECTOR if vectors else FACTORED,

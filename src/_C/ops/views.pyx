@@ -18,7 +18,9 @@ from pyautograd._C.dispatch.view_map cimport (
 from pyautograd._C.graph.history cimport base_of
 from pyautograd._C.graph.tensor cimport PLAIN_VIEW, VIEW_KIND, Tensor
 from pyautograd._C.kernels.copy cimport copy_into
-from pyautograd._C.memory.array cimport Array, new_array, storage_of, view_array, within_storage
+from pyautograd._C.memory.array cimport (
+    Array, meta_array, new_array, storage_of, view_array, within_storage,
+)
 from pyautograd._C.memory.dtypes cimport (
     FLOAT32, FLOAT64, code_of, complex_code, dtype as dtype_class, dtype_of, is_complex, is_inexact,
     real_code,
@@ -51,6 +53,8 @@ cdef class Reshape(Op):
         layout = reshaped_layout(source, wanted.ndim, wanted.shape)
         if layout is not None:
             return view_array(first, first.data, layout)
+        if source.is_meta:
+            return meta_array(dense_layout(source.dtype_code, wanted.ndim, wanted.shape))
         cdef Array copy = new_array(dense_layout(source.dtype_code, wanted.ndim, wanted.shape))
         copy_into(view_array(copy, copy.data, source.dense), first)
         return copy

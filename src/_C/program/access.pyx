@@ -32,7 +32,7 @@ from pyautograd._C.memory.array cimport (
     view_array, within_storage,
 )
 from pyautograd._C.memory.dtypes cimport code_of_numpy, default_float, dtype_of
-from pyautograd._C.memory.layout cimport Layout, same_type
+from pyautograd._C.memory.layout cimport Layout, refuse_meta, same_type
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 
 include "tape.pxi"
@@ -108,6 +108,8 @@ def same_values(Tensor first not None, Tensor second not None):
     cdef Array left = first.array, right = second.array
     if not same_type(left.layout, right.layout):
         return False
+    if left.layout.is_meta:
+        refuse_meta()
     if not left.layout.contiguous:
         left = copy_as(left, left.layout.dtype_code)
     if not right.layout.contiguous:
@@ -182,6 +184,7 @@ cdef bytes signature_in(ThreadState state, tuple tensors):
         layout = tensor.array.layout
         word[1] = layout.ndim << 16 | layout.dtype_code << 8 | (
             (tensor.flags & WRAPPED != 0) << 2 | (tensor.array.flags & INFERENCE != 0) << 1
+            | layout.is_meta << 3
         )
         for dim in range(layout.ndim):
             word[2 + 2 * dim] = layout.shape[dim]

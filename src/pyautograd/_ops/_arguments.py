@@ -24,6 +24,11 @@ def as_operand(value: Any, name: str) -> Tensor:
     raise TypeError(f"{name} expected a tensor, but got {type(value).__name__}.")
 
 
+def any_known(faults: Tensor) -> bool:
+    """Whether a check of values found a fault. On the meta device, none can be found."""
+    return not faults.is_meta and bool(faults.any())
+
+
 def as_operands(values: Sequence[Any], name: str) -> list[Tensor]:
     """The tensors of a list or tuple."""
     if not isinstance(values, (list, tuple)):

@@ -80,8 +80,22 @@ def new(input: Tensor, *args: Any, device: Any = None) -> Tensor:
     return construct(Tensor, input.dtype, args, device)
 
 
-def _indices(mask: Tensor, dtype: pa.dtype | None) -> Tensor:
-    return pa.stack(mask.nonzero(as_tuple=True)).to(dtype or pa.int64)
+def _lower_count(row: int, col: int, offset: int) -> int:
+    """How many elements lie on or below a diagonal."""
+
+    def up_to(length: int) -> int:  # in rows of 1 to `length` elements, each cut to `col`
+        short = min(max(length, 0), col)
+        return short * (short + 1) // 2 + max(length - col, 0) * col
+
+    return up_to(row + offset) - up_to(offset)
+
+
+def _indices(row: int, col: int, offset: int, upper: bool, options: dict[str, Any]) -> Tensor:
+    mask = pa.ones(row, col, dtype=pa.bool, **options)
+    if mask.is_meta:
+        below = _lower_count(row, col, offset - upper)
+        return mask.new_empty(2, row * col - below if upper else below, dtype=pa.int64)
+    return pa.stack((mask.triu if upper else mask.tril)(offset).nonzero(as_tuple=True))
 
 
 @export()
@@ -89,7 +103,7 @@ def tril_indices(
     row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, **options: Any
 ) -> Tensor:
     """The rows and the columns of a matrix's lower triangle, stacked."""
-    return _indices(pa.ones(row, col, dtype=pa.bool, **options).tril(offset), dtype)
+    return _indices(row, col, offset, False, options).to(dtype or pa.int64)
 
 
 @export()
@@ -97,7 +111,7 @@ def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, **options: Any
 ) -> Tensor:
     """The rows and the columns of a matrix's upper triangle, stacked."""
-    return _indices(pa.ones(row, col, dtype=pa.bool, **options).triu(offset), dtype)
+    return _indices(row, col, offset, True, options).to(dtype or pa.int64)
 
 
 @export()

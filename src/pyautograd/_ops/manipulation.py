@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,14 @@ class _RepeatedIndices(Primitive):
 
     name = "repeat_interleave"
     differentiable = False
+
+    def shape_rule(self, params: int | None, counts: Tensor) -> Any:
+        if params is None:
+            raise NotImplementedError(
+                "repeat_interleave needs output_size for counts on the meta device, since the "
+                "shape of its result depends on their values."
+            )
+        return (*counts.shape[:-1], params), counts.dtype
 
     def kernel(self, params: int | None, counts: np.ndarray) -> np.ndarray:
         if (counts < 0).any() or (counts.sum(-1, np.float64) >= 2**59).any():

@@ -128,6 +128,9 @@ class _Exponent(Primitive):
     name = "frexp"
     differentiable = False
 
+    def shape_rule(self, params: None, x: Tensor) -> Any:
+        return x.shape, pa.int32
+
     def kernel(self, params: None, x: np.ndarray) -> np.ndarray:
         return np.frexp(x)[1]
 
@@ -136,6 +139,9 @@ class _Gcd(Primitive):
     name = "gcd"
     differentiable = False
     broadcasts = True
+
+    def shape_rule(self, params: None, a: Tensor, b: Tensor) -> Any:
+        return np.broadcast_shapes(a.shape, b.shape), pa.promote_types(a.dtype, b.dtype)
 
     def kernel(self, params: None, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.gcd(a, b)

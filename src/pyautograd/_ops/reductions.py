@@ -15,6 +15,7 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.pointwise.precision import HALF, all_half, in_single
 from pyautograd._ops._arguments import (
     Dims,
+    any_known,
     as_inexact,
     as_operand,
     require_floating,
@@ -145,7 +146,7 @@ def cov(
     weights = rows.real.new_ones(rows.shape[1])
     for given in (fweights, aweights):
         if given is not None:
-            if given.shape != weights.shape or (given < 0).any():
+            if given.shape != weights.shape or any_known(given < 0):
                 raise RuntimeError("cov needs a weight, not negative, for each observation.")
             weights = weights * given
     total = weights.sum()

@@ -77,6 +77,9 @@ class _Seeded(Primitive):
 
     name = "seeded_draw"
 
+    def shape_rule(self, params: str, *inputs: Tensor) -> Tensor:
+        return inputs[-1]
+
     def kernel(self, params: str, seed: np.ndarray, *inputs: np.ndarray) -> np.ndarray:
         (sampler, needs), wide = _SAMPLERS[params], [x.astype(np.float64) for x in inputs]
         drawn = np.empty(inputs[-1].shape, inputs[-1].dtype)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 import pyautograd as pa
@@ -34,6 +36,9 @@ class _RunningExtreme(Primitive):
 
     name = "running_extreme"
     differentiable = False
+
+    def shape_rule(self, params: Any, values: Tensor) -> Any:
+        return values.shape, pa.int64
 
     def kernel(self, params: tuple[int, bool], values: np.ndarray) -> np.ndarray:
         dim, largest = params

@@ -11,7 +11,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._ops._arguments import require_inexact, require_ndim
+from pyautograd._ops._arguments import any_known, require_inexact, require_ndim
 
 
 def _window(
@@ -153,7 +153,7 @@ def istft(
     start = n_fft // 2 if center else 0
     kept = slice(start, -start or None) if length is None else slice(start, start + length)
     envelope = _overlap_add(window.square().expand(input.shape[-1], n_fft), hop)[kept]
-    if (envelope.abs() < 1e-11).any():
+    if any_known(envelope.abs() < 1e-11):
         raise RuntimeError("istft needs windows that cover every sample. Shorten hop_length.")
     signal = _overlap_add(frames * window, hop)[..., kept] / envelope
     return pa.nn.functional.pad(signal, (0, 0 if length is None else length - len(envelope)))

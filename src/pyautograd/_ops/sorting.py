@@ -13,6 +13,7 @@ from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._ops._arguments import (
+    any_known,
     as_operand,
     from_right,
     require_floating,
@@ -77,7 +78,11 @@ def _quantile(
     require_same_dtype(name, input, levels)
     if levels.ndim > 1 or not input.numel():
         raise RuntimeError(f"{name} needs some values, and q as a number or a vector.")
-    if not ((levels >= 0) & (levels <= 1)).all():
+    if (
+        any_known(~((levels >= 0) & (levels <= 1)))
+        or isinstance(q, (int, float))
+        and not 0 <= q <= 1
+    ):
         raise RuntimeError(f"{name} needs q between 0 and 1.")
     reduced = range(input.ndim) if dim is None else [from_right(dim, input.ndim, name) + input.ndim]
     shape = [
@@ -180,7 +185,7 @@ def _span(name: str, input: Tensor, bins: int, limits: Any, margin: float) -> tu
     """The outer edges of equal bins: `limits`, or else the extremes. Equal ones are moved apart."""
     if limits is None and input.numel():
         low, high = input.aminmax()
-        is_valid = bool(low.isfinite() & high.isfinite())
+        is_valid = not any_known(~(low.isfinite() & high.isfinite()))
     else:
         first, last = limits or (0, 0)
         low, high = input.new_tensor([first, last])
@@ -223,7 +228,7 @@ def histogram(
     values = input.detach().flatten()
     if isinstance(bins, (Tensor, np.ndarray)):
         edges = as_operand(bins, "histogram").clone()
-        if edges.ndim != 1 or len(edges) < 2 or range is not None or (edges.diff() < 0).any():
+        if edges.ndim != 1 or len(edges) < 2 or range is not None or any_known(edges.diff() < 0):
             raise RuntimeError("histogram needs edges as a vector that rises, and then no range.")
     else:
         low, high = _span("histogram", input, bins, range, 0.5)

@@ -44,6 +44,10 @@ class _Elementwise(Primitive):
     values: Routine
     partial: Routine
 
+    def shape_rule(self, params: Any, *inputs: Tensor) -> Any:
+        result = np.broadcast_shapes(*(x.shape for x in inputs)), inputs[-1].dtype
+        return result if self.outputs == 1 else [result] * self.outputs
+
     def kernel(self, params: Any, *inputs: np.ndarray) -> Any:
         found, dtype = self.values(params, *inputs), inputs[-1].dtype
         if self.outputs == 1:

@@ -30,6 +30,9 @@ class _Derivative(Primitive):
     arity: int
     formula: Callable[..., np.ndarray]
 
+    def shape_rule(self, params: int, *inputs: Tensor) -> Any:
+        return np.broadcast_shapes(*(x.shape for x in inputs)), inputs[-1].dtype
+
     def kernel(self, params: int, *inputs: np.ndarray) -> np.ndarray:
         wide = [x.astype(np.float64).ravel() for x in np.broadcast_arrays(*inputs)]
         shape = np.broadcast_shapes(*(x.shape for x in inputs))

@@ -58,8 +58,11 @@ def unit_rows(tensors: Sequence[Tensor], start: int = 0, stop: int | None = None
     count = (sum(tensor.numel() for tensor in tensors) if stop is None else stop) - start
     units = []
     for tensor in tensors:
-        part = np.eye(count, tensor.numel(), start, dtype=tensor.dtype.numpy)
-        units.append(pyautograd.from_numpy(part.reshape(count, *tensor.shape)))
+        if tensor.is_meta:
+            units.append(pyautograd.empty(count, *tensor.shape, dtype=tensor.dtype, device="meta"))
+        else:
+            part = np.eye(count, tensor.numel(), start, dtype=tensor.dtype.numpy)
+            units.append(pyautograd.from_numpy(part.reshape(count, *tensor.shape)))
         start -= tensor.numel()
     return units
 

@@ -148,9 +148,14 @@ class _Watch(Observer):
             self._suspended -= 1
 
 
+def _lacks_values(given: _Gradients) -> bool:
+    """On the meta device, there is no number that a lost term could make wrong."""
+    return any(isinstance(each, Tensor) and each.is_meta for each in given)
+
+
 def run_audited(ctx: PyNode, name: str, grads: _Gradients) -> _Gradients:
     """Call the backward of `ctx`, and guard the results whose history lacks a term."""
-    if _is_waived.get():
+    if _is_waived.get() or _lacks_values(grads):
         return gradients_of(ctx, grads)
     attributes, watch, draws = dict(vars(ctx)), _Watch(), Draws()
     with draws.recording():
@@ -180,7 +185,7 @@ def run_audited_jvp(ctx: PyNode, name: str, tangents: _Gradients) -> _Gradients:
     attributes, watch, draws = dict(vars(ctx)), _Watch(), Draws()
     with draws.recording():
         results = watch.run(tangents_of, ctx, tangents)
-    if not watch.escaped or _is_waived.get():
+    if not watch.escaped or _is_waived.get() or _lacks_values(tangents):
         return results
 
     def rerun(shift: Shift | None) -> Values:

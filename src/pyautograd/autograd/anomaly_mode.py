@@ -54,7 +54,7 @@ class _Detector(Observer):
         if isinstance(error, Exception):
             _show_origin(token)
         for position, grad in enumerate(result if error is None and self.check_nan else ()):
-            if grad is not None and np.isnan(raw_ndarray(grad)).any():
+            if grad is not None and grad.is_cpu and np.isnan(raw_ndarray(grad)).any():
                 _show_origin(token)
                 raise RuntimeError(
                     f"Function '{token.name()}' returned nan values in its {position}th output."

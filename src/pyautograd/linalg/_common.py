@@ -33,7 +33,9 @@ def decompose(name: str, routine: Callable[..., Any], matrices: np.ndarray, *opt
 
 def identity(like: Tensor, rows: int, columns: int | None = None) -> Tensor:
     """An identity matrix of the dtype of `like`."""
-    return pyautograd.eye(rows, rows if columns is None else columns, dtype=like.dtype)
+    return pyautograd.eye(
+        rows, rows if columns is None else columns, dtype=like.dtype, device=like.device
+    )
 
 
 def diagonal(matrices: Tensor) -> Tensor:
@@ -76,6 +78,9 @@ def add_present(*terms: Tensor | None) -> Any:
 class _RequireGaugeInvariance(Primitive):
     name = "require_gauge_invariance"
     differentiable = False
+
+    def shape_rule(self, params: Any, turn: Tensor, *_: Tensor) -> Tensor:
+        return turn
 
     def kernel(self, params: str, turn: np.ndarray, projection: np.ndarray) -> np.ndarray:
         scale = np.abs(projection).max(initial=1.0)

@@ -58,6 +58,9 @@ class _Cofactors(Primitive):
     node_name = "CofactorsBackward0"
     saves = INPUTS
 
+    def shape_rule(self, params: Any, A: Tensor, *_: Tensor) -> Tensor:
+        return A
+
     def kernel(self, params: None, A: np.ndarray, *directions: np.ndarray) -> np.ndarray:
         if not directions and (found := regular_cofactors(A)) is not None:
             return found
@@ -90,6 +93,9 @@ class _Det(Primitive):
     name = "linalg.det"
     node_name = "LinalgDetBackward0"
     saves = INPUTS
+
+    def shape_rule(self, params: None, A: Tensor) -> Any:
+        return A.shape[:-2], A.dtype
 
     def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
         found = determinants(A)

@@ -49,6 +49,9 @@ class _Eigh(Primitive):
     node_name = "LinalgEighBackward0"
     saves = RESULT
 
+    def shape_rule(self, params: str, A: Tensor) -> Any:
+        return [(A.shape[:-1], A.dtype.to_real()), A]
+
     def kernel(self, params: str, A: np.ndarray) -> tuple[np.ndarray, ...]:
         return decompose(self.name, lapack.eigh, A, params)
 
@@ -79,6 +82,9 @@ class _Eigvalsh(Primitive):
     node_name = "LinalgEighBackward0"
     saves = INPUTS
 
+    def shape_rule(self, params: str, A: Tensor) -> Any:
+        return A.shape[:-1], A.dtype.to_real()
+
     def kernel(self, params: str, A: np.ndarray) -> np.ndarray:
         return decompose(self.name, lapack.eigvalsh, A, params)
 
@@ -97,6 +103,9 @@ class _Eig(Primitive):
     name = "linalg.eig"
     node_name = "LinalgEigBackward0"
     saves = RESULT
+
+    def shape_rule(self, params: bool, A: Tensor) -> Any:
+        return [(A.shape[:-1], A.dtype.to_complex()), (A.shape, A.dtype.to_complex()), A]
 
     # `params` says whether the input is complex.
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -51,6 +51,9 @@ class _Geqrf(Primitive):
     name = "linalg.geqrf"
     node_name = "GeqrfBackward0"
 
+    def shape_rule(self, params: None, A: Tensor) -> Any:
+        return [A, ((*A.shape[:-2], min(A.shape[-2:])), A.dtype)]
+
     def kernel(self, params: None, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         transposed, tau = np.linalg.qr(A, "raw")
         return transposed.swapaxes(-2, -1), tau

@@ -38,6 +38,9 @@ class _ZeroPivot(Primitive):
     name = "linalg.lu_info"
     differentiable = False
 
+    def shape_rule(self, params: None, LU: Tensor) -> Any:
+        return LU.shape[:-2], pyautograd.int32
+
     def kernel(self, params: None, LU: np.ndarray) -> np.ndarray:
         return _first_failure(LU.diagonal(0, -2, -1) != 0)
 
@@ -47,6 +50,9 @@ class _Singularity(Primitive):
 
     name = "linalg.solve_info"
     differentiable = False
+
+    def shape_rule(self, params: None, A: Tensor, solution: Tensor) -> Any:
+        return A.shape[:-2], pyautograd.int32
 
     def kernel(self, params: None, A: np.ndarray, solution: np.ndarray) -> np.ndarray:
         if solution.size and np.isfinite(solution).all():
@@ -60,6 +66,9 @@ class _Spoil(Primitive):
     name = "spoil_failed"
     saves = INPUTS
     broadcasts = True
+
+    def shape_rule(self, params: None, change: Tensor, failed: Tensor) -> Any:
+        return np.broadcast_shapes(change.shape, failed.shape), change.dtype
 
     def kernel(self, params: None, change: np.ndarray, failed: np.ndarray) -> np.ndarray:
         return np.where(failed & (change != 0) if failed.any() else failed, np.nan, change)
@@ -90,6 +99,9 @@ class _CholeskyEx(Primitive):
     node_name = "LinalgCholeskyExBackward0"
     saves = RESULT
 
+    def shape_rule(self, params: None, A: Tensor) -> Any:
+        return [A, (A.shape[:-2], pyautograd.int32)]
+
     def kernel(self, params: None, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         L = partial_cholesky(A)
         info = _first_failure(L.diagonal(0, -2, -1).real > 0)
@@ -109,7 +121,7 @@ _CHOLESKY_EX = _CholeskyEx()
 
 
 def _no_failures(A: Tensor) -> Tensor:
-    return pyautograd.zeros(A.shape[:-2], dtype=pyautograd.int32)
+    return A.new_zeros(A.shape[:-2], dtype=pyautograd.int32)
 
 
 @export(function=False)

@@ -46,6 +46,10 @@ class _Layout(Primitive):
     name = "linalg.ldl_layout"
     differentiable = False
 
+    def shape_rule(self, params: None, pivots: Tensor) -> Any:
+        shapes = pivots.shape, pivots.shape, (*pivots.shape, pivots.shape[-1])
+        return [(shape, pyautograd.int64) for shape in shapes]
+
     def kernel(self, params: None, pivots: np.ndarray) -> tuple[np.ndarray, ...]:
         order, partner = np.empty((2, *pivots.shape), np.int64)
         rows = np.empty((*pivots.shape, pivots.shape[-1]), np.int64)
@@ -63,7 +67,7 @@ class _Factors:
     def __init__(self, LD: Tensor, pivots: Tensor, hermitian: bool) -> None:
         self.hermitian = hermitian
         self.order, self.partner, self.rows = _LAYOUT(pivots)
-        positions = pyautograd.arange(LD.shape[-1])
+        positions = pyautograd.arange(LD.shape[-1], device=LD.device)
         self.is_paired = self.partner != positions
         self.is_below = positions[:, None] > self.partner.maximum(positions).unsqueeze(-2)
         packed = LD.gather(-2, self.rows)
@@ -93,6 +97,9 @@ class _LdlFactor(Primitive):
     name = "linalg.ldl_factor"
     node_name = "LinalgLdlFactorExBackward0"
     saves = RESULT
+
+    def shape_rule(self, params: Any, A: Tensor) -> Any:
+        return [A, (A.shape[:-1], pyautograd.int32), (A.shape[:-2], pyautograd.int32)]
 
     # `params` says whether the matrix is Hermitian, and whether a zero pivot is an error.
     def kernel(self, params: tuple[bool, bool], A: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -37,7 +37,7 @@ def _apply_truncation(A: Tensor, rank: Tensor, change: Tensor) -> Tensor:
     The map is self-adjoint, so it serves both modes.
     """
     U, S, Vh = svd(A, full_matrices=False)
-    kept = pyautograd.arange(S.shape[-1]) < rank.unsqueeze(-1)
+    kept = pyautograd.arange(S.shape[-1], device=S.device) < rank.unsqueeze(-1)
     # Values that are zero to rounding turn nothing, and tied ones have no vectors to differentiate.
     null = find_ties(S, or_zero=A.shape[-2] != A.shape[-1] or A.is_complex()).undefined
     null = null & (~kept & (S[..., :1] * _epsilon(A.dtype) * max(A.shape[-2:]) >= S)).unsqueeze(-2)
@@ -74,6 +74,10 @@ class _Pinv(Primitive):
     name = "linalg.pinv"
     node_name = "LinalgPinvBackward0"
     saves = INPUTS | RESULT
+
+    def shape_rule(self, params: _Options, A: Tensor, *each: Tensor) -> Any:
+        *batch, rows, columns = A.shape
+        return [((*batch, columns, rows), A.dtype), (batch, pyautograd.int64)]
 
     def kernel(self, params: _Options, A: np.ndarray, *each: np.ndarray) -> tuple[np.ndarray, ...]:
         atol, rtol = params.tolerances or [tolerance[..., None] for tolerance in each]

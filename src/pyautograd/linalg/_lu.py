@@ -27,6 +27,9 @@ class _RowOrder(Primitive):
     name = "lu_row_order"
     differentiable = False
 
+    def shape_rule(self, params: tuple[int, bool], pivots: Tensor) -> Any:
+        return (*pivots.shape[:-1], params[0]), pyautograd.int64
+
     # `params` has the number of rows, and whether to give the order that undoes that one.
     def kernel(self, params: tuple[int, bool], pivots: np.ndarray) -> np.ndarray:
         return row_orders(pivots, *params)
@@ -77,6 +80,9 @@ class _LuFactor(Primitive):
     name = "linalg.lu_factor"
     node_name = "LinalgLuFactorExBackward0"
     saves = RESULT
+
+    def shape_rule(self, params: bool, A: Tensor) -> Any:
+        return [A, ((*A.shape[:-2], min(A.shape[-2:])), pyautograd.int32)]
 
     # `params` says whether a zero pivot is an error.
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

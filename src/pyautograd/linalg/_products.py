@@ -138,6 +138,9 @@ class _MatrixExp(Primitive):
     node_name = "LinalgMatrixExpBackward0"
     saves = INPUTS
 
+    def shape_rule(self, params: Any, A: Tensor) -> Tensor:
+        return A
+
     def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
         expm = require("scipy.linalg", self.name).expm
         if A.size == 0:

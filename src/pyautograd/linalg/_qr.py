@@ -26,6 +26,9 @@ class _Dependent(Primitive):
     name = "dependent_pivots"
     differentiable = False
 
+    def shape_rule(self, params: int, R: Tensor) -> Any:
+        return R.shape, pyautograd.bool
+
     # `params` is the number of rows of `Q`.
     def kernel(self, params: int, R: np.ndarray) -> np.ndarray:
         sizes = np.abs(R)
@@ -67,6 +70,11 @@ class _Qr(Primitive):
     name = "linalg.qr"
     node_name = "LinalgQrBackward0"
     saves = RESULT
+
+    def shape_rule(self, params: bool, A: Tensor) -> Any:
+        *batch, rows, columns = A.shape
+        inner = rows if params else min(rows, columns)
+        return [((*batch, rows, inner), A.dtype), ((*batch, inner, columns), A.dtype)]
 
     # `params` says whether `Q` is square.
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -96,6 +96,13 @@ class _Svd(Primitive):
     node_name = "LinalgSvdBackward0"
     saves = RESULT
 
+    def shape_rule(self, params: bool, A: Tensor) -> Any:
+        *batch, rows, columns = A.shape
+        rank = min(rows, columns)
+        U = (*batch, rows, rows if params else rank), A.dtype
+        Vh = (*batch, columns if params else rank, columns), A.dtype
+        return [U, ((*batch, rank), A.dtype.to_real()), Vh]
+
     def kernel(self, params: bool, A: np.ndarray) -> tuple[np.ndarray, ...]:
         return decompose(self.name, lapack.svd, A, params)
 
@@ -139,6 +146,9 @@ class _Svdvals(Primitive):
     name = "linalg.svdvals"
     node_name = "LinalgSvdBackward0"
     saves = INPUTS
+
+    def shape_rule(self, params: None, A: Tensor) -> Any:
+        return (*A.shape[:-2], min(A.shape[-2:])), A.dtype.to_real()
 
     def kernel(self, params: None, A: np.ndarray) -> np.ndarray:
         return decompose(self.name, lapack.svdvals, A)

@@ -80,9 +80,18 @@ class Ties(NamedTuple):
     used: Tensor
 
 
+def _pairs_and_marks(values: Tensor, marks: int) -> list[Any]:
+    """The shapes and dtypes of a mask of pairs of `values`, and of some marks of columns."""
+    *batch, size = values.shape
+    return [((*batch, rows, size), pyautograd.bool) for rows in (size, *[1] * marks)]
+
+
 class _FindTies(Primitive):
     name = "find_ties"
     differentiable = False
+
+    def shape_rule(self, params: bool, values: Tensor, *_: Tensor) -> Any:
+        return _pairs_and_marks(values, 2)
 
     # `params` says whether the vector of a value that is zero is undefined too.
     def kernel(
@@ -101,6 +110,9 @@ class _FindGeneralTies(Primitive):
 
     name = "find_general_ties"
     differentiable = False
+
+    def shape_rule(self, params: None, A: Tensor, values: Tensor, *_: Tensor) -> Any:
+        return _pairs_and_marks(values, 4)
 
     def kernel(
         self,
@@ -144,6 +156,9 @@ class _Undefine(Primitive):
     name = "undefine"
     saves = INPUTS
 
+    def shape_rule(self, params: Any, change: Tensor, *_: Tensor) -> Tensor:
+        return change
+
     # `params` are the warning, and whether the change is a gradient.
     def kernel(
         self,
@@ -177,6 +192,9 @@ class _HoldUnused(Primitive):
 
     name = "hold_unused"
     saves = INPUTS
+
+    def shape_rule(self, params: Any, vectors: Tensor, *_: Tensor) -> Tensor:
+        return vectors
 
     def kernel(self, params: None, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return vectors.copy()

@@ -53,7 +53,7 @@ def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with the identity."""
     if tensor.ndim != 2:
         raise ValueError(f"eye_ needs a matrix, but got shape {tuple(tensor.shape)}.")
-    return tensor.copy_(pyautograd.eye(*tensor.shape))
+    return tensor.copy_(pyautograd.eye(*tensor.shape, device=tensor.device))
 
 
 @no_grad()
@@ -85,7 +85,7 @@ def trunc_normal_(
     low, high = (math.erf((end - mean) / (std * math.sqrt(2))) for end in (a, b))
     if not high - low > 1e-12:
         raise ValueError(f"[{a}, {b}] holds next to none of a normal of mean {mean} and std {std}.")
-    shares = pyautograd.empty(tensor.shape, dtype=pyautograd.float64)
+    shares = pyautograd.empty_like(tensor, dtype=pyautograd.float64)
     draws = shares.uniform_(low, high, generator=generator).erfinv() * (std * math.sqrt(2)) + mean
     return tensor.copy_(draws.clamp(a, b))
 
@@ -143,7 +143,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     columns, rows = _calculate_fan_in_and_fan_out(tensor)[0], len(tensor)
     shape = max(rows, columns), min(rows, columns)
     q, r = pyautograd.linalg.qr(
-        pyautograd.randn(shape, dtype=pyautograd.float64, generator=generator)
+        pyautograd.randn(shape, dtype=pyautograd.float64, device=tensor.device, generator=generator)
     )
     q = q * r.diagonal().sign()  # without which the draw would not be uniform
     return tensor.copy_(gain * (q.T if rows < columns else q).reshape(tensor.shape))

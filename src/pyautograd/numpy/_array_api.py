@@ -41,8 +41,8 @@ class _Standard:
 
     @property
     def device(self: Any) -> str:
-        """Always "cpu"."""
-        return "cpu"
+        """The string "cpu", or "meta" for an array over a meta tensor."""
+        return str(tensor_of(self).device)
 
     def to_device(self: Any, device: Any, /, *, stream: Any = None) -> ndarray:
         """The array itself, for the device "cpu"."""

@@ -106,7 +106,7 @@ def _check_options(optimizer: Adam, group: Group) -> None:
 def _update(optimizer: Optimizer, param: Tensor, grad: Tensor, group: Group) -> None:
     state, grad = optimizer.state[param], widened(grad)
     if not state:
-        state["step"] = pyautograd.zeros((), dtype=pyautograd.float64)
+        state["step"] = pyautograd.zeros((), dtype=pyautograd.float64, device="cpu")
         for moment in ["exp_avg", "exp_avg_sq"] + ["max_exp_avg_sq"] * group["amsgrad"]:
             state[moment] = pyautograd.zeros_like(param, dtype=grad.dtype)
     step = state["step"].add_(1).item()

@@ -69,7 +69,7 @@ def _update(optimizer: Optimizer, param: Tensor, grad: Tensor, group: Group) -> 
         return as_real(state[name])
 
     if "step" not in state:
-        state["step"] = pyautograd.zeros((), dtype=pyautograd.float64)
+        state["step"] = pyautograd.zeros((), dtype=pyautograd.float64, device="cpu")
     state["step"] += 1
     if group["weight_decay"]:
         grad = grad.add(param, alpha=group["weight_decay"])

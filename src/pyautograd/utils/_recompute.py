@@ -9,6 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pyautograd._C.api.internals import call_outside_levels
+from pyautograd._C.dispatch.meta import get_default_device
 from pyautograd._C.engine.task import GraphTask, current_node, current_task
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.saved import kept_values, save_variable
@@ -137,6 +138,7 @@ class CheckpointedCall:
         self._args = [None if i in self._saved_args else arg for i, arg in enumerate(args)]
         self._watched = watch_tensors_in(self._args) + watch_tensors_in(kwargs)
         self._random_state = RandomState(preserve_rng_state)
+        self._device = get_default_device()
         self._context, self._early_stop = recompute_context, early_stop
         self._traits_of = DETERMINISM_CHECKS[determinism_check]
         self._allows_fresh_draws = determinism_check == "default" and not is_anomaly_enabled()
@@ -190,6 +192,7 @@ class CheckpointedCall:
         with (
             saved_tensors_hooks(keep, lambda alias: alias),
             self._random_state.restored(),
+            self._device,
             enable_grad(),
             self._logging(1),
             self._context,

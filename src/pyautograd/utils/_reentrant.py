@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyautograd._C.api.internals import raw_ndarray
+from pyautograd._C.dispatch.meta import get_default_device
 from pyautograd._C.graph.state import is_grad_enabled
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._escapes import irregular
@@ -82,13 +83,13 @@ def _fingerprints(result: Any) -> dict[int, _Fingerprint]:
     return {
         position: _Fingerprint.of(x)
         for position, x in enumerate(_as_tuple(result))
-        if isinstance(x, Tensor) and (x.is_floating_point() or x.is_complex())
+        if isinstance(x, Tensor) and (x.is_floating_point() or x.is_complex()) and x.is_cpu
     }
 
 
 def _recompute(ctx: Any, function: Callable[..., Any], leaves: tuple[Any, ...]) -> Any:
     """Record a call, which must give what the first one gave."""
-    with ctx.random_state.restored(), enable_grad():
+    with ctx.random_state.restored(), ctx.device, enable_grad():
         result = function(*[ctx.others.get(i, leaf) for i, leaf in enumerate(leaves)])
     if _describe(result) != ctx.returned:
         raise CheckpointError(
@@ -114,6 +115,7 @@ class CheckpointFunction(Function):
     ) -> Any:
         ctx.function, ctx.random_state = function, RandomState(preserve_rng_state)
         ctx.others = {i: arg for i, arg in enumerate(args) if not isinstance(arg, Tensor)}
+        ctx.device = get_default_device()
         ctx.watched = watch_tensors_in(ctx.others)
         ctx.save_for_backward(*[arg if isinstance(arg, Tensor) else None for arg in args])
         ctx.set_materialize_grads(False)

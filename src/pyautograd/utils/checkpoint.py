@@ -13,6 +13,7 @@ from pyautograd._C.graph.state import is_grad_enabled, thread_state
 from pyautograd._C.graph.tensor import has_handles
 from pyautograd._handles import call_repeatably
 from pyautograd._public import publish
+from pyautograd.utils._footprint import SavedMemory, saved_memory
 from pyautograd.utils._recompute import DETERMINISM_CHECKS, CheckpointedCall
 from pyautograd.utils._reentrant import CheckpointFunction, check_backward_validity, detach_variable
 from pyautograd.utils._replay import CheckpointError
@@ -20,11 +21,13 @@ from pyautograd.utils._replay import CheckpointError
 __all__ = [
     "CheckpointError",
     "CheckpointFunction",
+    "SavedMemory",
     "check_backward_validity",
     "checkpoint",
     "checkpoint_sequential",
     "detach_variable",
     "noop_context_fn",
+    "saved_memory",
     "set_checkpoint_debug_enabled",
     "set_checkpoint_early_stop",
 ]

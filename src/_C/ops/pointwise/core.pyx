@@ -200,8 +200,17 @@ cdef class Pointwise(Op):
                 f"{self.name} is not defined for {dtype_of(promoted)} tensors"
             )
         if self.integer_check is not None and 0 <= code and not is_inexact(code):
-            self.integer_check(to_ndarray(cast_array(second, code), False))
+            if not second.layout.is_meta:
+                self.integer_check(to_ndarray(cast_array(second, code), False))
         return default_float() if code == AS_FLOAT else code
+
+    def shape_rule(self, params, Tensor first not None, Tensor second=None):
+        cdef int code = self.compute_code(first.array, None if second is None else second.array)
+        if code == UNCHANGED:
+            return first
+        cdef Layout other = (first if second is None else second).array.layout
+        cdef Layout layout = broadcast_layout(code, first.array.layout, other)
+        return layout.sizes(), dtype_of(self.loops.result_codes[code])
 
     cdef Array kernel(self, Array first, Array second, object params):
         cdef Array out = small_result(self, first, second)
@@ -288,6 +297,13 @@ cdef class Extended(Pointwise):
 
     cdef bint has_loop(self, int code) noexcept:
         return code == FLOAT16 or self.loops.loops[code].function != NULL
+
+    def shape_rule(self, params, Tensor first not None, Tensor second=None):
+        cdef int code = self.compute_code(first.array, None if second is None else second.array)
+        shape, dtype = Pointwise.shape_rule(self, params, first, second)
+        if self.has_loop(code):
+            return shape, dtype
+        return shape, self.otherwise(*[np.empty(0, dtype_of(code).numpy)] * self.arity).dtype
 
     cdef Array kernel(self, Array first, Array second, object params):
         cdef Array result = small_result(self, first, second)

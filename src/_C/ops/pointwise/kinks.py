@@ -27,6 +27,9 @@ class _NanIfMoved(Primitive):
     saves = INPUTS
     broadcasts = True
 
+    def shape_rule(self, params: Any, change: Tensor, at: Tensor) -> Any:
+        return np.broadcast_shapes(change.shape, at.shape), change.dtype
+
     # `params` are the dimensions of one vector, counted from the right.
     def kernel(self, params: tuple[int, ...], change: np.ndarray, at: np.ndarray) -> np.ndarray:
         moved = at & change.any(params, keepdims=True)
@@ -45,6 +48,9 @@ class _Kink(Primitive):
     name = "kink"
     saves = INPUTS
     broadcasts = True
+
+    def shape_rule(self, params: Any, product: Tensor, *_: Tensor) -> Tensor:
+        return product
 
     # `params` are the dimensions of one vector, and whether `weight` is a tangent of `x`.
     def kernel(self, params: Any, product: np.ndarray, *_: np.ndarray) -> np.ndarray:

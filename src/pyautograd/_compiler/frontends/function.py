@@ -133,6 +133,8 @@ class CompiledFunction:
         return getattr(self._function, "__name__", type(self._function).__name__)
 
     def _miss(self, key: Any, arguments: Arguments) -> Any:
+        if any(tensor.is_meta for tensor in arguments.tensors):  # there is nothing to compute
+            return self._function(*arguments.args, **arguments.kwargs)
         known, roots = self._cache.add(key), arguments.objects
         refusal = known.refusal or next((e.refusal for e in known.entries if e.refusal), None)
         if refusal is None and self._credit < _HITS_PER_RECORDING:

@@ -111,7 +111,7 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if num_classes < 1:
         raise RuntimeError(f"one_hot needs at least one class, but num_classes is {num_classes}.")
     classes = in_range("one_hot: class", tensor, num_classes, RuntimeError)
-    return (classes.unsqueeze(-1) == pyautograd.arange(num_classes)).long()
+    return (classes.unsqueeze(-1) == pyautograd.arange(num_classes, device=tensor.device)).long()
 
 
 class _DivideGradient(Primitive):
@@ -120,6 +120,9 @@ class _DivideGradient(Primitive):
     name = "divide_gradient"
     node_name = "DivideGradientBackward0"
     saves = INPUTS
+
+    def shape_rule(self, params: Any, value: Tensor, *_: Tensor) -> Tensor:
+        return value
 
     def kernel(self, params: None, value: NDArray[Any], divisor: NDArray[Any]) -> NDArray[Any]:
         return np.array(value)
@@ -167,7 +170,7 @@ def embedding(
             weight[index] = where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
     rows = weight.index_select(0, index)
     if scale_grad_by_freq:
-        reads = pyautograd.zeros(count, dtype=index.dtype)
+        reads = index.new_zeros(count)
         reads = reads.scatter_add(0, index, pyautograd.ones_like(index))
         rows = _DIVIDE_GRADIENT(rows, reads[index].unsqueeze(-1), params=None)
     if padding_idx is not None:

@@ -16,6 +16,7 @@ import pyautograd
 from pyautograd import Tensor, where
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.nn import in_range
+from pyautograd._ops._arguments import any_known
 from pyautograd.nn.functional import _fused
 from pyautograd.nn.functional._operands import (
     floating,
@@ -215,7 +216,7 @@ def gaussian_nll_loss(
     fits = all(size in (1, other) for size, other in zip(var.shape, input.shape, strict=False))
     if var.ndim not in (0, input.ndim) or not fits:
         raise ValueError(f"{name} got var of shape {tuple(var.shape)} for {tuple(input.shape)}.")
-    if (var < 0).any():
+    if any_known(var < 0):
         raise ValueError(f"{name} needs a var that is not negative.")
     var = where(var < eps, var - var.detach() + eps, var)
     terms = (var.log() + (input - operand(name, target, "target")).square() / var) / 2
@@ -381,6 +382,9 @@ class _BinaryCrossEntropy(Primitive):
     name = "binary_cross_entropy"
     node_name = "BinaryCrossEntropyBackward0"
     saves = INPUTS
+
+    def shape_rule(self, params: Any, x: Tensor, *_: Tensor) -> Tensor:
+        return x
 
     def kernel(self, params: None, x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
         for role, values in (("input", x), ("target", y)):

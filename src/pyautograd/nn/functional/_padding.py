@@ -41,7 +41,9 @@ def pad(
             f"but got {amounts} for shape {tuple(input.shape)}."
         )
     for back, (before, after) in enumerate(sides, 1):
-        input = input.index_select(-back, _sources(mode, input.shape[-back], before, after))
+        input = input.index_select(
+            -back, _sources(mode, input.shape[-back], before, after, input.device)
+        )
     return input
 
 
@@ -63,10 +65,10 @@ def pad_constant(input: Tensor, sides: Sequence[tuple[int, int]], value: float =
 def _border(input: Tensor, dim: int, width: int, value: float) -> Tensor:
     shape = list(input.shape)
     shape[dim] = max(width, 0)
-    return pyautograd.full((), value, dtype=input.dtype).expand(shape)
+    return input.new_full((), value).expand(shape)
 
 
-def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
+def _sources(mode: str, size: int, before: int, after: int, device: pyautograd.device) -> Tensor:
     """Return, for each position of a padded dimension, the position that it is copied from."""
     start, kept = max(-before, 0), size + min(before, 0) + min(after, 0)
     reach = {"reflect": size - 1, "replicate": max(before, after), "circular": kept}[mode]
@@ -74,7 +76,7 @@ def _sources(mode: str, size: int, before: int, after: int) -> Tensor:
         raise RuntimeError(
             f"pad in mode {mode!r} cannot pad a size of {size} by {(before, after)}."
         )
-    positions = pyautograd.arange(-before, size + after)
+    positions = pyautograd.arange(-before, size + after, device=device)
     if mode == "reflect":
         return size - 1 - (size - 1 - positions.abs()).abs()
     if mode == "replicate":

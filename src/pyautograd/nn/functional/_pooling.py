@@ -151,7 +151,9 @@ def _avg_pool(
             raise RuntimeError(f"{name} cannot divide by a divisor_override of zero.")
     elif ceil_mode or not count_include_pad:
         counts = [np.array(_covered(slide, count_include_pad)) for slide in slides]
-        divisor = pyautograd.tensor(functools.reduce(np.multiply.outer, counts))
+        divisor = pyautograd.tensor(
+            functools.reduce(np.multiply.outer, counts), device=input.device
+        )
     else:
         divisor = math.prod(slide.taps for slide in slides)
     sums = windows(widened(input), slides).sum(tuple(range(-2 * dims, -dims)))

@@ -82,10 +82,10 @@ def _combine(input: Tensor, dim: int, taps: _Taps) -> Tensor:
     positions, weights = taps
     if (positions < 0).any():  # A weight of zero would still spread a neighbour's inf or NaN.
         input = pyautograd.cat([input, pyautograd.zeros_like(input.narrow(dim, 0, 1))], dim)
-    index = pyautograd.tensor(positions.ravel() % input.shape[dim])
+    index = pyautograd.tensor(positions.ravel() % input.shape[dim], device=input.device)
     samples = input.index_select(dim, index).unflatten(dim, positions.shape)
     weights = weights.reshape(*weights.shape, *[1] * (-1 - dim))
-    return (samples * pyautograd.tensor(weights, dtype=input.dtype)).sum(dim - 1)
+    return (samples * input.new_tensor(weights)).sum(dim - 1)
 
 
 def _each(name: str, role: str, value: Any, dims: int) -> list[Any]:
@@ -165,7 +165,9 @@ def interpolate(
         if align_corners:
             step = (old - 1) / (new - 1) if new > 1 else 0
         if mode not in _FILTERS:
-            result = result.index_select(dim, pyautograd.tensor(_nearest(old, new, step, mode)))
+            result = result.index_select(
+                dim, pyautograd.tensor(_nearest(old, new, step, mode), device=input.device)
+            )
         elif old == new and (step == 1 or mode != "bicubic" or antialias):
             continue
         elif antialias:

@@ -108,6 +108,8 @@ def load_own(
             error_msgs.append(f"{key!r} is a {type(new).__name__}, not a tensor")
         elif new.shape != old.shape:
             error_msgs.append(f"{key!r} has shape {tuple(new.shape)}, not {tuple(old.shape)}")
+        elif new.is_meta != old.is_meta and not assign:
+            error_msgs.append(f"{key!r} is on {new.device}, not {old.device}; try assign=True")
         else:
             writes.append(partial(_write, module, name, old, new, assign))
     known = {*own}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyautograd
 from pyautograd import Tensor, no_grad
+from pyautograd._C.api.tensor import move_data
 from pyautograd._C.graph.hooks import RemovableHandle
 from pyautograd.nn.modules import _hooks, _state
 from pyautograd.nn.modules._hooks import Hook, add_hook
@@ -352,26 +353,34 @@ class Module:
         clear_gradients(self.parameters(), set_to_none)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Convert the floating and complex members in place. Takes what `Tensor.to` takes."""
+        """Move the members in place, and convert the floating and complex ones, as `Tensor.to`."""
         # Two probes tell a request for float32 from a request for no dtype at all.
         dtype, other = (
-            pyautograd.empty(0, dtype=probe).to(*args, **kwargs).dtype
+            pyautograd.empty(0, dtype=probe, device="cpu").to(*args, **kwargs).dtype
             for probe in (pyautograd.float32, pyautograd.float64)
         )
         if dtype != other:
             return self._apply(lambda t: t.to(*args, **kwargs))
         if not (dtype.is_floating_point or dtype.is_complex):
             raise TypeError(f"A module converts to a floating or complex dtype, not {dtype}.")
-        return self._apply(
-            lambda t: t.to(*args, **kwargs) if t.is_floating_point() or t.is_complex() else t
-        )
+
+        def convert(member: Tensor) -> Tensor:
+            if member.is_floating_point() or member.is_complex():
+                return member.to(*args, **kwargs)
+            return member.to(member.new_empty(0).to(*args, **kwargs).device)
+
+        return self._apply(convert)
+
+    def to_empty(self, *, device: pyautograd.device | str | None, recurse: bool = True) -> Self:
+        """Give the members uninitialised memory on `device`: the way off the meta device."""
+        return self._apply(lambda t: pyautograd.empty_like(t, device=device), recurse)
 
     def type(self, dst_type: Any) -> Self:
         """Convert all the members in place, the integer ones too."""
         return self._apply(lambda t: t.type(dst_type))
 
     def cpu(self) -> Self:
-        """Return this module, which is always on the CPU."""
+        """Return this module, which must be on the CPU: a meta tensor has no values to move."""
         return self._apply(Tensor.cpu)
 
     def cuda(self, device: Any = None) -> Self:
@@ -481,7 +490,7 @@ class _Conversion:
         """A parameter keeps its identity, because optimisers refer to it."""
         if parameter not in self._results and (values := self.once(parameter)) is not parameter:
             grad = None if parameter.grad is None else self(parameter.grad.detach())
-            parameter.data = values
+            move_data(parameter, values)
             parameter.grad = grad
 
 

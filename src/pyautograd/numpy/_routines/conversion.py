@@ -15,6 +15,7 @@ from pyautograd._C.api.dunders import NotCovered as NotCovered
 from pyautograd._C.api.dunders import settled_dtype
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._C.memory.foreign import exceeds_int64, has_own_rules, is_masked, is_plain_matrix
+from pyautograd._C.memory.placement import require_cpu
 from pyautograd._ops._arguments import as_ints
 from pyautograd._ops.creation import as_dtype as as_dtype
 
@@ -39,8 +40,7 @@ def require_c_layout(order: str | None = None, device: Any = None) -> None:
     """Refuse what asks for a result that is not in C order or not on the CPU."""
     if order not in (None, "C", "K", "A"):
         raise NotCovered("the argument 'order'")
-    if device is not None:
-        pa.device(device)
+    require_cpu(device, "a NumPy function")
 
 
 def require_cast(source: pa.dtype, target: pa.dtype, casting: Any) -> None:

@@ -25,6 +25,9 @@ class _Convolve(Primitive):
 
     saves = INPUTS
 
+    def shape_rule(self, params: tuple[int, int], a: Tensor, v: Tensor) -> Any:
+        return (*a.shape[:-1], params[1]), a.dtype
+
     def kernel(self, params: tuple[int, int], a: np.ndarray, v: np.ndarray) -> np.ndarray:
         start, length = params
         short, long = sorted((a.shape[-1], v.shape[-1]))
