@@ -72,5 +72,6 @@ PROGRAMS = [
     _program(
         "torchkbnufft.transform", "torchkbnufft: gradient of a {size}×{size} transform", 16, 8
     ),
+    _program("torchmetrics.scores", "TorchMetrics: five scores over {size} batches", 20),
     _program("e3nn.harmonics", "e3nn: spherical harmonics of {size} points", 16),
 ]

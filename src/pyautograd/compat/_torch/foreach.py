@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from pyautograd import Tensor
@@ -17,21 +18,26 @@ _SYNONYMS = {"maximum": "clamp_min", "minimum": "clamp_max"}
 
 
 def _for_each(method: str) -> Callable[..., Any]:
+    operator, in_place = getattr(Tensor, method), method.endswith("_")
+
     def apply(tensors: Sequence[Tensor], *others: Any, **options: Any) -> Any:
-        count = len(tensors)
+        count, function = len(tensors), operator
+        columns = [x if isinstance(x, (list, tuple)) else [x] * count for x in others]
+        for column in columns:
+            if len(column) != count:
+                raise RuntimeError(f"_foreach_{method} needs lists of one length.")
         if "ord" in options:  # the method's name for it is `p`
             options["p"] = options.pop("ord")
-        columns = [x if isinstance(x, (list, tuple)) else [x] * count for x in others]
-        if any(len(column) != count for column in columns):
-            raise RuntimeError(f"_foreach_{method} needs lists of one length.")
-        results = []
-        for tensor, *operands in zip(tensors, *columns, strict=True):
-            if method.startswith("addc") and len(operands) == 3:
-                options = {"value": operands.pop()}
-            results.append(getattr(tensor, method)(*operands, **options))
-        return tensors if method.endswith("_") else tuple(results)
+        if len(columns) == 3:  # only addcmul and addcdiv take so many
+            function = partial(_with_value, operator)
+        results = tuple(map(partial(function, **options), tensors, *columns))
+        return tensors if in_place else results
 
     return apply
+
+
+def _with_value(operator: Callable[..., Tensor], *operands: Any) -> Tensor:
+    return operator(*operands[:3], value=operands[3])
 
 
 def grouped(tensorlistlist: Sequence[Sequence[Any]], with_indices: bool = False) -> dict[Any, Any]:
