@@ -1,5 +1,6 @@
 """The steps of a module that libraries override or hook: conversion, saving and loading."""
 
+import collections
 import copy
 
 import pytest
@@ -87,3 +88,20 @@ def test_the_name_in_repr_and_replacing_a_submodule():
     assert "(0): Named()" in repr(net)
     with pytest.raises(AttributeError):
         net.set_submodule("0.1", nn.Tanh(), strict=True)
+
+
+def test_members_are_read_from_the_tables_until_a_class_says_otherwise():
+    class Own(nn.Linear):
+        pass
+
+    class Child(Own):
+        pass
+
+    layer = Child(1, 1)
+    layer._parameters["bias"] = replaced = torch.ones(1)
+    assert layer.bias is replaced and not hasattr(layer, "other")
+    layer._parameters = collections.ChainMap({"bias": None})
+    assert layer.bias is None
+    layer._parameters = {"bias": replaced}
+    Own.__getattr__ = lambda self, name: name
+    assert layer.bias == "bias"

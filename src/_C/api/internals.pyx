@@ -26,6 +26,17 @@ from pyautograd._C.memory.layout cimport same_type
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray, to_ndarray
 
 
+cdef extern from "pyautograd/_C/api/module_members.h":
+    int pag_read_members_directly(object cls, object tables) except -1
+
+
+def read_members_directly(cls, tuple tables not None):
+    """Have instances of a class look in these dicts of theirs before they call `__getattr__`."""
+    if not isinstance(cls, type):
+        raise TypeError(f"expected a class, but got {type(cls).__name__}")
+    pag_read_members_directly(cls, tables)
+
+
 def raw_ndarray(Tensor tensor not None):
     """The memory under all wrappers, batches in front, unseen by checks and observers."""
     while tensor.inner is not None:

@@ -29,6 +29,9 @@ class _List(Module):
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return _from_items(self, list(_items(self).items())[index])
+        items = list(_items(self).values())
+        if type(index) is int and -len(items) <= index < len(items):
+            return items[index]
         return _items(self)[_name_at(self, index)]
 
     def __setitem__(self, index: int, item: Any) -> None:

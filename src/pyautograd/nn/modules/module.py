@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyautograd
 from pyautograd import Tensor, no_grad
+from pyautograd._C.api.internals import read_members_directly
 from pyautograd._C.api.tensor import move_data
 from pyautograd._C.graph.hooks import RemovableHandle
 from pyautograd.nn.modules import _hooks, _state
@@ -63,6 +64,12 @@ class Module:
             super().__init__(*args, **kwargs)
         elif args or kwargs:
             raise TypeError(f"{type(self).__name__} passed arguments to Module, which takes none.")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        lookups = cls.__getattribute__, cls.__getattr__
+        if lookups == (object.__getattribute__, _GETATTR):
+            read_members_directly(cls, _TABLES)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the module's result. Every module that is called overrides this."""
@@ -427,6 +434,9 @@ class Module:
         if children or len(settings) > 1:
             body = f"\n{textwrap.indent(body, '  ')}\n"
         return f"{self._get_name()}({body})"
+
+
+_GETATTR = Module.__getattr__
 
 
 # Helpers are functions, so that a subclass may use any name that PyTorch leaves free.
