@@ -34,7 +34,6 @@ nav:
       - dask.md
       - hooks.md
       - checkpoints.md
-      - inference.md
       - meta.md
       - debugging.md
       - cython.md
