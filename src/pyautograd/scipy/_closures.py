@@ -38,6 +38,7 @@ from pyautograd._compiler.validate import obstacles
 from pyautograd.autograd import Function
 from pyautograd.scipy._frame import NotCovered, as_double, holds_tensor
 from pyautograd.scipy._paths import (
+    Adopting,
     Path,
     Tracing,
     ValueRead,
@@ -320,7 +321,8 @@ def settle(callbacks: list[Callback], run: Callable[[list[Any]], Result]) -> Res
     """`run` of each callback's `(p, c)`, repeated until none uses anything that they lack."""
     state = thread_state()
     observers = state.observers
-    state.set_observers(())  # a recorder must not hear the attempts that are abandoned
+    # A recorder must not hear the attempts that are abandoned.
+    state.set_observers(tuple(Adopting(each) for each in observers if isinstance(each, Tracing)))
     try:
         while True:
             with suppress(_Grown):

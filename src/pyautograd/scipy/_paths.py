@@ -160,10 +160,11 @@ class Tracing(Observer):
         return adopted + [(value.tensor, value) for value in self.recorder.captured]
 
     def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        tensors = tuple(map(self._adopt, tensors))
+        tensors = tuple(map(self.adopt, tensors))
         return (self._read(tensors[0], use),) if isinstance(use, str) else tensors
 
-    def _adopt(self, tensor: Tensor) -> Tensor:
+    def adopt(self, tensor: Tensor) -> Tensor:
+        """The stand-in for a tensor of a transform outside the callback. Others stay."""
         wrapper, level = wrapper_of(tensor), thread_state().level
         while wrapper and level is not None and level is not wrapper[0]:
             level = level.parent
@@ -198,6 +199,19 @@ class Tracing(Observer):
             steered = so_far(*self.arguments, *moved.values())[0].clone()
         self.recorder.bind(steered, value)
         return steered
+
+
+class Adopting(Observer):
+    """Gives the stand-ins of a `Tracing` to operators that its recorder must not hear."""
+
+    adopts = intercepts = True
+    hears_nodes = False
+
+    def __init__(self, tracing: Tracing) -> None:
+        self._tracing = tracing
+
+    def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tuple(map(self._tracing.adopt, tensors))
 
 
 def _frozen(params: Any) -> Any:

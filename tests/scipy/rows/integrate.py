@@ -96,3 +96,16 @@ ROWS += [
     row("cumulative_trapezoid", lambda f, y: f(y, axis=0, initial=0), Y, label="initial"),
     row("cumulative_simpson", lambda f, y, first: f(y, initial=first), Y, 0.4, label="initial"),
 ]
+ROWS += [
+    row(
+        "dblquad",
+        lambda f, b, k: f(lambda y, x, k: 1 / (k[0] + x * y), 0, b, 0, lambda x: k[1] * x, (k,))[0],
+        *(0.8, K),
+    ),
+    row(
+        "tplquad",
+        lambda f, b: f(lambda z, y, x: x + z * y * y, 0, b, 0, 1, 0, lambda x, y: x + 2 * y)[0],
+        0.8,
+        without=("second_order", "vmap", "compile"),  # slow, and the same code as `dblquad`
+    ),
+]

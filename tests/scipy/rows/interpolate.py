@@ -107,3 +107,25 @@ ROWS = [
     ],
     row("interpn", "", lambda f, v, a, b: f((X, X[:6]), v, (a, b)), GRID, INSIDE, [0.3, 2.5]),
 ]
+
+
+def through_fitpack(k, **options):
+    def call(library, x, y, at):
+        return library.interpolate.splev(at, library.interpolate.splrep(x, y, k=k), **options)
+
+    return call
+
+
+ROWS += [
+    Row("interpolate.splrep", lambda f, x, y: f(x, y, s=0)[:2], X, np.sin(X)),
+    *[
+        Row(
+            "interpolate.splev",
+            through_fitpack(k, **options),
+            *(X, np.sin(X), AROUND),
+            label=str(k),
+            library=True,
+        )
+        for k, options in [(1, {"ext": 3}), (2, {"ext": 1}), (3, {"der": 1}), (4, {})]
+    ],
+]

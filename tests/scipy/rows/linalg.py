@@ -93,3 +93,14 @@ ROWS = [
     row("block_diag", TALL, V, 2.0),
     row("khatri_rao", TALL, G),
 ]
+
+
+def regulator(f, a, b, q, r):
+    return f(a, b, (q + q.conj().T) / 2, (r + r.T) / 2)
+
+
+ROWS += [
+    row(name, a, COLUMNS, np.eye(3), [[2, 0.3], [0.3, 1]], call=regulator, label=label)
+    for name in ["solve_continuous_are", "solve_discrete_are"]
+    for label, a in [("real", A / 4), ("complex", Z / 4)]
+]

@@ -65,3 +65,14 @@ ROWS = [
     Row("signal.sosfiltfilt", lambda f, sos, x: f(sections(sos), x, padlen=4), SOS, X),
     Row("signal.sosfiltfilt", lambda f, x: f(SOS * [1, 1, 0, 1, 1, 0], x), X, label="padlen"),
 ]
+ROWS += [
+    *[
+        row("savgol_filter", X[:8], window_length=5, polyorder=2, mode=mode)
+        for mode in ("interp", "mirror", "nearest", "wrap", "constant")
+    ],
+    Row("signal.savgol_filter", lambda f, x, step: f(x, 3, 2, 1, step, 0), IMAGE, 0.4),
+    row("detrend", IMAGE, axis=0),
+    row("detrend", IMAGE, type="constant"),
+    row("hilbert", IMAGE, axis=0),
+    row("hilbert", X[:5], N=7),
+]

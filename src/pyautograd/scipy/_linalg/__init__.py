@@ -5,6 +5,7 @@ from pyautograd.scipy._linalg import (
     constructors,
     factors,
     matrix_functions,
+    riccati,
     solvers,
     spectra,
 )
@@ -16,6 +17,7 @@ __all__ = [
     "constructors",
     "factors",
     "matrix_functions",
+    "riccati",
     "solvers",
     "spectra",
 ]

@@ -10,11 +10,13 @@ from pyautograd.scipy.integrate._fixed_rules import (
     trapezoid,
 )
 from pyautograd.scipy.integrate._ivp import odeint, solve_ivp
+from pyautograd.scipy.integrate._multiple import dblquad, tplquad
 from pyautograd.scipy.integrate._quadrature import quad, quad_vec
 
 __all__ = [
     "cumulative_simpson",
     "cumulative_trapezoid",
+    "dblquad",
     "fixed_quad",
     "odeint",
     "quad",
@@ -22,6 +24,7 @@ __all__ = [
     "romb",
     "simpson",
     "solve_ivp",
+    "tplquad",
     "trapezoid",
 ]
 __getattr__, __dir__ = _mirror(__name__)

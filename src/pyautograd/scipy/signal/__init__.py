@@ -17,17 +17,21 @@ from pyautograd.scipy.signal._filters import (
     sosfilt_zi,
     sosfiltfilt,
 )
+from pyautograd.scipy.signal._smoothing import detrend, hilbert, savgol_filter
 
 __all__ = [
     "convolve",
     "convolve2d",
     "correlate",
     "correlate2d",
+    "detrend",
     "fftconvolve",
     "filtfilt",
+    "hilbert",
     "lfilter",
     "lfilter_zi",
     "oaconvolve",
+    "savgol_filter",
     "sosfilt",
     "sosfilt_zi",
     "sosfiltfilt",
