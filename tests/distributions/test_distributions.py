@@ -99,6 +99,25 @@ def test_an_exponential_family_has_the_entropy_of_its_normalizer(name):
     assert_close(*[(x, torch.grad(x.sum(), leaves, **options)) for x in found])
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if "Categorical" not in name])
+def test_a_value_may_be_more_precise_than_the_parameters(name):
+    distribution = make(torch, name, dtype="float32")[0]
+    distribution._validate_args = False  # Rounding has left it off a simplex.
+    value = distribution.sample((2,))
+    expected = distribution.log_prob(value)
+    assert_close(distribution.log_prob(value.double()).float(), expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_shapes_without_memory(name):
+    distribution, leaves = make(torch, name)
+    leaves = [leaf.detach().to("meta").requires_grad_() for leaf in leaves]
+    on_meta = CASES[name][0](dist, *leaves)
+    found = on_meta.log_prob((on_meta.rsample if on_meta.has_rsample else on_meta.sample)((2,)))
+    assert [x.shape for x in torch.grad(found.sum(), leaves)] == [x.shape for x in leaves]
+    assert (found.device.type, found.shape) == ("meta", (2, *distribution.batch_shape))
+
+
 def test_certain_outcomes_have_finite_densities():
     logits = double([math.inf, -math.inf])
     assert dist.Bernoulli(logits=logits).log_prob(double([1, 0])).tolist() == [0, 0]

@@ -75,7 +75,6 @@ NOT_COMPARED = {
     "mode": ["Beta", "Dirichlet", "Kumaraswamy"],
     "entropy": ["Multinomial-expanded", "Multinomial-logits-expanded"],
     "cdf": ["Chi2", "Gamma", "InverseGamma"],
-    "icdf": ["Kumaraswamy", "TransformedDistribution"],
     "kl": ["Normal-scalar", "Wishart", "Wishart-precision"],
 }
 

@@ -65,7 +65,7 @@ def _leading(x: Tensor, count: int) -> Shape:
 
 @_rule("clone conj nan_to_num flip roll tril triu softmax log_softmax standardise window_write")
 @_rule("cumsum cumprod delay recurrence product_before linalg.inv linalg.cholesky")
-@_rule("guard witness_guard clear_window to_meta")
+@_rule("guard witness_guard clear_window to_meta sample_slope")
 def like_first(params: Any, first: Tensor, *others: Tensor) -> Tensor:
     """The rule of an operator that keeps the shape and dtype of its first operand."""
     return first

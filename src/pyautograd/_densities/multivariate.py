@@ -17,6 +17,9 @@ def half_log_det(factor: Tensor) -> Tensor:
 
 
 def whiten(factor: Tensor, columns: Tensor) -> Tensor:
+    if factor.dtype is not columns.dtype:
+        dtype = pa.promote_types(factor.dtype, columns.dtype)
+        factor, columns = factor.to(dtype), columns.to(dtype)
     return linalg.solve_triangular(factor, columns, upper=False)
 
 

@@ -17,13 +17,20 @@ def factor_of_inverse(precision: Tensor) -> Tensor:
     """The lower Cholesky factor of the inverse, which is not formed."""
     # Reversing the rows and columns turns a lower factor into an upper one.
     upper = linalg.cholesky(precision.flip(-2, -1)).flip(-2, -1)
-    return multivariate.whiten(upper.mT, pa.eye(upper.shape[-1], dtype=upper.dtype))
+    return multivariate.whiten(
+        upper.mT, pa.eye(upper.shape[-1], dtype=upper.dtype, device=upper.device)
+    )
 
 
 def bartlett_factor(df: Tensor, size: int) -> Tensor:
     """The Cholesky factor of a Wishart sample with the identity as its scale, for each `df`."""
-    squares = 2 * _standard_gamma((df.unsqueeze(-1) - pa.arange(size, dtype=df.dtype)) / 2)
-    return pa.randn((*df.shape, size, size), dtype=df.dtype).tril(-1) + squares.sqrt().diag_embed()
+    squares = 2 * _standard_gamma(
+        (df.unsqueeze(-1) - pa.arange(size, dtype=df.dtype, device=df.device)) / 2
+    )
+    return (
+        pa.randn((*df.shape, size, size), dtype=df.dtype, device=df.device).tril(-1)
+        + squares.sqrt().diag_embed()
+    )
 
 
 MATRIX_CONSTRAINTS = {
@@ -69,5 +76,7 @@ class Factored(Distribution):
     @lazy_property
     def precision_matrix(self) -> Tensor:
         factor = self._unbroadcasted_scale_tril
-        inverse = multivariate.whiten(factor, pa.eye(factor.shape[-1], dtype=factor.dtype))
+        inverse = multivariate.whiten(
+            factor, pa.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
+        )
         return self._over_batch(inverse.mT @ inverse)

@@ -18,7 +18,9 @@ from pyautograd.distributions.transformed_distribution import TransformedDistrib
 
 def open_uniform(shape: Any, like: Tensor) -> Tensor:
     """Uniform noise that is never 0 or 1."""
-    return pa.rand(shape, dtype=like.dtype).clamp(min=pa.finfo(like.dtype).eps / 4)
+    return pa.rand(shape, dtype=like.dtype, device=like.device).clamp(
+        min=pa.finfo(like.dtype).eps / 4
+    )
 
 
 class Invertible(Distribution):

@@ -47,7 +47,9 @@ class Bernoulli(Odds, ExponentialFamily):
         return CROSS_ENTROPY_OF_LOGIT(self.logits, self.probs)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return self._enumerated(pa.arange(2, dtype=self._param.dtype), expand)
+        return self._enumerated(
+            pa.arange(2, dtype=self._param.dtype, device=self._param.device), expand
+        )
 
     def _log_normalizer(self, x: Tensor) -> Tensor:
         return softplus(x)

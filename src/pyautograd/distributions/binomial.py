@@ -55,4 +55,6 @@ class Binomial(Odds):
         most = int(self.total_count.max().item())
         if self.total_count.min() != most:
             raise NotImplementedError("Enumeration needs one total_count for the whole batch.")
-        return self._enumerated(pa.arange(most + 1, dtype=self._param.dtype), expand)
+        return self._enumerated(
+            pa.arange(most + 1, dtype=self._param.dtype, device=self._param.device), expand
+        )

@@ -45,7 +45,7 @@ class Categorical(Odds):
     def sample(self, sample_shape: Any = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
         if not shape.numel():
-            return pa.zeros(shape, dtype=pa.int64)
+            return self._param.new_zeros(shape, dtype=pa.int64)
         rows = self.probs.detach().reshape(-1, self._num_events)
         return pa.multinomial(rows, math.prod(sample_shape), True).mT.reshape(shape)
 
@@ -60,7 +60,7 @@ class Categorical(Odds):
         return -(self.probs * finite_logits(self.logits)).sum(-1)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return self._enumerated(pa.arange(self._num_events), expand)
+        return self._enumerated(pa.arange(self._num_events, device=self._param.device), expand)
 
 
 class _OfCategories(Distribution):

@@ -228,7 +228,7 @@ class _Square(Constraint):
     event_dim = 2
 
     def check(self, value: Any) -> Tensor:
-        return pa.full(value.shape[:-2], value.shape[-2] == value.shape[-1], dtype=pa.bool)
+        return value.new_full(value.shape[:-2], value.shape[-2] == value.shape[-1], dtype=pa.bool)
 
 
 class _Symmetric(_Square):

@@ -37,7 +37,7 @@ class Dirichlet(ExponentialFamily):
     def mode(self) -> Tensor:
         alpha = self.concentration
         excess, in_corner = (alpha - 1).clamp(min=0), (alpha < 1).all(-1, True)
-        corner = pa.arange(alpha.shape[-1]) == alpha.argmax(-1, True)
+        corner = pa.arange(alpha.shape[-1], device=alpha.device) == alpha.argmax(-1, True)
         weights = pa.where(in_corner, corner.to(alpha.dtype), excess)
         return weights / weights.sum(-1, True)
 

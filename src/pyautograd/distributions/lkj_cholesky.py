@@ -39,7 +39,7 @@ class LKJCholesky(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         logs = self._validated(value).diagonal(0, -2, -1)[..., 1:].log()
-        halves = pa.arange(1, self.dim, dtype=logs.dtype) / 2
+        halves = pa.arange(1, self.dim, dtype=logs.dtype, device=logs.device) / 2
         top = self.concentration.unsqueeze(-1) + (self.dim - 1) / 2
         shapes = top - halves
         return (2 * (shapes - 1) * logs + log_rising(shapes, halves) - halves * LOG_PI).sum(-1)

@@ -54,7 +54,7 @@ class LowRankMultivariateNormal(Factored):
         self.cov_factor = cov_factor.expand(batch + cov_factor.shape[-2:])
         self._unbroadcasted_cov_factor, self._unbroadcasted_cov_diag = cov_factor, cov_diag
         super().__init__(batch, event, validate_args=validate_args)
-        identity = pa.eye(cov_factor.shape[-1], dtype=cov_factor.dtype)
+        identity = pa.eye(cov_factor.shape[-1], dtype=cov_factor.dtype, device=cov_factor.device)
         self._capacitance_tril = linalg.cholesky(identity + self._weighted() @ cov_factor)
 
     def _weighted(self) -> Tensor:
@@ -93,8 +93,13 @@ class LowRankMultivariateNormal(Factored):
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         shape, factor = self._extended_shape(sample_shape), self._unbroadcasted_cov_factor
-        common = _batch_mv(factor, pa.randn(shape[:-1] + factor.shape[-1:], dtype=self.loc.dtype))
-        own = self._unbroadcasted_cov_diag.sqrt() * pa.randn(shape, dtype=self.loc.dtype)
+        common = _batch_mv(
+            factor,
+            pa.randn(shape[:-1] + factor.shape[-1:], dtype=self.loc.dtype, device=self.loc.device),
+        )
+        own = self._unbroadcasted_cov_diag.sqrt() * pa.randn(
+            shape, dtype=self.loc.dtype, device=self.loc.device
+        )
         return self.loc + common + own
 
     def log_prob(self, value: Tensor) -> Tensor:

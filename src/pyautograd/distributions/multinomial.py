@@ -45,7 +45,7 @@ class Multinomial(_OfCategories):
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
         probs = self.probs.detach().expand(self._extended_shape(sample_shape))
-        return draw("multinomial", pa.tensor(self.total_count, dtype=pa.float64), probs)
+        return draw("multinomial", probs.new_full((), self.total_count, dtype=pa.float64), probs)
 
     def log_prob(self, value: Tensor) -> Tensor:
         weighted = self._validated(value) * finite_logits(self.logits)

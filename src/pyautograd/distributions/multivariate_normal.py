@@ -25,6 +25,9 @@ _precision_to_scale_tril = factor_of_inverse
 
 
 def _batch_mv(matrices: Tensor, vectors: Tensor) -> Tensor:
+    if matrices.dtype is not vectors.dtype:
+        dtype = pa.promote_types(matrices.dtype, vectors.dtype)
+        matrices, vectors = matrices.to(dtype), vectors.to(dtype)
     if matrices.ndim == 2:  # one product for all the vectors
         return vectors @ matrices.mT
     return (matrices @ vectors.unsqueeze(-1)).squeeze(-1)
@@ -68,7 +71,9 @@ class MultivariateNormal(Factored):
         self._unbroadcasted_scale_tril = factor_of(name, matrix)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        noise = pa.randn(self._extended_shape(sample_shape), dtype=self.loc.dtype)
+        noise = pa.randn(
+            self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device
+        )
         return self.loc + _batch_mv(self._unbroadcasted_scale_tril, noise)
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ class Normal(Located, ExponentialFamily):
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         return self.loc + self.scale * pa.randn(
-            self._extended_shape(sample_shape), dtype=self.loc.dtype
+            self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device
         )
 
     def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:

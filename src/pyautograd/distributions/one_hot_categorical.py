@@ -31,7 +31,8 @@ class OneHotCategorical(_OfCategories):
         super().__init__(self.param_shape[:-1], self.param_shape[-1:], validate_args=validate_args)
 
     def _encode(self, index: Tensor) -> Tensor:
-        return (index.unsqueeze(-1) == pa.arange(self.param_shape[-1])).to(self._param.dtype)
+        categories = pa.arange(self.param_shape[-1], device=index.device)
+        return (index.unsqueeze(-1) == categories).to(self._param.dtype)
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
         return self._encode(self._categorical.sample(sample_shape))

@@ -43,7 +43,9 @@ class ExpRelaxedCategorical(_OfCategories):
     def log_prob(self, value: Tensor) -> Tensor:
         count = self.param_shape[-1]
         scores = (self.logits - self._validated(value) * self.temperature).log_softmax(-1)
-        log_temperature = pa.as_tensor(self.temperature, dtype=scores.dtype).log()
+        log_temperature = pa.as_tensor(
+            self.temperature, dtype=scores.dtype, device=scores.device
+        ).log()
         return scores.sum(-1) + (count - 1) * log_temperature + math.lgamma(count)
 
 

@@ -305,7 +305,7 @@ class SoftmaxTransform(_Fixed):
 
 def _log_odds_of_breaks(x: Tensor) -> Tensor:
     """Shifted so that zero gives equal pieces."""
-    return x - pa.arange(x.shape[-1], 0, -1, dtype=x.dtype).log()
+    return x - pa.arange(x.shape[-1], 0, -1, dtype=x.dtype, device=x.device).log()
 
 
 class StickBreakingTransform(_Fixed):
@@ -370,7 +370,9 @@ class CorrCholeskyTransform(_Fixed):
 
     def _call(self, x: Tensor) -> Tensor:
         partial = vec_to_tril_matrix(x.tanh(), -1)
-        return (partial + pa.eye(partial.shape[-1], dtype=x.dtype)) * _log_lengths_left(x)[1].exp()
+        return (
+            partial + pa.eye(partial.shape[-1], dtype=x.dtype, device=x.device)
+        ) * _log_lengths_left(x)[1].exp()
 
     def _inverse(self, y: Tensor) -> Tensor:
         left = y.square().flip(-1).cumsum(-1).flip(-1)

@@ -37,7 +37,11 @@ class Uniform(Distribution):
         return constraints.interval(self.low, self.high)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        return self.icdf(pa.rand(self._extended_shape(sample_shape), dtype=self.low.dtype))
+        return self.icdf(
+            pa.rand(
+                self._extended_shape(sample_shape), dtype=self.low.dtype, device=self.low.device
+            )
+        )
 
     def log_prob(self, value: Tensor) -> Tensor:
         inside = (self.low <= self._validated(value)) & (self.high > value)

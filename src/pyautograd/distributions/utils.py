@@ -15,15 +15,18 @@ euler_constant = 0.5772156649015329
 
 def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     """Tensors of one shape. Numbers take the dtype of the first tensor, or the default one."""
-    dtype = None
+    first = None
     for value in values:
         if isinstance(value, Tensor):
-            dtype = dtype or value.dtype
+            first = value if first is None else first
         elif not isinstance(value, (float, int, numbers.Number)):
             raise ValueError("Each parameter must be a number or a tensor.")
-    if dtype is None or not dtype.is_floating_point and any(map(_is_fractional, values)):
+    if first is None:
         dtype = pa.get_default_dtype()
-    tensors = [x if isinstance(x, Tensor) else pa.full((), x, dtype=dtype) for x in values]
+        return tuple([pa.full((), x, dtype=dtype) for x in values])
+    if not first.dtype.is_floating_point and any(map(_is_fractional, values)):
+        first = first.new_empty((), dtype=pa.get_default_dtype())
+    tensors = [x if isinstance(x, Tensor) else first.new_full((), x) for x in values]
     for tensor in tensors:
         if tensor.shape != tensors[0].shape:
             return tuple(pa.broadcast_tensors(*tensors))

@@ -22,7 +22,12 @@ def _weighted_angles(kappa: Tensor) -> tuple[Tensor, Tensor]:
     The midpoint rule converges geometrically here, so no Bessel function is needed.
     """
     reach = (13 * kappa.detach().rsqrt()).clamp(max=math.pi).unsqueeze(-1)
-    versines = 2 * (reach * ((pa.arange(32, dtype=kappa.dtype) + 0.5) / 64)).sin().square()
+    versines = (
+        2
+        * (reach * ((pa.arange(32, dtype=kappa.dtype, device=kappa.device) + 0.5) / 64))
+        .sin()
+        .square()
+    )
     return versines, (-kappa.unsqueeze(-1) * versines).exp() * (reach / 16)
 
 

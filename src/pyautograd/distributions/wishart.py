@@ -46,7 +46,7 @@ class Wishart(Factored, ExponentialFamily):
         validate_args: bool | None = None,
     ) -> None:
         name, matrix = given_matrix(covariance_matrix, precision_matrix, scale_tril)
-        df, event = pa.as_tensor(df, dtype=matrix.dtype), matrix.shape[-2:]
+        df, event = pa.as_tensor(df, dtype=matrix.dtype, device=matrix.device), matrix.shape[-2:]
         if violated(df > event[0] - 1):
             raise ValueError(
                 f"df must exceed {event[0] - 1} for matrices of size {event[0]}:\n{df}"
@@ -94,7 +94,11 @@ class Wishart(Factored, ExponentialFamily):
 
     def entropy(self) -> Tensor:
         size, half = self._event_shape[0], self.df / 2
-        digammas = (half.unsqueeze(-1) - pa.arange(size, dtype=half.dtype) / 2).digamma().sum(-1)
+        digammas = (
+            (half.unsqueeze(-1) - pa.arange(size, dtype=half.dtype, device=half.device) / 2)
+            .digamma()
+            .sum(-1)
+        )
         spread = multivariate.half_log_det(self._unbroadcasted_scale_tril) + size * LOG_2 / 2
         return (
             (size + 1) * spread
