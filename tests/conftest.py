@@ -39,7 +39,8 @@ def pytest_runtest_call(item):
 def run_python(tmp_path):
     """Run a fresh interpreter in `tmp_path`, require that it succeeds, and give what it printed."""
     package_parent = Path(importlib.util.find_spec("pyautograd").origin).parents[1]
-    search_path = os.pathsep.join([str(package_parent), str(Path(__file__).parents[1])])
+    folders = [package_parent, Path(__file__).parents[1], os.environ.get("PYTHONPATH")]
+    search_path = os.pathsep.join(str(folder) for folder in folders if folder)
 
     def run(*arguments, stdin=""):
         finished = subprocess.run(
