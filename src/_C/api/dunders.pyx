@@ -12,7 +12,7 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.export cimport Operator
 from pyautograd._C.dispatch.inplace cimport update
 from pyautograd._C.dispatch.op cimport Op
-from pyautograd._C.dispatch.operands cimport as_operand, operand_or_none
+from pyautograd._C.dispatch.operands cimport as_operand, number_tensor, operand_or_none
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport NUMBER
 from pyautograd._C.memory.dtypes cimport dtype_of, is_inexact
@@ -55,12 +55,22 @@ cdef inline Tensor written_operand(object value):
 
 
 cdef inline int require_elementwise(object value, str symbol) except -1:
-    if type(value) is not Tensor and type(value) is not ndarray and is_ndarray(value):
+    if type(value) is Tensor or type(value) is float:
+        return 0
+    if type(value) is not ndarray and is_ndarray(value):
         refuse_matrix(value, symbol)
     return 0
 
 
-cdef object combine(Op op, object left, object right):
+cdef inline object combine(Op op, object left, object right):
+    if type(left) is Tensor and type(right) is Tensor:
+        return apply2(op, <Tensor>left, <Tensor>right, None)
+    if type(left) is Tensor and (type(right) is float or type(right) is int):
+        return apply2(op, <Tensor>left, number_tensor(right), None)
+    return combine_any(op, left, right)
+
+
+cdef object combine_any(Op op, object left, object right):
     cdef Tensor first = operand(left), second = operand(right)
     if first is None or second is None:
         return NotImplemented
@@ -69,7 +79,9 @@ cdef object combine(Op op, object left, object right):
 
 cdef inline object commute(Op op, object left, object right):
     """As in PyTorch, the tensor is the first operand of the node."""
-    return combine(op, left, right) if isinstance(left, Tensor) else combine(op, right, left)
+    if type(left) is float or not isinstance(left, Tensor):
+        return combine(op, right, left)
+    return combine(op, left, right)
 
 
 cdef object change(Op op, object target, object other):

@@ -1,5 +1,9 @@
 """The one path that every operator call takes: run the kernel, then record."""
 
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+
 from functools import partial
 
 from pyautograd._C.dispatch.meta cimport goes_to_meta, meta_results
@@ -83,7 +87,7 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
         flags |= second.flags
         memory |= right.flags
     if state.modes or flags & (WRAPPED | KEEPS_CLASS) or memory & (UNALIGNED | INFERENCE):
-        return apply_many(op, (first,) if second is None else (first, second), params)
+        return apply_in_general(state, op, (first,) if second is None else (first, second), params)
 
     cdef Tensor result = new_tensor(op.kernel(left, right, params))
     if op.traits & CONSTANT:
@@ -136,6 +140,62 @@ cdef int refuse_foreign(Tensor tensor) except -1:
 
 cdef object apply_many(Op op, tuple operands, object params):
     cdef ThreadState state = current()
+    cdef Py_ssize_t count = len(operands), index
+    if state.modes or count == 0:
+        return apply_in_general(state, op, operands, params)
+    cdef unsigned int flags = 0, memory = 0
+    cdef PyObject* operand
+    for index in range(count):
+        operand = PyTuple_GET_ITEM(operands, index)
+        if not isinstance(<object>operand, Tensor):
+            return apply_in_general(state, op, operands, params)
+        flags |= (<Tensor>operand).flags
+        memory |= (<Tensor>operand).array.flags
+    if flags & (WRAPPED | KEEPS_CLASS) or memory & (UNALIGNED | INFERENCE):
+        return apply_in_general(state, op, operands, params)
+
+    cdef tuple arrays = PyTuple_New(count)  # no Python code may run until it is full
+    for index in range(count):
+        set_new_item(arrays, index, (<Tensor>PyTuple_GET_ITEM(operands, index)).array)
+    results = op.kernel_many(arrays, params)
+    cdef bint records = flags & (REQUIRES_GRAD | VIEW_KIND) and state.grad_enabled
+    if type(results) is tuple:
+        results = tuple([new_tensor(array) for array in <tuple>results])
+    else:
+        results = new_tensor(results)
+        if not (records or op.traits & VIEW):
+            return results
+        if op.traits & (CONSTANT | VIEW) == 0 == op.saves[0] | op.saves[1] | op.saves[2]:
+            return with_history(op, operands, params, <Tensor>results)
+    cdef OpNode node = record(state, None, op, operands, params, results)
+    if node is not None:
+        save_values(state, None, node, operands, results, None)
+    return results
+
+
+cdef inline void set_new_item(tuple fresh, Py_ssize_t index, object item) noexcept:
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(fresh, index, item)
+
+
+cdef Tensor with_history(Op op, tuple operands, object params, Tensor result):
+    """`record` in one pass, for an operator that saves no values, such as `stack`."""
+    for operand in operands if is_inexact(result.array.layout.dtype_code) else ():
+        if requires_grad(<Tensor>operand):
+            break
+    else:
+        return result
+    cdef OpNode node = new_op_node(op, params, result.array.layout)
+    cdef list held = []
+    for operand in operands:
+        connect(node, <Tensor>operand)
+        held.append((<Tensor>operand).array.layout)
+    hold_operands(node, held)
+    start_history(result, node, 0)
+    return result
+
+
+cdef object apply_in_general(ThreadState state, Op op, tuple operands, object params):
     cdef Tensor operand
     for operand in operands:
         if operand.flags & WRAPPED and not operand.level.active:
@@ -226,6 +286,16 @@ cdef inline bint all_inference(tuple operands) noexcept:
     return True
 
 
+cdef OpNode connected_node(Level level, Op op, tuple operands, object params, object layouts):
+    cdef OpNode node = new_op_node(op, params, layouts)
+    for operand in operands:
+        if (<Tensor>operand).level is level:
+            connect(node, <Tensor>operand)
+        else:
+            add_edge(node, None, 0)
+    return node
+
+
 cdef OpNode record(
     ThreadState state, Level level, Op op, tuple operands, object params, object results
 ):
@@ -252,19 +322,24 @@ cdef OpNode record(
             wanted = True
     if not wanted or level is None and all_inference(operands):
         return None
+    cdef OpNode node
+    if not several:
+        result = <Tensor>results
+        if not is_inexact(result.array.layout.dtype_code):
+            return None
+        node = connected_node(level, op, operands, params, result.array.layout)
+        start_history(result, node, 0)
+        return node
     cdef list layouts = [
         result.array.layout if is_inexact(result.array.layout.dtype_code) else None
         for result in outputs
     ]
-    if layouts.count(None) == len(layouts):
+    for layout in layouts:
+        if layout is not None:
+            break
+    else:
         return None
-
-    cdef OpNode node = new_op_node(op, params, tuple(layouts) if several else layouts[0])
-    for operand in operands:
-        if operand.level is level:
-            connect(node, operand)
-        else:
-            add_edge(node, None, 0)
+    node = connected_node(level, op, operands, params, tuple(layouts))
     cdef int number
     for number, result in enumerate(outputs):
         if layouts[number] is not None:

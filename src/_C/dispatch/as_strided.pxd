@@ -1,4 +1,4 @@
-from pyautograd._C.dispatch.op cimport Op
+from pyautograd._C.dispatch.op cimport Op, OpNode
 from pyautograd._C.memory.array cimport Array
 
 
@@ -8,6 +8,7 @@ from pyautograd._C.memory.array cimport Array
 # bytes in. That describes any chain of views from its two ends alone, even across dtypes.
 cdef tuple window_params(Array frame, Array view)
 cdef Array window_array(Array source, tuple params)
+cdef tuple window_written(OpNode write)
 cdef Op window_op()
 cdef Op window_write_op()
 cdef Op named_window(str name, str node_name)

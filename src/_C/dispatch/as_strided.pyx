@@ -177,6 +177,14 @@ cdef class IsolatedWindow(Op):
         return apply2(UNWINDOW, grad, None, call.params)
 
 
+cdef tuple window_written(OpNode write):
+    """The params of a write's node. If its operands are laid out as the frame and the view, it may
+    keep only the offset, since a tuple for each write would set the cycle collector going."""
+    if type(write.params) is tuple:
+        return <tuple>write.params
+    return write.input_layout(0), write.input_layout(1), write.params
+
+
 @cython.final
 cdef class WindowWrite(Op):
     """The first operand, with the second in place of the elements in the window.
@@ -199,13 +207,13 @@ cdef class WindowWrite(Op):
         return framed
 
     cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
-        cdef tuple params = call.params[:3]
+        cdef tuple params = window_written(call)[:3]
         if index == 1:
             return apply2(WINDOW, grad, None, params)
         return apply2(self, grad, new_tensor(blank_part(call.input_layout(0), params)), params)
 
     cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
-        cdef tuple params = call.params
+        cdef tuple params = window_written(call)
         cdef Array part
         if index == 1:
             part = window_array(grad.array, params)

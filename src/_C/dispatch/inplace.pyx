@@ -166,6 +166,8 @@ cdef int rewrite_history(ThreadState state, Tensor target, Tensor source, bint a
         node = new_op_node(copy_op(), None, layout)
     else:
         params = window_params(base.array, target.array)
+        if source is None or source.array.layout is layout:
+            params = params[2]  # see `window_written`
         node = new_op_node(window_write_op(), params, base.array.layout)
     connect(node, whole)
     if source is None:

@@ -18,7 +18,7 @@ from pyautograd._C.memory.cpython cimport adopt_subclass, reference_count, seal
 from pyautograd._C.memory.layout cimport Layout, meta_was_used
 from pyautograd._C.memory.objects cimport (
     copy_blank, count_nones, free_object, is_in_slab, join_slab, keep_in_slab, let_go, nones_in,
-    set_deallocator, set_traverser, untrack, visit_tracked,
+    prefetch_earlier, set_deallocator, set_traverser, untrack, visit_tracked,
 )
 
 from pyautograd._C.memory.array import SLAB
@@ -283,6 +283,7 @@ cdef void free_op_node(PyObject* node) noexcept:
     cdef int nones = 0
     untrack(node)
     while True:
+        prefetch_earlier(node)
         dead = let_go_of_edge(<PyObject*>(<Node>node).edge0, dead, &nones)
         dead = let_go_of_edge(<PyObject*>(<Node>node).edge1, dead, &nones)
         let_go(<PyObject*>(<Node>node).more_edges, &nones)

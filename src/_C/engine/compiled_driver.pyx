@@ -6,7 +6,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject
 from libc.string cimport memcpy
 
-from pyautograd._C.dispatch.as_strided cimport window_write_op
+from pyautograd._C.dispatch.as_strided cimport window_write_op, window_written
 from pyautograd._C.dispatch.op cimport (
     SCATTERS, OpNode, held_operand, hold_operands, is_released, new_op_node,
 )
@@ -193,6 +193,10 @@ cdef Part part_of(Node node, int role) except *:
     return OPERATOR
 
 
+cdef inline object params_of(OpNode call):
+    return window_written(call) if call.op is window_write_op() else call.params
+
+
 cdef int write_held(Writer writer, Node node) except -1:
     cdef int count = held_count(node), slot
     writer.word(count)
@@ -242,7 +246,7 @@ cdef tuple signature(GraphTask task, list order, bint quiet, bytearray parts):
             writer.word(number_at(node, edge))
         # A built-in node's class changes when Python first sees it.
         writer.objects.append((<OpNode>node).op if isinstance(node, OpNode) else type(node))
-        if part == OPERATOR and not writer.params((<OpNode>node).params):
+        if part == OPERATOR and not writer.params(params_of(<OpNode>node)):
             part = CALLED
         if part == FUNCTION:
             write_flags(writer, <PyNode>node)

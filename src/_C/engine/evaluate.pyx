@@ -1,5 +1,8 @@
 """One node's turn in a backward pass: its hooks, its backward, or adding into a leaf's `.grad`."""
 
+from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
+
 from functools import partial
 
 from pyautograd._C.dispatch.apply cimport unwrap_dead
@@ -200,6 +203,12 @@ cdef Tensor validate_grad(Node source, int edge, Tensor grad):
     return reduce_to(grad, layout)
 
 
+cdef inline bint is_exact(PyObject* grad, PyObject* target) noexcept:
+    return <object>grad is None or (
+        <object>target is not None and (<Node>target).layouts is (<Tensor>grad).array.layout
+    )
+
+
 cdef tuple call_node(ThreadState state, Node node, tuple grads, bytes needed):
     """The node alone, with each gradient that it gives fitted to its edge."""
     check_alive(node)
@@ -217,9 +226,9 @@ cdef tuple call_node(ThreadState state, Node node, tuple grads, bytes needed):
             f"{node.label()} gave {len(results)} gradients for {node.edge_count} edges"
         )
     for edge in range(node.edge_count):
-        grad, target = <Tensor>results[edge], <Node>edge_at(node, edge)
-        if grad is None:
+        if is_exact(PyTuple_GET_ITEM(results, edge), edge_at(node, edge)):
             continue
+        grad, target = <Tensor>results[edge], <Node>edge_at(node, edge)
         layout = None if target is None else output_layout(target, number_at(node, edge))
         if layout is None or not same_type(layout, grad.array.layout):
             if changed is None:

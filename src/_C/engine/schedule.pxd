@@ -31,7 +31,10 @@ cdef class Schedule:
     cdef Entry* entries
     cdef int* targets  # for each edge, the index of its node, or -1 if that is not needed
     cdef Py_ssize_t buffer_count
+    # The ready nodes. Most come in ascending order, and those need only a stack.
     cdef Ready* heap
+    cdef Ready* stack  # its top; it grows down from the end of the heap's memory
+    cdef int heap_count
     cdef int ready_count
 
     cdef void push(self, int index) noexcept

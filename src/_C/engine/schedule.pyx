@@ -9,6 +9,9 @@ from cpython.object cimport PyObject
 from pyautograd._C.graph.history cimport AccumulateGrad
 from pyautograd._C.graph.node cimport Node, check_alive, edge_at, output_count
 from pyautograd._C.memory.cpython cimport seal
+from pyautograd._C.memory.objects cimport expect_graph, join_slab, prefetch_earlier
+
+from pyautograd._C.memory.array import SLAB
 
 
 @cython.final
@@ -20,8 +23,13 @@ cdef class Schedule:
 
     cdef void push(self, int index) noexcept:
         cdef Ready item = Ready((<Node>PyList_GET_ITEM(self.nodes, index)).sequence_nr, index)
-        cdef int place = self.ready_count, parent
+        cdef int place = self.heap_count, parent
         self.ready_count += 1
+        if self.ready_count == self.heap_count + 1 or item.sequence_nr > self.stack.sequence_nr:
+            self.stack -= 1
+            self.stack[0] = item
+            return
+        self.heap_count += 1
         while place > 0:
             parent = (place - 1) // 2
             if self.heap[parent].sequence_nr >= item.sequence_nr:
@@ -31,11 +39,17 @@ cdef class Schedule:
         self.heap[place] = item
 
     cdef int pop(self) noexcept:
-        cdef int index = self.heap[0].index, place = 0, child = 1
         self.ready_count -= 1
-        cdef Ready last = self.heap[self.ready_count]
-        while child < self.ready_count:
-            if child + 1 < self.ready_count and (
+        if self.heap_count == 0 or (
+            self.ready_count >= self.heap_count and self.stack.sequence_nr >= self.heap.sequence_nr
+        ):
+            self.stack += 1
+            return (self.stack - 1).index
+        cdef int index = self.heap[0].index, place = 0, child = 1
+        self.heap_count -= 1
+        cdef Ready last = self.heap[self.heap_count]
+        while child < self.heap_count:
+            if child + 1 < self.heap_count and (
                 self.heap[child + 1].sequence_nr > self.heap[child].sequence_nr
             ):
                 child += 1
@@ -48,6 +62,7 @@ cdef class Schedule:
 
 
 seal(Schedule)
+join_slab(SLAB)
 
 
 cdef inline int reserve(
@@ -70,37 +85,43 @@ cdef inline int index_of(Schedule schedule, PyObject* node) noexcept:
     return -1
 
 
+cdef int enlist(Schedule schedule, PyObject* node) except -1:
+    (<Node>node).slot = PyList_GET_SIZE(schedule.nodes)
+    schedule.nodes.append(<object>node)
+    prefetch_earlier(node)
+    return (<Node>node).slot
+
+
 cdef inline int visit(Schedule schedule, PyObject* node) except -1:
     cdef int index = index_of(schedule, node)
-    if index < 0:
-        index = (<Node>node).slot = len(schedule.nodes)
-        schedule.nodes.append(<object>node)
-    return index
+    return index if index >= 0 else enlist(schedule, node)
 
 
 cdef int traverse(Schedule schedule, int shallowest) except -1:
     """Number what the roots reach. Nothing here runs Python code, so the slots stay ours."""
-    cdef Py_ssize_t index = 0, edges = 0, entry_capacity = 0, edge_capacity = 0
-    cdef Node node
+    cdef Py_ssize_t index = 0, edges = 0, buffers = 0, entry_capacity = 0, edge_capacity = 0
+    cdef PyObject* node
     cdef PyObject* target
-    cdef int edge
+    cdef int edge, count
     while True:
         reserve(<void**>&schedule.entries, &entry_capacity, index + 1, sizeof(Entry))
-        schedule.entries[index] = Entry(edges, schedule.buffer_count, 0, RUNS)
-        if index == len(schedule.nodes):
+        schedule.entries[index] = Entry(edges, buffers, 0, RUNS)
+        if index == PyList_GET_SIZE(schedule.nodes):
+            schedule.buffer_count = buffers
             return 0  # the extra entry marks where the last node's edges and buffers end
-        node = <Node>schedule.nodes[index]
-        if node.layouts is None:
-            check_alive(node)
-        schedule.buffer_count += output_count(node)
-        reserve(<void**>&schedule.targets, &edge_capacity, edges + node.edge_count, sizeof(int))
-        for edge in range(node.edge_count):
-            target = edge_at(node, edge)
+        node = PyList_GET_ITEM(schedule.nodes, index)
+        if (<Node>node).layouts is None:
+            check_alive(<Node>node)
+        buffers += output_count(<Node>node) if type((<Node>node).layouts) is tuple else 1
+        count = (<Node>node).edge_count
+        reserve(<void**>&schedule.targets, &edge_capacity, edges + count, sizeof(int))
+        for edge in range(count):
+            target = edge_at(<Node>node, edge)
             if <object>target is None or (<Node>target).depth < shallowest:
-                schedule.targets[edges] = -1
+                schedule.targets[edges + edge] = -1
             else:
-                schedule.targets[edges] = visit(schedule, target)
-            edges += 1
+                schedule.targets[edges + edge] = visit(schedule, target)
+        edges += count
         index += 1
 
 
@@ -151,6 +172,8 @@ cdef Schedule plan(list roots, list inputs, bint accumulate, list indices):
         indices.append(visit(schedule, <PyObject*>edge[0]))
     traverse(schedule, shallowest)
     reserve(<void**>&schedule.heap, &capacity, len(schedule.nodes) + 1, sizeof(Ready))
+    schedule.stack = schedule.heap + len(schedule.nodes) + 1
+    expect_graph(len(schedule.nodes))
     if inputs is not None:
         for index in range(len(schedule.nodes)):
             schedule.entries[index].role = 0
@@ -163,7 +186,7 @@ cdef Schedule plan(list roots, list inputs, bint accumulate, list indices):
                 )
         keep_what_inputs_need(schedule)
     count_pending(schedule)
-    for index in range(len(schedule.nodes)):
+    for index in range(min(len(roots), len(schedule.nodes))):  # an edge leads to every other
         if schedule.entries[index].role and schedule.entries[index].pending == 0:
             schedule.push(index)
     return schedule

@@ -5,10 +5,13 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_XDECREF
+from cpython.ref cimport Py_CLEAR, Py_XDECREF
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many, unwrap_dead
-from pyautograd._C.dispatch.as_strided cimport window_array, window_op, window_write_op
+from pyautograd._C.dispatch.as_strided cimport (
+    window_array, window_op, window_write_op, window_written,
+)
 from pyautograd._C.dispatch.forward_ad cimport tangent_of
 from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.op cimport (
@@ -17,10 +20,12 @@ from pyautograd._C.dispatch.op cimport (
 from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
 from pyautograd._C.engine.evaluate cimport (
-    accumulate_leaf, is_plain, run_arrival_hooks, run_node, validate_grad,
+    accumulate_leaf, call_node, is_plain, run_arrival_hooks, run_node, validate_grad,
 )
 from pyautograd._C.engine.schedule cimport CAPTURED, RUNS, Entry, Schedule, arrive, plan
+from pyautograd._C.function.pynode cimport PyNode
 from pyautograd._C.graph.history cimport AccumulateGrad, gradient_node, requires_grad
+from pyautograd._C.graph.hooks cimport run_node_hooks
 from pyautograd._C.graph.node cimport (
     Node, check_alive, edge_at, number_at, output_count, output_layout,
 )
@@ -34,6 +39,7 @@ from pyautograd._C.kernels.iterate cimport ANY_ORDER, LARGE, Loop
 from pyautograd._C.memory.array cimport Array, counter_of, new_array
 from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, dtype_of, is_complex
 from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape, same_type
+from pyautograd._C.memory.objects cimport prefetch_earlier
 
 from pyautograd._C.graph.edge import GradientEdge
 
@@ -455,41 +461,86 @@ cdef inline bint takes_terms(PyObject* total, Layout layout) noexcept:
     return total != NULL and (<Tensor>total).array.layout is layout and is_private(total)
 
 
+cdef inline PyObject* layout_at(Node node, int edge, int number) noexcept:
+    """The Layout, borrowed, that an edge leads to."""
+    cdef PyObject* layouts = <PyObject*>(<Node>edge_at(node, edge)).layouts
+    if type(<object>layouts) is tuple:
+        return PyTuple_GET_ITEM(<object>layouts, number)
+    return layouts
+
+
+cdef inline int pull(
+    GraphTask task, ThreadState state, OpNode node, PyObject** own, int edge, int target,
+    bint is_last,
+) except -1:
+    """Send the gradient in the buffer `own` along one edge. The last rule may overwrite it."""
+    cdef int number = number_at(node, edge)
+    cdef PyObject** buffer = buffer_of(task, target, number)
+    cdef PyObject* layout = layout_at(node, edge, number)
+    cdef PyObject* op = <PyObject*>node.op
+    cdef PyObject* grad = own[0]
+    if edge == 0 and (<Op>op).traits & SCATTERS:
+        if scatter(task, node, <Tensor>grad, target, <Layout>layout):
+            return 0
+    if takes_terms(buffer[0], <Layout>layout):
+        if (<Op>op).add_vjp_fast(node, (<Tensor>grad).array, edge, (<Tensor>buffer[0]).array):
+            return 0
+    cdef bint may_overwrite = is_last and is_private(grad)
+    cdef Tensor pulled = (<Op>op).vjp_fast(node, <Tensor>grad, edge, may_overwrite)
+    if is_last:
+        Py_CLEAR(own[0])
+    if pulled is not None and <PyObject*>pulled.array.layout != layout:
+        pulled = fitted(node, edge, pulled)
+    return 0 if pulled is None else add(state, buffer, pulled)
+
+
 cdef int evaluate_operator(GraphTask task, ThreadState state, OpNode node, int index) except -1:
     """The fast path, for a built-in node without node hooks whose one gradient is plain."""
-    cdef Schedule schedule = task.schedule
-    cdef int* targets = schedule.targets + schedule.entries[index].first_edge
-    cdef Tensor grad = take(buffer_of(task, index, 0)), pulled
-    cdef Op op = node.op
-    cdef Layout layout
-    cdef PyObject** buffer
-    cdef int edge, number, last = 0
-    while last < node.edge_count and targets[last] < 0:
+    cdef int* targets = task.schedule.targets + task.schedule.entries[index].first_edge
+    cdef PyObject* schedule = <PyObject*>task.schedule
+    cdef PyObject** own = buffer_of(task, index, 0)
+    cdef int edge = node.edge_count, last = 0
+    while last < edge and targets[last] < 0:
         last += 1
     # From the right, so that the first operand's rule is the one that may overwrite the gradient.
-    for edge in reversed(range(last, node.edge_count)):
-        if targets[edge] < 0:
-            continue
-        number = number_at(node, edge)
-        buffer = buffer_of(task, targets[edge], number)
-        layout = output_layout(<Node>edge_at(node, edge), number)
-        if edge == 0 and op.traits & SCATTERS and scatter(task, node, grad, targets[0], layout):
-            pass
-        elif not (
-            takes_terms(buffer[0], layout)
-            and op.add_vjp_fast(node, grad.array, edge, (<Tensor>buffer[0]).array)
-        ):
-            pulled = op.vjp_fast(node, grad, edge, edge == last and is_private(<PyObject*>grad))
-            if edge == last:
-                grad = None
-            if pulled is not None and not same_type(pulled.array.layout, layout):
-                pulled = validate_grad(node, edge, pulled)
-            if pulled is not None:
-                add(state, buffer, pulled)
-                pulled = None
-        arrive(schedule, targets[edge])
+    while edge > last:
+        edge -= 1
+        if targets[edge] >= 0:
+            pull(task, state, node, own, edge, targets[edge], edge == last)
+            arrive(<Schedule>schedule, targets[edge])
+    Py_CLEAR(own[0])
     if not task.keep_graph:
         node.release()
+    return 0
+
+
+cdef int evaluate_function(GraphTask task, ThreadState state, PyNode node, int index) except -1:
+    """`evaluate_in_general` for a Function with one output, when nothing observes or hooks it."""
+    cdef int* targets = task.schedule.targets + task.schedule.entries[index].first_edge
+    cdef tuple grads = (take(buffer_of(task, index, 0)),)
+    cdef tuple results = call_node(state, node, grads, None)
+    if node.extras is not None and node.extras.post_hooks:  # which its backward has just added
+        results = run_node_hooks(node.extras.post_hooks, results, grads)
+    grads = None
+    return deliver(task, state, node, targets, results)
+
+
+cdef inline int deliver(
+    GraphTask task, ThreadState state, Node node, int* targets, tuple results
+) except -1:
+    """Finish a node that has given these gradients, one for each edge."""
+    cdef PyObject* schedule = <PyObject*>task.schedule
+    cdef Tensor grad  # owned, or it would look private in a tuple that the user has kept
+    cdef int edge
+    state.grad_enabled = task.create_graph  # a hook or a Function may have changed it
+    if not task.keep_graph:
+        node.release()
+    for edge in range(node.edge_count):
+        if targets[edge] >= 0:
+            grad = <Tensor>PyTuple_GET_ITEM(results, edge)
+            if grad is not None:
+                add(state, buffer_of(task, targets[edge], number_at(node, edge)), grad)
+            arrive(<Schedule>schedule, targets[edge])
     return 0
 
 
@@ -621,6 +672,7 @@ cdef bint evaluate_part(GraphTask task, ThreadState state, OpNode node, int inde
     cdef Layout whole = output_layout(<Node>edge_at(node, 0), number_at(node, 0))
     cdef PyObject** total = buffer_of(task, targets[0], number_at(node, 0))
     cdef Tensor grad, part
+    cdef tuple window = window_written(node) if writes else None
     cdef int target = targets[0], number = number_at(node, 0)
     if whole.size < WORTH_OWNING or not same_type(node.input_layout(0), whole):
         return False
@@ -642,20 +694,20 @@ cdef bint evaluate_part(GraphTask task, ThreadState state, OpNode node, int inde
         grad = apply_many(
             ADD_PART, (grad, take(buffer), *inputs_from(node, 1)), (op, node.params, views)
         )
-    elif writes and not is_dense_window(node.params):
+    elif writes and not is_dense_window(window):
         return False
     else:
         grad = take_owned(task, buffer)
         if node.edge_count > 1 and targets[1] >= 0:
             if writes:
-                part = clone(apply2(window_op(), grad, None, node.params))
+                part = clone(apply2(window_op(), grad, None, window))
             else:
                 part = op.vjp(node, grad, 1)
             part = validate_grad(node, 1, part)
             add(state, buffer_of(task, targets[1], number_at(node, 1)), part)
             arrive(task.schedule, targets[1])
         if writes:
-            grad = apply2(CLEAR_WINDOW, grad, None, node.params)
+            grad = apply2(CLEAR_WINDOW, grad, None, window)
     add_owned(task, state, total, grad)
     arrive(task.schedule, targets[0])
     if not task.keep_graph:
@@ -683,11 +735,27 @@ cdef inline bint has_rule_per_edge(Node node) noexcept:
 
 cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1:
     """Run one node, and return roughly how many elements of gradient it took."""
-    cdef Node node = <Node>PyList_GET_ITEM(task.schedule.nodes, index)
+    cdef PyObject* node = PyList_GET_ITEM(task.schedule.nodes, index)
+    cdef PyObject* grad = buffer_of(task, index, 0)[0]
+    cdef Py_ssize_t size
+    prefetch_earlier(node)
+    state.node = <object>node
+    if not (  # the common case, apart from the rest so that it needs few registers
+        type(<object>node) is OpNode and (<Node>node).extras is None and grad != NULL
+        and (<Tensor>grad).array.layout is (<Node>node).layouts and is_plain(<Tensor>grad)
+        and task.schedule.entries[index].role == RUNS and is_quiet(state) and task.owned is None
+        and not (<OpNode>node).op.traits & JOINT
+    ):
+        return evaluate_any(task, state, <Node>node, index)
+    size = (<Tensor>grad).array.layout.size
+    evaluate_operator(task, state, <OpNode>node, index)
+    return size
+
+
+cdef Py_ssize_t evaluate_any(GraphTask task, ThreadState state, Node node, int index) except -1:
     cdef PyObject** buffer = buffer_of(task, index, 0)
     cdef Py_ssize_t size = 0 if buffer[0] == NULL else (<Tensor>buffer[0]).array.layout.size
     cdef Tensor grad
-    state.node = node
     if node.extras is None and task.schedule.entries[index].role == RUNS and fits(buffer[0], node):
         if is_quiet(state) and is_plain(<Tensor>buffer[0]):
             if task.owned is not None:
@@ -702,6 +770,9 @@ cdef Py_ssize_t evaluate(GraphTask task, ThreadState state, int index) except -1
                 )
                 state.grad_enabled = task.create_graph
                 return size
+            if isinstance(node, PyNode):
+                evaluate_function(task, state, <PyNode>node, index)
+                return size + 16 * NODE_WORK
         if not (state.modes & OBSERVED or (<Layout>node.layouts).is_meta) and (
             isinstance(node, OpNode)
         ):
@@ -745,10 +816,9 @@ cdef int check_unchanged(Node node, tuple grads) except -1:
 
 
 cdef int evaluate_in_general(GraphTask task, ThreadState state, Node node, int index) except -1:
-    cdef Schedule schedule = task.schedule
-    cdef Entry* entry = &schedule.entries[index]
-    cdef int* targets = schedule.targets + entry.first_edge
-    cdef int count = entry[1].first_buffer - entry.first_buffer, number, edge
+    cdef Entry* entry = &task.schedule.entries[index]
+    cdef int* targets = task.schedule.targets + entry.first_edge
+    cdef int count = entry[1].first_buffer - entry.first_buffer, number
     cdef PyObject** buffer = buffer_of(task, index, 0)
     cdef tuple grads, results
     for number in range(count if task.owned else 0):
@@ -775,16 +845,7 @@ cdef int evaluate_in_general(GraphTask task, ThreadState state, Node node, int i
         return evaluate_operator(task, state, <OpNode>node, index)
     results = run_node(state, node, grads, needed_edges(targets, node.edge_count))
     grads = None
-    state.grad_enabled = task.create_graph  # a hook or a Function may have changed it
-    if not task.keep_graph:
-        node.release()
-    for edge in range(node.edge_count):
-        if targets[edge] >= 0:
-            if results[edge] is not None:
-                grad = results[edge]
-                add(state, buffer_of(task, targets[edge], number_at(node, edge)), <Tensor>grad)
-            arrive(schedule, targets[edge])
-    return 0
+    return deliver(task, state, node, targets, results)
 
 
 def current_task():

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from cpython.type cimport PyType_IsSubtype
 
 from functools import partial
@@ -403,8 +404,9 @@ cdef inline object like(object output, list outputs):
 
 
 cdef inline bint among(object value, tuple values) noexcept:
-    for each in values:
-        if each is value:
+    cdef Py_ssize_t position
+    for position in range(PyTuple_GET_SIZE(values)):
+        if PyTuple_GET_ITEM(values, position) == <PyObject*>value:
             return True
     return False
 
@@ -506,7 +508,7 @@ cdef object finish(
     ):
         if recorded:
             ctx.layouts = (<Tensor>output).array.layout
-            if ctx.to_save is not None or state.modes:
+            if state.modes or not (ctx.to_save is None or save_plainly(state, ctx, args, output)):
                 save_for_backward(state, ctx, args, (output,), b"\x01")
             start_history(<Tensor>output, ctx, 0)
         return output
@@ -593,6 +595,33 @@ cdef int check_saved(PyNode ctx, tuple args, tuple returned, tuple dirty) except
                 "it, such as x.view_as(x)."
             )
     return 0
+
+
+cdef bint save_plainly(ThreadState state, PyNode ctx, tuple args, object output) except -1:
+    """With no mode on, save arguments and the output, if none needs a copy; or decline."""
+    if type(ctx.to_save) is not tuple or state.inplace_target != NULL:
+        return False
+    cdef tuple tensors = <tuple>ctx.to_save
+    cdef Py_ssize_t count = PyTuple_GET_SIZE(tensors), position
+    cdef PyObject* tensor
+    for position in range(count):
+        tensor = PyTuple_GET_ITEM(tensors, position)
+        if not (
+            type(<object>tensor) is Tensor
+            and (<object>tensor is output or among(<object>tensor, args))
+            and not (<Tensor>tensor).flags & WRAPPED and not (<Tensor>tensor).array.flags & BORROWED
+            and not memory_flags((<Tensor>tensor).array) & KEEPS_SAVES
+        ):
+            return False
+    cdef list saved = list(tensors)
+    for position in range(count):
+        tensor = PyTuple_GET_ITEM(tensors, position)
+        saved[position] = save_tensor(
+            state, None, <Tensor>tensor, 0 if <object>tensor is output else -1, None
+        )
+    if count:
+        ctx.saved = saved
+    return True
 
 
 cdef int save_for_backward(

@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from functools import partial
 from warnings import warn
@@ -362,8 +363,27 @@ cdef int check_gradient(PyNode node, int position, Layout given, Layout wanted) 
     return 0
 
 
+cdef inline bint are_exact(PyNode node, tuple values) noexcept:
+    """Whether every argument is a tensor, and has None or a gradient laid out as its edge's."""
+    cdef PyObject* value
+    cdef PyObject* target
+    cdef int edge
+    if node.kinds is None or not len(values) == len(node.kinds) == node.edge_count:
+        return False
+    for edge in range(node.edge_count):
+        value, target = PyTuple_GET_ITEM(values, edge), edge_at(node, edge)
+        if <object>value is not None and not (
+            type(<object>value) is Tensor
+            and (<object>target is None or (<Node>target).layouts is (<Tensor>value).array.layout)
+        ):
+            return False
+    return True
+
+
 cdef tuple checked_gradients(PyNode node, object returned):
     """What a backward returned, one value per argument, as one gradient per edge."""
+    if type(returned) is tuple and are_exact(node, <tuple>returned):
+        return <tuple>returned
     cdef tuple values = tuple(returned) if isinstance(returned, tuple) else (returned,)
     cdef bytes kinds = node.kinds
     cdef int count = len(kinds), position, edge = 0
@@ -402,6 +422,8 @@ cdef tuple checked_gradients(PyNode node, object returned):
         edge += 1
     if edge == count:
         return values
+    if edge == 1 and kinds[0]:
+        return values[:1]
     return tuple([values[position] for position in range(count) if kinds[position]])
 
 

@@ -1,6 +1,5 @@
 /* The life cycle of a Tensor. It is written by hand because nearly every operator makes one and
  * drops one, and because Cython cannot allocate an instance's __dict__ on first use. */
-#include "pyautograd/_C/memory/portability.h"
 #include "pyautograd/_C/memory/objects.h"
 
 /* The first fields of Tensor in tensor.pxd. References are None when unset, never NULL. */

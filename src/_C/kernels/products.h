@@ -5,12 +5,13 @@
 
 #define PACKED_ELEMENTS 512
 
-/* Tiles of `height` rows by `width` columns, whose totals stay in registers, while they fit. */
+/* Tiles of `height` rows by `width` columns, whose totals stay in registers, while they fit.
+ * `depth` is volatile, or GCC would vectorise along it, which is five times as slow. */
 #define TILES(type, height, width, b_step)                                                \
     for (; j + (width) <= columns; j += (width)) {                                        \
         type total[height][width] = {{0}};                                                \
         const char *left = a + i * a_row, *right = b + j * (b_step);                      \
-        for (Py_ssize_t k = 0; k < inner; k++, left += a_col, right += b_row)             \
+        for (Py_ssize_t k = 0; k < *depth; k++, left += a_col, right += b_row)            \
             UNROLL(4) for (int r = 0; r < (height); r++)                                  \
                 UNROLL(8) for (int c = 0; c < (width); c++)                               \
                     total[r][c] += *(const type *)(left + r * a_row) * *(const type *)(right + c * (b_step)); \
@@ -33,6 +34,7 @@
     PER_CPU LOOP(small_matmul_##suffix) {                                                 \
         Py_ssize_t rows = count[1], inner = count[2], columns = count[3];                 \
         Py_ssize_t a_row = steps[3], a_col = steps[4];                                    \
+        const volatile Py_ssize_t *depth = count + 2;                                     \
         type packed[PACKED_ELEMENTS];                                                     \
         for (Py_ssize_t batch = 0; batch < count[0]; batch++) {                           \
             const char *a = args[0] + batch * steps[0], *b = args[1] + batch * steps[1];  \

@@ -8,9 +8,13 @@
  * slab are therefore tracked like anything else, but COUNTED_EVERY of them count as one, both when
  * they come and when they go: a token, which is an ordinary object, is made or freed for them.
  * Were more to count on leaving, they would cancel the count of everybody else's garbage, and no
- * collection would ever start. */
+ * collection would ever start.
+ *
+ * A program that has run backward through a graph will probably build another like it. So that
+ * many objects, the allowance, do not count at all. Graphs that are garbage pile up beyond it. */
 #ifndef PYAUTOGRAD_OBJECTS_H
 #define PYAUTOGRAD_OBJECTS_H
+#include "pyautograd/_C/memory/portability.h"
 #include "pyautograd/_C/memory/slab.h"
 
 #define PAG_COUNTED_EVERY 64
@@ -65,11 +69,17 @@ static int pag_add_token(void) {
 static void pag_remove_token(void) {
     PyObject *token = slab->tokens;
     slab->uncounted += PAG_COUNTED_EVERY;
-    if (!token) return;
     slab->tokens = ((PyCellObject *)token)->ob_ref;
     ((PyCellObject *)token)->ob_ref = NULL;
     PyObject_GC_Track(token); /* as its deallocator expects */
     Py_DECREF(token);
+}
+
+/* Each node may come with its result and its gradient. Smaller graphs wear the allowance down. */
+static inline void pag_expect_graph(Py_ssize_t nodes) {
+    Py_ssize_t allowance = Py_MAX(3 * nodes, slab->allowance - slab->allowance / 8);
+    slab->uncounted -= allowance - slab->allowance;
+    slab->allowance = allowance;
 }
 
 /* The caller fills in the fields, and then starts the tracking. */
@@ -84,7 +94,7 @@ static inline PyObject *pag_allocate_tracked(PyTypeObject *type, size_t size) {
 /* For an object that is no longer tracked. */
 static inline void pag_free_tracked(void *object) {
     slab_free((char *)object - PAG_COLLECTOR_HEADER);
-    if (--slab->uncounted <= -PAG_COUNTED_EVERY) pag_remove_token();
+    if (--slab->uncounted <= -PAG_COUNTED_EVERY && slab->tokens) pag_remove_token();
 }
 
 static PyObject *pag_slab_alloc_slot(PyTypeObject *type, Py_ssize_t items) {
@@ -141,6 +151,9 @@ static inline void pag_let_go(PyObject *object, int *nones) {
     else if (Py_REFCNT(object) == 1 && PyType_IS_GC(Py_TYPE(object))) pag_drop_last(object);
     else Py_DECREF(object);
 }
+
+/* A graph's nodes lie in the order of their making, and are visited the other way. */
+#define pag_prefetch_earlier(object) PREFETCH((const char *)((uintptr_t)(object) - 1536))
 
 #define pag_set_deallocator(cls, function) (PAG_TYPE(cls)->tp_dealloc = (destructor)(function))
 #define pag_set_traverser(cls, function) (PAG_TYPE(cls)->tp_traverse = (traverseproc)(function))

@@ -10,6 +10,8 @@ cdef extern from "pyautograd/_C/memory/objects.h":
     void* slab_allocate(size_t nbytes)
     void slab_free(void* block)
     PyObject* init_object "pag_init_object"(void* memory, PyTypeObject* cls)
+    void expect_graph "pag_expect_graph"(Py_ssize_t nodes)
+    void prefetch_earlier "pag_prefetch_earlier"(void* instance)
 
     # For static types that the collector tracks.
     void keep_in_slab "pag_keep_in_slab"(object cls)

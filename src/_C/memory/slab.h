@@ -50,7 +50,7 @@ typedef struct {
     SlabPage exhausted; /* stands for an open page until there is one */
     SlabArena *idle;
     size_t blocks, arenas, idle_arenas;
-    int uncounted;    /* see Note [Sparse counting] */
+    Py_ssize_t uncounted, allowance; /* see Note [Sparse counting] */
     PyObject *tokens;
 } Slab;
 

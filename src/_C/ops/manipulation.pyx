@@ -1,6 +1,7 @@
 """Joining, splitting, repeating, flipping and rolling tensors; triangles and diagonals."""
 
 cimport cython
+from libc.string cimport memcpy
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
 from pyautograd._C.dispatch.op cimport JOINT, LINEAR, VIEW, Op, OpNode
@@ -13,13 +14,16 @@ from pyautograd._C.dispatch.view_map cimport (
     slice_along, start_map,
 )
 from pyautograd._C.graph.node cimport output_layout
-from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.copy cimport copy_into
+from pyautograd._C.graph.state cimport ThreadState, current
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport copy_as, copy_into
 from pyautograd._C.kernels.iterate cimport lane_dim
 from pyautograd._C.kernels.manipulation cimport (
     copy_slices, diag_embed_array, flip_array, triangle_array,
 )
-from pyautograd._C.memory.array cimport Array, counter_of, new_array, view_array
+from pyautograd._C.memory.array cimport (
+    INFERENCE, UNALIGNED, Array, counter_of, new_array, view_array,
+)
 from pyautograd._C.memory.dtypes cimport promote
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, broadcast_layout, check_ndim, dense_layout, dense_like, same_shape,
@@ -63,6 +67,57 @@ cdef int copy_part(
     return copy_into(view_array(whole, whole.data + offset, slot), part)
 
 
+cdef enum:
+    SMALL_PART = 256  # elements; a copy of so few costs less than a view
+
+
+cdef inline bint is_small_part(Layout part, Layout whole) noexcept:
+    return part.contiguous and 0 < part.size <= SMALL_PART and part.dtype_code == whole.dtype_code
+
+
+cdef inline void copy_runs(Array whole, int dim, Py_ssize_t start, Array part, bint out) noexcept:
+    """Copy a dense part into a dense whole, from position `start` of `dim`; or `out` of it."""
+    cdef Py_ssize_t runs = 1, run
+    cdef int each
+    for each in range(dim):
+        runs *= whole.layout.shape[each]
+    cdef Py_ssize_t length = part.layout.high if runs == 1 else part.layout.high // runs
+    cdef Py_ssize_t step = whole.layout.strides[dim] * whole.layout.shape[dim]
+    cdef char* inside = whole.data + start * whole.layout.strides[dim]
+    for run in range(runs):
+        if out:
+            memcpy(part.data + run * length, inside + run * step, length)
+        else:
+            memcpy(inside + run * step, part.data + run * length, length)
+
+
+cdef bint agrees_but_along(Layout part, Layout whole, int dim) noexcept:
+    cdef int each
+    for each in range(whole.ndim):
+        if each != dim and part.shape[each] != whole.shape[each]:
+            return False
+    return True
+
+
+cdef Array dense_gradient(Tensor grad, Py_ssize_t parts):
+    """The gradient of a join of small parts, from which theirs may be copied; or None."""
+    cdef ThreadState state = current()
+    cdef Layout layout = grad.array.layout
+    if (
+        state.modes or state.grad_enabled or grad.flags or layout.size > parts * SMALL_PART
+        or grad.array.flags & (UNALIGNED | INFERENCE)
+    ):
+        return None
+    return grad.array if layout.dense is None else copy_as(grad.array, layout.dtype_code)
+
+
+cdef Tensor copy_of_part(Array whole, int dim, Py_ssize_t start, Layout layout):
+    cdef Array part = new_array(dense_like(layout, whole.layout.dtype_code))
+    if layout.size:
+        copy_runs(whole, dim, start, part, True)
+    return new_tensor(part)
+
+
 @cython.final
 cdef class Cat(Op):
     """Params: the dimension, as a negative number."""
@@ -85,8 +140,11 @@ cdef class Cat(Op):
         cdef Array whole = new_array(dense_layout(first.dtype_code, first.ndim, shape))
         for index, part in enumerate(arrays):
             size = part.layout.shape[dim]
-            slot = resized(whole.layout, dim, size)
-            copy_part(whole, start * whole.layout.strides[dim], slot, part, index)
+            if is_small_part(part.layout, first) and agrees_but_along(part.layout, first, dim):
+                copy_runs(whole, dim, start, part, False)
+            else:
+                slot = resized(whole.layout, dim, size)
+                copy_part(whole, start * whole.layout.strides[dim], slot, part, index)
             start += size
         return whole
 
@@ -95,9 +153,17 @@ cdef class Cat(Op):
         cdef int dim = from_left(grad.array.layout, call.params), index
         cdef Py_ssize_t start = 0, size
         cdef list pulled = []
+        cdef Array whole = dense_gradient(grad, len(needed))
+        cdef Layout part
         for index in range(len(needed)):
-            size = call.input_layout(index).shape[dim]
-            pulled.append(slice_along(grad, dim, start, size) if needed[index] else None)
+            part = call.input_layout(index)
+            size = part.shape[dim]
+            if not needed[index]:
+                pulled.append(None)
+            elif whole is not None and same_shape(whole.layout, <Layout>call.layouts):
+                pulled.append(copy_of_part(whole, dim, start, part))
+            else:
+                pulled.append(slice_along(grad, dim, start, size))
             start += size
         return tuple(pulled)
 
@@ -116,13 +182,25 @@ cdef class Stack(Op):
             shape[each] = len(arrays) if each == dim else first.shape[each - (each > dim >= 0)]
         cdef Array whole = new_array(dense_layout(first.dtype_code, first.ndim + 1, shape))
         cdef Layout slot = resized(whole.layout, from_left(whole.layout, params), -1)
-        for index in range(len(arrays)):
-            copy_part(whole, index * whole.layout.strides[dim], slot, arrays[index], index)
+        cdef Array part
+        for index, part in enumerate(arrays):
+            if is_small_part(part.layout, first) and same_shape(part.layout, first):
+                copy_runs(whole, dim, index, part, False)
+            else:
+                copy_part(whole, index * whole.layout.strides[dim], slot, part, index)
         return whole
 
     cdef tuple vjp_all(self, OpNode call, tuple grads, bytes needed):
         cdef Tensor grad = grads[0]
         cdef int dim = from_left(grad.array.layout, call.params)
+        cdef Array whole = dense_gradient(grad, len(needed))
+        cdef Layout part = call.input_layout(0)
+        cdef int index
+        if whole is not None and same_shape(whole.layout, <Layout>call.layouts):
+            return tuple([
+                copy_of_part(whole, dim, index, part) if needed[index] else None
+                for index in range(len(needed))
+            ])
         return tuple([
             select_along(grad, dim, index) if needed[index] else None
             for index in range(len(needed))

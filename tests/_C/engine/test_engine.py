@@ -263,3 +263,27 @@ def test_a_callback_needs_a_pass_and_its_exception_reaches_the_caller():
     y.register_hook(lambda g: queue_callback(boom))
     with pytest.raises(Boom):
         y.backward()
+
+
+@pytest.mark.parametrize("keeper", ["hook", "function"])
+def test_gradients_in_a_tuple_that_the_user_keeps_are_not_overwritten(keeper):
+    kept = []
+
+    class Double(pa.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2
+
+        @staticmethod
+        def backward(ctx, grad):
+            kept.append((grad * 2,))
+            return kept[-1]
+
+    x = pa.ones(3, requires_grad=True)
+    y = Double.apply(x) if keeper == "function" else x * 2
+    if keeper == "hook":
+        y.grad_fn.register_hook(lambda given, _: kept.append(given))
+    seed = pa.ones(3)
+    pa.autograd.backward([y, x], [seed, seed])
+    assert x.grad.tolist() == [3, 3, 3]
+    assert kept[0][0].tolist() == [2, 2, 2]

@@ -111,3 +111,25 @@ def test_assigning_to_any_class_of_the_core_succeeds_or_raises(run_python):
     """,
     )
     assert output == "True True [2.0, 2.0]"
+
+
+def long_chain(x, steps):
+    for _ in range(steps):
+        x = x.sin()
+    return x.sum()
+
+
+def test_large_graphs_in_cycles_are_collected_after_backward():
+    """A backward pass lets the next graph go uncounted, but not a pile of them."""
+    alive, most, thresholds = weakref.WeakSet(), 0, gc.get_threshold()
+    gc.set_threshold(200, 1, 1)
+    try:
+        for _ in range(60):
+            x = leaf()
+            x.last, x.marker = long_chain(x, 4_000), Marker()
+            x.last.backward()
+            alive.add(x.marker)
+            most = max(most, len(alive))
+    finally:
+        gc.set_threshold(*thresholds)
+    assert most < 40
