@@ -3,6 +3,7 @@
 cimport cython
 
 from pyautograd._C.api.graft cimport graft
+from pyautograd._C.dispatch.as_strided cimport window_write_op, window_written
 from pyautograd._C.dispatch.meta cimport check_device
 from pyautograd._C.dispatch.op cimport LINEAR, RESULT, OpNode, held_operand, is_released
 from pyautograd._C.dispatch.sum_cast cimport cast
@@ -301,7 +302,8 @@ def graph_structure(list inputs not None, list outputs not None):
             if isinstance(each, OpNode):
                 call = <OpNode>each
                 operands = tuple([call.input_layout(edge) for edge in range(len(targets))])
-                rows.append((call.op, call.params, targets, operands, index_bytes(call), results))
+                params = window_written(call) if call.op is window_write_op() else call.params
+                rows.append((call.op, params, targets, operands, index_bytes(call), results))
             else:
                 nothing = (None,) * each.edge_count
                 rows.append((None, None, targets, nothing, nothing, results))
