@@ -44,6 +44,8 @@ PARAMETER_TYPES = {
 }
 TAKE_NUMBERS = ("pow", "where")
 RESULT_TYPES = {
+    "builtins.bool": "is_complex is_floating_point is_same_size is_tensor",
+    "builtins.int": "numel",
     f"tuple[{TENSOR}, ...]": "chunk split unbind",
     "Any": "equal allclose max min median sort topk type unique var_mean std_mean where nonzero",
 }

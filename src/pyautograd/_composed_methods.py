@@ -68,7 +68,6 @@ NAMES = (
     "is_conj",
     "is_neg",
     "is_nonzero",
-    "is_same_size",
     "is_signed",
     "isclose",
     "isneginf",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_REFERENCES = 6  # between a function and a generator that is found
 _recording: ContextVar[tuple[Draws, ...]] = ContextVar("draws", default=())
+recording_draws = _recording.get
 
 
 class Draws:

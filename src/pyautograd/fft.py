@@ -8,6 +8,7 @@ or "ortho" for its square root in both.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -216,22 +217,28 @@ def ifftshift(input: Tensor, dim: _Ints = None) -> Tensor:
     return _shift(input, dim, -1)
 
 
-def _frequencies(routine: Any, n: int, d: float, options: dict[str, Any]) -> Tensor:
+def _frequencies(name: str, n: int, d: float, options: dict[str, Any]) -> Tensor:
     if n < 1:
-        raise RuntimeError(f"fft.{routine.__name__} needs at least one point, but n is {n}")
+        raise RuntimeError(f"fft.{name} needs at least one point, but n is {n}")
     dtype = options.pop("dtype", None) or pyautograd.get_default_dtype()
     if not (dtype.is_floating_point or dtype.is_complex):
-        raise RuntimeError(f"fft.{routine.__name__} needs a floating dtype, not {dtype}")
-    with np.errstate(all="ignore"):
-        frequencies = routine(n, np.float64(float(d)))
+        raise RuntimeError(f"fft.{name} needs a floating dtype, not {dtype}")
+    if not isinstance(n, (int, np.integer)):
+        raise ValueError(f"fft.{name} needs a whole number of points, but n is {n}")
+    n, span = int(n), int(n) * float(d)
+    first, end = (0, n // 2 + 1) if name == "rfftfreq" else (-(n // 2), (n + 1) // 2)
+    cycles = pyautograd.arange(first, end, dtype=pyautograd.float64, device=options.get("device"))
+    if first:
+        cycles = cycles.roll(first)
+    frequencies = cycles * (1 / span if span else math.copysign(math.inf, span))
     return pyautograd.tensor(frequencies, dtype=dtype, **options)
 
 
 def fftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
     """Return the frequencies of `fft` for `n` points `d` apart. Takes `tensor`'s keywords."""
-    return _frequencies(np.fft.fftfreq, n, d, options)
+    return _frequencies("fftfreq", n, d, options)
 
 
 def rfftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
     """Return the frequencies of `rfft` for `n` points `d` apart. Takes `tensor`'s keywords."""
-    return _frequencies(np.fft.rfftfreq, n, d, options)
+    return _frequencies("rfftfreq", n, d, options)

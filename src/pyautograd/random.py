@@ -17,7 +17,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd._C.graph.observer import tell_access
 from pyautograd._C.memory.placement import require_cpu
-from pyautograd._draws import note_use
+from pyautograd._draws import note_use, recording_draws
 from pyautograd._locks import delays_fork, freed_in_child
 
 __all__ = [
@@ -51,7 +51,8 @@ class Generator:
 
     @property
     def _stream(self) -> np.random.Generator:
-        note_use(self)
+        if recording_draws():
+            note_use(self)
         # Made on first use, because importing numpy.random is slow.
         stream: np.random.Generator | None = self.__dict__.get("_stream")
         if stream is None:

@@ -59,7 +59,9 @@ cdef class Operator:
         return self.__qualname__
 
 
-cdef bint has_tensors(Operator self, PyObject** args, Py_ssize_t count, bint named) except -1:
+cdef bint has_tensors(
+    Operator self, PyObject** args, Py_ssize_t count, PyObject* keywords
+) except -1:
     cdef Py_ssize_t position, i
     if not 0 <= self.leading_tensors <= count:
         return False
@@ -69,7 +71,9 @@ cdef bint has_tensors(Operator self, PyObject** args, Py_ssize_t count, bint nam
     for i in range(self.leading_tensors, len(self.tensors)):  # those that may be None
         position = self.tensors[i][0]
         if position >= count:
-            return not named
+            if keywords == NULL or self.tensors[i][1] not in <tuple>keywords:
+                continue
+            position = count + (<tuple>keywords).index(self.tensors[i][1])
         if <object>args[position] is not None and not isinstance(<object>args[position], Tensor):
             return False
     return True
@@ -124,12 +128,16 @@ cdef object call_operator(Operator self, PyObject** args, size_t flagged_count, 
             return apply2(self.direct, <Tensor>args[0], second, None)
     try:
         if (
-            not self.in_place and has_tensors(self, args, count, keywords != NULL)
+            has_tensors(self, args, count, keywords)
             and not has_common_keyword(keywords, args + count)
             and not has_handles(args, count, keywords)
             and not (meta_was_used and meets_meta(args, count, keywords))
         ):
-            return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
+            if not self.in_place:
+                return PyObject_Vectorcall(self.function, args, flagged_count, keywords)
+            if count and isinstance(<object>args[0], Tensor):
+                named = by_name(args, count, keywords)
+                return update_with(self.function, tuple(positional(args, count)), named)
         return call_in_general(self, positional(args, count), by_name(args, count, keywords))
     except TypeError:
         # Only a call that has failed looks for `__torch_function__`, so the others pay nothing.

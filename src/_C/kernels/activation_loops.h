@@ -87,6 +87,7 @@ enum { EXP_IF_NEEDED = -2, NONE = -1, EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT };
     ROW(sigmoid_slope, 2, EXP_IF_NEEDED, TAIL(1), NONE, 0, REFINED((1 - X) * X, A / ((1 + A) * (1 + A)))) \
     ROW(direction_cosine, 2, NONE, 0, NONE, 0, direction_cosine(X, Y))                          \
     ROW(over_squared_radius, 2, NONE, 0, NONE, 0, over_squared_radius(X, Y))                    \
+    ROW(sinc_of_order, 2, NONE, 0, NONE, 0, sinc_derivative(X, Y))                              \
     ROW(elu, 2, EXPM1, X > 0 ? 0 : X, NONE, 0, X > 0 ? X : Y * A)                               \
     ROW(elu_slope, 2, EXP, X > 0 ? 0 : X, NONE, 0, X > 0 ? 1 : Y * A)                           \
     ROW(leaky_relu, 2, NONE, 0, NONE, 0, X * (X > 0 ? 1 : Y))                                   \

@@ -36,4 +36,28 @@ static inline double over_squared_radius(double x, double y) {
 }
 
 static inline double asinh_slope(double x) { return 1 / (fabs(x) > 1e150 ? fabs(x) : sqrt(1 + x * x)); }
+
+/* The derivative of this order of sin(pi x) / (pi x), by the recurrence that Leibniz's rule gives
+ * for z f(z) = sin z. That cancels while |z| is below the order, so there the series takes over. */
+static inline double sinc_derivative(double x, double order) {
+    const double pi = 3.14159265358979323846, z = pi * x;
+    const int n = order > 0 && order < 100 ? (int)order : 0;
+    double value = 0, scale = 1;
+    for (int k = 0; k < n; k++) scale *= pi;
+    if (fabs(z) < n || z == 0) {
+        int power = n % 2;
+        double term = (power ? z : 1) * ((n + 1) / 2 % 2 ? -1 : 1);
+        for (; power < 20 + 4 * n; power += 2) {
+            value += term / (power + n + 1);
+            term *= -z * z / ((power + 1) * (power + 2));
+        }
+        return value * scale;
+    }
+    /* Whole half turns come off exactly, before the product with pi is rounded. */
+    double turns = rint(x), angle = pi * (x - turns), sign = turns == 2 * rint(turns / 2) ? 1 : -1;
+    double sine = sign * sin(angle), cosine = n ? sign * cos(angle) : 0;
+    value = sine / z;
+    for (int k = 1; k <= n; k++) value = ((k & 1 ? cosine : sine) * (k & 2 ? -1 : 1) - k * value) / z;
+    return value * scale;
+}
 #endif

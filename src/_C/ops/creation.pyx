@@ -4,6 +4,7 @@ cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport ceil, isfinite
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from collections.abc import Sequence
 from warnings import warn
@@ -11,6 +12,7 @@ from warnings import warn
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2, created
+from pyautograd._C.dispatch.eager cimport is_eager
 from pyautograd._C.dispatch.inplace cimport overwrite
 from pyautograd._C.dispatch.levels cimport is_differentiated
 from pyautograd._C.dispatch.op cimport CONSTANT, Op
@@ -19,7 +21,9 @@ from pyautograd._C.dispatch.operands cimport (
 )
 from pyautograd._C.dispatch.sum_cast cimport cast, clone as clone_tensor, detach
 from pyautograd._C.graph.state cimport DRY_RUN, ON_META, current
-from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, tensor_in
+from pyautograd._C.graph.tensor cimport (
+    REQUIRES_GRAD, WRAPPED, Tensor, new_tensor as tensor_of, tensor_in,
+)
 from pyautograd._C.kernels.copy cimport (
     cast_array, cast_element, copy_as, copy_into, read_element, zero_array,
 )
@@ -29,7 +33,9 @@ from pyautograd._C.memory.dtypes cimport (
     BOOL, COMPLEX128, FLOAT16, FLOAT64, INT64, category, code_of, code_of_numpy, complex_code,
     default_float, dtype_of, is_complex, is_inexact, is_wide_unsigned, promote,
 )
-from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, check_ndim, dense_layout, refuse_meta
+from pyautograd._C.memory.layout cimport (
+    MAX_DIMS, Layout, check_ndim, dense_layout, dense_like, refuse_meta,
+)
 from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 
 from pyautograd._C import callbacks
@@ -38,6 +44,8 @@ from pyautograd._C.dispatch.sum_cast import to_meta
 from pyautograd._C.memory import dtypes, placement
 from pyautograd._C.memory.foreign import check_convertible, exceeds_int64
 from pyautograd._C.memory.placement import check_placement
+
+cdef object CPU = placement.CPU
 
 
 cdef Tensor as_leaf(Tensor tensor, object requires_grad):
@@ -52,7 +60,10 @@ cdef Tensor as_leaf(Tensor tensor, object requires_grad):
 
 
 cdef int check_options(device, layout, pin_memory, memory_format) except -1:
-    if not (device is None and layout is None and pin_memory is False and memory_format is None):
+    if not (
+        (device is None or device is CPU or type(device) is str and device == "cpu")
+        and layout is None and pin_memory is False and memory_format is None
+    ):
         check_placement(device, layout, pin_memory, memory_format)
     return 0
 
@@ -119,12 +130,46 @@ cdef class FullLike(Op):
 cdef Op FULL_LIKE = FullLike().define("full_like", "", CONSTANT)
 
 
+cdef enum:
+    FEW = 64  # elements, which are quicker to write one by one than to set up a loop for
+
+
+cdef Tensor filled_with_number(Layout layout, object value):
+    """A few elements of a number that surely fits, or None. See Note [Eager shortcuts]."""
+    cdef double number = 0
+    cdef Py_ssize_t i
+    if layout.size > FEW:
+        return None
+    if type(value) is float and is_inexact(layout.dtype_code):
+        number = value
+    elif type(value) is int and 0 <= value < 128:
+        number = <int>value
+    elif value is not None:
+        return None
+    cdef Array array = new_array(layout)
+    if value is not None and layout.size:
+        cast_element(<char*>&number, FLOAT64, array.data, layout.dtype_code)
+        for i in range(1, layout.size):
+            if layout.itemsize == 8:  # a constant size needs no call
+                memcpy(array.data + i * 8, array.data, 8)
+            elif layout.itemsize == 4:
+                memcpy(array.data + i * 4, array.data, 4)
+            else:
+                memcpy(array.data + i * layout.itemsize, array.data, layout.itemsize)
+    return tensor_of(array)
+
+
 cdef Tensor filled_like(Tensor model, object sizes, object value, int code):
     """A new tensor, batched wherever `model` is. A `value` of None leaves it uninitialised."""
     cdef Py_ssize_t shape[MAX_DIMS]
     cdef int ndim = read_sizes(sizes, shape)
     cdef Layout layout = dense_layout(code, ndim, shape)
-    cdef Tensor fill = None if value is None else fill_value(value, code), result
+    cdef Tensor result
+    if not current().modes if model is None else is_eager(model):
+        result = filled_with_number(layout, value)
+        if result is not None:
+            return result
+    cdef Tensor fill = None if value is None else fill_value(value, code)
     cdef bint constant = fill is None or fill.array.flags & NUMBER
     cdef Array array
     if model is not None and model.flags & WRAPPED:
@@ -196,6 +241,11 @@ def full(
 
 cdef Tensor like(Tensor model, sizes, value, dtype, requires_grad):
     cdef int code = code_of(dtype, model.array.layout.dtype_code)
+    cdef Tensor result
+    if sizes is None and is_eager(model):
+        result = filled_with_number(dense_like(model.array.layout, code), value)
+        if result is not None:
+            return as_leaf(result, requires_grad)
     if sizes is None:
         sizes = model.array.layout.sizes()
     return as_leaf(filled_like(model, sizes, value, code), requires_grad)

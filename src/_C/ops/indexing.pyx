@@ -3,6 +3,7 @@
 cimport cython
 from cpython.number cimport PyIndex_Check, PyNumber_AsSsize_t
 from cpython.slice cimport PySlice_GetIndicesEx
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from warnings import warn
@@ -10,6 +11,7 @@ from warnings import warn
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
+from pyautograd._C.dispatch.eager cimport dense_as, is_eager, is_readable, is_untransformed
 from pyautograd._C.dispatch.inplace cimport claim_for_writing, overwrite
 from pyautograd._C.dispatch.op cimport (
     CONSTANT, DYNAMIC, LINEAR, OTHERS, SCATTERS, SECOND, Op, OpNode,
@@ -26,13 +28,16 @@ from pyautograd._C.dispatch.view_map cimport (
 from pyautograd._C.graph.history cimport link_view
 from pyautograd._C.graph.state cimport DRY_RUN, ThreadState, current
 from pyautograd._C.graph.tensor cimport PLAIN_VIEW, WRAPPED, Tensor, new_tensor, tensor_in
-from pyautograd._C.kernels.copy cimport copy_as
+from pyautograd._C.kernels.copy cimport copy_as, zero_array
 from pyautograd._C.kernels.indexing cimport (
     gather_array, nonzero_array, put_into, scatter_into, selection_layout, take_array,
 )
-from pyautograd._C.kernels.iterate cimport lane_dim
+from pyautograd._C.kernels.iterate cimport LARGE, lane_dim
+from pyautograd._C.kernels.reductions cimport reduced_layout
 from pyautograd._C.memory.array cimport UNALIGNED, Array, bump_version, new_array
-from pyautograd._C.memory.dtypes cimport BOOL, INT32, INT64, UINT8, dtype_of, is_complex, is_inexact
+from pyautograd._C.memory.dtypes cimport (
+    BOOL, FLOAT64, INT32, INT64, UINT8, dtype_of, is_complex, is_inexact,
+)
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, broadcast_layout, broadcasts_to, dense_layout, dense_like, layout_on,
     same_shape,
@@ -766,3 +771,6 @@ def nonzero(Tensor input not None, *, bint as_tuple=False):
 def argwhere(Tensor input not None):
     """A row of indices for each nonzero element."""
     return apply2(NONZERO, input, None, None)
+
+
+include "counting.pxi"

@@ -1,6 +1,7 @@
 """Joining, splitting, repeating, flipping and rolling tensors; triangles and diagonals."""
 
 cimport cython
+from cpython.slice cimport PySlice_GetIndicesEx
 from libc.string cimport memcpy
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
@@ -17,7 +18,7 @@ from pyautograd._C.graph.node cimport output_layout
 from pyautograd._C.graph.state cimport ThreadState, current
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into
-from pyautograd._C.kernels.iterate cimport lane_dim
+from pyautograd._C.kernels.iterate cimport LARGE, lane_dim
 from pyautograd._C.kernels.manipulation cimport (
     copy_slices, diag_embed_array, flip_array, triangle_array,
 )
@@ -353,6 +354,59 @@ def chunk(Tensor input not None, chunks, dim=0):
     return split(input, (length - 1) // count + 1 if length else [0] * count, dim)
 
 
+def split_at(Tensor input not None, dim, cuts):
+    """Views of the slices between the `cuts`, which count as the ends of a slice do."""
+    cdef int along = cut_dim(input.array.layout, dim, "tensor_split")
+    cdef Py_ssize_t size = input.array.layout.shape[along], start, stop, step, length
+    cdef list parts = []
+    previous = 0
+    for cut in (*cuts, size):
+        PySlice_GetIndicesEx(slice(previous, cut), size, &start, &stop, &step, &length)
+        parts.append(slice_along(input, along, start if length else 0, length))
+        previous = cut
+    return tuple(parts)
+
+
+cdef Tensor between_borders(Tensor input, int dim, Py_ssize_t before, Py_ssize_t after, Tensor fill):
+    cdef Layout layout = input.array.layout
+    cdef Py_ssize_t shape[MAX_DIMS]
+    cdef list parts = [input]
+    cdef int each
+    for each in range(layout.ndim):
+        shape[each] = layout.shape[each]
+    if before > 0:
+        shape[dim] = before
+        parts.insert(0, expand_to(fill, layout.ndim, shape))
+    if after > 0:
+        shape[dim] = after
+        parts.append(expand_to(fill, layout.ndim, shape))
+    return apply_many(CAT, tuple(parts), dim - layout.ndim) if len(parts) > 1 else input
+
+
+def bordered(Tensor input not None, dim, before, after, Tensor fill not None):
+    """`input` between so many slices of the 0-d `fill`; itself, if neither count is positive."""
+    cdef Layout layout = input.array.layout
+    fill = cast(fill, layout.dtype_code)
+    return between_borders(input, cut_dim(layout, dim, "pad"), as_size(before), as_size(after), fill)
+
+
+def join_diagonally(blocks):
+    """The matrix with these matrices along its diagonal."""
+    cdef tuple parts = promoted(blocks, "block_diag")
+    cdef Py_ssize_t before = 0, after = 0, columns
+    cdef list strips = []
+    cdef Tensor block, zero = parts[0].new_zeros(())
+    for block in parts:
+        require_ndim(block, 2, 2, "block_diag")
+        after += block.array.layout.shape[1]
+    for block in parts:
+        columns = block.array.layout.shape[1]
+        after -= columns
+        strips.append(between_borders(block, 1, before, after, zero))
+        before += columns
+    return apply_many(CAT, tuple(strips), -2)
+
+
 cdef list tensors_in(object given, str user):
     if not isinstance(given, (list, tuple)):
         raise TypeError(f"{user} expected a list of tensors, but got {type(given).__name__}")
@@ -562,6 +616,14 @@ cdef class Roll(Op):
         cdef int along = lane_dim(first.layout, params[0])
         cdef Array out = new_array(dense_like(first.layout, first.layout.dtype_code))
         cdef Py_ssize_t size = first.layout.shape[along], shift = params[1] % max(size, 1)
+        cdef Py_ssize_t lane, head, start
+        if first.layout.contiguous and 0 < first.layout.size < LARGE:
+            lane = size * out.layout.strides[along]
+            head = shift * out.layout.strides[along]
+            for start in range(out.layout.high // lane):
+                memcpy(out.data + start * lane, first.data + (start + 1) * lane - head, head)
+                memcpy(out.data + start * lane + head, first.data + start * lane, lane - head)
+            return out
         copy_slices(out, 0, first, size - shift, along, shift)
         copy_slices(out, shift, first, 0, along, size - shift)
         return out
@@ -589,6 +651,13 @@ def roll(Tensor input not None, shifts, dims=None):
     for i in range(count):
         input = apply2(ROLL, input, None, (from_right(layout, along[i]), steps[i]))
     return input
+
+
+def cross_along(Tensor input not None, Tensor other not None, dim):
+    """The cross product along `dim`, which has size 3 in both."""
+    cdef tuple back = (from_right(input.array.layout, dim), -1)
+    rolled = input * apply2(ROLL, other, None, back) - apply2(ROLL, input, None, back) * other
+    return apply2(ROLL, rolled, None, back)
 
 
 @cython.final

@@ -1,17 +1,30 @@
-"""The primitives behind `nn.functional`: checked indices, pooling and standardising."""
+"""The primitives behind `nn.functional`: checked indices, windows, standardising and losses."""
 
 cimport cython
-from libc.stdint cimport int64_t
+from cython cimport floating
+from libc.float cimport FLT_MIN
+from libc.math cimport exp
+from libc.stdint cimport int64_t, uint32_t
 
 from pyautograd._C.dispatch.apply cimport apply2
-from pyautograd._C.dispatch.op cimport CONSTANT, FIRST, Op, OpNode
+from pyautograd._C.dispatch.eager cimport dense_as, is_readable, is_untransformed
+from pyautograd._C.dispatch.op cimport CONSTANT, FIRST, SECOND, Op, OpNode
+from pyautograd._C.dispatch.sum_cast cimport clone, zeros_for
+from pyautograd._C.dispatch.view_map cimport (
+    UNFOLD, ViewMap, add_axis, keep_axes, restride, start_map,
+)
 from pyautograd._C.graph.tensor cimport Tensor, new_tensor
-from pyautograd._C.kernels.copy cimport copy_as
-from pyautograd._C.kernels.iterate cimport Loop, LoopFunction, run_lanes
-from pyautograd._C.kernels.reductions cimport window_argmax_array
+from pyautograd._C.kernels.copy cimport copy_as, zero_array
+from pyautograd._C.kernels.elementwise cimport Elementwise
+from pyautograd._C.kernels.indexing cimport gather_array, scatter_into
+from pyautograd._C.kernels.iterate cimport ANY_ORDER, Loop, LoopFunction, lane_dim, run_lanes
+from pyautograd._C.kernels.reductions cimport sum_array, window_argmax_array
 from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
 from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, INT64, dtype_of
-from pyautograd._C.memory.layout cimport dense_like, same_type
+from pyautograd._C.memory.layout cimport Layout, dense_like, same_type
+
+from pyautograd._C.memory.layout import Size
+from pyautograd._C.ops.pointwise.core import select
 
 
 @cython.final
@@ -55,15 +68,52 @@ def window_argmax(Tensor images not None, tuple rows not None, tuple columns not
     return apply2(WINDOW_ARGMAX, images, None, (rows, columns))
 
 
+def window_view(Tensor input not None, tuple slides not None):
+    """The windows over the last dimensions, with shape (..., *taps, *counts).
+
+    Each of `slides` is (taps, dilation, count of windows, stride).
+    """
+    cdef Layout layout = input.array.layout
+    cdef int lead = layout.ndim - len(slides), dim, part
+    cdef Py_ssize_t size, step
+    cdef ViewMap view
+    start_map(&view, layout)
+    keep_axes(&view, 0, lead)
+    for dim, (taps, dilation, count, stride) in enumerate(slides, lead):
+        if lead < 0 or min(taps, dilation, count, stride) < 1 or (
+            (taps - 1) * dilation + (count - 1) * stride >= layout.shape[dim]
+        ):
+            raise RuntimeError(f"windows {slides} do not fit in shape {layout.describe()}")
+    for part in (0, 2):
+        for dim in range(lead, layout.ndim):
+            size = slides[dim - lead][part]
+            step = slides[dim - lead][part + 1] if size > 1 else 1
+            add_axis(&view, size, dim, step)
+    return restride(UNFOLD, input, &view)
+
+
+def are_constants(tuple values not None):
+    """Whether these are Python's numbers, strings, None or tuples of ints, and so make a key."""
+    for value in values:
+        if type(value) is tuple or type(value) is Size:
+            for item in value:
+                if type(item) is not int:
+                    return False
+        elif not (
+            type(value) is int or value is None or type(value) is bool or type(value) is str
+            or type(value) is float
+        ):
+            return False
+    return True
+
+
 cdef extern from "pyautograd/_C/kernels/standardise.h":
     const LoopFunction STANDARDISE[2]
     const LoopFunction STANDARDISE_BACKWARD[2]
 
 
 cdef inline Array dense(Array array):
-    if array.layout.contiguous and not array.flags & UNALIGNED:
-        return array
-    return copy_as(array, array.layout.dtype_code)
+    return dense_as(array, array.layout.dtype_code)
 
 
 cdef Array over_rows(const LoopFunction* loops, double eps, tuple operands):
@@ -115,3 +165,6 @@ OPERATOR.saves[0] = FIRST
 def standardise(Tensor input not None, double eps):
     """`(input - mean) / sqrt(variance + eps)` along the last dimension."""
     return apply2(OPERATOR, input, None, eps)
+
+
+include "losses.pxi"

@@ -13,11 +13,13 @@ from operator import index as as_index
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
+from pyautograd._C.dispatch.eager cimport dense_as, is_eager, is_readable
 from pyautograd._C.dispatch.inplace cimport overwrite
 from pyautograd._C.dispatch.op cimport BROADCASTS, CONSTANT, RANDOM, Op, OpNode
 from pyautograd._C.dispatch.operands cimport as_operand, as_size, read_sizes
 from pyautograd._C.dispatch.sum_cast cimport cast, zeros_for
-from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.graph.state cimport current
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport cast_array, copy_as
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport LARGE, Loop, LoopFunction, lane_dim
@@ -68,18 +70,40 @@ cdef class Draw(Op):
         return cast_array(self.sample(layout, params), layout.dtype_code)
 
 
+@cython.final
+@cython.internal
+cdef class Bits:
+    """What a draw needs of one of NumPy's generators."""
+
+    cdef object stream, acquire, release
+    cdef void* pointer
+
+    def __cinit__(self, stream):
+        bits = stream.bit_generator
+        self.stream, self.acquire, self.release = stream, bits.lock.acquire, bits.lock.release
+        self.pointer = PyCapsule_GetPointer(bits.capsule, "BitGenerator")
+
+
+cdef Bits recent_bits = None
+
+
 cdef Array filled(Layout layout, int code, LoopFunction loop, Source* source, object generator):
     """A new array of this dtype, each of whose real numbers comes from `loop`."""
+    global recent_bits
     cdef Array out = new_array(dense_like(layout, code))
     cdef Py_ssize_t count = layout.size << is_complex(code)
-    bits = generator._stream.bit_generator
-    source.bits = PyCapsule_GetPointer(bits.capsule, "BitGenerator")
-    with bits.lock:
-        if count < LARGE:
+    stream = generator._stream
+    cdef Bits bits = recent_bits
+    if bits is None or bits.stream is not stream:
+        bits = recent_bits = Bits(stream)
+    source.bits = bits.pointer
+    bits.acquire()
+    if count < LARGE:
+        loop(&out.data, &count, NULL, source)
+    else:
+        with nogil:
             loop(&out.data, &count, NULL, source)
-        else:
-            with nogil:
-                loop(&out.data, &count, NULL, source)
+    bits.release()
     return out
 
 
@@ -136,6 +160,10 @@ cdef Tensor draw(Op op, object size, int code, object generator, tuple bounds):
         generator = callbacks.random.default_generator
     elif not isinstance(generator, callbacks.random.Generator):
         raise TypeError(f"{op.name} expected a Generator, but got {type(generator).__name__}")
+    cdef Array values
+    if not current().modes:  # See Note [Eager shortcuts].
+        values = (<Draw>op).sample(dense_layout(code, ndim, shape), (None, None, generator) + bounds)
+        return new_tensor(cast_array(values, code))
     return apply_many(op, (), (as_tuple(ndim, shape), dtype_of(code), generator) + bounds)
 
 
@@ -304,7 +332,7 @@ cdef Elementwise LESS = Elementwise("less")
 
 
 cdef int check_up_to(Array values, double most, str need) except -1:
-    cdef Array wide = copy_as(values, FLOAT64)
+    cdef Array wide = dense_as(values, FLOAT64)
     cdef Py_ssize_t i
     for i in range(wide.layout.size):
         if not 0 <= (<double*>wide.data)[i] <= most:
@@ -485,6 +513,29 @@ def exponential_(Tensor input not None, double lambd=1.0, *, generator=None):
     return input
 
 
+cdef Array drawn_categories(Array shares, Array noise):
+    """The places of the noise among each row's running totals, which overwrite its shares."""
+    cdef Array out = new_array(dense_like(noise.layout, INT64))
+    cdef Py_ssize_t width = shares.layout.shape[shares.layout.ndim - 1], row, i, low, high
+    cdef Py_ssize_t count = noise.layout.shape[noise.layout.ndim - 1]
+    cdef double* totals
+    for row in range(shares.layout.size // width):
+        totals = <double*>shares.data + row * width
+        for i in range(1, width):
+            totals[i] += totals[i - 1]
+        for i in range(width):
+            totals[i] /= totals[width - 1]
+        for i in range(row * count, (row + 1) * count):
+            low, high = 0, width - 1
+            while low < high:
+                if totals[(low + high) // 2] <= (<double*>noise.data)[i]:
+                    low = (low + high) // 2 + 1
+                else:
+                    high = (low + high) // 2
+            (<int64_t*>out.data)[i] = low
+    return out
+
+
 @export(method=True)
 def multinomial(Tensor input not None, num_samples, bint replacement=False, *, generator=None):
     """Indices drawn from each row in proportion to its weights."""
@@ -502,7 +553,9 @@ def multinomial(Tensor input not None, num_samples, bint replacement=False, *, g
     cdef Tensor shares = apply2(SHARES, input, None, None)
     if not replacement:  # the first to arrive of exponential clocks with these rates
         return (shares / -uniform_noise(layout.sizes(), FLOAT64, generator).log()).topk(count)[1]
-    size = (*tuple(layout.sizes())[:-1], count)
+    size = [layout.shape[0], count] if layout.ndim == 2 else [count]
+    cdef Tensor noise = uniform_noise(size, FLOAT64, generator)
+    if is_eager(shares) and is_readable(noise):
+        return new_tensor(drawn_categories(shares.array, noise.array))
     totals = shares.cumsum(-1)
-    noise = uniform_noise(size, FLOAT64, generator)
     return searchsorted(totals / totals[..., -1:], noise, right=True)

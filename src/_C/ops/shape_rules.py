@@ -65,7 +65,7 @@ def _leading(x: Tensor, count: int) -> Shape:
 
 @_rule("clone conj nan_to_num flip roll tril triu softmax log_softmax standardise window_write")
 @_rule("cumsum cumprod delay recurrence product_before linalg.inv linalg.cholesky")
-@_rule("guard witness_guard clear_window to_meta sample_slope")
+@_rule("guard witness_guard clear_window to_meta sample_slope binary_cross_entropy")
 def like_first(params: Any, first: Tensor, *others: Tensor) -> Tensor:
     """The rule of an operator that keeps the shape and dtype of its first operand."""
     return first
@@ -98,6 +98,11 @@ def _normal(params: None, mean: Tensor, std: Tensor, noise: Tensor) -> Result:
 @_rule("bernoulli")
 def _bernoulli(params: None, chance: Tensor, noise: Tensor) -> Result:
     return broadcast(chance.shape, noise.shape), chance.dtype
+
+
+@_rule("nll_loss", indices=[1])
+def _total(params: Any, scores: Tensor, labels: Tensor) -> Result:
+    return (), scores.dtype
 
 
 @_rule("multinomial_shares")

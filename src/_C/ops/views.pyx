@@ -22,8 +22,8 @@ from pyautograd._C.memory.array cimport (
     Array, meta_array, new_array, storage_of, view_array, within_storage,
 )
 from pyautograd._C.memory.dtypes cimport (
-    FLOAT32, FLOAT64, code_of, complex_code, dtype as dtype_class, dtype_of, is_complex, is_inexact,
-    real_code,
+    FLOAT32, FLOAT64, category, code_of, complex_code, dtype as dtype_class, dtype_of, is_complex,
+    is_inexact, real_code,
 )
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, reshaped_layout, strided_layout,
@@ -584,3 +584,33 @@ def movedim(Tensor input not None, source, destination):
             order[place], dim = dim, dim + 1
         keep_axes(&view, order[place], order[place] + 1)
     return restride(PERMUTE, input, &view)
+
+
+@export()
+def is_tensor(obj):
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+@export(tensors=1)
+def is_floating_point(Tensor input not None):
+    """Whether the dtype is a real floating one."""
+    return category(input.array.layout.dtype_code) == 2
+
+
+@export("is_complex", tensors=1)
+def has_complex_dtype(Tensor input not None):
+    """Whether the dtype is complex."""
+    return category(input.array.layout.dtype_code) == 3
+
+
+@export(tensors=1)
+def numel(Tensor input not None):
+    """The number of elements."""
+    return input.numel()
+
+
+@export(method=True, tensors=2)
+def is_same_size(Tensor input not None, Tensor other not None):
+    """Whether two tensors have one shape."""
+    return input.shape == other.shape

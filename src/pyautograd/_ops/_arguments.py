@@ -61,7 +61,7 @@ def unpacked(arguments: tuple[Any, ...]) -> Any:
 
 def wrap_dim(dim: int, ndim: int, name: str) -> int:
     """`dim` counted from the left. A tensor of no dimensions answers to 0 and -1."""
-    dim, ndim = operator.index(dim), max(ndim, 1)
+    dim, ndim = operator.index(dim), ndim or 1
     if not -ndim <= dim < ndim:
         raise IndexError(f"{name}: dim {dim} is out of range; it must be in [{-ndim}, {ndim - 1}].")
     return dim % ndim
@@ -69,7 +69,7 @@ def wrap_dim(dim: int, ndim: int, name: str) -> int:
 
 def from_right(dim: int, ndim: int, name: str) -> int:
     """`dim` as a negative number, which still holds when vmap adds leading dimensions."""
-    return wrap_dim(dim, ndim, name) - max(ndim, 1)
+    return wrap_dim(dim, ndim, name) - (ndim or 1)
 
 
 def wrap_dims(dims: Dims, ndim: int, name: str) -> tuple[int, ...]:
@@ -130,10 +130,14 @@ def require_ndim(name: str, tensor: Tensor, least: int, most: int | None = None)
 
 def private_copies(*operands: Any, of_tracked: bool = True) -> tuple[Any, ...]:
     """Operands for an operator that saves them, cloned so that the caller may overwrite its own."""
-    tracked = [isinstance(x, Tensor) and x.requires_grad for x in operands]
-    if not (any(tracked) and pa.is_grad_enabled()):
+    for operand in operands:
+        if isinstance(operand, Tensor) and operand.requires_grad and pa.is_grad_enabled():
+            break
+    else:
         return operands
-    return tuple(
-        x.clone() if isinstance(x, Tensor) and (of_tracked or not is_tracked) else x
-        for x, is_tracked in zip(operands, tracked, strict=True)
-    )
+    copies = []
+    for x in operands:
+        copies.append(
+            x.clone() if isinstance(x, Tensor) and (of_tracked or not x.requires_grad) else x
+        )
+    return tuple(copies)

@@ -13,6 +13,7 @@ from pyautograd._C.api.tensor import construct
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import BY_NAME
+from pyautograd._C.ops.indexing import triangle_positions
 from pyautograd._ops._arguments import Number, is_inexact
 
 
@@ -91,6 +92,9 @@ def _lower_count(row: int, col: int, offset: int) -> int:
 
 
 def _indices(row: int, col: int, offset: int, upper: bool, options: dict[str, Any]) -> Tensor:
+    indices = None if options else triangle_positions(row, col, offset, upper)
+    if indices is not None:
+        return indices
     mask = pa.ones(row, col, dtype=pa.bool, **options)
     if mask.is_meta:
         below = _lower_count(row, col, offset - upper)
@@ -103,7 +107,8 @@ def tril_indices(
     row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, **options: Any
 ) -> Tensor:
     """The rows and the columns of a matrix's lower triangle, stacked."""
-    return _indices(row, col, offset, False, options).to(dtype or pa.int64)
+    indices = _indices(row, col, offset, False, options)
+    return indices.to(dtype) if dtype else indices
 
 
 @export()
@@ -111,7 +116,8 @@ def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: pa.dtype | None = None, **options: Any
 ) -> Tensor:
     """The rows and the columns of a matrix's upper triangle, stacked."""
-    return _indices(row, col, offset, True, options).to(dtype or pa.int64)
+    indices = _indices(row, col, offset, True, options)
+    return indices.to(dtype) if dtype else indices
 
 
 @export()

@@ -9,6 +9,7 @@ from typing import Any
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.indexing import mask_ranks, untransformed
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._ops._arguments import Dims, as_ints, is_inexact, require_same_dtype, wrap_dim
 
@@ -32,6 +33,9 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     _require_mask("masked_scatter", mask)
     require_same_dtype("masked_scatter", input, source)
     input, mask = pa.broadcast_tensors(input, mask)
+    ranks = mask_ranks(mask, source.numel())
+    if ranks is not None:
+        return pa.where(mask, source.flatten().gather(0, ranks).view(mask.shape), input)
     # Counting from 1 needs a spare element in front, which is never chosen.
     supply = pa.cat([source.new_zeros(1), source.flatten()])
     return pa.where(mask, supply.gather(0, mask.flatten().cumsum(0)).view(mask.shape), input)
@@ -111,6 +115,8 @@ def scatter_reduce(
     if not input.ndim:
         result = scatter_reduce(input[None], dim, index, src, reduce, include_self=include_self)
         return result[0].clone()
+    if reduce == "sum" and include_self is True:
+        return input.scatter_add(dim, index, src)
     index, src = pa.atleast_1d(index, src)
     arrivals = pa.zeros_like(input, dtype=pa.int64)
     arrivals = arrivals.scatter_add(dim, index, pa.ones_like(src, dtype=pa.int64))
@@ -130,6 +136,12 @@ def scatter_reduce(
 
 
 def _replace_part(name: str, input: Tensor, src: Tensor, part: Callable[..., Tensor]) -> Tensor:
+    if untransformed(input, src):
+        result = input.clone()
+        place = part(result)
+        if place.shape == src.shape and src.dtype is input.dtype:
+            place.copy_(src)
+            return result
     positions = part(pa.arange(input.numel()).view(input.shape))
     if src.shape != positions.shape:
         raise RuntimeError(

@@ -14,7 +14,7 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.ops.manipulation import repeat_each
+from pyautograd._C.ops.manipulation import join_diagonally, repeat_each
 from pyautograd._ops._arguments import (
     Number,
     as_operand,
@@ -160,10 +160,4 @@ def block_diag(*tensors: Tensor) -> Tensor:
         return pa.zeros(1, 0)
     for block in blocks:
         require_ndim("block_diag", block, 0, 2)
-    strips, before, width = [], 0, sum(block.shape[1] for block in blocks)
-    for block in blocks:
-        rows, columns = block.shape
-        left, right = (block.new_zeros(rows, size) for size in (before, width - before - columns))
-        strips.append(pa.cat([left, block, right], 1))
-        before += columns
-    return pa.cat(strips)
+    return join_diagonally(blocks)

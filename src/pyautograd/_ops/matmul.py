@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyautograd
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.manipulation import cross_along
 from pyautograd._C.ops.pointwise.precision import HALF, all_half, in_single
 from pyautograd._ops._arguments import as_ints, require_same_dtype, wrap_dim, wrap_dims
 
@@ -241,4 +242,4 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
             f"cross needs tensors with equally many dimensions and size 3 in dimension {dim}, "
             f"but got shapes {list(input.shape)} and {list(other.shape)}"
         )
-    return (input * other.roll(-1, dim) - input.roll(-1, dim) * other).roll(-1, dim)
+    return cross_along(input, other, dim)

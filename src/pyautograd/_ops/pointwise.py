@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,10 @@ from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.indexing import untransformed
+from pyautograd._C.ops.pointwise.core import Pointwise
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
+from pyautograd._C.ops.pointwise.slopes import SINC
 from pyautograd._C.ops.pointwise.transcendental import HYPOT, LOGADDEXP2, LOGIT
 from pyautograd._ops._arguments import (
     Number,
@@ -103,6 +105,8 @@ def sinc(input: Tensor) -> Tensor:
     if input.dtype is HALF:
         return in_single(sinc, input)
     input = as_inexact(input)
+    if untransformed(input) and not input.dtype.is_complex:
+        return SINC(*private_copies(input), 0)
     # Near zero the quotient's derivatives cancel, so its Taylor series takes over.
     is_small = input.detach().abs() < 0.5 / math.pi
     large, square = pa.where(is_small, 1, input), (pa.where(is_small, input, 0) * math.pi).square()
@@ -135,19 +139,8 @@ class _Exponent(Primitive):
         return np.frexp(x)[1]
 
 
-class _Gcd(Primitive):
-    name = "gcd"
-    differentiable = False
-    broadcasts = True
-
-    def shape_rule(self, params: None, a: Tensor, b: Tensor) -> Any:
-        return np.broadcast_shapes(a.shape, b.shape), pa.promote_types(a.dtype, b.dtype)
-
-    def kernel(self, params: None, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.gcd(a, b)
-
-
-_EXPONENT, _GCD = _Exponent(), _Gcd()
+_EXPONENT = _Exponent()
+_GCD, _LCM = (Pointwise(name, 2, accepts="i") for name in ("gcd", "lcm"))
 
 
 @export(method=True)
@@ -158,24 +151,16 @@ def frexp(input: Tensor) -> return_types.frexp:
     return return_types.frexp(ldexp(input, -exponent), exponent)
 
 
-def _integers(name: str, input: Tensor, other: Tensor) -> Sequence[Tensor]:
-    dtype = pa.result_type(input, other)
-    if dtype.numpy.kind not in "iu":
-        raise NotImplementedError(f"{name} needs integers, but got {dtype}.")
-    return pa.broadcast_tensors(input.to(dtype), other.to(dtype))
-
-
 @export(method=True, inplace=True)
 def gcd(input: Tensor, other: Tensor) -> Tensor:
     """The greatest common divisor."""
-    return _GCD(*_integers("gcd", input, other))
+    return _GCD(input, other)
 
 
 @export(method=True, inplace=True)
 def lcm(input: Tensor, other: Tensor) -> Tensor:
     """The least common multiple."""
-    input, other = _integers("lcm", input, other)
-    return (input // _GCD(input, other).clamp(min=1) * other).abs()
+    return _LCM(input, other).abs()
 
 
 @export(method=True, inplace=True)

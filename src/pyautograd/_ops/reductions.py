@@ -6,8 +6,6 @@ import math
 import operator
 from typing import Any
 
-import numpy as np
-
 import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
@@ -209,7 +207,7 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     require_floating("pdist", input)
     if not p >= 0:
         raise RuntimeError(f"pdist needs a p that is not negative, but got {p}.")
-    first, second = pa.tensor(np.array(np.triu_indices(len(input), 1), np.int64))
+    first, second = pa.triu_indices(len(input), len(input), 1).unbind()
     return (input.index_select(0, first) - input.index_select(0, second)).norm(p, -1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,18 +14,47 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._ops._arguments import any_known, require_inexact, require_ndim
 
+_SHORT = 4096  # the longest window whose values are remembered
+_Shape = Callable[..., Any]
+
+
+def _samples(shape: _Shape, length: int, periodic: bool, *settings: float) -> np.ndarray:
+    """`shape` over [-1, 1]. A periodic window leaves out the last point."""
+    points = np.linspace(-1, 1, length, endpoint=not periodic)
+    return np.ones(1) if length == 1 else shape(points, *settings)
+
+
+_short_samples = functools.lru_cache(maxsize=32)(_samples)
+
 
 def _window(
-    shape: Callable[[np.ndarray], Any], length: int, periodic: bool, options: dict[str, Any]
+    shape: _Shape, length: int, periodic: bool, options: dict[str, Any], *settings: float
 ) -> Tensor:
-    """`shape` over [-1, 1]. A periodic window leaves out the last point."""
-    dtype = options.pop("dtype", None) or pa.get_default_dtype()
-    if operator.index(length) < 0 or not dtype.is_floating_point:
+    dtype, length = options.pop("dtype", None) or pa.get_default_dtype(), operator.index(length)
+    if length < 0 or not dtype.is_floating_point:
         raise RuntimeError(f"A window needs a length and a floating dtype, not {length}, {dtype}.")
-    points = np.linspace(-1, 1, length, endpoint=not periodic)
-    values = pa.tensor(np.ones(1) if length == 1 else shape(points), dtype=dtype)
+    sample = _short_samples if length <= _SHORT else _samples
+    values = pa.tensor(sample(shape, length, bool(periodic), *map(float, settings)), dtype=dtype)
+    if not options:
+        return values
     tracked = options.pop("requires_grad", False)
     return (values + pa.zeros((), dtype=dtype, **options)).requires_grad_(tracked)
+
+
+def _raised_cosine(x: np.ndarray, alpha: float, beta: float) -> np.ndarray:
+    return alpha + beta * np.cos(np.pi * x)
+
+
+def _three_cosines(x: np.ndarray) -> np.ndarray:
+    return 0.42 + 0.5 * np.cos(np.pi * x) + 0.08 * np.cos(2 * np.pi * x)
+
+
+def _triangle(x: np.ndarray) -> np.ndarray:
+    return 1 - abs(x)
+
+
+def _kaiser(x: np.ndarray, beta: float) -> np.ndarray:
+    return np.i0(beta * np.sqrt(1 - x * x)) / np.i0(beta)
 
 
 @export()
@@ -36,7 +66,7 @@ def hamming_window(
     **options: Any,
 ) -> Tensor:
     """A cosine of height `beta`, raised by `alpha`. The options of a window are `zeros`'s."""
-    return _window(lambda x: alpha + beta * np.cos(np.pi * x), window_length, periodic, options)
+    return _window(_raised_cosine, window_length, periodic, options, alpha, beta)
 
 
 @export()
@@ -48,17 +78,13 @@ def hann_window(window_length: int, periodic: bool = True, **options: Any) -> Te
 @export()
 def blackman_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
     """Blackman's sum of three cosines."""
-
-    def shape(x: np.ndarray) -> np.ndarray:
-        return 0.42 + 0.5 * np.cos(np.pi * x) + 0.08 * np.cos(2 * np.pi * x)
-
-    return _window(shape, window_length, periodic, options)
+    return _window(_three_cosines, window_length, periodic, options)
 
 
 @export()
 def bartlett_window(window_length: int, periodic: bool = True, **options: Any) -> Tensor:
     """A triangle."""
-    return _window(lambda x: 1 - abs(x), window_length, periodic, options)
+    return _window(_triangle, window_length, periodic, options)
 
 
 @export()
@@ -66,11 +92,7 @@ def kaiser_window(
     window_length: int, periodic: bool = True, beta: float = 12.0, **options: Any
 ) -> Tensor:
     """Kaiser's window, which narrows as `beta` grows."""
-
-    def shape(x: np.ndarray) -> np.ndarray:
-        return np.i0(beta * np.sqrt(1 - x * x)) / np.i0(beta)
-
-    return _window(shape, window_length, periodic, options)
+    return _window(_kaiser, window_length, periodic, options, beta)
 
 
 def _framing(

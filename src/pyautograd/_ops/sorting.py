@@ -12,6 +12,7 @@ import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.indexing import count_in_bins, count_integers, find_runs, longest_runs
 from pyautograd._ops._arguments import (
     any_known,
     as_operand,
@@ -64,9 +65,12 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> return_types.mo
     if not input.ndim:
         return return_types.mode(input.clone(), pa.tensor(0))
     values, order = input.detach().movedim(dim, -1).sort(-1)
-    positions = pa.arange(values.shape[-1])
-    starts = pa.where(values != values.roll(1, -1), positions, 0).cummax(-1).values
-    indices = order.gather(-1, (positions - starts).argmax(-1, keepdim=True)).movedim(-1, dim)
+    ends = longest_runs(values)
+    if ends is None:
+        positions = pa.arange(values.shape[-1])
+        starts = pa.where(values != values.roll(1, -1), positions, 0).cummax(-1).values
+        ends = (positions - starts).argmax(-1, keepdim=True)
+    indices = order.gather(-1, ends).movedim(-1, dim)
     return return_types.mode(*_picked(input, dim, indices, keepdim))
 
 
@@ -156,6 +160,8 @@ def isin(
     else:
         values, tests = _with_number(as_operand(elements, "isin"), test_elements, "isin")
     require_real("isin", values)
+    if not tests.ndim:
+        return values != tests if invert else values == tests
     tests = tests.flatten().sort().values
     if not len(tests):
         return pa.full_like(values, invert, dtype=pa.bool)
@@ -163,16 +169,22 @@ def isin(
     return nearest != values if invert else nearest == values
 
 
+def _bin_count(input: Tensor, minlength: int) -> int:
+    if input.ndim != 1 or input.dtype.numpy.kind not in "iu" or minlength < 0 or (input < 0).any():
+        raise RuntimeError("bincount needs a vector of integers and a minlength, none negative.")
+    return max(minlength, int(input.max()) + 1 if len(input) else 0)
+
+
 @export(method=True)
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each integer from 0 up occurs, or the sum of its weights."""
-    if input.ndim != 1 or input.dtype.numpy.kind not in "iu" or minlength < 0 or (input < 0).any():
-        raise RuntimeError("bincount needs a vector of integers and a minlength, none negative.")
-    length = max(minlength, int(input.max()) + 1 if len(input) else 0)
+    counts = count_integers(input, minlength)
+    length = _bin_count(input, minlength) if counts is None else len(counts)
     if weights is None:
-        counts = pa.zeros(length, dtype=pa.int64)
-        for part in input.split(max(length, 1 << 16)):  # so that only a part is widened at a time
-            counts = counts.scatter(0, part.long(), 1, reduce="add")
+        if counts is None:
+            counts = pa.zeros(length, dtype=pa.int64)
+            for part in input.split(max(length, 1 << 16)):  # so that a part is widened at a time
+                counts = counts.scatter(0, part.long(), 1, reduce="add")
         return counts
     if weights.shape != input.shape:
         raise RuntimeError("bincount needs one weight for each element.")
@@ -209,6 +221,9 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
     require_floating("histc", input)
     values = input.detach().flatten()
     low, high = _span("histc", values, bins, None if min == max else (min, max), 1)
+    counts = count_in_bins(values, pa.stack([low, high]), bins)
+    if counts is not None:
+        return counts.to(input.dtype)
     places = ((values.double() - low) * bins / (high.double() - low)).nan_to_num(0, 0, 0).long()
     inside = (values >= low) & (values <= high)
     return _tally(places.clamp(min=0), inside, pa.ones_like(values), bins).to(input.dtype)
@@ -233,15 +248,40 @@ def histogram(
     else:
         low, high = _span("histogram", input, bins, range, 0.5)
         edges = pa.lerp(low, high, pa.linspace(0, 1, bins + 1, dtype=input.dtype))
-    weight = pa.ones_like(input) if weight is None else weight
-    require_same_dtype("histogram", input, edges, weight)
-    if weight.shape != input.shape:
+    require_same_dtype("histogram", input, edges, input if weight is None else weight)
+    if weight is not None and weight.shape != input.shape:
         raise RuntimeError("histogram needs one weight for each element.")
-    places = pa.searchsorted(edges.detach(), values, right=True) - 1
-    inside = (values >= edges[0]) & (values <= edges[-1])
-    hist = _tally(places, inside, weight.flatten(), len(edges) - 1)
+    hist = count_in_bins(values, edges, len(edges) - 1) if weight is None else None
+    if hist is None:
+        places = pa.searchsorted(edges.detach(), values, right=True) - 1
+        inside = (values >= edges[0]) & (values <= edges[-1])
+        weights = pa.ones_like(values) if weight is None else weight.flatten()
+        hist = _tally(places, inside, weights, len(edges) - 1)
     hist = hist / hist.sum() / edges.diff() if density else hist
     return return_types.histogram(hist.to(input.dtype, copy=True), edges)
+
+
+def _as_rows(keys: Tensor) -> Tensor:
+    return keys if keys.ndim == 2 else keys.reshape(len(keys), math.prod(keys.shape[1:]))
+
+
+def _sorted_order(keys: Tensor) -> Tensor | None:
+    """The stable order of the slices along the first dimension; None if they hold nothing."""
+    order = None
+    for column in (keys,) if keys.ndim == 1 else reversed(_as_rows(keys).unbind(1)):
+        order = column.argsort() if order is None else order[column[order].argsort()]
+    return order
+
+
+def _runs(keys: Tensor, order: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    """What `find_runs` gives, composed of operators."""
+    count = len(keys)
+    order = pa.arange(count) if order is None else order
+    keys = _as_rows(keys.detach())[order]
+    is_first = pa.cat([pa.ones(min(count, 1), dtype=pa.bool), (keys[1:] != keys[:-1]).any(1)])
+    starts = is_first.nonzero()[:, 0]
+    inverse = order.scatter(0, order, is_first.cumsum(0) - 1)
+    return order[starts], inverse, starts.diff(append=pa.tensor([count]))
 
 
 def _distinct(
@@ -249,24 +289,19 @@ def _distinct(
 ) -> Any:
     """The first of each run of equal elements or slices, which `unique` sorts beforehand."""
     require_real(name, input)
+    if dim is not None and not input.ndim:
+        raise IndexError(f"{name} got dim {dim} for a tensor of no dimensions. Leave it out.")
     items = input.flatten() if dim is None else input
     axis = 0 if dim is None else wrap_dim(dim, input.ndim, name)
-    count = items.size(axis)
-    keys = items.detach().movedim(axis, 0)
-    keys = keys.reshape(count, math.prod(keys.shape[1:]))
-    order = pa.arange(count)
-    for column in reversed(keys.unbind(1)) if name == "unique" else ():
-        order = order[column[order].argsort()]
-    keys = keys[order]
-    is_first = pa.cat([pa.ones(min(count, 1), dtype=pa.bool), (keys[1:] != keys[:-1]).any(1)])
-    starts = is_first.nonzero()[:, 0]
-    results = [items.index_select(axis, order[starts])]
-    if return_inverse:
-        inverse = order.scatter(0, order, is_first.cumsum(0) - 1)
-        results.append(inverse.view(input.shape) if dim is None else inverse)
-    if return_counts:
-        results.append(starts.diff(append=pa.tensor([count])))
-    return tuple(results) if len(results) > 1 else results[0]
+    keys = items if dim is None else items.detach().movedim(axis, 0)
+    order = _sorted_order(keys) if name == "unique" else None
+    firsts, inverse, counts = find_runs(keys, order) or _runs(keys, order)
+    values = items.index_select(axis, firsts)
+    if not return_inverse:
+        return (values, counts) if return_counts else values
+    if dim is None and input.ndim != 1:
+        inverse = inverse.view(input.shape)
+    return (values, inverse, counts) if return_counts else (values, inverse)
 
 
 @export(method=True)

@@ -12,40 +12,10 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 
 
-@export()
-def is_tensor(obj: object) -> bool:
-    """Whether `obj` is a tensor."""
-    return isinstance(obj, Tensor)
-
-
-@export()
-def is_floating_point(input: Tensor) -> bool:
-    """Whether the dtype is a real floating one."""
-    return input.dtype.is_floating_point
-
-
-@export()
-def is_complex(input: Tensor) -> bool:
-    """Whether the dtype is complex."""
-    return input.dtype.is_complex
-
-
 @export(method=True)
 def is_nonzero(input: Tensor) -> bool:
     """Whether the only element differs from zero."""
     return bool(input)
-
-
-@export(method=True)
-def is_same_size(input: Tensor, other: Tensor) -> bool:
-    """Whether two tensors have one shape."""
-    return input.shape == other.shape
-
-
-@export()
-def numel(input: Tensor) -> int:
-    """The number of elements."""
-    return input.numel()
 
 
 class _Limits:

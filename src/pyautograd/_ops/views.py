@@ -7,11 +7,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.ops.manipulation import split_at
 from pyautograd._ops._arguments import Dims, as_ints, require_ndim, wrap_dim
 
 
@@ -41,15 +40,15 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
     require_ndim("tensor_split", input, 1)
     dim = wrap_dim(dim, input.ndim, "tensor_split")
     cuts = indices_or_sections
-    if not (isinstance(cuts, (list, tuple)) or getattr(cuts, "ndim", 0) > 0):
-        count = operator.index(cuts)
-        if count <= 0:
-            raise RuntimeError(f"tensor_split needs at least one section, but got {count}.")
-        size, longer = divmod(input.shape[dim], count)
-        cuts = [part * size + min(part, longer) for part in np.arange(1, count).tolist()]
-    before = (slice(None),) * dim
-    ends = itertools.pairwise([0, *as_ints(cuts), input.shape[dim]])
-    return tuple(input[(*before, slice(start, end))] for start, end in ends)
+    if isinstance(cuts, (list, tuple)) or getattr(cuts, "ndim", 0) > 0:
+        return split_at(input, dim, as_ints(cuts))
+    count = operator.index(cuts)
+    if count <= 0:
+        raise RuntimeError(f"tensor_split needs at least one section, but got {count}.")
+    size, longer = divmod(input.shape[dim], count)
+    # The list is made at once, so that an absurd count fails before it fills the memory.
+    sizes = [size + 1] * longer + [size] * (count - 1 - longer)
+    return split_at(input, dim, itertools.accumulate(sizes))
 
 
 def _split_evenly(name: str, input: Tensor, cuts: Dims, dim: int) -> tuple[Tensor, ...]:

@@ -27,6 +27,14 @@ def real_operator(name: str, *rules: Any) -> Pointwise:
 DAMPED: Pointwise = real_operator("damped", lambda v, y: v * y, lambda v, x: DAMPED(x, v))
 # `exp(-x * x)`
 GAUSSIAN = real_operator("gaussian", lambda v, x, out: v * (-2 * DAMPED(x, out)))
+# The derivative of `sinc(x)` whose order is `y`.
+SINC: Pointwise = Pointwise(
+    "sinc",
+    2,
+    [lambda v, x, y: v * SINC(x, y + 1), flat],
+    loops=activation_loops("sinc_of_order"),
+    accepts="f",
+)
 
 ASIN_SLOPE = real_operator("asin_slope", lambda v, x, out: v * (x * out**3))
 ATANH_SLOPE = real_operator("atanh_slope", lambda v, x, out: v * (2 * x * out * out))

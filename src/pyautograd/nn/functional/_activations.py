@@ -68,7 +68,8 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     def formula(x: Tensor) -> Tensor:
         return where(x > 0, x, (x.clamp(max=0) / alpha).expm1() * alpha)
 
-    return _evaluate(formula, floating("celu", input), inplace)
+    input = floating("celu", input)
+    return elu(input, 1.0, inplace) if alpha == 1 else _evaluate(formula, input, inplace)
 
 
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -91,7 +92,7 @@ def hardtanh(
         raise ValueError(f"hardtanh needs min_val <= max_val, but got {low} and {high}.")
 
     def formula(x: Tensor) -> Tensor:
-        return x.masked_fill(x <= low, low).masked_fill(x >= high, high)
+        return where(x >= high, high, where(x <= low, low, x))
 
     return _evaluate(formula, floating("hardtanh", input), inplace)
 

@@ -7,15 +7,10 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 import pyautograd
 from pyautograd import Tensor, where
-from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._C.ops.nn import in_range
+from pyautograd._C.ops.nn import binary_cross_entropies, in_range, labelled_loss
 from pyautograd._ops._arguments import any_known
 from pyautograd.nn.functional import _fused
 from pyautograd.nn.functional._operands import (
@@ -299,6 +294,10 @@ def nll_loss(
     `ignore_index` do not count.
     """
     reduction = _reduction(reduction, size_average, reduce)
+    if weight is None:
+        loss = labelled_loss("nll_loss", input, target, ignore_index, reduction)
+        if loss is not None:
+            return loss
     input, target = floating("nll_loss", input), operand("nll_loss", target, "target")
     return _labelled_loss("nll_loss", input, target, weight, ignore_index, reduction)
 
@@ -320,6 +319,10 @@ def cross_entropy(
     """
     name = "cross_entropy"
     reduction = _reduction(reduction, size_average, reduce)
+    if weight is None and type(label_smoothing) is float and not label_smoothing:
+        loss = labelled_loss(name, input, target, ignore_index, reduction)
+        if loss is not None:
+            return loss
     input, target = floating(name, input), operand(name, target, "target")
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"{name} needs label_smoothing in [0, 1], but got {label_smoothing}.")
@@ -372,56 +375,6 @@ def kl_div(
 
 # Two classes
 
-_LOG_FLOOR = -100.0
-_SLOPE_AT_CERTAINTY = 1e12
-
-
-class _BinaryCrossEntropy(Primitive):
-    """-y log(x) - (1 - y) log(1 - x), with each logarithm held above a floor."""
-
-    name = "binary_cross_entropy"
-    node_name = "BinaryCrossEntropyBackward0"
-    saves = INPUTS
-
-    def shape_rule(self, params: Any, x: Tensor, *_: Tensor) -> Tensor:
-        return x
-
-    def kernel(self, params: None, x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
-        for role, values in (("input", x), ("target", y)):
-            outside = ~((values >= 0) & (values <= 1))
-            if outside.any():
-                raise RuntimeError(
-                    f"binary_cross_entropy needs probabilities between 0 and 1, but its {role} "
-                    f"holds {values[outside][0]}. For logits, use binary_cross_entropy_with_logits."
-                )
-        log_x, log_rest = np.maximum(np.log(x), _LOG_FLOOR), np.maximum(np.log1p(-x), _LOG_FLOOR)
-        return np.asarray((y - 1) * log_rest - y * log_x, dtype=x.dtype)
-
-    def _partial(self, call: Any, position: int) -> Tensor:
-        x, y = call.input(0), call.input(1)
-        # On the floor the loss is flat. A steep finite slope there lets a fit leave it.
-        at_zero = x < max(math.exp(_LOG_FLOOR), pyautograd.finfo(x.dtype).tiny)
-        at_one = x == 1
-        if position == 0:
-            rest = where(at_one, 1 / _SLOPE_AT_CERTAINTY, 1 - x)
-            own = where(at_zero, 1 / _SLOPE_AT_CERTAINTY, x)
-            slope = (1 - y) / rest - y / own
-            # A certain, right prediction is a minimum on the boundary, so its subgradient is zero.
-            return slope - where((at_zero | at_one) & (x == y), slope.detach(), 0.0)
-        safe = where(at_zero | at_one, 0.5, x)
-        inside = (-safe).log1p() - safe.log()
-        return where(at_zero, -_LOG_FLOOR, where(at_one, _LOG_FLOOR, inside))
-
-    def vjp(self, call: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return tuple(grad * self._partial(call, i) if call.needs(i) else None for i in range(2))
-
-    def jvp(self, call: Any, *tangents: Tensor | None) -> Tensor:
-        first, *rest = (t * self._partial(call, i) for i, t in enumerate(tangents) if t is not None)
-        return sum(rest, first)
-
-
-_BINARY_CROSS_ENTROPY = _BinaryCrossEntropy()
-
 
 def binary_cross_entropy(
     input: Tensor,
@@ -439,7 +392,7 @@ def binary_cross_entropy(
     reduction = _reduction(reduction, size_average, reduce)
     input = floating(name, input)
     target = matching(name, _same_shape(name, target, "target", input), "target", input)
-    terms = _BINARY_CROSS_ENTROPY(widened(input), widened(target), params=None)
+    terms = binary_cross_entropies(widened(input), widened(target))
     return _reduce(_weighted(name, terms, weight), reduction).to(input.dtype)
 
 

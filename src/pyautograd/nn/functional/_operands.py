@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import pyautograd
-from pyautograd import Tensor
+from pyautograd import Tensor, float16
 from pyautograd._ops._arguments import as_number, as_operand
 
 
@@ -26,7 +25,7 @@ def setting(function: str, role: str, value: Any) -> float:
 
 def floating(function: str, value: object, role: str = "input") -> Tensor:
     """Return `value` as a tensor, which must be real and floating."""
-    tensor = operand(function, value, role)
+    tensor = value if isinstance(value, Tensor) else operand(function, value, role)
     if not tensor.is_floating_point():
         raise NotImplementedError(f"{function} needs a floating {role}, but got {tensor.dtype}.")
     return tensor
@@ -36,8 +35,8 @@ def matching(
     function: str, value: object, role: str, input: Tensor, shape: Sequence[int] | None = None
 ) -> Tensor:
     """Return `value` as a tensor, which must have the input's dtype and, if given, `shape`."""
-    tensor = operand(function, value, role)
-    if tensor.dtype != input.dtype:
+    tensor = value if isinstance(value, Tensor) else operand(function, value, role)
+    if tensor.dtype is not input.dtype:
         raise RuntimeError(
             f"{function} got {role} of {tensor.dtype} for input of {input.dtype}. "
             "Convert one of them with .to()."
@@ -51,4 +50,4 @@ def matching(
 
 def widened(tensor: Tensor) -> Tensor:
     """Return float16 as float32, in which the steps of a formula neither overflow nor drift."""
-    return tensor.float() if tensor.dtype == pyautograd.float16 else tensor
+    return tensor.float() if tensor.dtype is float16 else tensor

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.ops.manipulation import bordered
 from pyautograd.nn.functional._operands import operand
 
 
@@ -19,7 +20,7 @@ def pad(
     and come from the input in modes "reflect", "replicate" and "circular".
     """
     input = operand("pad", input)
-    amounts = [operator.index(amount) for amount in pad]
+    amounts = list(map(operator.index, pad))
     if len(amounts) % 2 or len(amounts) > 2 * input.ndim:
         raise RuntimeError(
             f"pad needs two amounts for each of up to {input.ndim} dimensions, but got {amounts}."
@@ -27,7 +28,7 @@ def pad(
     sides = list(zip(amounts[::2], amounts[1::2], strict=True))
     if mode == "constant":
         result = pad_constant(input, sides, 0 if value is None else value)
-        return result if any(amount > 0 for amount in amounts) else result.clone()
+        return result if amounts and max(amounts) > 0 else result.clone()
 
     if mode not in ("reflect", "replicate", "circular"):
         raise NotImplementedError(
@@ -57,15 +58,8 @@ def pad_constant(input: Tensor, sides: Sequence[tuple[int, int]], value: float =
                 raise RuntimeError(f"pad cannot crop a size of {size} by {(before, after)}.")
             input = input.narrow(-back, max(-before, 0), kept)
         if before > 0 or after > 0:
-            borders = [_border(input, -back, width, value) for width in (before, after)]
-            input = pyautograd.cat([borders[0], input, borders[1]], -back)
+            input = bordered(input, -back, before, after, input.new_full((), value))
     return input
-
-
-def _border(input: Tensor, dim: int, width: int, value: float) -> Tensor:
-    shape = list(input.shape)
-    shape[dim] = max(width, 0)
-    return input.new_full((), value).expand(shape)
 
 
 def _sources(mode: str, size: int, before: int, after: int, device: pyautograd.device) -> Tensor:

@@ -6,6 +6,7 @@ on the sizes, so the whole is `index_select`, a product and a sum.
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -15,8 +16,9 @@ import numpy as np
 
 import pyautograd
 from pyautograd import Tensor
+from pyautograd._C.ops.manipulation import bordered
 from pyautograd.nn.functional._operands import floating, operand, setting, widened
-from pyautograd.nn.functional._windows import Sizes
+from pyautograd.nn.functional._windows import FEW, Sizes
 
 # Positions and weights, each of shape (taps, new size). Position -1 stands for no tap.
 _Taps = tuple[np.ndarray, np.ndarray]
@@ -78,18 +80,34 @@ def _antialias_taps(old: int, new: int, step: float, mode: str) -> _Taps:
     return np.where(positions < ends, positions, -1), weights / weights.sum(0)
 
 
-def _combine(input: Tensor, dim: int, taps: _Taps) -> Tensor:
-    positions, weights = taps
-    if (positions < 0).any():  # A weight of zero would still spread a neighbour's inf or NaN.
-        input = pyautograd.cat([input, pyautograd.zeros_like(input.narrow(dim, 0, 1))], dim)
-    index = pyautograd.tensor(positions.ravel() % input.shape[dim], device=input.device)
-    samples = input.index_select(dim, index).unflatten(dim, positions.shape)
+def _plan_taps(
+    find: Callable[..., _Taps], dim: int, old: int, *settings: Any
+) -> tuple[bool, np.ndarray, tuple[int, ...], np.ndarray]:
+    positions, weights = find(old, *settings)
+    has_gaps = bool((positions < 0).any())
     weights = weights.reshape(*weights.shape, *[1] * (-1 - dim))
+    return has_gaps, positions.ravel() % (old + has_gaps), positions.shape, weights
+
+
+_plan_few_taps = functools.lru_cache(maxsize=256)(_plan_taps)
+_few_nearest = functools.lru_cache(maxsize=256)(_nearest)
+
+
+def _combine(
+    input: Tensor, dim: int, find: Callable[..., _Taps], new: int, *settings: Any
+) -> Tensor:
+    old = input.shape[dim]
+    plan = _plan_few_taps if old + new <= FEW else _plan_taps
+    has_gaps, positions, shape, weights = plan(find, dim, old, new, *settings)
+    if has_gaps:  # A weight of zero would still spread a neighbour's inf or NaN.
+        input = bordered(input, dim, 0, 1, input.new_zeros(()))
+    index = pyautograd.tensor(positions, device=input.device)
+    samples = input.index_select(dim, index).unflatten(dim, shape)
     return (samples * input.new_tensor(weights)).sum(dim - 1)
 
 
 def _each(name: str, role: str, value: Any, dims: int) -> list[Any]:
-    values = list(value) if isinstance(value, Sequence) else [value] * dims
+    values = list(value) if isinstance(value, (tuple, Sequence)) else [value] * dims
     if len(values) != dims:
         raise ValueError(f"{name} needs one {role} or {dims}, but got {value!r}.")
     return values
@@ -100,7 +118,7 @@ def _average(name: str, input: Tensor, sizes: Sequence[int]) -> Tensor:
     for dim, new in enumerate(sizes, -len(sizes)):
         old = result.shape[dim]
         if old % new:
-            result = _combine(result, dim, _area_taps(old, new))
+            result = _combine(result, dim, _area_taps, new)
         else:
             result = result.unflatten(dim, (new, old // new)).mean(dim)
     return result.to(input.dtype)
@@ -165,15 +183,14 @@ def interpolate(
         if align_corners:
             step = (old - 1) / (new - 1) if new > 1 else 0
         if mode not in _FILTERS:
-            result = result.index_select(
-                dim, pyautograd.tensor(_nearest(old, new, step, mode), device=input.device)
-            )
+            index = (_few_nearest if new <= FEW else _nearest)(old, new, step, mode)
+            result = result.index_select(dim, pyautograd.tensor(index, device=input.device))
         elif old == new and (step == 1 or mode != "bicubic" or antialias):
             continue
         elif antialias:
-            result = _combine(result, dim, _antialias_taps(old, new, step, mode))
+            result = _combine(result, dim, _antialias_taps, new, step, mode)
         else:
-            result = _combine(result, dim, _filter_taps(old, new, step, mode, bool(align_corners)))
+            result = _combine(result, dim, _filter_taps, new, step, mode, bool(align_corners))
     return result.to(input.dtype, copy=result is input)
 
 

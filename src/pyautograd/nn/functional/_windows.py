@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from pyautograd import Tensor
+from pyautograd._C.ops.nn import are_constants, window_view
 from pyautograd.nn.functional._padding import pad_constant
 
 Sizes = int | Sequence[int]
+FEW = 4096  # the most elements for which a table is worth the memory that remembering it takes
+_Plan = TypeVar("_Plan")
+
+
+def planned(make: Callable[..., _Plan]) -> Callable[..., _Plan]:
+    """Remember what `make` gives for recent shapes and settings, unless those could change."""
+    recent = functools.lru_cache(maxsize=256, typed=True)(make)
+
+    def plan(*settings: Any) -> _Plan:
+        return recent(*settings) if are_constants(settings) else make(*settings)
+
+    return plan
 
 
 def per_dim(function: str, role: str, value: Sizes, dims: int, least: int = 1) -> tuple[int, ...]:
@@ -62,20 +76,21 @@ def check_fit(function: str, slides: Sequence[Slide]) -> None:
             )
 
 
-def windows(input: Tensor, slides: Sequence[Slide]) -> Tensor:
-    """Return the zero-padded windows, with shape (..., *taps, *window counts).
+class Windows:
+    """Gives a tensor's zero-padded windows, with shape (..., *taps, *window counts).
 
-    In this order, and built from the last dimension back, every copy and gradient runs along rows.
+    In this order, every copy and gradient runs along rows.
     """
-    sides = [(s.before, max(s.starts[-1] + s.span - s.size, 0)) for s in reversed(slides)]
-    result = pad_constant(input, sides)
-    for done, slide in enumerate(reversed(slides)):
-        dim, reach = -1 - 2 * done, slide.starts[-1] + slide.before + 1
-        result = result.unfold(dim, reach, slide.dilation)
-        if result.shape[dim - 1] > slide.taps:
-            result = result.narrow(dim - 1, 0, slide.taps)
-        if slide.stride > 1:
-            result = result[..., :: slide.stride]
-        if done:
-            result = result.movedim(-1, -1 - done)
-    return result
+
+    def __init__(self, slides: Sequence[Slide]) -> None:
+        sides = [(s.before, max(s.starts[-1] + s.span - s.size, 0)) for s in reversed(slides)]
+        self._sides = sides if any(map(any, sides)) else None
+        self._steps = tuple((s.taps, s.dilation, len(s.starts), s.stride) for s in slides)
+
+    def of(self, input: Tensor) -> Tensor:
+        padded = input if self._sides is None else pad_constant(input, self._sides)
+        return window_view(padded, self._steps)
+
+
+def windows(input: Tensor, slides: Sequence[Slide]) -> Tensor:
+    return Windows(slides).of(input)
