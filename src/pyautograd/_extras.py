@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 from typing import Any
 
 _EXTRAS = {"distributed": "dask"}
+_imported: dict[str, Any] = {}  # to the end, unlike some in `sys.modules`
 
 
 def require(module: str, what: str) -> Any:
     """Import `module`, or say which extra `what` needs."""
+    found = _imported.get(module)
+    if found is not None and sys.modules.get(module) is found:
+        return found
     try:
-        return import_module(module)
+        found = _imported[module] = import_module(module)
+        return found
     except ImportError as error:
         package = module.partition(".")[0]
         extra = _EXTRAS.get(package, package)

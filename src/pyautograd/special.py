@@ -38,7 +38,10 @@ _Operator = Callable[..., Tensor]
 
 def _floats(*operands: Tensor | float) -> list[Tensor]:
     """The operands as real tensors of their common floating dtype."""
-    dtype = pa.result_type(operands[0], operands[-1])
+    first, last = operands[0], operands[-1]
+    if len(operands) == 1 and isinstance(first, Tensor) and first.is_floating_point():
+        return [first]
+    dtype = pa.result_type(first, last)
     if dtype.is_complex:
         raise NotImplementedError(f"This special function is not defined for {dtype} tensors")
     dtype = dtype if dtype.is_floating_point else pa.get_default_dtype()

@@ -1,6 +1,7 @@
 """Each eager shortcut agrees with the composition that it replaces. See Note [Eager shortcuts]."""
 
 import math
+import warnings
 from contextlib import nullcontext
 
 import numpy as np
@@ -40,6 +41,20 @@ def filled(x, rng):
     return pa.full_like(x, value, dtype=dtype), pa.full((size(rng), 2), value, dtype=dtype)
 
 
+def spectral(decompose):
+    """Weighs the vectors of matrices that may have tied or zero values."""
+
+    def call(x, rng):
+        A = x[..., 0] @ x[..., 0].mT if rng.integers(2) else x.new_ones(2, 3, 3) * x.sum()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            parts = [part.abs().square() for part in decompose(A)]
+            total = sum((part * pa.tensor(rng.random(part.shape))).sum() for part in parts)
+            return pa.grad(total, x)[0]
+
+    return call
+
+
 # Each gets a strided tensor of three dimensions with values in (0, 1), and a source of choices.
 CALLS = {
     "tril_indices": lambda x, r: pa.tril_indices(size(r, -1), size(r), size(r, -5)),
@@ -68,6 +83,11 @@ CALLS = {
         (x * 1.4 - 0.2).clamp(0, 1), ints(r, 0, 3, *x.shape).to(x.dtype) / 2, reduction=reduction(r)
     ),
     "sinc": lambda x, r: pa.sinc(with_special(x, r) * float(r.normal()) ** 3),
+    "frexp": lambda x, r: tuple(pa.frexp(x * 10.0 ** size(r, -5))),
+    "eigh": spectral(pa.linalg.eigh),
+    "eig": spectral(pa.linalg.eig),
+    "svd": spectral(pa.linalg.svd),
+    "qr": spectral(pa.linalg.qr),
     "fills": filled,
     "draws": lambda x, r: (pa.randn_like(x), pa.rand(3, dtype=pa.float16), pa.randint(5, (2,))),
     "multinomial": lambda x, r: pa.multinomial(x[0].detach().round(), size(r), True),
@@ -143,3 +163,22 @@ def test_a_named_device_overrides_the_default_one():
         assert pa.hann_window(2, device="cpu").tolist() == [0, 1]
         assert pa.tril_indices(1, 1, device="cpu").tolist() == [[0], [0]]
         assert pa.fft.fftfreq(4).is_meta
+
+
+@pytest.mark.parametrize("norm", [0, 1e-9, 0.9, 3, 15.9, 17])
+@pytest.mark.parametrize("rows", [1, 2, 5, 12, 13])
+def test_small_matrix_exponentials_agree_with_scipy(rows, norm):
+    expm = pytest.importorskip("scipy.linalg").expm
+    A = np.random.default_rng(rows).normal(size=(4, rows, rows))
+    A[1], A[2] = np.triu(A[1]), -abs(A[2])
+    A *= norm / abs(A).sum(-1).max(-1)[:, None, None]
+    found = pa.linalg.matrix_exp(pa.tensor(A.mT).mT).numpy()
+    for ours, theirs in zip(found, expm(A), strict=True):
+        assert abs(ours - theirs).max() <= 1e-12 * abs(theirs).max()
+
+
+def test_a_few_counts_are_the_first_of_many():
+    rates = pa.arange(40.0) ** 2
+    for draw in (pa.poisson, lambda n: pa.binomial(n, pa.tensor(0.3))):
+        few, many = (pa.manual_seed(0) and draw(rates[:count]) for count in (8, 40))
+        assert few.tolist() == many[:8].tolist()

@@ -220,6 +220,16 @@ def eig(A):
     return call("eig", finite(A), np.linalg.eig, ())
 
 
+def packed_qr(A):
+    """`R` with the reflectors below its diagonal, and their weights."""
+    ufunc = UFUNCS.get("qr_r_raw")  # which overwrites its operand, and has only double precision
+    if ufunc is not None and A.dtype.char in "dD" and 0 < A.size <= LARGEST_MATRIX:
+        packed = A.copy()
+        return packed, QUIET.run(ufunc, (packed,))
+    transposed, weights = np.linalg.qr(A, "raw")
+    return transposed.swapaxes(-2, -1), weights
+
+
 def svd(A, bint full_matrices, bint hermitian=False):
     if 0 in A.shape[-2:] and not full_matrices:  # NumPy would walk the other side, however long
         return A[..., :0].copy(), svdvals(A), A[..., :0, :].copy()

@@ -29,6 +29,10 @@ cdef extern from "pyautograd/_C/kernels/substitution.h" nogil:
         double* a, Py_ssize_t n, double* b, Py_ssize_t columns, bint upper, bint unit
     )
 
+cdef extern from "pyautograd/_C/kernels/matrix_exp.h" nogil:
+    const int EXP_MOST_ROWS
+    bint small_exponential(double* a, int n)
+
 ctypedef float complex complex64
 ctypedef double complex complex128
 
@@ -693,6 +697,19 @@ def qr_factors(matrices, bint complete):
     run(None, QR, R, Q, width, &problems)
     upper = to_ndarray(R, True)
     return to_ndarray(Q, True), upper if width == rows else upper[..., :width, :]
+
+
+def small_exponentials(matrices):
+    """The exponentials of an ndarray of real matrices; None if one has many rows or a large norm."""
+    cdef Array array = matrices_from(matrices, True)
+    cdef Py_ssize_t n = rows_of(array), i
+    if array.layout.dtype_code > FLOAT64 or not 0 < n <= EXP_MOST_ROWS:
+        return None
+    cdef Array result = copy_as(array, FLOAT64)
+    for i in range(result.layout.size // (n * n)):
+        if not small_exponential(<double*>result.data + i * n * n, n):
+            return None
+    return to_ndarray(copy_as(result, array.layout.dtype_code), True)
 
 
 def small_lu_factors(str name, matrices):

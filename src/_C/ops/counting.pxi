@@ -38,6 +38,14 @@ def untransformed(*tensors):
     return True
 
 
+def readable(*tensors):
+    """Whether a shortcut may read the values of these tensors."""
+    for tensor in tensors:
+        if not is_eager(tensor):
+            return False
+    return True
+
+
 def triangle_positions(row, col, offset, bint upper):
     """The rows and the columns of a triangle, stacked."""
     if current().modes or not (is_small_int(row) and is_small_int(col) and is_small_int(offset)):
@@ -137,7 +145,7 @@ def count_in_bins(Tensor input not None, Tensor edges not None, Py_ssize_t bins)
     cdef Py_ssize_t last = limits.layout.size - 1, i, low, high
     cdef double* edge = <double*>limits.data
     cdef double x, share
-    if last != 1 and last != bins:
+    if last != 1 and last != bins or last == 1 and not edge[0] < edge[1]:
         return None
     cdef Array counts = zero_array(dense_layout(FLOAT64, 1, &bins))
     for i in range(values.layout.size):

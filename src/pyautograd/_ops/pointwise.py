@@ -10,7 +10,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.indexing import untransformed
 from pyautograd._C.ops.pointwise.core import Pointwise
@@ -139,7 +139,24 @@ class _Exponent(Primitive):
         return np.frexp(x)[1]
 
 
-_EXPONENT = _Exponent()
+class _Frexp(Primitive):
+    """Both parts from one kernel. See Note [Eager shortcuts]."""
+
+    name = "frexp_parts"
+    node_name = "FrexpBackward0"
+    saves = INPUTS
+
+    def shape_rule(self, params: None, x: Tensor) -> Any:
+        return [x, (x.shape, pa.int32)]
+
+    def kernel(self, params: None, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.frexp(x)
+
+    def vjp(self, call: Any, grad: Tensor, _: None) -> Tensor:
+        return ldexp(grad, -_EXPONENT(call.input(0)))
+
+
+_EXPONENT, _FREXP = _Exponent(), _Frexp()
 _GCD, _LCM = (Pointwise(name, 2, accepts="i") for name in ("gcd", "lcm"))
 
 
@@ -147,6 +164,8 @@ _GCD, _LCM = (Pointwise(name, 2, accepts="i") for name in ("gcd", "lcm"))
 def frexp(input: Tensor) -> return_types.frexp:
     """A mantissa of a size in [0.5, 1), and the int32 power of two that it is multiplied by."""
     require_floating("frexp", input)
+    if untransformed(input):
+        return return_types.frexp(*_FREXP(input.clone() if input.requires_grad else input))
     exponent = _EXPONENT(input)
     return return_types.frexp(ldexp(input, -exponent), exponent)
 

@@ -237,7 +237,8 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     require_ndim("renorm", input, 2)
     if not (p > 0 and maxnorm >= 0):
         raise RuntimeError(f"renorm needs p > 0 and maxnorm >= 0, but got {p} and {maxnorm}.")
-    others = [each for each in range(input.ndim) if each != wrap_dim(dim, input.ndim, "renorm")]
+    others = list(range(input.ndim))
+    del others[wrap_dim(dim, input.ndim, "renorm")]
     is_long = input.detach().norm(p, others, True) > maxnorm
     norms = pa.where(is_long, input, 1).norm(p, others, True)
     return input * pa.where(is_long, maxnorm / (norms + 1e-7), 1)

@@ -20,6 +20,7 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.random import sample_slope
 
 _per_thread = threading.local()
+_FEW = 12  # draws, which one by one take less time than NumPy's checks of an array
 
 
 def _stream(seed: int) -> Any:
@@ -37,6 +38,20 @@ def _whole(counts: np.ndarray) -> np.ndarray:
     if (whole != counts).any():
         raise ValueError
     return whole
+
+
+def _poisson(stream: Any, rate: np.ndarray) -> Any:
+    if rate.size > _FEW:
+        return stream.poisson(rate)
+    return np.array(list(map(stream.poisson, rate.ravel().tolist()))).reshape(rate.shape)
+
+
+def _binomial(stream: Any, count: np.ndarray, prob: np.ndarray) -> Any:
+    trials = count.ravel().tolist() if count.size <= _FEW else None
+    if trials is None or not all(n.is_integer() and abs(n) < 2**62 for n in trials):
+        return stream.binomial(_whole(count), prob)
+    drawn = map(stream.binomial, map(int, trials), prob.ravel().tolist())
+    return np.array(list(drawn)).reshape(count.shape)
 
 
 def _multinomial(stream: Any, count: np.ndarray, weights: np.ndarray) -> Any:
@@ -60,8 +75,8 @@ _TRIALS = "whole counts from 0 to 9e18, and probabilities from 0 to 1"
 _NOT_NEGATIVE = "concentrations that are not negative"
 # Each sampler, and what it raises a ValueError for lack of.
 _SAMPLERS: dict[str, tuple[Callable[..., Any], str]] = {
-    "poisson": (lambda stream, rate: stream.poisson(rate), "rates from 0 to 9e18"),
-    "binomial": (lambda stream, count, prob: stream.binomial(_whole(count), prob), _TRIALS),
+    "poisson": (_poisson, "rates from 0 to 9e18"),
+    "binomial": (_binomial, _TRIALS),
     "multinomial": (_multinomial, _TRIALS),
     "von_mises": (lambda stream, kappa: stream.vonmises(0.0, kappa), _NOT_NEGATIVE),
     "gamma": (lambda stream, shape: stream.standard_gamma(shape), _NOT_NEGATIVE),

@@ -219,6 +219,10 @@ def _tally(places: Tensor, inside: Tensor, weights: Tensor, bins: int) -> Tensor
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """The counts in equal bins from `min` to `max`, or over all the values if those are equal."""
     require_floating("histc", input)
+    if -math.inf < min < max < math.inf:
+        counts = count_in_bins(input, input.new_tensor([min, max]), bins)
+        if counts is not None:
+            return counts.to(input.dtype)
     values = input.detach().flatten()
     low, high = _span("histc", values, bins, None if min == max else (min, max), 1)
     counts = count_in_bins(values, pa.stack([low, high]), bins)

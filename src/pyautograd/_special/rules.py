@@ -60,7 +60,10 @@ class _Elementwise(Primitive):
         found = self.partial(call.params, position, *results, *inputs)
         return (found,) if self.outputs == 1 else found
 
-    def vjp(self, call: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+    def vjp(self, call: Any, *grads: Any) -> tuple[Tensor | None, ...]:
+        if self.outputs == self.arity == 1:
+            return (grads[0] * self.partial(call.params, 0, call.result(), call.input(0)).conj(),)
+
         def pulled(position: int) -> Tensor | None:
             pairs = zip(grads, self._slopes(call, position), strict=True)
             return _total([grad * slope.conj() for grad, slope in pairs if grad is not None])
@@ -91,9 +94,9 @@ def elementwise(
     )()
 
     def apply(*inputs: Tensor, params: Any = None) -> Any:
-        return primitive(*(pa.broadcast_tensors(*inputs) if arity > 1 else inputs), params=params)
+        return primitive(*pa.broadcast_tensors(*inputs), params=params)
 
-    return apply
+    return apply if arity > 1 else primitive
 
 
 def by_rows(formula: Routine) -> Routine:
@@ -112,8 +115,9 @@ def by_rows(formula: Routine) -> Routine:
 
 def real_only(routine: Routine) -> Routine:
     def checked(*inputs: Tensor, **options: Any) -> Any:
-        if any(x.is_complex() for x in inputs):
-            raise NotCovered("complex values")
+        for x in inputs:
+            if x.is_complex():
+                raise NotCovered("complex values")
         return routine(*inputs, **options)
 
     return checked
@@ -123,7 +127,7 @@ def from_scipy(name: str, *partials: Routine | None, outputs: int = 1) -> Routin
     """SciPy's function as an operator. A partial takes the results and the inputs, or is None."""
 
     def values(params: None, *inputs: np.ndarray) -> Any:
-        return getattr(np if name == "cbrt" else scipy_special(name), name)(*inputs)
+        return getattr(np if name == "cbrt" else require("scipy.special", name), name)(*inputs)
 
     def partial(params: None, position: int, *tensors: Tensor) -> Any:
         formula = partials[position]
@@ -152,5 +156,7 @@ def ufunc(name: str, *partials: Routine | None, outputs: int = 1, copies: bool =
 
 def call(name: str, *inputs: Tensor | float) -> Any:
     """Apply a covered ufunc. Numbers take the dtype of the last tensor."""
+    if len(inputs) == 1:
+        return OPERATORS[name](*inputs)
     like = next(x for x in reversed(inputs) if isinstance(x, Tensor))
     return OPERATORS[name](*(x if isinstance(x, Tensor) else like.new_full((), x) for x in inputs))

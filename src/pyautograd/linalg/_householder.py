@@ -13,6 +13,7 @@ import numpy as np
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import Primitive
+from pyautograd._C.kernels import lapack
 from pyautograd._C.ops.linalg import check_matrices, solve_triangular
 from pyautograd._ops._arguments import require_same_dtype
 from pyautograd.linalg._common import first_columns, identity
@@ -55,8 +56,7 @@ class _Geqrf(Primitive):
         return [A, ((*A.shape[:-2], min(A.shape[-2:])), A.dtype)]
 
     def kernel(self, params: None, A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        transposed, tau = np.linalg.qr(A, "raw")
-        return transposed.swapaxes(-2, -1), tau
+        return lapack.packed_qr(A)
 
     def vjp(self, call: Any, *changes: Tensor | None) -> NoReturn:
         raise NotImplementedError("geqrf has no derivative. Use linalg.qr, which has.")

@@ -29,7 +29,7 @@ from pyautograd.linalg._lu import factorise
 
 
 def _first_failure(is_sound: np.ndarray) -> np.ndarray:
-    if is_sound.all():
+    if np.count_nonzero(is_sound) == is_sound.size:
         return np.zeros(is_sound.shape[:-1], np.int32)
     return np.where(is_sound.all(-1), 0, is_sound.argmin(-1) + 1).astype(np.int32)
 

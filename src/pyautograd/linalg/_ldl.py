@@ -6,6 +6,9 @@ In the order of the pivots `A = L @ D @ L.mT`, where `D` has blocks of one or tw
 
 from __future__ import annotations
 
+import functools
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,10 +23,22 @@ from pyautograd._extras import require
 from pyautograd.linalg._common import diagonal, identity, take_rows
 
 
-def _read_pivots(pivots: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _positions(batch: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    return itertools.product(*map(range, batch))
+
+
+@functools.lru_cache(maxsize=64)
+def _factoriser(hermitian: bool, dtype: np.dtype, rows: int) -> Any:
+    name = "hetrf" if hermitian and dtype.kind == "c" else "sytrf"
+    lapack = require("scipy.linalg", "linalg.ldl_factor")
+    factor, room = lapack.get_lapack_funcs((name, f"{name}_lwork"), dtype=dtype)
+    return functools.partial(factor, lower=True, lwork=int(room(rows or 1, lower=True)[0].real))
+
+
+def _read_pivots(pivots: list[int]) -> tuple[list[int], list[int], np.ndarray]:
     n = len(pivots)
-    order, partner = np.arange(n), np.arange(n)
-    rows = np.repeat(order[:, None], n, 1)
+    order, partner = list(range(n)), list(range(n))
+    rows = np.arange(n).repeat(n).reshape(n, n)
     first = 0
     while first < n:
         pivot = pivots[first]
@@ -31,8 +46,10 @@ def _read_pivots(pivots: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]
         if not last <= other < n or pivots[last] != pivot:
             raise RuntimeError("These pivots are not ones that linalg.ldl_factor gives")
         partner[first], partner[last] = last, first
-        order[[last, other]] = order[[other, last]]
-        rows[[last, other], :first] = rows[[other, last], :first]
+        order[last], order[other] = order[other], order[last]
+        if first and last != other:
+            swapped = rows[last : other + 1 : other - last, :first]
+            swapped[:] = swapped[::-1]
         first = last + 1
     return order, partner, rows
 
@@ -53,7 +70,7 @@ class _Layout(Primitive):
     def kernel(self, params: None, pivots: np.ndarray) -> tuple[np.ndarray, ...]:
         order, partner = np.empty((2, *pivots.shape), np.int64)
         rows = np.empty((*pivots.shape, pivots.shape[-1]), np.int64)
-        for index in np.ndindex(pivots.shape[:-1]):
+        for index in _positions(pivots.shape[:-1]):
             order[index], partner[index], rows[index] = _read_pivots(pivots[index].tolist())
         return order, partner, rows
 
@@ -104,18 +121,16 @@ class _LdlFactor(Primitive):
     # `params` says whether the matrix is Hermitian, and whether a zero pivot is an error.
     def kernel(self, params: tuple[bool, bool], A: np.ndarray) -> tuple[np.ndarray, ...]:
         hermitian, must_be_regular = params
-        name = "hetrf" if hermitian and A.dtype.kind == "c" else "sytrf"
-        lapack = require("scipy.linalg", self.name)
-        factor, room = lapack.get_lapack_funcs((name, f"{name}_lwork"), dtype=A.dtype)
-        batch = A.shape[:-2]
+        factor, batch = _factoriser(hermitian, A.dtype, A.shape[-1]), A.shape[:-2]
         LD, pivots = np.empty(A.shape, A.dtype), np.empty(A.shape[:-1], np.int32)
         info = np.zeros(batch, np.int32)
-        for position, index in enumerate(np.ndindex(batch) if A.size else ()):
-            work = int(room(A.shape[-1], lower=True)[0].real)
-            LD[index], pivots[index], info[index] = factor(A[index], lower=True, lwork=work)
-            if info[index] and must_be_regular:
+        for position, index in enumerate(_positions(batch) if A.size else ()):
+            LD[index], pivots[index], info[index] = factor(A[index])
+            if must_be_regular and info[index]:
                 raise matrix_error(self.name, batch, position, "is singular")
-        return np.tril(LD), pivots, info
+        steps = np.arange(A.shape[-1] if A.size else 1)
+        np.copyto(LD, 0, where=steps[:, None] < steps)
+        return LD, pivots, info
 
     def vjp(self, call: Any, grad: Tensor, *_: None) -> tuple[Tensor]:
         f = _Factors(call.result(0), call.result(1), call.params[0])

@@ -13,6 +13,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
+from pyautograd._C.kernels.linalg import small_exponentials
 from pyautograd._C.ops.linalg import check_square, inv
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._extras import require
@@ -145,6 +146,8 @@ class _MatrixExp(Primitive):
         expm = require("scipy.linalg", self.name).expm
         if A.size == 0:
             return A.copy()
+        if (found := small_exponentials(A)) is not None:
+            return found
         finite = np.isfinite(A).all((-2, -1), keepdims=True)
         return np.where(finite, expm(np.where(finite, A, 0)), np.nan)
 

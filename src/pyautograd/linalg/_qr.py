@@ -16,8 +16,9 @@ from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import RESULT, Primitive
 from pyautograd._C.kernels.linalg import qr_factors
+from pyautograd._C.ops.indexing import readable
 from pyautograd._C.ops.linalg import check_matrices, lower_half, solve_triangular
-from pyautograd.linalg._common import add_present, first_columns
+from pyautograd.linalg._common import add_present, diagonal, first_columns
 from pyautograd.linalg._ties import rounding
 from pyautograd.return_types import QRResult
 
@@ -54,6 +55,10 @@ def _factors(call: Any) -> tuple[Tensor, Tensor, int]:
 def _divisor(R: Tensor, rows: int) -> Tensor:
     """The leading square of `R`, with NaN for each pivot that is only rounding error."""
     square = first_columns(R, R.shape[-2])
+    if readable(square) and square.numel():  # See Note [Eager shortcuts].
+        sizes = square.detach().abs()
+        if float(diagonal(sizes).min()) > 2 * rounding(square) * float(sizes.max()):
+            return square
     return pyautograd.where(_DEPENDENT(square, params=rows), math.nan, square)
 
 

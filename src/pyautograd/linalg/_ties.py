@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.internals import raw_ndarray
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
+from pyautograd._C.ops.indexing import readable
 
 # Note [Ties]
 # The vectors of tied values have no derivative. Dividing by a gap that is only rounding error would
@@ -23,6 +25,8 @@ from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 # gradient is not zero, or if the gradient of the values shows that it matters anyway, as in
 # `(V * w) @ V.mH` with `w` zero.
 
+_ERRORS = {"f": 2.0**-23, "F": 2.0**-23, "d": 8 * 2.0**-52, "D": 8 * 2.0**-52}
+_FEW = 16  # values, which Python compares sooner than the kernels start
 _postponed: ContextVar[set[str] | None] = ContextVar("postponed", default=None)
 
 
@@ -44,10 +48,10 @@ def warning_only_if_used() -> Iterator[list[Tensor | None]]:
             warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
-def rounding(values: np.ndarray) -> float:
+def rounding(values: np.ndarray | Tensor) -> float:
     """The relative error that forming and decomposing a matrix leaves in its spectrum."""
-    info = np.finfo(values.dtype)
-    return float(info.eps) * (4 + math.sqrt(values.shape[-1])) * (8 if info.bits > 32 else 1)
+    dtype = values.dtype.numpy if isinstance(values, Tensor) else values.dtype
+    return _ERRORS[dtype.char] * (4 + math.sqrt(values.shape[-1]))
 
 
 def _columns(mask: np.ndarray) -> np.ndarray:
@@ -219,8 +223,30 @@ def _present(*tensors: Tensor | None) -> list[Tensor]:
     return [tensor for tensor in tensors if tensor is not None]
 
 
+def _total_size(tensor: Tensor) -> float:
+    return float(tensor.detach().abs().sum())
+
+
+def _no_ties(values: Tensor, distance: float) -> Ties | None:
+    """Empty marks, if the values are further apart than this. See Note [Eager shortcuts]."""
+    *batch, size = values.shape
+    if not distance < math.inf:
+        return None
+    for row in values.detach().reshape(-1, size).tolist():
+        for first, second in itertools.combinations(row, 2):
+            if not abs(first - second) > distance:
+                return None
+    marks = pyautograd.zeros(*batch, 1, size, dtype=pyautograd.bool)
+    return Ties(pyautograd.eye(size, dtype=pyautograd.bool), marks, marks)
+
+
 def find_ties(values: Tensor, grad: Tensor | None = None, or_zero: bool = False) -> Ties:
     """The ties among real values, whose gradient is `grad`."""
+    if 0 < values.numel() <= _FEW and readable(values):
+        reach = 2 * rounding(values) * _total_size(values)  # more than the kernel's
+        is_clear = not or_zero or float(values.detach().min()) > reach
+        if is_clear and (ties := _no_ties(values, reach)):
+            return ties
     return Ties(*_FIND_TIES(*_present(values, grad), params=or_zero))
 
 
@@ -228,12 +254,19 @@ def find_general_ties(
     A: Tensor, values: Tensor, V: Tensor, left: Tensor, grad: Tensor | None = None
 ) -> tuple[Ties, Ties]:
     """The marks for the eigenvectors `V`, whose inverse is `left`, and for the eigenvalues."""
+    if 0 < values.numel() <= _FEW and readable(A, values, left):
+        # The columns of V have length 1, so this is more than any reach that the kernel finds.
+        reach = 16 * rounding(values) * _total_size(left) * (_total_size(A) + 1e-37)
+        if ties := _no_ties(values, reach):
+            return ties, ties
     pairs, *marks = _FIND_GENERAL_TIES(*_present(A, values, V, left, grad))
     return Ties(pairs, *marks[:2]), Ties(pairs, *marks[2:])
 
 
 def undefine(change: Tensor, ties: Ties, message: str, is_gradient: bool) -> Tensor:
     """Put NaN in the columns of a tangent or gradient that ties leave undefined, and warn."""
+    if readable(change, ties.undefined) and not ties.undefined.any():
+        return change
     return _UNDEFINE(change, ties.undefined, ties.used, params=(message, is_gradient))
 
 

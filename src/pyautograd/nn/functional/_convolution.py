@@ -7,7 +7,7 @@ import operator
 
 from pyautograd import Tensor
 from pyautograd.nn.functional._operands import matching, operand
-from pyautograd.nn.functional._windows import Sizes, Slide, check_fit, per_dim, windows
+from pyautograd.nn.functional._windows import Sizes, Slide, Windows, check_fit, per_dim, planned
 
 
 def conv1d(
@@ -55,34 +55,27 @@ def conv3d(
     return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
 
 
-def _convolve(
+@planned
+def _plan(
+    name: str,
     dims: int,
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
+    shape: tuple[int, ...],
+    filters: tuple[int, ...],
     stride: Sizes,
     padding: Sizes | str,
     dilation: Sizes,
     groups: int,
-) -> Tensor:
-    name = f"conv{dims}d"
-    input = operand(name, input)
-    weight = matching(name, weight, "weight", input)
-    shapes = f"input of shape {tuple(input.shape)} and weight of shape {tuple(weight.shape)}"
-    if input.ndim not in (dims + 1, dims + 2) or weight.ndim != dims + 2:
+) -> tuple[list[Slide], list[int], Windows]:
+    """Check the shapes of the input and the weight, and give the windows with their counts."""
+    shapes = f"input of shape {tuple(shape)} and weight of shape {tuple(filters)}"
+    if len(shape) not in (dims + 1, dims + 2) or len(filters) != dims + 2:
         raise RuntimeError(
             f"{name} needs {dims + 1} or {dims + 2} dimensions in the input and {dims + 2} in the "
             f"weight, but got {shapes}."
         )
-    outputs, group_inputs, *taps = weight.shape
-    if (
-        operator.index(groups) < 1
-        or outputs % groups
-        or input.shape[-dims - 1] != group_inputs * groups
-    ):
+    outputs, group_inputs, *taps = filters
+    if operator.index(groups) < 1 or outputs % groups or shape[-dims - 1] != group_inputs * groups:
         raise RuntimeError(f"{name} cannot match the channels of {shapes} with groups={groups}.")
-    if bias is not None:
-        bias = matching(name, bias, "bias", input, [outputs])
 
     strides = per_dim(name, "stride", stride, dims)
     dilations = per_dim(name, "dilation", dilation, dims)
@@ -100,15 +93,36 @@ def _convolve(
     slides = [
         Slide(size, count, step, gap, total // 2, total - total // 2)
         for size, count, step, gap, total in zip(
-            input.shape[-dims:], taps, strides, dilations, totals, strict=True
+            shape[-dims:], taps, strides, dilations, totals, strict=True
         )
     ]
     check_fit(name, slides)
+    return slides, [len(slide.starts) for slide in slides], Windows(slides)
+
+
+def _convolve(
+    dims: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes | str,
+    dilation: Sizes,
+    groups: int,
+) -> Tensor:
+    name = f"conv{dims}d"
+    input = operand(name, input)
+    weight = matching(name, weight, "weight", input)
+    slides, counts, windows = _plan(
+        name, dims, input.shape, weight.shape, stride, padding, dilation, groups
+    )
+    outputs, group_inputs, *taps = weight.shape
+    if bias is not None:
+        bias = matching(name, bias, "bias", input, [outputs])
 
     batch = input.shape[: -dims - 1]
-    counts = [len(slide.starts) for slide in slides]
     depth = group_inputs * math.prod(taps)
-    columns = windows(input, slides).reshape(*batch, groups, depth, math.prod(counts))
+    columns = windows.of(input).reshape(*batch, groups, depth, math.prod(counts))
     result = weight.reshape(groups, outputs // groups, depth) @ columns
     result = result.reshape(*batch, outputs, *counts)
     return result if bias is None else result + bias.reshape(outputs, *[1] * dims)

@@ -119,9 +119,9 @@ def _average(name: str, input: Tensor, sizes: Sequence[int]) -> Tensor:
         old = result.shape[dim]
         if old % new:
             result = _combine(result, dim, _area_taps, new)
-        else:
+        elif old != new:
             result = result.unflatten(dim, (new, old // new)).mean(dim)
-    return result.to(input.dtype)
+    return result.to(input.dtype, copy=result is input)
 
 
 def _check_sizes(name: str, input: Tensor, sizes: Sequence[int]) -> None:

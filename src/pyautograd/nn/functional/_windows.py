@@ -90,7 +90,3 @@ class Windows:
     def of(self, input: Tensor) -> Tensor:
         padded = input if self._sides is None else pad_constant(input, self._sides)
         return window_view(padded, self._steps)
-
-
-def windows(input: Tensor, slides: Sequence[Slide]) -> Tensor:
-    return Windows(slides).of(input)
