@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 import zlib
 from types import FrameType
 
@@ -34,3 +35,11 @@ def user_frame() -> FrameType:
     while frame.f_back and is_ours(frame):
         frame = frame.f_back
     return frame
+
+
+def warn_user(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line of `user_frame`, however deep the call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and is_ours(frame):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -6,6 +6,7 @@ from pyautograd._C.graph.state cimport ThreadState
 
 # Equal for tensors that a recording cannot tell apart without reading them, in equal modes.
 cdef bytes signature_in(ThreadState state, tuple tensors)
+cdef bint has_signature(ThreadState state, tuple tensors, bytes signature) except -1
 
 
 cdef struct GuardStep:
@@ -14,6 +15,7 @@ cdef struct GuardStep:
     Py_ssize_t parent   # the earlier step whose value this one loads from
     PyObject* key       # borrowed from `StateGuards.steps`, as is `expected`
     PyObject* expected
+    Py_ssize_t number   # `key`, for a load by position
     void* address       # of the value when the values were last found to be distinct
 
 
@@ -26,3 +28,4 @@ cdef class StateGuards:
 
     cpdef bint holds(self, tuple roots) except -1
     cdef Py_ssize_t run(self, tuple roots, list values) except -2
+    cdef Py_ssize_t fill(self, tuple roots, PyObject** values) except -2

@@ -6,8 +6,8 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
-from cpython.ref cimport Py_INCREF, PyObject
+from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc, PyMem_Realloc
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from cpython.weakref cimport PyWeakref_NewRef
@@ -170,6 +170,23 @@ class GuardFailure(Exception):
     """A run has met another value or shape than the one that Python saw while recording."""
 
 
+cdef inline Py_ssize_t word_for_modes(ThreadState state) noexcept:
+    return default_float() << 16 | state.modes << 1 | (state.grad_enabled != 0)
+
+
+cdef inline Py_ssize_t word_for(Tensor tensor) except -1:
+    cdef bint needs_grad = requires_grad(tensor) != 0
+    cdef Layout layout = tensor.array.layout
+    return layout.ndim << 16 | layout.dtype_code << 8 | needs_grad | (
+        (tensor.flags & WRAPPED != 0) << 2 | (tensor.array.flags & INFERENCE != 0) << 1
+        | layout.is_meta << 3
+    )
+
+
+cdef inline Py_ssize_t stride_along(Layout layout, int dim) noexcept:
+    return layout.strides[dim] if layout.shape[dim] > 1 else 0
+
+
 cdef bytes signature_in(ThreadState state, tuple tensors):
     cdef Py_ssize_t count = 1
     cdef Tensor tensor
@@ -179,19 +196,34 @@ cdef bytes signature_in(ThreadState state, tuple tensors):
         count += 1 + 2 * (<Tensor?>each).array.layout.ndim
     cdef bytes description = PyBytes_FromStringAndSize(NULL, count * sizeof(Py_ssize_t))
     cdef Py_ssize_t* word = <Py_ssize_t*>PyBytes_AS_STRING(description)
-    word[0] = default_float() << 16 | state.modes << 1 | (state.grad_enabled != 0)
+    word[0] = word_for_modes(state)
     for tensor in tensors:
         layout = tensor.array.layout
-        word[1] = layout.ndim << 16 | layout.dtype_code << 8 | (
-            (tensor.flags & WRAPPED != 0) << 2 | (tensor.array.flags & INFERENCE != 0) << 1
-            | layout.is_meta << 3
-        )
         for dim in range(layout.ndim):
-            word[2 + 2 * dim] = layout.shape[dim]
-            word[3 + 2 * dim] = layout.strides[dim] if layout.shape[dim] > 1 else 0
-        word[1] |= requires_grad(tensor) != 0
+            word[2 + 2 * dim], word[3 + 2 * dim] = layout.shape[dim], stride_along(layout, dim)
+        word[1] = word_for(tensor)
         word += 1 + 2 * layout.ndim
     return description
+
+
+cdef bint has_signature(ThreadState state, tuple tensors, bytes signature) except -1:
+    """`signature` must be that of as many tensors."""
+    cdef const Py_ssize_t* word = <Py_ssize_t*>PyBytes_AS_STRING(signature)
+    cdef Tensor tensor
+    cdef Layout layout
+    cdef int dim
+    if word[0] != word_for_modes(state):
+        return False
+    for tensor in tensors:
+        if word[1] != word_for(tensor):
+            return False
+        layout = tensor.array.layout
+        for dim in range(layout.ndim):
+            if word[2] != layout.shape[dim] or word[3] != stride_along(layout, dim):
+                return False
+            word += 2
+        word += 1
+    return True
 
 
 def signature_of(tuple tensors not None):

@@ -75,6 +75,7 @@ cdef class Fusion:
                 run_chunks(run_chunk, &job, chunks)
         for index in range(job.total_count):
             total = <double*>locate(bases, self.totals[index])
+            total[0] = 0
             for chunk in range(chunks):
                 total[0] += job.totals[chunk * job.total_count + index]
         if count > FEW_TOTALS:
@@ -311,7 +312,7 @@ cdef Fusion new_fusion(Step step, dict kernels):
             member.itemsize = (<Place>each.inputs[-1]).layout.itemsize
             fusion.kernels.append(kernel)
             continue
-        places = each.inputs if each.kind == TOTAL else each.inputs + each.outputs
+        places = each.inputs + each.outputs
         member, start = fusion.add_member(places, shape, seen), start + 1
         member.loop = each.loop
         if each.kind == TOTAL:

@@ -93,11 +93,12 @@ PER_CPU static const Instruction *interpret(
         const Py_ssize_t detail = next->detail;
         switch (next->opcode) {
             EACH_OPERATION(BOTH_CASES)
+            case RUN_TOTAL: *(double *)LOCATE(next->at[1]) = 0; /* fall through */
             case RUN_LOOP:
             case NESTED_LOOP: {
                 const Geometry *g = geometries + detail;
                 char *data[4] = {LOCATE(next->at[0]), LOCATE(next->at[1]), LOCATE(next->at[2]), LOCATE(next->at[3])};
-                if (next->opcode == RUN_LOOP) g->loop.function(data, g->shape + 2, g->strides[2], g->loop.data);
+                if (next->opcode != NESTED_LOOP) g->loop.function(data, g->shape + 2, g->strides[2], g->loop.data);
                 else nested_loop(g, data);
                 break;
             }

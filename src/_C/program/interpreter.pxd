@@ -1,9 +1,10 @@
 cimport cython
+from libc.string cimport memcpy
 
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.layout cimport Layout
 from pyautograd._C.program.lowering cimport Place
-from pyautograd._C.program.native.trace cimport FIRST_FREE_SLOT, Bytes
+from pyautograd._C.program.native.trace cimport FIRST_FREE_SLOT, Address, Bytes
 
 
 # The code of a trace's regions: machine code, or bytecode for the interpreter.
@@ -30,6 +31,21 @@ cdef class Frame:
     cdef char** bases
 
 
+# Where a run takes an argument from, or leaves a result.
+cdef struct Port:
+    Address address
+    Py_ssize_t low     # of the argument's first byte, from its first element
+    Py_ssize_t nbytes  # 0 if there is none
+    bint is_lent       # a large argument, which is not copied
+
+
+cdef inline void copy_bytes(char* target, const char* source, Py_ssize_t nbytes) noexcept nogil:
+    if nbytes == sizeof(double):
+        memcpy(target, source, sizeof(double))
+    else:
+        memcpy(target, source, nbytes)
+
+
 # One direction of a program. It holds no state of a run, so any number of threads can run it.
 @cython.final
 cdef class Code:
@@ -41,6 +57,7 @@ cdef class Code:
     cdef int workspace_slot
     cdef list arguments   # Places, or None where there is none
     cdef list results
+    cdef bytes ports      # of the arguments, then the results
 
     cdef Py_ssize_t length(self)
     # `slots` has an Array or None for each slot, and keeps what is still needed afterwards.
@@ -50,6 +67,9 @@ cdef class Code:
     # The same over raw memory, laid out as the Places say; a NULL result is skipped. A large
     # argument must outlast the backward. Returns FINISHED, GUARD_FAILED or NEEDS_REPLAY.
     cdef int run_raw(self, Frame frame, char** arguments, char** results) except -1
+    # The parts of that, for a caller that uses the ports itself.
+    cdef int take_arguments(self, Frame frame, char** arguments) except -1
+    cdef int run_in(self, Frame frame) except -1
 
 
 cdef Code new_code()

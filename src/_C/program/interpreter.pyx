@@ -4,8 +4,8 @@ cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 import os
 
@@ -15,6 +15,7 @@ from pyautograd._C.kernels.indexing cimport put_into
 from pyautograd._C.kernels.iterate cimport (
     ANY_ORDER, LARGE, ONE_THREAD, Loop, Walk, add_strided, run_chunks, run_walk, start_walk,
 )
+from pyautograd._C.kernels.reductions cimport sum_loop
 from pyautograd._C.memory.array cimport (
     NUMBER, Array, foreign_array, new_array, overlaps, view_array,
 )
@@ -22,14 +23,14 @@ from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport BOOL, FLOAT64, UINT8
 from pyautograd._C.memory.layout cimport Layout, dense_layout, same_layout
 from pyautograd._C.program.lowering cimport (
-    CALL, FIXED, FUSED, GUARD, MAP, PRODUCT, PUT, REGION, SMALL_BYTES, TEMPORARY, TOTAL, Buffer,
-    Place, Step, TraceBuilder, address_of, domain_of, is_flat, is_small, is_uniform, locate,
-    new_trace,
+    CALL, FIXED, FUSED, GUARD, MAP, OFFSETS, PRODUCT, PUT, REGION, SMALL_BYTES, TEMPORARY, TOTAL,
+    Buffer, Place, Step, TraceBuilder, accumulates, address_of, domain_of, is_flat, is_small,
+    is_uniform, locate, new_trace,
 )
 from pyautograd._C.program.native cimport trace as native
 from pyautograd._C.program.native.trace cimport (
     BACKWARD_SLOT, CONSTANTS_SLOT, FINISHED, FIRST_FREE_SLOT, FORWARD_SLOT, GUARD_FAILED,
-    OFFSET_BITS, Address, Ref,
+    NEEDS_REPLAY, OFFSET_BITS, Address, Ref,
 )
 
 from pyautograd._C.program.lowering import NotLowered
@@ -39,8 +40,8 @@ cdef extern from "pyautograd/_C/program/interpreter.h":
     enum:
         DIRECT_COPY, DIRECT_OPERATIONS
         SCALARS, VECTORS, VECTOR_SCALAR, SCALAR_VECTOR, NESTED
-        RUN_LOOP, NESTED_LOOP, PRODUCT_F32, PRODUCT_F64
-        RUN_REGION, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, CHECK_SIGNALS, STOP
+        RUN_LOOP, NESTED_LOOP, RUN_TOTAL, PRODUCT_F32, PRODUCT_F64
+        RUN_REGION, FIND_OFFSETS, ALLOCATE, RELEASE, RUN_STEP, RUN_FUSED, CHECK_SIGNALS, STOP
 
     ctypedef struct Instruction:
         uint32_t opcode
@@ -55,6 +56,13 @@ cdef extern from "pyautograd/_C/program/interpreter.h":
 
     int DIRECT(int operation, int form, bint wide)
     const Instruction* interpret(const Instruction* first, char** bases, const Geometry* geometries)
+
+
+cdef extern from "pyautograd/_C/program/indexed.h":
+    bint find_offsets_of(
+        const int64_t* indices, uint64_t* offsets, Py_ssize_t count, uint64_t size, uint64_t wrap,
+        uint64_t stride,
+    )
 
 
 include "native/backend.pxi"
@@ -151,6 +159,7 @@ cdef bint run_step(Step step, list slots, char** bases) except -1:
 cdef int run_instructions(Code code, list slots, char** bases) except -1:
     cdef const Instruction* at = <const Instruction*>PyBytes_AS_STRING(code.instructions)
     cdef const Geometry* geometries = <const Geometry*>PyBytes_AS_STRING(code.geometries)
+    cdef const Geometry* geometry
     cdef int status
     while True:
         if at.opcode < RUN_REGION:
@@ -161,6 +170,13 @@ cdef int run_instructions(Code code, list slots, char** bases) except -1:
             status = code.executable.run(at.at[0], bases, 0)
             if status != FINISHED:
                 return status
+        elif at.opcode == FIND_OFFSETS:
+            geometry = geometries + at.detail
+            if not find_offsets_of(
+                <int64_t*>locate(bases, at.at[0]), <uint64_t*>locate(bases, at.at[1]),
+                geometry.count, geometry.shape[0], geometry.shape[1], geometry.shape[2],
+            ):
+                return NEEDS_REPLAY
         elif at.opcode == ALLOCATE:
             put(slots, bases, at.at[0], new_array(<Layout>code.objects[at.detail]))
         elif at.opcode == RELEASE:
@@ -232,28 +248,47 @@ cdef class Code:
         finally:
             PyMem_Free(bases)
 
-    cdef int run_raw(self, Frame frame, char** arguments, char** results) except -1:
+    cdef int take_arguments(self, Frame frame, char** arguments) except -1:
+        cdef const Port* port = <const Port*>PyBytes_AS_STRING(self.ports)
         cdef Py_ssize_t index
-        cdef Place place
         for index in range(len(self.arguments)):
-            place = <Place>self.arguments[index]
-            if place is not None and is_small(place.buffer):
-                memcpy(
-                    locate(frame.bases, place.buffer.address), arguments[index] + place.layout.low,
-                    place.buffer.nbytes,
+            if port.is_lent:
+                layout = (<Place>self.arguments[index]).layout
+                lent = foreign_array(frame.slots[CONSTANTS_SLOT], arguments[index], layout, 0)
+                put(frame.slots, frame.bases, port.address, lent)
+            elif port.nbytes:
+                copy_bytes(
+                    locate(frame.bases, port.address), arguments[index] + port.low, port.nbytes
                 )
-            elif place is not None:
-                lent = foreign_array(frame.slots[CONSTANTS_SLOT], arguments[index], place.layout, 0)
-                put(frame.slots, frame.bases, place.buffer.address, lent)
-        cdef int status = run_instructions(self, frame.slots, frame.bases)
+            port += 1
+        return 0
+
+    cdef int run_in(self, Frame frame) except -1:
+        return run_instructions(self, frame.slots, frame.bases)
+
+    cdef int run_raw(self, Frame frame, char** arguments, char** results) except -1:
+        cdef const Port* port = <const Port*>PyBytes_AS_STRING(self.ports) + len(self.arguments)
+        cdef Py_ssize_t index
+        self.take_arguments(frame, arguments)
+        cdef int status = self.run_in(frame)
         for index in range(len(self.results) if status == FINISHED else 0):
-            place = <Place>self.results[index]
-            if place is not None and results[index] != NULL:
-                memcpy(results[index], locate(frame.bases, address_of(place)), place.buffer.nbytes)
+            if port.nbytes and results[index] != NULL:
+                copy_bytes(results[index], locate(frame.bases, port.address), port.nbytes)
+            port += 1
         return status
 
 
 seal(Code)
+
+
+cdef bytes port_at(Place place, bint is_argument):
+    cdef Port port
+    memset(&port, 0, sizeof(port))
+    if place is not None:
+        port.address = place.buffer.address if is_argument else address_of(place)
+        port.low, port.nbytes = place.layout.low, place.buffer.nbytes
+        port.is_lent = is_argument and not is_small(place.buffer)
+    return (<char*>&port)[:sizeof(port)]
 
 
 cdef Code new_code():
@@ -263,6 +298,9 @@ cdef Code new_code():
 cdef enum:  # a buffer that only the program's own loops fill also lies in the workspace, up to:
     MEDIUM_BYTES = 1 << 20
     LARGEST_WORKSPACE = 1 << 26
+
+cdef enum:
+    SHORTEST_SUM = 32  # elements
 
 
 cdef Py_ssize_t room_for(Py_ssize_t nbytes) noexcept:
@@ -326,25 +364,37 @@ cdef bint describe_walk(Step step, Geometry* geometry) except -1:
             memcpy(geometry.strides[level], walk.strides[dim], walk.count * sizeof(Py_ssize_t))
         geometry.shape[level] *= walk.shape[dim]
     if first.layout.itemsize == out.layout.itemsize:  # predicates mishandle strided outputs
-        choose_inner_loop(geometry, out.layout.itemsize)
+        choose_inner_loop(geometry, step)
     return True
 
 
-cdef double cost_as_inner(Geometry* geometry, int level, Py_ssize_t itemsize) noexcept:
+cdef inline bint sums_along(Geometry* geometry, int level, Step step) noexcept:
+    """Whether a loop at this level is a sum, long enough to take in several lanes."""
+    return accumulates(step) and geometry.strides[level][2] == 0 and (
+        geometry.shape[level] >= SHORTEST_SUM and domain_of(step).dtype_code == FLOAT64
+    )
+
+
+cdef double cost_as_inner(Geometry* geometry, int level, Step step) noexcept:
     """Roughly the cycles per element."""
     cdef Py_ssize_t* strides = geometry.strides[level]
+    cdef Py_ssize_t itemsize = domain_of(step).itemsize
     cdef int last = geometry.count - 1, operand
-    cdef bint dense = strides[last] == itemsize
+    cdef bint dense = strides[last] == itemsize, chains = strides[last] == 0
+    if sums_along(geometry, level, step):
+        return 40.0 / geometry.shape[level] + (0.3 if strides[1] == itemsize else 1.0)
     for operand in range(last):
         dense = dense and (strides[operand] == 0 or strides[operand] == itemsize)
-    return 8.0 / geometry.shape[level] + (0.5 if dense else 6.0 if strides[last] == 0 else 1.5)
+    if step.is_indirect:
+        return 16.0 / geometry.shape[level] + (0.5 if dense and strides[1] == 0 else 2.0)
+    return 8.0 / geometry.shape[level] + (0.5 if dense else 6.0 if chains else 1.5)
 
 
-cdef void choose_inner_loop(Geometry* geometry, Py_ssize_t itemsize) noexcept:
+cdef void choose_inner_loop(Geometry* geometry, Step step) noexcept:
     cdef int best = 2, level, operand
     for level in range(2):
         if geometry.shape[level] > 1 and (
-            cost_as_inner(geometry, level, itemsize) < cost_as_inner(geometry, best, itemsize)
+            cost_as_inner(geometry, level, step) < cost_as_inner(geometry, best, step)
         ):
             best = level
     geometry.shape[2], geometry.shape[best] = geometry.shape[best], geometry.shape[2]
@@ -456,6 +506,11 @@ cdef class Assembler:
         if layout.size >= LARGE or not describe_walk(step, &geometry):
             return self.emit_object(RUN_STEP, step, [])
         cdef list places = step.inputs * (2 if step.formula == DIRECT_COPY else 1) + step.outputs
+        if sums_along(&geometry, 2, step):
+            geometry.loop = sum_loop(FLOAT64)
+            for level in range(3):
+                memmove(geometry.strides[level], geometry.strides[level] + 1, 2 * sizeof(Py_ssize_t))
+            return self.emit_geometry(NESTED_LOOP, &geometry, places[1:])
         if not 0 <= step.formula < DIRECT_OPERATIONS:
             geometry.loop = step.loop
             return self.emit_geometry(
@@ -479,14 +534,17 @@ cdef class Assembler:
             self.regions.append((step.start, step.stop, self.workspace.start >> OFFSET_BITS, 0))
             self.region_instructions.append(len(self.instructions))
             return self.emit(RUN_REGION, 0, [])
-        if step.kind != TOTAL and step.kind != PRODUCT:
+        if step.kind not in (TOTAL, OFFSETS, PRODUCT):
             return self.emit_object(RUN_STEP, step, [])
         memset(&geometry, 0, sizeof(geometry))
-        left, right = (<Place>step.inputs[0]).layout, (<Place>step.inputs[1]).layout
+        left, right = (<Place>step.inputs[0]).layout, (<Place>step.inputs[-1]).layout
         if step.kind == TOTAL:
             geometry.loop, geometry.shape[2] = step.loop, left.size
-            geometry.strides[2][0] = left.itemsize
-            return self.emit_geometry(RUN_LOOP, &geometry, step.inputs)
+            geometry.strides[2][0] = left.itemsize if left.contiguous else left.strides[0]
+            return self.emit_geometry(RUN_TOTAL, &geometry, step.inputs + step.outputs)
+        if step.kind == OFFSETS:
+            geometry.count, geometry.shape = left.size, step.params
+            return self.emit_geometry(FIND_OFFSETS, &geometry, step.inputs + step.outputs)
         geometry.shape[0], geometry.strides[0][0] = left.shape[0], left.strides[0]
         geometry.shape[1], geometry.strides[1][0] = left.shape[1], left.strides[1]
         geometry.shape[2], geometry.strides[1][1] = right.shape[1], right.strides[0]
@@ -527,6 +585,10 @@ cdef class Assembler:
         self.emit(STOP, 0, [])
         code.instructions, code.geometries = bytes(self.instructions), b"".join(self.geometries)
         code.objects = self.objects
+        code.ports = b"".join(
+            [port_at(place, True) for place in code.arguments]
+            + [port_at(place, False) for place in code.results]
+        )
         code.workspace, code.workspace_slot = self.workspace.layout(), slot
         return 0
 

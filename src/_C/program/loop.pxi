@@ -23,6 +23,7 @@ cdef class LoopProgram:
     cdef list arguments   # Layouts
     cdef list results
     cdef readonly int carries, sequences
+    cdef bint is_small    # whether all that changes from step to step lies in the workspace
 
     def __cinit__(
         self, replay, run_eagerly, tuple arguments, tuple results, int carries, int sequences
@@ -38,7 +39,9 @@ cdef class LoopProgram:
         try:
             self.program = build_program(replay, leaves, None, None)
         except NotLowered:
-            pass
+            return
+        places = self.program.forward.arguments[:carries + sequences] + self.program.forward.results
+        self.is_small = all([is_small((<Place>place).buffer) for place in places])
 
     cdef int step_eagerly(self, char** arguments, char** results) except -1:
         cdef Layout layout
@@ -56,11 +59,74 @@ cdef class LoopProgram:
             memcpy(results[index], array.data, bytes_in(layout))
         return 0
 
+    cdef Move* plan_moves(self, Frame frame, Cursor* cursor) noexcept:
+        """Fill in what to copy between one step and the next. Returns the end of the moves."""
+        cdef int given = len(self.arguments), index
+        cdef const Port* ports = <const Port*><char*>self.program.forward.ports
+        cdef Move* move = cursor.moves
+        cdef Py_ssize_t stride, nbytes
+        cdef char* source
+        for index in range(len(self.results)):
+            stride, nbytes = cursor.strides[given + index], ports[given + index].nbytes
+            if index >= self.carries or stride or self.is_passed_on(index):
+                source = locate(frame.bases, ports[given + index].address)
+                move[0] = Move(cursor.at[given + index], source, stride, 0, nbytes)
+                move += 1
+        for index in range(self.carries + self.sequences):
+            if index >= self.carries:
+                source, stride = cursor.at[index] + cursor.strides[index], cursor.strides[index]
+            elif self.is_passed_on(index):  # an earlier move may overwrite that argument
+                source, stride = cursor.at[given + index], cursor.strides[given + index]
+            else:
+                source, stride = locate(frame.bases, ports[given + index].address), 0
+            move[0] = Move(
+                locate(frame.bases, ports[index].address), source, 0, stride, ports[index].nbytes
+            )
+            move += 1
+        return move
+
+    cdef inline bint is_passed_on(self, int index) noexcept:
+        """Whether this result is the memory of an argument."""
+        return (<Place>self.program.forward.results[index]).buffer.role == ARGUMENT
+
+    cdef bint run_in_place(self, Frame frame, Cursor* cursor, Py_ssize_t length) except -1:
+        """`run`, with the constants and the carries kept in the workspace.
+
+        If a step fails, this returns False, and leaves `cursor` and the first carries as they were.
+        """
+        cdef Code code = self.program.forward
+        cdef int given = len(self.arguments), made = len(self.results), index
+        cdef const Port* results = <const Port*><char*>code.ports + given
+        cdef Move* end = self.plan_moves(frame, cursor)
+        cdef Move* move
+        cdef Py_ssize_t step
+        code.take_arguments(frame, cursor.at)
+        for step in range(length):
+            if step % STEPS_BETWEEN_SIGNALS == 0:
+                PyErr_CheckSignals()
+            if code.run_in(frame) != FINISHED:
+                return False
+            move = end if step == length - 1 else cursor.moves
+            while move != end:
+                copy_bytes(move.target, move.source, move.nbytes)
+                move.target += move.target_stride
+                move.source += move.source_stride
+                move += 1
+        for index in range(made):
+            copy_bytes(
+                cursor.last[index] if index < self.carries
+                else cursor.at[given + index] + (length - 1) * cursor.strides[given + index],
+                locate(frame.bases, results[index].address), results[index].nbytes,
+            )
+        return True
+
     cdef int run(self, Frame frame, Cursor* cursor, Py_ssize_t length) except -1:
         """Take all the steps. `cursor` has the arguments, then the results, of the first."""
         cdef int given = len(self.arguments), count = given + len(self.results), index
         cdef char** at = cursor.at
         cdef Py_ssize_t step
+        if frame is not None and self.is_small and self.run_in_place(frame, cursor, length):
+            return 0
         for step in range(length):
             if step % STEPS_BETWEEN_SIGNALS == 0:
                 PyErr_CheckSignals()
@@ -78,10 +144,17 @@ cdef class LoopProgram:
         return 0
 
 
+cdef struct Move:
+    char* target
+    char* source
+    Py_ssize_t target_stride, source_stride, nbytes
+
+
 cdef struct Cursor:
     char** at
     Py_ssize_t* strides  # from one step to the next
     char** last          # where the last step puts the carries
+    Move* moves          # room for one for each argument and result
 
 
 cdef inline Layout dense_of(Tensor tensor):
@@ -164,12 +237,14 @@ cdef class Scan(Op):
             for i in range(carries)
         ]
         cdef Py_ssize_t examples = 1, words = 2 * (given + made) + carries
+        words += (given + made) * sizeof(Move) // sizeof(char*)
         for size in batch:
             examples *= size
         cdef Array memory = new_array(dense_layout(INT64, 1, &words))
         cdef Cursor cursor = Cursor(
             <char**>memory.data, <Py_ssize_t*>memory.data + given + made,
             <char**>memory.data + 2 * (given + made),
+            <Move*>(<char**>memory.data + 2 * (given + made) + carries),
         )
         cdef Program program = loop.program
         cdef Frame frame = loop.spare

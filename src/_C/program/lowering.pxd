@@ -4,8 +4,11 @@ from libc.stdint cimport uint32_t, uint64_t
 from pyautograd._C.dispatch.op cimport Op
 from pyautograd._C.kernels.iterate cimport Loop
 from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64
 from pyautograd._C.memory.layout cimport Layout
-from pyautograd._C.program.native.trace cimport OFFSET_BITS, Address, Bytes, Table, Trace
+from pyautograd._C.program.native.trace cimport (
+    OFFSET_BITS, Address, Bytes, FORMULA_add, Table, Trace,
+)
 
 
 cdef enum:
@@ -16,9 +19,10 @@ cdef enum Role:
 
 cdef enum StepKind:
     MAP      # an inner loop over the shape of the one output
-    TOTAL    # adds all elements of a dense input into one float64
+    TOTAL    # the float64 sum of an input that is dense or has one dimension
     PRODUCT  # of two small matrices
     PUT      # into its output, which is also its first input: the values, at the indices
+    OFFSETS  # indices as bytes; fails if one is out of range. See Note [Offsets]
     CALL     # an operator's kernel; fails if a result has another layout than it had
     GUARD    # fails unless its two inputs have the same bits
     FUSED    # MAPs and TOTALs that run together, a block at a time
@@ -87,6 +91,7 @@ cdef class Step:
     cdef Loop loop
     cdef int formula        # what the loop computes, if a trace can; see native/formulas.h
     cdef bint is_move       # it copies all of one buffer to all of another
+    cdef bint is_indirect   # a gather or a scatter-add; see Note [Offsets]
     cdef bint essential     # it may fail, so it stays even if nothing reads its results
     cdef Op op              # the operator that it was lowered from, if any
     cdef object params
@@ -109,6 +114,10 @@ cdef inline bint is_whole(Place place) noexcept:
     return place.layout.contiguous and place.layout.high == place.buffer.nbytes
 
 
+cdef inline bint is_float(int code) noexcept:
+    return code == FLOAT32 or code == FLOAT64
+
+
 cdef inline bint is_small(Buffer buffer) noexcept:
     return buffer.nbytes <= SMALL_BYTES
 
@@ -126,6 +135,12 @@ cdef inline bint is_flat(Layout layout, Py_ssize_t size) noexcept:
 cdef inline Layout domain_of(Step step):
     """The shape that a MAP or a TOTAL runs over."""
     return (<Place>(step.outputs[0] if step.kind == MAP else step.inputs[0])).layout
+
+
+cdef inline bint accumulates(Step step) noexcept:
+    return step.formula == FORMULA_add and step.inputs[0] is step.outputs[0] and (
+        (<Place>step.inputs[1]).buffer is not (<Place>step.outputs[0]).buffer
+    )
 
 
 cdef inline Address address_of(Place place) noexcept:

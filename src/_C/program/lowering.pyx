@@ -17,14 +17,18 @@ from pyautograd._C.kernels.iterate cimport LARGE, Loop
 from pyautograd._C.kernels.reductions cimport reduced_count, sum_loop
 from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array, new_array, storage_of, view_array
 from pyautograd._C.memory.cpython cimport seal
-from pyautograd._C.memory.dtypes cimport BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, is_inexact
+from pyautograd._C.memory.dtypes cimport (
+    BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, is_inexact,
+)
 from pyautograd._C.memory.layout cimport (
-    MAX_DIMS, Layout, dense_layout, dense_like, same_layout, same_type, strided_layout,
+    MAX_DIMS, Layout, broadcast_layout, dense_layout, dense_like, same_layout, same_type,
+    strided_layout,
 )
 from pyautograd._C.ops.pointwise.core cimport Pointwise
 from pyautograd._C.program.native cimport trace as native
 from pyautograd._C.program.native.trace cimport (
-    FORMULA_add, FORMULA_copy, FORMULA_divide, FORMULA_where, MOST_ELEMENTS, NO_FORMULA, Ref,
+    FORMULA_add, FORMULA_copy, FORMULA_divide, FORMULA_multiply, FORMULA_where, MOST_ELEMENTS,
+    NO_FORMULA, Ref,
 )
 
 from pyautograd._C.dispatch.op import OperatorTable
@@ -105,10 +109,6 @@ cdef Step new_step(StepKind kind, list inputs, list outputs):
 
 cdef inline uint32_t serial_of(Array array):
     return storage_of(array).stamp >> 32
-
-
-cdef inline bint is_float(int code) noexcept:
-    return code == FLOAT32 or code == FLOAT64
 
 
 include "elements.pxi"
@@ -309,7 +309,7 @@ cdef enum:
 cdef enum Family:
     OTHER, COPY, WHERE, SUM, MEAN, MATMUL, OUTER, CAT, STACK, UNSTRIDE, UNWINDOW, WINDOW_WRITE,
     INDEX_PUT, INDEX, ROLL, REARRANGE, LOGSUMEXP, SOLVE, SOLVE_TRIANGULAR, INVERSE, CHOLESKY,
-    SLOGDET, NORM
+    SLOGDET, NORM, GATHER, SCATTER_ADD
 
 cdef object FAMILIES = OperatorTable({
     "clone to": COPY, "where": WHERE, "sum": SUM, "mean": MEAN, "dot vm mv mm bmm": MATMUL,
@@ -318,6 +318,7 @@ cdef object FAMILIES = OperatorTable({
     "flip tril triu diag_embed": REARRANGE, "logsumexp": LOGSUMEXP, "norm": NORM,
     "linalg.solve linalg.solve_vector": SOLVE, "linalg.solve_triangular": SOLVE_TRIANGULAR,
     "linalg.inv": INVERSE, "linalg.cholesky": CHOLESKY, "linalg.slogdet": SLOGDET,
+    "gather": GATHER, "scatter_add": SCATTER_ADD,
 }, OTHER)
 cdef dict FORMULAS = {
     native.formula_name(formula).decode(): formula for formula in range(native.FORMULA_COUNT)
@@ -343,6 +344,7 @@ cdef Layout spread_layout(Layout source, uint32_t reduced, Py_ssize_t stride):
 
 
 include "element_rules.pxi"
+include "indexing.pxi"
 
 
 cdef int accumulate(StepList ir, Place total, Place addend) except -1:
@@ -355,7 +357,7 @@ cdef list contents_of(list places):
 
 
 cdef int note_scattered(Place part, list inputs, tuple params) except -1:
-    """The buffer of `part` was all zeros, and has had something added: by a PUT, if `params`."""
+    """The buffer of `part` was all zeros, and has had something added: at indices, if `params`."""
     part.buffer.scattered = part.buffer.contents, part, inputs, params, contents_of(inputs)
     return 0
 
@@ -378,7 +380,7 @@ cdef bint add_scattered(StepList ir, Place dense, Place sparse, Place out) excep
     if scattered[3] is None:
         accumulate(ir, part, inputs[0])
     else:
-        ir.add(new_step(PUT, [part] + inputs, [part])).params = scattered[3]
+        put_at(ir, part, inputs, scattered[3])
     return True
 
 
@@ -407,7 +409,9 @@ cdef bint pointwise(StepList ir, Pointwise op, list operands, list inputs, Place
 
 cdef bint summed(StepList ir, Place source, uint32_t reduced, bint average, Place out) except -1:
     cdef Layout layout = source.layout
-    cdef bint one_run = out.layout.size == 1 and layout.contiguous
+    cdef bint one_run = out.layout.size == 1 and (
+        layout.contiguous or layout.ndim == 1 or is_uniform(layout)
+    )
     if not is_float(layout.dtype_code) or layout.size == 0 or layout.size >= LARGE and not one_run:
         return False
     if layout.size == out.layout.size:
@@ -416,10 +420,14 @@ cdef bint summed(StepList ir, Place source, uint32_t reduced, bint average, Plac
     cdef Place totals = out
     if layout.dtype_code != FLOAT64:
         totals = ir.temporary(dense_like(out.layout, FLOAT64))
-    ir.copy(ir.number(ZERO, FLOAT64), totals)
-    if one_run:
-        ir.add(new_step(TOTAL, [source, totals], [totals])).loop = sum_loop(layout.dtype_code)
+    if one_run and is_uniform(layout):
+        source = new_place(source.buffer, source.offset, dense_layout(layout.dtype_code, 0, NULL))
+        factors = [ir.cast(source, FLOAT64), ir.number(number_array(layout.size), FLOAT64)]
+        ir.map(MULTIPLY.loops[FLOAT64], FORMULA_multiply, factors, totals)
+    elif one_run:
+        ir.add(new_step(TOTAL, [source], [totals])).loop = sum_loop(layout.dtype_code)
     else:
+        ir.copy(ir.number(ZERO, FLOAT64), totals)
         spread = new_place(totals.buffer, 0, spread_layout(layout, reduced, sizeof(double)))
         accumulate(ir, spread, ir.cast(source, FLOAT64))
     if average:
@@ -511,16 +519,6 @@ cdef bint scattered(StepList ir, Place addend, Array view, Place out) except -1:
     return True
 
 
-cdef bint put(StepList ir, list inputs, tuple params, Place out) except -1:
-    cdef Buffer target = (<Place>inputs[0]).buffer
-    ir.copy(inputs[0], out)
-    cdef Step step = ir.add(new_step(PUT, [out] + inputs[1:], [out]))
-    step.params, step.essential = params, not ir.in_backward
-    if params[2] and target.zeros == target.contents:
-        note_scattered(out, inputs[1:], params)
-    return True
-
-
 cdef bint window_written(StepList ir, Place frame, Place values, Array view, Place out) except -1:
     if not ir.knows(view):
         return False
@@ -561,7 +559,11 @@ cdef bint lower_directly(
     if family == ROLL:
         return rolled(ir, inputs[0], params[0], params[1], out)
     if family == INDEX_PUT:
-        return put(ir, inputs, params, out)
+        return put(ir, inputs[0], inputs[1:], params, out)
+    if family == SCATTER_ADD:
+        return put(ir, inputs[0], [inputs[2], inputs[1]], (params,), out)
+    if family == INDEX or family == GATHER:
+        return gathered(ir, inputs[0], inputs[1:], params if family == INDEX else (params,), out)
     if family == UNSTRIDE:
         return scattered(ir, inputs[0], restride_array(result, params), out)
     if family == UNWINDOW and same_layout(out.layout, params[0]):
@@ -575,7 +577,9 @@ cdef int call(StepList ir, Op op, list inputs, object params, list outputs) exce
     cdef Step step = ir.add(new_step(CALL, inputs, outputs))
     step.params = params
     cdef Family family = FAMILIES[op]
-    step.essential = not ir.in_backward and family in (OTHER, INDEX, SOLVE, INVERSE, CHOLESKY)
+    step.essential = not ir.in_backward and family in (
+        OTHER, INDEX, GATHER, SCATTER_ADD, SOLVE, INVERSE, CHOLESKY
+    )
     return 0
 
 
@@ -654,7 +658,11 @@ cdef list format_steps(list steps, dict names):
         if step.kind == FUSED:
             lines += ["fused:", *[f"  {line}" for line in format_steps(step.members, names)]]
             continue
-        action = ("map", "total", "product", "put", "call", "guard", "", "region")[step.kind]
+        action = ("map", "total", "product", "put", "offsets", "call", "guard", "", "region")[
+            step.kind
+        ]
+        if step.is_indirect:
+            action = "gather" if len(step.inputs) == 2 else "scatter_add"
         if step.formula != NO_FORMULA:
             action = native.formula_name(step.formula).decode()
         inputs = ", ".join([format_place(place, names) for place in step.inputs])

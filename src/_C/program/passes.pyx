@@ -7,15 +7,18 @@
 Dead code elimination drops `t2`. Copy coalescing gives a copy the buffer of its source, where no
 later write could tell them apart. Rematerialization lets the backward recompute `t1` instead of
 loading it. Fusion then runs what is left a block at a time, so `t1` never leaves the cache.
+Before those two, buffers of many short rows are transposed; see transposition.pxi.
 Common subexpressions are eliminated earlier, by `StepList`, as the steps are added.
 """
 
 from libc.stdint cimport uint32_t
 
-from pyautograd._C.memory.layout cimport Layout, same_layout, same_shape
+from pyautograd._C.kernels.copy cimport cast_loop
+from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, same_layout, same_shape, strided_layout
 from pyautograd._C.program.lowering cimport (
-    FIXED, FUSED, MAP, REGION, TEMPORARY, TOTAL, Buffer, Place, Step, TraceBuilder, domain_of,
-    is_flat, is_small, is_uniform, is_whole, new_buffer, new_place, new_step, whole,
+    CALL, FIXED, FUSED, MAP, REGION, TEMPORARY, TOTAL, Buffer, Place, Step, TraceBuilder,
+    accumulates, domain_of, is_flat, is_float, is_small, is_uniform, is_whole, new_buffer,
+    new_place, new_step, whole,
 )
 from pyautograd._C.program.native cimport trace as native
 
@@ -204,6 +207,8 @@ cdef Py_ssize_t run_length(Step step) except -1:
     cdef Layout domain = domain_of(step), layout
     if domain.size < FUSED_FROM or domain.may_overlap:
         return 0
+    if step.is_indirect and step.inputs[0] is step.outputs[0]:
+        return 0
     if not goes_by_rows(step):
         return domain.size
     if domain.ndim > 3 or domain.shape[domain.ndim - 1] < SHORTEST_ROW:
@@ -217,10 +222,7 @@ cdef Py_ssize_t run_length(Step step) except -1:
     return domain.size
 
 
-cdef inline bint accumulates(Step step) except -1:
-    return step.formula == native.FORMULA_add and step.inputs[0] is step.outputs[0] and (
-        (<Place>step.inputs[1]).buffer is not (<Place>step.outputs[0]).buffer
-    )
+include "transposition.pxi"
 
 
 cdef class FusionGroup:
@@ -243,6 +245,8 @@ cdef class FusionGroup:
     cdef bint admits(self, Step step, bint blockwise) except -1:
         """Whether `step` can join the group or, unless `blockwise`, move in front of it."""
         cdef Place place, total = None
+        if step.is_indirect and (<Place>step.inputs[0]).buffer in self.written:
+            return False
         if blockwise and self.length <= ONE_THREAD_UP_TO and accumulates(step):
             place = step.outputs[0]
             total = place if self.only_added_to.get(place.buffer) else None
@@ -277,6 +281,8 @@ cdef class FusionGroup:
         for place in step.outputs:
             if not lines_up(place, self.written.setdefault(place.buffer, place)):
                 self.written[place.buffer] = None
+        if step.is_indirect:
+            self.read[(<Place>step.inputs[0]).buffer] = None
         return 0
 
     cdef int close(self, list steps) except -1:
@@ -325,27 +331,69 @@ cdef int append_step(list steps, Step step) except -1:
     return 0
 
 
+cdef class Postponed:
+    """Steps that wait for a run to end, such as the arithmetic on one of its totals.
+
+    They keep their order, since regions share values and a guard protects what follows it.
+    """
+
+    cdef list steps
+    cdef set read, written
+
+    def __cinit__(self):
+        self.steps, self.read, self.written = [], set(), set()
+
+    cdef int add(self, Step step) except -1:
+        self.steps.append(step)
+        self.read.update([(<Place>place).buffer for place in step.inputs])
+        self.written.update([(<Place>place).buffer for place in step.outputs])
+        return 0
+
+    cdef bint lets_pass(self, Step step) except -1:
+        cdef Place place
+        for place in step.inputs + step.outputs if self.steps else ():
+            if place.buffer in self.written or place.buffer in self.read and place in step.outputs:
+                return False
+        return True
+
+    cdef int close(self, list steps) except -1:
+        if self.steps:
+            for step in self.steps:
+                append_step(steps, step)
+            self.steps, self.read, self.written = [], set(), set()
+        return 0
+
+
 cdef list fuse(list steps):
     cdef list result = []
     cdef FusionGroup run = FusionGroup(), alone = FusionGroup()
+    cdef Postponed later = Postponed()
     cdef Step step
     cdef Py_ssize_t length
+    cdef bint passes
     for step in steps:
         length = run_length(step)
         if length == 0:
-            if run.members and not run.admits(step, False):
-                run.close(result)
-            append_step(result, step)
+            if later.steps or run.members and not run.admits(step, False):
+                later.add(step)
+            else:
+                append_step(result, step)
             continue
-        if run.fits(step, length) and run.admits(step, True):
+        # Passing more than a region could keep large buffers alive for longer.
+        passes = later.lets_pass(step) and (len(later.steps) < 2 or length <= ONE_THREAD_UP_TO)
+        if passes and run.fits(step, length) and run.admits(step, True):
             run.add(step, length)
-        elif run.members and step.formula == native.FORMULA_copy and run.admits(step, False):
+        elif passes and run.members and step.formula == native.FORMULA_copy and (
+            run.admits(step, False)
+        ):
             alone.add(step, length)  # a frame or a shifted copy, for what follows in the run
             alone.close(result)
         else:
             run.close(result)
+            later.close(result)
             run.add(step, length)
     run.close(result)
+    later.close(result)
     return result
 
 
@@ -369,6 +417,8 @@ cdef tuple optimise(list forward, list backward, list exports):
     count_uses(forward + backward, exports)
     forward = coalesce_copies(forward, 0)
     backward = coalesce_copies(backward, boundary)
+    count_uses(forward + backward, exports)
+    forward, backward = transpose_short_rows(forward, backward)
     count_uses(forward + backward, exports)
     backward = fuse(rematerialize(forward, backward))
     forward = fuse(forward)

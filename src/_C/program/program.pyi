@@ -7,6 +7,7 @@ from pyautograd._C.dispatch.op import Op
 from pyautograd._C.graph.node import Node
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.tensor import Tensor
+from pyautograd._C.program.access import StateGuards
 
 @final
 class Segment:
@@ -78,7 +79,7 @@ def shortcut_to(
     arguments: Pattern,
     make_result: Callable[[list[int]], Pattern],
     differentiates: bool,
-    holds: Callable[[tuple[Any, ...]], bool],
+    guards: StateGuards,
     roots: tuple[Any, ...],
     conditions: list[Any],
 ) -> Shortcut | None: ...

@@ -6,6 +6,7 @@ A program is built by lowering what a replay and the operators' own backward rul
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.contextvars cimport get_value
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_FromDouble
 from cpython.ref cimport Py_INCREF
@@ -35,10 +36,13 @@ from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, dense_like, same_layout, same_type,
 )
 from pyautograd._C.memory.ndarrays cimport share_ndarray
-from pyautograd._C.program.access cimport signature_in
-from pyautograd._C.program.interpreter cimport Code, Frame, array_at, assemble, new_code, new_frame
+from pyautograd._C.program.access cimport StateGuards, has_signature, signature_in
+from pyautograd._C.program.interpreter cimport (
+    Code, Frame, Port, array_at, assemble, copy_bytes, new_code, new_frame,
+)
 from pyautograd._C.program.lowering cimport (
-    ARGUMENT, CALL, Buffer, Place, Step, StepList, format_steps, is_small, lower, lower_pair,
+    ARGUMENT, CALL, Buffer, Place, Step, StepList, format_steps, is_small, locate, lower,
+    lower_pair,
 )
 from pyautograd._C.program.native.trace cimport FINISHED
 from pyautograd._C.program.passes cimport optimise
@@ -47,6 +51,7 @@ from pyautograd._C import callbacks
 from pyautograd._C.engine.task import GraphTask
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.program.access import GuardFailure
+from pyautograd._C.program.decompositions import DECOMPOSITIONS
 from pyautograd._C.program.lowering import NotLowered
 
 cnp.import_array()
@@ -114,7 +119,9 @@ cdef class Lowering:
         self.busy, self.operands = False, None
         if op is None or error is not None:
             return
-        if type(result) is Tensor and 0 < len(operands) < 3:
+        if len(operands) == 1 and self.decompose(op, operands[0], self.params, result):
+            pass
+        elif type(result) is Tensor and 0 < len(operands) < 3:
             lower_pair(
                 self.ir, op, (<Tensor?>operands[0]).array,
                 (<Tensor?>operands[1]).array if len(operands) == 2 else None, self.params,
@@ -125,6 +132,21 @@ cdef class Lowering:
         if op.saves[0] & FIRST_IF_SATURATED:
             save_copy_of_operand(self.ir, operands[0], result)
         self.ir.op = None
+
+    cdef bint decompose(self, Op op, Tensor operand, params, result) except -1:
+        """Lower the operators of its decomposition in place of `op`, if it has one."""
+        decomposition = DECOMPOSITIONS[op]
+        if decomposition is None or operand.array.flags & NUMBER:
+            return False
+        values = decomposition(new_tensor(operand.array), params)
+        self.params = params
+        if values is None:
+            return False
+        cdef Array array = (<Tensor?>result).array
+        values = values.reshape(array.layout.sizes())
+        self.ir.op = op
+        self.ir.keep_copy((<Tensor>values).array, array)
+        return True
 
     def read(self, Tensor tensor not None, how):
         if not self.busy:

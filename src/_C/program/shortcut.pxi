@@ -189,7 +189,7 @@ cdef class Shortcut:
     cdef tuple positions  # of the program's arguments among `inputs`
     cdef tuple captured
     cdef bytes signature  # of those, and of the thread's modes
-    cdef object holds     # the guard of Python state, which takes `roots`
+    cdef StateGuards guards  # of Python state; they take `roots`
     cdef tuple roots
     cdef list conditions
     cdef Array seed       # None without a backward
@@ -205,6 +205,8 @@ cdef class Shortcut:
         memory = new_array(dense_layout(INT64, 1, &count))
         return self.call_with(state, args, refuses_nan, <char**>memory.data, count)
 
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
     cdef object call_with(
         self, ThreadState state, tuple args, bint refuses_nan, char** inputs, Py_ssize_t count
     ):
@@ -217,9 +219,9 @@ cdef class Shortcut:
         cdef Array array
         cdef float single
         memset(inputs, 0, count * sizeof(char*))
-        if not self.arguments.match(args, inputs, kept) or not self.holds(self.roots):
+        if not self.arguments.match(args, inputs, kept) or not self.guards.holds(self.roots):
             return None
-        if self.captured and signature_in(state, self.captured) != self.signature:
+        if self.captured and not has_signature(state, self.captured, self.signature):
             return None
         for index in range(len(self.captured)):
             array = (<Tensor>self.captured[index]).array
@@ -269,7 +271,7 @@ seal(Shortcut)
 
 def shortcut_to(
     BoundSegment bound not None, tuple tensors not None, Pattern arguments not None,
-    make_result, bint differentiates, holds, tuple roots not None,
+    make_result, bint differentiates, StateGuards guards not None, tuple roots not None,
     list conditions not None,
 ):
     """A Shortcut to the program that `bound(*tensors)` runs, or None if there can be none.
@@ -318,7 +320,7 @@ def shortcut_to(
     shortcut.program, shortcut.arguments = program, arguments
     shortcut.positions, shortcut.captured = bound.positions, bound.extra
     shortcut.signature = signature_in(thread, bound.extra)
-    shortcut.holds, shortcut.roots, shortcut.conditions = holds, roots, conditions
+    shortcut.guards, shortcut.roots, shortcut.conditions = guards, roots, conditions
     return shortcut
 
 
@@ -337,7 +339,7 @@ cdef class Shortcuts:
 
     def __call__(self, *args, **kwargs):
         cdef ThreadState state = current()
-        if self.entries and not kwargs and not state.modes and not self.unless.get():
+        if self.entries and not kwargs and not state.modes and not get_value(self.unless):
             for shortcut in self.entries:
                 try:
                     result = (<Shortcut>shortcut).call(state, args, not self._has_warned)

@@ -40,6 +40,9 @@ cpdef enum Check:  # what the value must then be
     ACCEPTED   # such that expected(value)
 
 
+cdef enum:
+    VALUES_ON_STACK = 128
+
 cdef object missing = object(), wildcard = object()
 globals().update({"MISSING": missing, "ANY": wildcard})
 
@@ -100,6 +103,8 @@ cdef bint has_entries(mapping, tuple expected) except -1:
     return not PyDict_Next(mapping, &position, &key, &value)
 
 
+@cython.boundscheck(False)
+@cython.wraparound(False)
 cdef bint is_same_ndarray(cnp.ndarray array, tuple expected) except -1:
     """`expected` has the dtype, the shape, the strides, and the bytes or None for any."""
     cdef tuple shape = expected[1], strides = expected[2]
@@ -125,17 +130,17 @@ cdef inline object or_missing(PyObject* value):
     return missing if value == NULL else <object>value
 
 
-cdef inline object loaded(GuardStep* step, tuple roots, list values):
+cdef inline object loaded(GuardStep* step, tuple roots, PyObject** values):
     key = <object>step.key
     if step.load == FIXED:
         return key
     if step.load == ROOT:
-        return roots[<Py_ssize_t>key]
-    parent = values[step.parent]
+        return roots[step.number]
+    parent = <object>values[step.parent]
     if step.load == ENTRY:
         return or_missing(PyDict_GetItemWithError(parent, key))
     if step.load == CELL:
-        return or_missing(PyCell_GET((<tuple>PyFunction_GET_CLOSURE(parent))[<Py_ssize_t>key]))
+        return or_missing(PyCell_GET((<tuple>PyFunction_GET_CLOSURE(parent))[step.number]))
     if step.load == MEMBER:
         return or_missing(_PyType_Lookup(<PyTypeObject*>parent, key))
     if step.load == VARS:
@@ -145,9 +150,9 @@ cdef inline object loaded(GuardStep* step, tuple roots, list values):
             PyFunction_GET_KW_DEFAULTS(parent) if key else PyFunction_GET_DEFAULTS(parent)
         )
     if step.load == ITEM:
-        if <Py_ssize_t>key >= PySequence_Fast_GET_SIZE(parent):  # another thread has shortened it
+        if step.number >= PySequence_Fast_GET_SIZE(parent):  # another thread has shortened it
             return missing
-        return <object>PySequence_Fast_ITEMS(parent)[<Py_ssize_t>key]
+        return <object>PySequence_Fast_ITEMS(parent)[step.number]
     if step.load == PARENT:
         return parent
     try:
@@ -156,7 +161,7 @@ cdef inline object loaded(GuardStep* step, tuple roots, list values):
         return missing
 
 
-cdef inline bint passes(GuardStep* step, value, list values) except -1:
+cdef inline bint passes(GuardStep* step, value, PyObject** values) except -1:
     expected = <object>step.expected
     if step.check == IDENTICAL:
         return value is expected
@@ -170,13 +175,13 @@ cdef inline bint passes(GuardStep* step, value, list values) except -1:
             and <object>PyFunction_GET_GLOBALS(value) is (<tuple>expected)[1]
         )
     if step.check == ALIAS:
-        return value is values[<Py_ssize_t>expected]
+        return <PyObject*>value == values[<Py_ssize_t>expected]
     if step.check == ITEMS:
         return has_items(value, expected)
     if step.check == ENTRIES:
         return has_entries(value, expected)
     if step.check == SIGNATURE:
-        return signature_in(current(), (value,)) == expected
+        return has_signature(current(), (value,), expected)
     if step.check == NDARRAY:
         return is_same_ndarray(value, expected)
     return step.check == ANYTHING or expected(value)
@@ -202,19 +207,44 @@ cdef class StateGuards:
         for fields in steps:
             step.load, step.parent, key, step.check, expected = fields
             step.key, step.expected = <PyObject*>key, <PyObject*>expected
+            if step.load in (ROOT, CELL, ITEM):
+                step.number = key
             step += 1
 
     def __dealloc__(self):
         PyMem_Free(self.table)
 
     cdef Py_ssize_t run(self, tuple roots, list values) except -2:
-        """Fill `values`. Gives the first step that fails, or -1."""
+        """Gives the first step that fails, or -1. `values`, if any, gets what the steps found."""
+        cdef PyObject* on_stack[VALUES_ON_STACK]
+        cdef PyObject** found = on_stack
+        cdef Py_ssize_t index, failed, count = len(self.steps)
+        if count > VALUES_ON_STACK:
+            found = <PyObject**>PyMem_Malloc(count * sizeof(PyObject*))
+        if found == NULL:
+            raise MemoryError
+        memset(found, 0, count * sizeof(PyObject*))
+        try:
+            failed = self.fill(roots, found)
+            for index in range(0 if values is None else count):
+                values.append(or_missing(found[index]))
+            return failed
+        finally:
+            for index in range(count):
+                Py_XDECREF(found[index])
+            if found != on_stack:
+                PyMem_Free(found)
+
+    cdef Py_ssize_t fill(self, tuple roots, PyObject** values) except -2:
+        """`values` gets references of its own, since a check may run Python."""
         cdef Py_ssize_t index, count = len(self.steps)
         cdef GuardStep* step
         cdef bint moved = False
         for index in range(count):
             step = self.table + index
-            value = values[index] = loaded(step, roots, values)
+            value = loaded(step, roots, values)
+            Py_INCREF(value)
+            values[index] = <PyObject*>value
             if not passes(step, value, values):
                 return index
         for index in range(count):
@@ -236,11 +266,11 @@ cdef class StateGuards:
 
     cpdef bint holds(self, tuple roots) except -1:
         """Whether the state is as it was recorded."""
-        return self.run(roots, [None] * len(self.steps)) < 0
+        return self.run(roots, None) < 0
 
     def match(self, tuple roots not None):
         """The graph's further inputs if the state is as it was recorded, and None if not."""
-        cdef list values = [None] * len(self.steps)
+        cdef list values = [] if self.lifts else None
         if self.run(roots, values) >= 0:
             return None
         if not self.lifts:
@@ -250,6 +280,6 @@ cdef class StateGuards:
 
     def failure(self, tuple roots not None):
         """The first step that fails and the value that it found, or None."""
-        cdef list values = [None] * len(self.steps)
+        cdef list values = []
         cdef Py_ssize_t index = self.run(roots, values)
         return None if index < 0 else (index, values[index])

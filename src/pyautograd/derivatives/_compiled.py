@@ -141,7 +141,7 @@ class Compiled:
 
         return shortcut_to(
             *(bound, arguments.tensors, pattern, make_result, arrange is not None),
-            *(entry.state.holds, arguments.objects, entry.conditions),
+            *(entry.state, arguments.objects, entry.conditions),
         )
 
     def _gradient_patterns(

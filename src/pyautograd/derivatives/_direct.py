@@ -106,7 +106,7 @@ class CompiledJacobian(_Direct):
             return self._eager(*args, **kwargs)
         result = self._eager(*args, **kwargs)  # which raises it again, if it is f's own error
         self._takes_levels = False
-        self._function.compiled._refuse(f"it does not run under a transform ({refusal})", depth=3)
+        self._function.compiled._refuse(f"it does not run under a transform ({refusal})")
         return result
 
     def _exported(self, call: Call, result: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import update_wrapper
@@ -13,6 +12,7 @@ import numpy as np
 
 from pyautograd import Tensor
 from pyautograd._C.api.internals import raw_ndarray
+from pyautograd._inspection import warn_user
 from pyautograd._pytree import describe
 from pyautograd.derivatives._calls import ArgNums, Call
 from pyautograd.derivatives._jacobians import jacobian_blocks
@@ -60,7 +60,7 @@ class Derivative:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._original!r}>"
 
-    def _warn_of_nan(self, values: Sequence[Any], slopes: Sequence[Any], depth: int) -> None:
+    def _warn_of_nan(self, values: Sequence[Any], slopes: Sequence[Any]) -> None:
         for slope in slopes:
             numbers = slope if type(slope) is np.ndarray else raw_ndarray(slope)
             square = np.vdot(numbers, numbers)  # the quickest sign of a NaN
@@ -68,7 +68,7 @@ class Derivative:
                 continue
             if all(np.isfinite(y if type(y) is float else raw_ndarray(y)).all() for y in values):
                 self._has_warned = True
-                warnings.warn(_NAN_ADVICE, RuntimeWarning, stacklevel=depth + 1)
+                warn_user(_NAN_ADVICE, RuntimeWarning)
 
 
 class ValueAndGradient(Derivative):
@@ -78,7 +78,7 @@ class ValueAndGradient(Derivative):
     def _evaluate(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         found = short_gradient(self._function, args, kwargs) if args and self._is_usual else None
         if type(found) is tuple:
-            self._warn_of_nan(found[:1], found[1:], depth=3)
+            self._warn_of_nan(found[:1], found[1:])
             return (found[0], found[1].item()) if type(args[0]) is float else found
         if isinstance(found, Recording):
             recording = found
@@ -89,7 +89,7 @@ class ValueAndGradient(Derivative):
         gradients = recording.pull((None,), keep=False)
         export = recording.export
         if export is as_plain:
-            self._warn_of_nan(recording.outputs, gradients, depth=3)
+            self._warn_of_nan(recording.outputs, gradients)
         result = export(value, True)
         if self._has_aux:
             result = result, recording.aux()
@@ -123,7 +123,7 @@ class Jacobian(Derivative):
         aux = recording.aux() if self._has_aux else None  # before the function can run again
         blocks = jacobian_blocks(recording)
         if export is as_plain:
-            self._warn_of_nan(recording.outputs, [each for row in blocks for each in row], depth=2)
+            self._warn_of_nan(recording.outputs, [each for row in blocks for each in row])
         result = call.outputs.build(
             [call.inputs.build([export(block, True) for block in row]) for row in blocks]
         )

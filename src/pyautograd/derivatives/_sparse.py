@@ -151,7 +151,7 @@ class SparseJacobian(Derivative):
         pattern = self._pattern(recording)
         with pyautograd.compiled_autograd.enable() if self._compile else nullcontext():
             entries = pattern.entries(recording)
-        self._warn_of_nan(recording.outputs, [entries], depth=2)
+        self._warn_of_nan(recording.outputs, [entries])
         ones = pattern.matrix
         parts = entries.numpy(), ones.indices.copy(), ones.indptr.copy()
         matrix = self._sparse.csr_array(parts, ones.shape)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import threading
 import types
-import warnings
 from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from typing import Any
@@ -20,6 +19,7 @@ from pyautograd._compiler.frontends.recording import RecordedCall, Unsettled
 from pyautograd._compiler.guards import MISS, GuardedGraph
 from pyautograd._compiler.validate import NotCaptured
 from pyautograd._handles import call_marked, on_marked
+from pyautograd._inspection import warn_user
 from pyautograd._locks import freed_in_child
 
 _MOST_KEYS = 64
@@ -121,7 +121,7 @@ class CompiledFunction:
         if state.level is not None and not state.observers and not self._refusals:
             reason = "it is called inside a transform; compile the function that is transformed"
             self._refusals[reason] = None
-            warnings.warn(f"compile runs {self._name()} eagerly: {reason}", UserWarning, 3)
+            warn_user(f"compile runs {self._name()} eagerly: {reason}")
 
     def _latest_recording(self, args: tuple[Any, ...]) -> tuple[Arguments, GuardedGraph | None]:
         """The recording that such a call would try first, if its program can run on its own."""
@@ -144,7 +144,7 @@ class CompiledFunction:
                 "the values that Python reads keep changing"
             ) + (f", such as `{path}`; keep such a value in a tensor" if path else "")
         if refusal is not None:
-            self._refuse(refusal, depth=4)
+            self._refuse(refusal)
         if refusal or not CallMonitor.is_available() or not _recording.acquire(blocking=False):
             return self._function(*arguments.args, **arguments.kwargs)
         try:
@@ -163,7 +163,7 @@ class CompiledFunction:
         finally:
             _recording.release()
         if refusal is not None:
-            self._refuse(refusal, depth=4)
+            self._refuse(refusal)
         return recording.result
 
     def _keep(self, key: Any, known: Bucket, entry: GuardedGraph, roots: tuple[Any, ...]) -> None:
@@ -174,13 +174,13 @@ class CompiledFunction:
             known.entries = tuple(older for older in known.entries if older not in surplus)
             self._cache.add(key, entry)
 
-    def _refuse(self, reason: str, depth: int = 3) -> None:
+    def _refuse(self, reason: str) -> None:
         is_first, name = not self._refusals, self._name()
         self._refusals[reason] = None
         if self._fullgraph:
             raise RuntimeError(f"compile(fullgraph=True) cannot capture {name}: {reason}")
         if is_first:
-            warnings.warn(f"compile runs {name} eagerly: {reason}", UserWarning, stacklevel=depth)
+            warn_user(f"compile runs {name} eagerly: {reason}")
 
 
 def _is_global(function: CompiledFunction) -> bool:

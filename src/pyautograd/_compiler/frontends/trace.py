@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 import weakref
 from collections.abc import Callable, Container, Sequence
 from functools import partial
@@ -23,6 +21,7 @@ from pyautograd._compiler.recorder import Policy, Recorder
 from pyautograd._compiler.state.scan import Reach
 from pyautograd._compiler.validate import obstacles
 from pyautograd._handles import call_marked, on_marked
+from pyautograd._inspection import warn_user
 from pyautograd.autograd.grad_mode import enable_grad
 
 _MOST_TRACES = 15  # besides the example's
@@ -33,11 +32,7 @@ class TracerWarning(Warning):
 
 
 def warn(message: str) -> None:
-    """Warn at the innermost line that is not this package's."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "pyautograd":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, TracerWarning, stacklevel=level)
+    warn_user(message, TracerWarning)
 
 
 def name_of(function: object) -> str:
