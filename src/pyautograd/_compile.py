@@ -50,7 +50,11 @@ def compile(
         return functools.partial(compile, fullgraph=fullgraph, disable=disable, check=check)
     if not callable(model):
         raise TypeError(f"compile expected a callable, but got {type(model).__name__}")
-    return model if disable else standing_in_for(model, CompiledFunction(model, fullgraph, check))
+    if disable:
+        return model
+    if hasattr(type(model), "_with_compile") and not (fullgraph or check):
+        return model._with_compile()  # type: ignore[attr-defined]
+    return standing_in_for(model, CompiledFunction(model, fullgraph, check))
 
 
 compile.__module__ = "pyautograd"

@@ -33,7 +33,10 @@ INDEXED = {
     "computed": (lambda a: a[a.argsort()] * a, (40,)),
     "batched": (lambda a: pa.vmap(lambda row, at: row[at] * 2)(a, GRID), (3, 5)),
     "gather": (lambda a: a.gather(1, PER_ROW).sum(1) * 2, (90, 3)),
-    "index_select": (lambda a: a.index_select(0, ROWS) * a.index_select(1, ROWS[:4] % 4)[0], (7, 4)),
+    "index_select": (
+        lambda a: a.index_select(0, ROWS) * a.index_select(1, ROWS[:4] % 4)[0],
+        (7, 4),
+    ),
     "index_add": (lambda a, b: a.index_add(0, ROWS, b * 2).square(), (7, 2), (90, 2)),
     "scatter_add": (lambda a, b: a.scatter_add(1, PER_ROW, b) * a, (90, 3), (90, 2)),
     "accumulate": (lambda a, b: a.index_put((SIGNED,), b, accumulate=True) * a, (5,), (90,)),

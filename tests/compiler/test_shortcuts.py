@@ -147,3 +147,73 @@ def test_the_caches_of_our_own_functions_are_not_guarded():
     slope = derivatives.grad(lambda x: pnp.sum(pnp.exp(x)), compile=True)
     assert slope([0.0]) == slope([0.0]) == [1.0]
     assert "pyautograd.numpy.sum" in slope.explain() and ".cache" not in slope.explain()
+
+
+def shared_in_columns(data):
+    return pa.from_numpy(data.T)
+
+
+@pytest.mark.parametrize("size", [3, 90])
+@pytest.mark.parametrize("operand", [np.transpose, shared_in_columns])
+@pytest.mark.parametrize("derivative", [derivatives.grad, derivatives.hessian])
+def test_compile_follows_a_derivative_through_saved_copies(derivative, operand, size):
+    data = np.random.default_rng(0).normal(size=(size, size))
+    weights, matrix = data[0].copy(), operand(data)
+    slope = derivative(lambda x: pnp.sum(pnp.sin(x * weights) * (x[None, None] @ matrix)))
+    compiled = pa.compile(slope, fullgraph=True)
+    for call in range(4):
+        x = np.linspace(call, 9, size)
+        assert_close(np.asarray(compiled(pnp.array(x))), slope(x))
+        data += 0.25
+        weights -= 0.5
+
+
+@pytest.mark.parametrize("name", ["grad", "value_and_grad", "jacobian", "hessian"])
+def test_compile_of_a_derivative_takes_plain_values(name):
+    slope = getattr(derivatives, name)(lambda scale, x: pnp.sum(x * DATA) ** 2 * scale, 1)
+    compiled = pa.compile(slope)
+    for call in range(4):
+        assert_close(compiled(2.0, DATA + call), slope(2.0, DATA + call))
+    assert "1 recording" in compiled.explain() and "eagerly" not in compiled.explain()
+    assert pa.compile(compiled) is compiled
+
+
+def test_a_saved_copy_keeps_what_numpy_overwrites():
+    def function(x):
+        weights = np.arange(3.0)
+        y = x * weights
+        weights += 1
+        return pa.grad((y * weights).sum(), x)[0]
+
+    compiled = pa.compile(function, fullgraph=True)
+    for _ in range(3):
+        assert compiled(pa.ones(3, requires_grad=True)).tolist() == [0, 2, 6]
+
+
+def test_a_saved_copy_of_what_a_tensor_overwrites_is_refused():
+    weights = np.arange(3.0)
+    shared = pa.from_numpy(weights)
+
+    def function(x):
+        y = x * weights
+        shared.add_(1)
+        return pa.grad(y.sum(), x)[0]
+
+    with pytest.raises(RuntimeError, match="through an in-place operator"):
+        pa.compile(function, fullgraph=True)(pa.ones(3, requires_grad=True))
+
+
+@pytest.mark.parametrize("derivative", [derivatives.grad, derivatives.jacobian])
+@pytest.mark.parametrize(
+    ("function", "category"),
+    [
+        (lambda x: pnp.sum(x) * np.random.rand(), UserWarning),
+        (lambda x: pnp.sum(pnp.sqrt(0 * x)), RuntimeWarning),
+    ],
+)
+def test_warnings_point_at_the_caller(derivative, function, category):
+    slope = derivative(function, compile=True)
+    with pytest.warns(category) as caught:
+        for _ in range(3):
+            slope(np.ones(2))
+    assert {each.filename for each in caught} == {__file__}

@@ -396,7 +396,12 @@ cdef inline object save_operand(
         return hold(state, node, index, array)
     if array.flags & NUMBER:
         return saved_array(array, version_of(array), None, 0)
-    return save_tensor(state, level, safe_to_save(state, level, operand), -1, dual)
+    cdef Tensor safe = safe_to_save(state, level, operand)
+    saved = save_tensor(state, level, safe, -1, dual)
+    if state.modes & OBSERVED and level is None and safe is not operand:
+        for observer in state.observers:
+            observer.saved_copy(saved, operand)
+    return saved
 
 
 cdef object save_tail(ThreadState state, Level level, Tensor operand, Tensor result):

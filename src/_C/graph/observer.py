@@ -60,6 +60,9 @@ class Observer:
     def saved(self, saved: SavedVariable, tensor: Tensor) -> None:
         """`tensor` was saved for backward."""
 
+    def saved_copy(self, saved: SavedVariable, operand: Tensor) -> None:
+        """What has just been saved is a copy of `operand`, whose memory may change."""
+
     def unpacked(self, saved: SavedVariable, tensor: Tensor) -> None:
         """A saved tensor was read."""
 

@@ -17,7 +17,7 @@ from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program import access
 from pyautograd._C.program.access import Block, Tape, Taping
 from pyautograd._compiler.ir import Graph, Operation, Value
-from pyautograd._compiler.recorder import Policy, Recorder
+from pyautograd._compiler.recorder import SAVES_OVERWRITTEN, Policy, Recorder
 from pyautograd._ops.manipulation import REPEATED_INDICES
 
 MOST_OPERATORS = 2_000_000
@@ -65,9 +65,11 @@ class TapeRecorder(Taping, Recorder):
             node.outputs.append(value)  # type: ignore[attr-defined]
         return self.tape.values[slot]
 
+    def _value_for(self, binding: Any) -> Value:
+        return self._value_in(binding) if type(binding) is int else binding
+
     def find(self, tensor: Tensor) -> Value | None:
-        found: Any = super().find(tensor)
-        return self._value_in(found) if type(found) is int else found
+        return self._value_for(super().find(tensor))
 
     def _has_seen(self, storage: int) -> bool:
         return super()._has_seen(storage) or self.slot_with_header(storage) >= 0
@@ -79,7 +81,7 @@ class TapeRecorder(Taping, Recorder):
         if super().find(tensor) is None and self.is_new(tensor) and not access.is_borrowed(tensor):
             slot = self.slot_with_header(access.header_serial(tensor))
             if slot < 0:
-                self.omit("it differentiates through an in-place operator or an ndarray operand")
+                self.omit(SAVES_OVERWRITTEN)
             else:
                 self.bind(tensor, self._value_in(slot))
 

@@ -26,6 +26,8 @@ from pyautograd._C.program import access
 from pyautograd._compiler.contents import Contents
 from pyautograd._compiler.ir import FunctionCall, Graph, Operation, Value
 
+SAVES_OVERWRITTEN = "it differentiates through an in-place operator"
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -82,6 +84,8 @@ class Recorder(Observer):
         self._start = access.next_serial()
         self._known: dict[int, tuple[ref[Tensor], Value]] = {}
         self._saved: dict[int, tuple[ref[Any], Value | None]] = {}
+        self._saved_copies: dict[int, tuple[ref[Any], Any]] = {}  # with the originals' bindings
+        self._copied_late: set[int] = set()  # storages, which must then never be written
         self._owners: dict[int, Value] = {}  # the first value seen in each storage
         self._overwritten: set[int] = set()  # the storages that arrays write to
         self._busy = 0  # the depth of operators and writes, whose insides are not recorded
@@ -102,10 +106,18 @@ class Recorder(Observer):
         self._place_ctx_nodes()
         if self._overwritten:
             self._doom_overwritten()
+        if self._copied_late and not self._copied_late.isdisjoint(self._foreign_writes()):
+            self.graph.omissions.append(SAVES_OVERWRITTEN)
         if not self.contents.settle(self.graph):
             self.graph.omissions.append("NumPy changes an ndarray whose memory a tensor shares")
         if self.contents.overwritten:
             self.captured = [v for v in self.captured if not self._is_frozen(v)]
+
+    def _foreign_writes(self) -> set[int]:
+        """The storages that a write may reach. Those from outside may all be the same memory."""
+        written = self.graph.written_storages()
+        outside = {value.storage for value in (*self.graph.inputs, *self.captured)}
+        return written if written.isdisjoint(outside) else written | outside
 
     def _place_ctx_nodes(self) -> None:
         if self._ctx_nodes:
@@ -407,7 +419,28 @@ class Recorder(Observer):
         # An operator saves its result before the result has a value.
         self._saved[id(saved)] = ref(saved), self.find(tensor)
 
+    def saved_copy(self, saved: Any, operand: Tensor) -> None:
+        entry = self._known.get(id(operand))
+        if entry is not None and entry[0]() is operand and not self.policy.dependents_only:
+            self._saved_copies[id(saved)] = ref(saved), entry[1]
+
+    def _value_for(self, binding: Any) -> Value:
+        return binding
+
+    def _copy_late(self, saved: Any, tensor: Tensor) -> bool:
+        """Record a saved copy only now that a rule reads it, since most are never read."""
+        reference, binding = self._saved_copies.get(id(saved), (None, None))
+        if reference is None or reference() is not saved or self.find(tensor) is not None:
+            return False
+        original = self._value_for(binding)
+        self._copied_late.add(original.storage)
+        code = access.dtype_code(tensor)
+        self._add(Operation("op", REGISTRY["to"], [original], code, tensor.requires_grad), tensor)
+        return True
+
     def unpacked(self, saved: Any, tensor: Tensor) -> None:
+        if self._copy_late(saved, tensor):
+            return
         entry = self._saved.get(id(saved))
         if entry is None or entry[0]() is not saved or self.find(tensor) is not None:
             return
@@ -415,7 +448,7 @@ class Recorder(Observer):
             return
         value = entry[1] or self._owners.get(access.describe(tensor)[4])
         if value is None:
-            self.omit("it differentiates through an in-place operator or an ndarray operand")
+            self.omit(SAVES_OVERWRITTEN)
         else:
             self.bind(tensor, value)
 

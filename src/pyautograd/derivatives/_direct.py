@@ -30,6 +30,9 @@ class _Direct(Shortcuts, Derivative):
         """Say what was captured, what stayed a call, what is guarded, and what ran eagerly."""
         return self._function.compiled.explain()
 
+    def _with_compile(self) -> Callable[..., Any]:
+        return self
+
     def _learn(self, args: tuple[Any, ...], arrange: Callable[..., Pattern] | None) -> None:
         self._slow_calls += 1
         if has_active_modes() or RUNNING.get():

@@ -75,6 +75,10 @@ class ValueAndGradient(Derivative):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._evaluate(args, kwargs)
 
+    def _with_compile(self) -> Callable[..., Any]:
+        """What `pyautograd.compile` makes of it. No recording could return its plain values."""
+        return value_and_grad(self._original, self._argnums, has_aux=self._has_aux, compile=True)
+
     def _evaluate(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         found = short_gradient(self._function, args, kwargs) if args and self._is_usual else None
         if type(found) is tuple:
@@ -100,6 +104,9 @@ class Gradient(ValueAndGradient):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         value, gradient = self._evaluate(args, kwargs)
         return (gradient, value[1]) if self._has_aux else gradient
+
+    def _with_compile(self) -> Callable[..., Any]:
+        return grad(self._original, self._argnums, has_aux=self._has_aux, compile=True)
 
 
 def _objective(call: Call, outputs: list[Tensor]) -> Tensor:
@@ -128,6 +135,9 @@ class Jacobian(Derivative):
             [call.inputs.build([export(block, True) for block in row]) for row in blocks]
         )
         return (result, aux) if self._has_aux else result
+
+    def _with_compile(self) -> Callable[..., Any]:
+        return jacobian(self._original, self._argnums, has_aux=self._has_aux, compile=True)
 
 
 def _compiling() -> Any:
