@@ -1,5 +1,6 @@
 """Compiled functions among threads, signals, terminals and limits."""
 
+import gc
 import io
 import os
 import signal
@@ -140,3 +141,13 @@ def test_the_support_of_a_distribution_is_guarded(moved):
     for value in (1.5, 1.5, 1.6, 1.7, 2.5, 0.5, -1.0, 1.5):
         data[0], scale = (value, 2.0) if moved == "datum" else (1.0, value)
         np.testing.assert_allclose(compiled(scale), derivatives.value_and_grad(f)(scale))
+
+
+def test_the_collector_keeps_its_thresholds():
+    before = gc.get_threshold()
+    compiled = pa.compile(lambda x: x * 2 if x.ndim else 1 / 0)
+    for _ in range(2):
+        compiled(pa.ones(2))
+    with pytest.raises(ZeroDivisionError):
+        compiled(pa.ones(()))
+    assert gc.get_threshold() == before

@@ -9,7 +9,7 @@ from pyautograd import derivatives, func
 from pyautograd._pytree import flatten
 from pyautograd.func._rolled import Body
 from pyautograd.testing import assert_close
-from tests.compiler.support import draw, values_and_gradients
+from tests.compiler.support import bits_of, draw, values_and_gradients
 
 N = 12
 DATA = np.linspace(0.0, 1.0, N)
@@ -237,3 +237,46 @@ def test_an_error_in_a_late_step_is_raised():
         compiled(pa.full((1, 1), 0.5))
     with pytest.raises(RuntimeError, match="singular"):
         compiled(pa.full((1, 1), 2.0))
+
+
+LONG = 30011  # steps, so many that the loop is unrolled, and no multiple of how far
+
+
+def swapping(w, xs):
+    return func.scan(lambda c, x: ((c[1], c[0] * w.cos() + x, c[2]), c[0] * c[2]), (w, w, w), xs)
+
+
+def dividing(w, xs):
+    def step(c, x):
+        solution = pa.linalg.solve(pa.stack([w, w.flip(0) * x]), c)
+        return solution.tanh() + 1, None
+
+    return func.scan(step, w, xs)[0]
+
+
+@pytest.mark.parametrize("dtype", [pa.float64, pa.float32], ids=str)
+@pytest.mark.parametrize("function", [closure, swapping, dividing])
+def test_a_long_running_loop_is_unrolled_to_the_same_bits(function, dtype, monkeypatch):
+    made = []
+    unrolled = Body.unrolled
+    inputs = draw(2, dtype=dtype), (3 * draw(LONG, dtype=dtype)).detach().requires_grad_()
+    found = []
+    for unroll in (lambda *_: None, lambda *given: made.append(unrolled(*given)) or made[-1]):
+        monkeypatch.setattr(Body, "unrolled", unroll)
+        compiled = pa.compile(function, fullgraph=True)
+        for _ in range(2):
+            results = values_and_gradients(compiled, inputs)
+        found.append([bits_of(each) for each in flatten(results)[0]])
+    assert len(made) >= 2 and None not in made
+    assert found[0] == found[1]
+
+
+def test_a_step_that_fails_in_an_unrolled_loop_raises_its_error():
+    compiled = pa.compile(dividing, fullgraph=True)
+    w, xs = pa.ones(2, dtype=pa.float64), pa.full((LONG,), 2.0, dtype=pa.float64)
+    w[0] = 2
+    for _ in range(2):
+        compiled(w, xs)
+    xs[100] = 0
+    with pytest.raises(pa.linalg.LinAlgError):
+        compiled(w, xs)

@@ -301,6 +301,8 @@ cdef inline Tensor operand(object value, int* kind):
         tensor = borrowed(value)
     elif type(value) is float64 or type(value) is bool or type(value) is complex:
         tensor = operand_or_none(value)
+    elif isinstance(value, real_ndarray) and hasattr(type(value), "_is_stand_in"):
+        tensor = borrowed(value)
     if tensor is None:
         kind[0] = OTHER
     else:

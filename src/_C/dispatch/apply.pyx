@@ -34,6 +34,7 @@ from pyautograd._C.memory.array cimport (
 from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.layout cimport dense_like, meta_was_used
 
+from pyautograd._C.dispatch.op import REGISTRY
 from pyautograd._C.graph.observer import observed
 
 
@@ -208,7 +209,8 @@ cdef object apply_in_general(ThreadState state, Op op, tuple operands, object pa
                     operands = observer.intercept(op, operands)
             break
     if state.modes & OBSERVED and (
-        op.traits & CONSTANT or not recording(state) or op.name == "to" and not is_inexact(params)
+        op.traits & CONSTANT or not recording(state)
+        or op.name == "to" and op is REGISTRY["to"] and not is_inexact(params)
     ):
         for observer in state.observers:
             if observer.intercepts:
@@ -390,7 +392,11 @@ cdef inline object save_operand(
 ):
     cdef Array array = operand.array
     cdef bint bare = array.flags & NUMBER or (
-        state.modes == 0 and level is None and not array.flags & INFERENCE
+        level is None and not array.flags & INFERENCE and (
+            state.modes == 0
+            or state.modes == OBSERVED and len(state.observers) == 1
+            and not state.observers[0].hears_saves
+        )
     )
     if bare and index < 2:
         return hold(state, node, index, array)

@@ -11,6 +11,7 @@
 
 cdef enum:
     FEW = 16  # elements, up to which scalar or packed code beats a loop
+    PAGE = 256  # serial numbers
 
 cdef struct Storage:
     char* origin
@@ -43,8 +44,26 @@ cdef inline Trace* tracing(StepList ir) except NULL:
     return &ir.builder.trace
 
 
+cdef inline uint32_t* storage_number(StepList ir, uint32_t serial) noexcept:
+    """Its entry, or NULL if it has no page. Arrays made in turn are neighbours in the cache."""
+    cdef size_t page = native.table_get(&ir.storage_pages, serial // PAGE, 0)
+    return <uint32_t*>ir.storage_numbers.data + (page - 1) * PAGE + serial % PAGE if page else NULL
+
+
+cdef int add_page(StepList ir, uint32_t serial) except -1:
+    cdef size_t nbytes = PAGE * sizeof(uint32_t)
+    cdef void* page = native.extend(&ir.storage_numbers, nbytes)
+    if page != NULL:
+        memset(page, 0, nbytes)
+        native.table_set(&ir.storage_pages, serial // PAGE, 0, ir.storage_numbers.size // nbytes)
+    if page == NULL or ir.storage_pages.failed:
+        raise MemoryError()
+    return 0
+
+
 cdef inline Storage* held(StepList ir, Array array):
-    cdef uint32_t number = native.table_get(&ir.storage_numbers, serial_of(array), 0)
+    cdef uint32_t* entry = storage_number(ir, serial_of(array))
+    cdef uint32_t number = 0 if entry == NULL else entry[0]
     cdef Storage* storage = <Storage*>ir.storages.data + number - 1 if number else NULL
     return NULL if storage == NULL or storage.has_buffer else storage
 
@@ -62,13 +81,12 @@ cdef int hold(StepList ir, Array array, const Ref* values) except -1:
     """Give the new, dense `array` these values."""
     cdef Py_ssize_t cells = new_cells(ir, values, array.layout.size)
     cdef Storage* storage = <Storage*>native.extend(&ir.storages, sizeof(Storage))
-    if storage != NULL:
-        storage[0] = Storage(array.data, cells, array.layout.size, array.layout.dtype_code, False)
-        native.table_set(
-            &ir.storage_numbers, serial_of(array), 0, ir.storages.size // sizeof(Storage)
-        )
-    if storage == NULL or ir.storage_numbers.failed:
+    if storage == NULL:
         raise MemoryError()
+    storage[0] = Storage(array.data, cells, array.layout.size, array.layout.dtype_code, False)
+    if storage_number(ir, serial_of(array)) == NULL:
+        add_page(ir, serial_of(array))
+    storage_number(ir, serial_of(array))[0] = ir.storages.size // sizeof(Storage)
     return 0
 
 

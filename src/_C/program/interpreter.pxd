@@ -58,6 +58,7 @@ cdef class Code:
     cdef list arguments   # Places, or None where there is none
     cdef list results
     cdef bytes ports      # of the arguments, then the results
+    cdef bint is_one_region
 
     cdef Py_ssize_t length(self)
     # `slots` has an Array or None for each slot, and keeps what is still needed afterwards.

@@ -509,7 +509,7 @@ cdef class Assembler:
         if sums_along(&geometry, 2, step):
             geometry.loop = sum_loop(FLOAT64)
             for level in range(3):
-                memmove(geometry.strides[level], geometry.strides[level] + 1, 2 * sizeof(Py_ssize_t))
+                memmove(geometry.strides[level], &geometry.strides[level][1], 2 * sizeof(size_t))
             return self.emit_geometry(NESTED_LOOP, &geometry, places[1:])
         if not 0 <= step.formula < DIRECT_OPERATIONS:
             geometry.loop = step.loop
@@ -585,6 +585,7 @@ cdef class Assembler:
         self.emit(STOP, 0, [])
         code.instructions, code.geometries = bytes(self.instructions), b"".join(self.geometries)
         code.objects = self.objects
+        code.is_one_region = len(steps) == 1 and (<Step>steps[0]).kind == REGION
         code.ports = b"".join(
             [port_at(place, True) for place in code.arguments]
             + [port_at(place, False) for place in code.results]

@@ -5,9 +5,15 @@
 #     params:    (body, length, reverse, keeps_history)
 #
 # Its rules are the body's, and are scans themselves. See func/_rolled.py.
+#
+# Between two steps the carries pass through memory, which takes as long as a short step does. So
+# once a loop has run for long enough to pay for it, it gets a second program, of several steps.
 
 cdef enum:
     STEPS_BETWEEN_SIGNALS = 256
+    UNROLLED_STEPS = 16
+    UNROLL_AFTER = 30000         # steps, in all calls
+    LONGEST_UNROLLED_BODY = 256  # operators
 
 
 @cython.final
@@ -24,10 +30,13 @@ cdef class LoopProgram:
     cdef list results
     cdef readonly int carries, sequences
     cdef bint is_small    # whether all that changes from step to step lies in the workspace
+    cdef dict unrolled    # by direction and by whether there is a history
+    cdef Py_ssize_t steps_taken
 
     def __cinit__(
         self, replay, run_eagerly, tuple arguments, tuple results, int carries, int sequences
     ):
+        self.unrolled = {}
         self.run_eagerly, self.carries, self.sequences = run_eagerly, carries, sequences
         self.arguments = [dense_of(each) for each in arguments]
         self.results = [dense_of(each) for each in results]
@@ -120,6 +129,58 @@ cdef class LoopProgram:
             )
         return True
 
+    cdef Frame take_frame(self):
+        """Put it back in `spare` afterwards. Another thread may come meanwhile."""
+        cdef Program program = self.program
+        cdef Frame frame = self.spare
+        self.spare = None
+        if frame is None and program is not None:
+            return new_frame(program.slots, program.forward, program.backward)
+        return frame
+
+    cdef bint is_one_region(self) except -1:
+        return self.is_small and self.program.forward.is_one_region
+
+    cdef LoopProgram unrolled_for(self, body, Py_ssize_t steps, bint reverse, bint keeps_history):
+        """The program of several steps, if it is worth having before so many more are taken."""
+        self.steps_taken += steps
+        if self.steps_taken < UNROLL_AFTER or not self.is_one_region():
+            return None
+        cdef LoopProgram made = None
+        key = reverse, keeps_history
+        if key not in self.unrolled:
+            if body.size() <= LONGEST_UNROLLED_BODY:
+                made = body.unrolled(UNROLLED_STEPS, reverse, keeps_history)
+            self.unrolled[key] = made if made is not None and made.is_one_region() else None
+        return self.unrolled[key]
+
+    cdef Py_ssize_t run_unrolled(
+        self, LoopProgram several, Cursor* cursor, Cursor* wide, Py_ssize_t length
+    ) except -1:
+        """Take all but the last few steps, or none if one fails. Returns how many are left."""
+        cdef int given = len(self.arguments), count = given + len(self.results), index, source
+        cdef Py_ssize_t rounds = (length - 1) // UNROLLED_STEPS, steps = rounds * UNROLLED_STEPS
+        cdef Py_ssize_t stride
+        for index in range(given + len(several.results)):
+            source = index if index < count else index - count  # a history starts at its carry
+            stride = cursor.strides[index if index < count else given + source]
+            wide.at[index] = cursor.at[source] + min(stride, 0) * (UNROLLED_STEPS - 1)
+            wide.strides[index] = stride * UNROLLED_STEPS
+        for index in range(self.carries):
+            stride = cursor.strides[given + index]
+            wide.last[index] = cursor.at[index] + steps * stride
+            wide.at[given + index] = wide.last[index] if stride else cursor.at[given + index]
+            wide.strides[given + index] = 0
+        cdef Frame frame = several.take_frame()
+        cdef bint finished = several.run_in_place(frame, wide, rounds)
+        several.spare = frame
+        if not finished:
+            return length
+        for index in range(count):
+            source = given + index if index < self.carries else index
+            cursor.at[index] += steps * cursor.strides[source]
+        return length - steps
+
     cdef int run(self, Frame frame, Cursor* cursor, Py_ssize_t length) except -1:
         """Take all the steps. `cursor` has the arguments, then the results, of the first."""
         cdef int given = len(self.arguments), count = given + len(self.results), index
@@ -155,6 +216,17 @@ cdef struct Cursor:
     Py_ssize_t* strides  # from one step to the next
     char** last          # where the last step puts the carries
     Move* moves          # room for one for each argument and result
+
+
+cdef Array new_cursor(Cursor* cursor, LoopProgram loop):
+    """Give `cursor` memory, which lasts as long as the result."""
+    cdef Py_ssize_t count = len(loop.arguments) + len(loop.results)
+    cdef Py_ssize_t words = count * (3 + sizeof(Move) // sizeof(char*))
+    cdef Array memory = new_array(dense_layout(INT64, 1, &words))
+    cdef char** first = <char**>memory.data
+    cursor.at, cursor.strides = first, <Py_ssize_t*>first + count
+    cursor.last, cursor.moves = first + 2 * count, <Move*>(first + 3 * count)
+    return memory
 
 
 cdef inline Layout dense_of(Tensor tensor):
@@ -236,21 +308,17 @@ cdef class Scan(Op):
             new_array(stacked(along if keeps_history else (2,), loop.results[i]))
             for i in range(carries)
         ]
-        cdef Py_ssize_t examples = 1, words = 2 * (given + made) + carries
-        words += (given + made) * sizeof(Move) // sizeof(char*)
+        cdef Py_ssize_t examples = 1, left = length
         for size in batch:
             examples *= size
-        cdef Array memory = new_array(dense_layout(INT64, 1, &words))
-        cdef Cursor cursor = Cursor(
-            <char**>memory.data, <Py_ssize_t*>memory.data + given + made,
-            <char**>memory.data + 2 * (given + made),
-            <Move*>(<char**>memory.data + 2 * (given + made) + carries),
-        )
-        cdef Program program = loop.program
-        cdef Frame frame = loop.spare
-        loop.spare = None  # another thread may come meanwhile
-        if frame is None and program is not None:
-            frame = new_frame(program.slots, program.forward, program.backward)
+        cdef Cursor cursor, wide
+        cdef list memory = [new_cursor(&cursor, loop)]
+        cdef LoopProgram several = None
+        if length > UNROLLED_STEPS:
+            several = loop.unrolled_for(body, examples * length, reverse, keeps_history)
+        if several is not None:
+            memory.append(new_cursor(&wide, several))
+        cdef Frame frame = loop.take_frame()
         for example in range(examples):
             for i in range(given):
                 cursor.at[i], cursor.strides[i] = example_in(operands[i], ndim, example), 0
@@ -269,7 +337,9 @@ cdef class Scan(Op):
                 memcpy(cursor.at[given + i], cursor.at[i], bytes_in(item))
                 cursor.at[i] = cursor.at[given + i]
                 cursor.at[given + i] += cursor.strides[given + i] or bytes_in(item)
-            loop.run(frame, &cursor, length)
+            if several is not None:
+                left = loop.run_unrolled(several, &cursor, &wide, length)
+            loop.run(frame, &cursor, left)
         loop.spare = frame
         return tuple(results + homes if keeps_history else results)
 

@@ -165,7 +165,8 @@ cdef class StepList:
     cdef int open_region  # `in_backward` of the last step if it is a REGION, and otherwise -1
     cdef Bytes cells      # a value of the trace for each element of each small array
     cdef Bytes storages   # the small arrays that have only cells
-    cdef Table storage_numbers  # by serial number, counted from 1
+    cdef Bytes storage_numbers  # counted from 1, in pages of consecutive serial numbers
+    cdef Table storage_pages    # the number of each page, counted from 1
 
     cdef bint knows(self, Array array) except -1
     cdef Buffer buffer(self, Layout layout, Role role)

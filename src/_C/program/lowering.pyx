@@ -5,7 +5,7 @@ An operator that has no steps of its own becomes a call of its kernel.
 
 cimport cython
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memset
 
 from pyautograd._C.dispatch.as_strided cimport window_array
 from pyautograd._C.dispatch.op cimport RANDOM, VIEW, Op
@@ -148,7 +148,8 @@ cdef class StepList:
     def __dealloc__(self):
         native.free_bytes(&self.cells)
         native.free_bytes(&self.storages)
-        native.free_table(&self.storage_numbers)
+        native.free_bytes(&self.storage_numbers)
+        native.free_table(&self.storage_pages)
 
     cdef bint knows(self, Array array) except -1:
         return held(self, array) != NULL or serial_of(array) in self.buffers

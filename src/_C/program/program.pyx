@@ -160,7 +160,7 @@ cdef class Lowering:
 
 
 class LoweringObserver(Lowering, Observer):
-    hears_nodes = False
+    hears_nodes = hears_saves = False
 
 
 cdef inline bint changes_freely(Array array) noexcept:
@@ -328,7 +328,7 @@ cdef class Segment:
             return full
         reached = None if full is None else full.reached
         try:
-            with self.replay.showing_progress():
+            with self.replay.building():
                 found = build_program(self.replay, arguments, seeded, reached)
         except NotLowered:
             found = None

@@ -194,6 +194,8 @@ cdef class Shortcut:
     cdef list conditions
     cdef Array seed       # None without a backward
     cdef Frame spare
+    cdef tuple arrays     # that the captured tensors last had, which a call keeps alive
+    cdef list spare_list  # an empty one
 
     cdef object call(self, ThreadState state, tuple args, bint refuses_nan):
         """The result, or None."""
@@ -215,9 +217,11 @@ cdef class Shortcut:
         cdef char** outputs = arguments + len(self.positions)
         cdef char** seeds = outputs + len(self.outputs)
         cdef Program program = self.program
-        cdef list kept = []
+        cdef list kept = [] if self.spare_list is None else self.spare_list
+        cdef tuple arrays
         cdef Array array
         cdef float single
+        self.spare_list = None
         memset(inputs, 0, count * sizeof(char*))
         if not self.arguments.match(args, inputs, kept) or not self.guards.holds(self.roots):
             return None
@@ -227,8 +231,10 @@ cdef class Shortcut:
             array = (<Tensor>self.captured[index]).array
             if array.flags & UNALIGNED:
                 return None
-            kept.append(array)
+            if array is not self.arrays[index]:
+                self.arrays = tuple(arrays_of(self.captured))
             inputs[leaves + index] = array.data
+        arrays = self.arrays  # no-cython-lint
         for index in range(leaves):
             if inputs[index] == NULL:
                 raise RuntimeError("a shortcut's pattern lacks one of its arguments")
@@ -248,6 +254,8 @@ cdef class Shortcut:
             first_slope, seeds[0] = len(program.forward.results), self.seed.data
             status = program.backward.run_raw(frame, seeds, outputs + first_slope)
         self.spare = frame
+        if not kept:
+            self.spare_list = kept
         for index in range(first_slope, len(self.outputs) if refuses_nan else 0):
             if status == FINISHED and outputs[index] != NULL and (
                 has_nan(outputs[index], <Layout>self.outputs[index])
@@ -319,6 +327,7 @@ def shortcut_to(
         return None
     shortcut.program, shortcut.arguments = program, arguments
     shortcut.positions, shortcut.captured = bound.positions, bound.extra
+    shortcut.arrays = tuple(arrays_of(bound.extra))
     shortcut.signature = signature_in(thread, bound.extra)
     shortcut.guards, shortcut.roots, shortcut.conditions = guards, roots, conditions
     return shortcut

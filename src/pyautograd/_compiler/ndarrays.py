@@ -67,6 +67,7 @@ class Watched(np.ndarray):
     """Stands in for an ndarray during a recording, to hear whether NumPy reads it."""
 
     _is_plain_data = True  # so tensors take it as an operand, despite its protocols
+    _is_stand_in = True  # so arrays take it as they would the ndarray
     watch: Watch | None = None
 
     def __array_finalize__(self, source: Any) -> None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pyautograd._C.function.apply import apply_function
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program import access
 from pyautograd._C.program.access import GuardFailure
+from pyautograd._compiler.collector import without_full_collections
 from pyautograd._compiler.ir import Graph, Operation, Value
 from pyautograd._compiler.progress import progress
 
@@ -83,9 +84,11 @@ class Replay:
     def __call__(self, *inputs: Any) -> list[Any]:
         return self._run(inputs, True)
 
-    def showing_progress(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def building(self) -> Iterator[None]:
         """For the time in which a program is built from it."""
-        return progress(self.graph.size())
+        with without_full_collections(), progress(self.graph.size()):
+            yield
 
     def again(self, *inputs: Any) -> list[Any]:
         """Run without guards, on inputs that passed them in a program that rounds differently."""

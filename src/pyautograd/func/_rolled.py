@@ -186,7 +186,36 @@ class Body:
         )
 
     def __repr__(self) -> str:
-        return f"<a step of {self._replay.graph.size()} operators>"
+        return f"<a step of {self.size()} operators>"
+
+    def size(self) -> int:
+        return self._replay.graph.size()
+
+    @_isolated()
+    def unrolled(self, steps: int, reverse: bool, keeps_history: bool) -> LoopProgram | None:
+        """The program of so many steps. Its items and ys are stacks, and the history is more ys."""
+        carries, sequences = self._carries, self._sequences
+        order = range(steps)[:: -1 if reverse else 1]
+
+        def several(*arguments: Tensor) -> list[Tensor]:
+            c, stacks, k = _split(arguments, carries, sequences)
+            rows = []
+            for index in order:
+                after, ys = _split(self._replay(*c, *[x[index] for x in stacks], *k), carries)
+                rows.append(ys + c if keeps_history else ys)
+                c = after
+            return c + [pyautograd.stack([y[i] for i in order]) for y in zip(*rows, strict=True)]
+
+        def stacked(examples: list[Tensor]) -> list[Tensor]:
+            return [x.expand(steps, *x.shape) for x in examples]
+
+        c, x, k = _split(self._arguments, carries, sequences)
+        ys = [*self._results[carries:], *(c if keeps_history else ())]
+        arguments, results = (*c, *stacked(x), *k), (*c, *stacked(ys))
+        try:
+            return LoopProgram(several, None, arguments, results, carries, sequences)
+        except Exception:  # the examples are fit for one step, but may fail a later one
+            return None
 
     def scan(self, operands: Sequence[Tensor], length: int, reverse: bool = False) -> list[Tensor]:
         """The last carries and the stacked ys."""

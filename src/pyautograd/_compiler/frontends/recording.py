@@ -15,6 +15,7 @@ from pyautograd._C.memory.layout import Size
 from pyautograd._C.program.access import same_values, share, snapshot
 from pyautograd._compiler.arguments import Arguments, ResultTemplate
 from pyautograd._compiler.blocks import TapeRecorder
+from pyautograd._compiler.collector import without_full_collections
 from pyautograd._compiler.guards import GuardedGraph
 from pyautograd._compiler.ir import Operation
 from pyautograd._compiler.ndarrays import Ndarrays, Regions, Watch, Watched, WatchedArguments, plain
@@ -81,7 +82,7 @@ class RecordedCall:
         self._monitor = Monitor(self._state, recorder.is_in_function)
         roots = {f"<{type(x).__name__} {i}>": x for i, x in enumerate(arguments.objects, 1)}
         try:
-            with recorder:
+            with without_full_collections(), recorder:
                 result = self._monitor.call(function, given.args, given.kwargs, roots)
         finally:
             self._state.lift = lambda _: None  # whose cycle would keep the arguments alive
