@@ -51,3 +51,7 @@ def test_pytorchs_names():
     assert_allclose(pa.special.chebyshev_polynomial_v(x, 2).detach(), [-1.24, -0.44])
     assert pa.gradcheck(pa.special.gammainc, (x, x))
     assert pa.gradcheck(lambda x: pa.special.multigammaln(x + 1, 2), x)
+
+
+def test_a_number_for_an_option_that_may_be_a_word():
+    assert stats.gaussian_kde([0.0, 1, 3], bw_method=np.array([0.5])[0]).factor == 0.5

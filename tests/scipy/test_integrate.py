@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 import pyautograd as pa
 import pyautograd.numpy as np
 from pyautograd.derivatives import grad, hessian, jacobian, jvp, stop_gradient, value_and_grad
-from pyautograd.scipy import integrate, interpolate
+from pyautograd.scipy import integrate, interpolate, stats
 from pyautograd.scipy.integrate import _flow, odeint, quad, quad_vec, solve_ivp
 
 TIGHT = {"rtol": 1e-9, "atol": 1e-11}
@@ -444,3 +444,107 @@ def test_a_lag_moves_the_kinks_of_a_table(table):
 
 def test_a_jump_at_a_stopped_gradient_stays():
     assert_allclose(grad(lambda p: quad(lambda t: p * (t < stop_gradient(p)), 0, 1)[0])(0.4), 0.4)
+
+
+def check_every_mode(function, x, gradient):
+    """Against a closed form, and its differences for the Hessian."""
+    compiled, x = grad(function, compile=True), numpy.array(x)
+    for point in (x, 1.1 * x):
+        assert_allclose(compiled(point), gradient(point), 1e-6)
+    assert_allclose(grad(function)(x), gradient(x), 1e-6)
+    assert_allclose(jvp(function, (x,), (1 + x,))[1], gradient(x) @ (1 + x), 1e-6)
+    assert_allclose(hessian(function)(x), central(gradient, x), atol=1e-5)
+
+
+def test_a_limit_at_a_jump_or_a_kink_moves_at_the_inner_height():
+    def halves(p):
+        def height(t):
+            return p[1] * (t < p[0]) + abs(t - p[0])
+
+        return quad(height, 0, p[0])[0] - 2 * quad(height, 1, p[0])[0]
+
+    check_every_mode(halves, [0.5, 0.3], lambda p: numpy.array([p[1] + 3 * p[0] - 2, p[0]]))
+
+
+def test_phases_that_end_where_the_right_hand_side_jumps():
+    def infusion(p):
+        def slope(t, y):
+            return p[1] * (t <= p[0]) + 2 * (t > p[0]) + 0 * y
+
+        first = odeint(slope, [0.0], [0, p[0]], tfirst=True, **TIGHT)[-1]
+        return end_of(slope, first, (p[0], 2), t_eval=[2])
+
+    check_every_mode(infusion, [0.5, 0.3], lambda p: numpy.array([p[1] - 2, p[0]]))
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_an_event_where_the_right_hand_side_jumps(terminal):
+    def time_to_fill(p):
+        def full(t, y):
+            return y[0] - p[0]
+
+        def slope(t, y):
+            return [p[1] if y[0] < p[0] else 3.0]
+
+        full.terminal = terminal
+        return solve_ivp(slope, (0, 3), [0.0], t_eval=[], events=full, **TIGHT).t_events[0][0]
+
+    check_every_mode(time_to_fill, [0.5, 0.8], lambda p: numpy.array([1, -p[0] / p[1]]) / p[1])
+
+
+def test_a_work_array_keeps_the_derivative_of_its_boundary_value():
+    def final(p):
+        padded = np.zeros(2)
+        padded[0] = p[0]
+
+        def slope(t, y):
+            padded[1:] = y
+            return -p[1] * np.diff(padded)
+
+        return end_of(slope, [0.0], (0, 1), t_eval=[1]) + padded[0]
+
+    check_every_mode(
+        final, [0.5, 0.8], lambda p: numpy.array([2, 0]) + numpy.exp(-p[1]) * numpy.r_[-1, p[0]]
+    )
+
+
+def test_a_function_that_keeps_state_is_refused():
+    def latched(k):
+        rate = [1.0]
+
+        def slope(t, y):
+            if y[0] > 0.5:
+                rate[0] = 2.0
+            return [np.cos(t), rate[0]]
+
+        return end_of(slope, [0.0, k], (0, 4))
+
+    def carried(k):
+        last = [0.0]
+
+        def slope(t, y):
+            last[0] = (last[0] - k * y) / 2
+            return last[0]
+
+        return end_of(slope, [k])
+
+    for function in (latched, carried):
+        with pytest.raises(RuntimeError, match="keep state"):
+            grad(function)(1.0)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_tail_that_overflows_has_no_slope():
+    def occupied(p):
+        return quad(lambda e: p[1] / (1 + np.exp(e / p[0])), 0, np.inf)[0]
+
+    check_every_mode(occupied, [0.5, 2.0], lambda p: math.log(2) * p[::-1])
+
+
+def test_scipys_own_integrators_refuse_a_threshold_that_is_differentiated():
+    with pytest.raises(TypeError, match="expect has no derivative"):
+        grad(lambda k: k + stats.norm.expect(lambda x: 1.0 * (x > k)))(1.0)
+    with pytest.raises(TypeError, match="nquad has no derivative"):
+        grad(lambda k: k + integrate.nquad(lambda x: 1.0 * (x < k), [[0, 2]])[0])(1.0)
+    force = grad(lambda x: x * x if x > 0 else -x)
+    assert_allclose(integrate.nquad(force, [[0, 2]])[0], 4)

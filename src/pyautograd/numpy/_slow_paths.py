@@ -94,6 +94,8 @@ def defers_to(ufunc: np.ufunc, left: Any, right: Any) -> bool:
         return True
     if ufunc is np.multiply and isinstance(other, (list, tuple, str)) and is_scalar(ours):
         return ours.dtype.kind in "iu"  # `[0.0] * n` repeats the list
+    if isinstance(other, str) and ufunc in (np.equal, np.not_equal) and not ours.ndim:
+        return True  # as in `if width == "auto"`
     cls: type = type(other)
     if ours is left and cls is not ndarray and has_own_protocols(cls):
         return True

@@ -143,7 +143,9 @@ class Callback:
         self._closed_over: dict[Any, tuple[Tensor, Place]] = {}
         self._constants: dict[int, Tensor] = {}
         self._sizes = [0, 0]  # of c and p
-        self._witness: tuple[Any, ...] = ()  # a path, and the arguments at which it was recorded
+        self._witnesses: list[Any] = []  # the first and the last path, each with its arguments
+        self._latest: Recorder | None = None
+        self._carried = 0  # recordings that used a varying result of the one before
         self.is_checked = False  # by `verify`, since the user's code last had control
 
     def packed(self) -> tuple[Tensor, Tensor]:
@@ -160,7 +162,7 @@ class Callback:
 
     def close(self) -> None:
         """End the call: from here on, `p` and `c` cannot grow."""
-        self._caller = None
+        self._caller = self._latest = None
 
     def path_at(self, t: Tensor, x: Tensor, p: Tensor, c: Tensor) -> Path:
         """The path that the callback takes at these values."""
@@ -177,7 +179,7 @@ class Callback:
             path = self._record(*plain)
             if self._sizes != [len(values[3]), len(values[2])]:
                 raise _Grown
-        self._witness = path, plain
+        self._witnesses[1:] = [(path, plain)]
         self.has_switches = self.has_switches or bool(path.switches)
         del self.paths[: -1 if self.reads_time else 1 - _MOST_PATHS]
         self.paths.append(path)
@@ -186,17 +188,27 @@ class Callback:
     def verify(self) -> None:
         """Check that the callback still does what was recorded."""
         self.is_checked = True
-        if not self._witness:
-            return
-        path, arguments = self._witness
-        with in_state(), pa.no_grad():
-            then, now = path(*arguments), self._record(*arguments)(*arguments)
-        if not np.array_equal(raw_ndarray(then), raw_ndarray(now), equal_nan=True):
-            raise RuntimeError(
-                f"{self.user} cannot be differentiated: its function gave two results for the same "
-                "arguments. It must not draw random numbers or keep state, and what it reads must "
-                "not change until the derivative has been taken."
-            )
+        for path, arguments in self._witnesses:
+            with in_state(), pa.no_grad():
+                then, now = path(*arguments), self._record(*arguments)(*arguments)
+            if not np.array_equal(raw_ndarray(then), raw_ndarray(now), equal_nan=True):
+                raise self._impure("gave two results for the same arguments")
+
+    def _impure(self, sign: str) -> RuntimeError:
+        return RuntimeError(
+            f"{self.user} cannot be differentiated: its function {sign}. It must not draw random "
+            "numbers or keep state, and what it reads must not change until the derivative has "
+            "been taken."
+        )
+
+    def _refuse_state(self, tracing: Tracing) -> None:
+        """A value kept from call to call, as a warm start is, would make `p` grow without end."""
+        latest, self._latest = self._latest, tracing.recorder
+        used = [tensor for tensor, _ in tracing.closed_over() if tensor.requires_grad]
+        if latest and any(latest.is_new(k) and not self._known(k) for k in used):
+            self._carried += 1
+        if self._carried > _MOST_PATHS:
+            raise self._impure("uses a result of its previous call")
 
     def _record(self, t: Tensor, x: Tensor, p: Tensor, c: Tensor) -> Path:
         self.recordings += 1
@@ -209,6 +221,8 @@ class Callback:
         if self.reads_time:
             tracing, result = self._trace(t, x, p, c)
         graph = tracing.recorder.graph
+        if self._caller is not None:
+            self._refuse_state(tracing)
         if (obstacle := next(obstacles(tracing.recorder), None)) is not None:
             raise NotImplementedError(f"{self.user} cannot follow its function: {obstacle}.")
         applied = [node.subject.cls for node in graph.nodes if node.kind == "function"]
@@ -264,9 +278,8 @@ class Callback:
                 raise TypeError(f"{self.user} has no derivative with {error.args[0]}.") from None
             finally:
                 recorder.__exit__()
-                for base in written.survivors():
-                    if not recorder.is_new(base) and not self._known(base):
-                        written.forget(base)
+                with in_state():
+                    tracing.restore_histories(written)
         self.shape = tuple(shaped.shape)
         return tracing, raw_ndarray(result)
 

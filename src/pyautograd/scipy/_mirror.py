@@ -16,10 +16,12 @@ import numpy as np
 
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import has_derivative, is_scalar, ndarray, tensor_of
+from pyautograd._C.graph.observer import Observer
 from pyautograd._extras import require
 from pyautograd._pytree import flatten, unflatten
 
 _PREFIX = "pyautograd."
+_STEPS = frozenset({"lt", "le", "gt", "ge", "signbit", "searchsorted", "int"})
 
 
 class StandIn:
@@ -40,6 +42,20 @@ def original(path: str) -> Any:
     return getattr(require(module, _PREFIX + path), name)
 
 
+class _Thresholds(Observer):
+    """Collects what is compared while it has a derivative. In an integrand that moves a jump."""
+
+    intercepts, hears_nodes = True, False
+
+    def __init__(self) -> None:
+        self.found: list[Tensor] = []
+
+    def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        if getattr(use, "name", use) in _STEPS:
+            self.found += filter(has_derivative, tensors)
+        return tensors
+
+
 class _Callback:
     """A function for SciPy to call. SciPy would drop the derivative of what it closes over."""
 
@@ -48,7 +64,16 @@ class _Callback:
         self._function, self._user = function, user
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return plain(self._function(*args, **kwargs), self._user)
+        if not (self._user.startswith("scipy.integrate.") or self._user.endswith(".expect")):
+            return plain(self._function(*args, **kwargs), self._user)
+        thresholds = _Thresholds()
+        thresholds.attach()
+        try:
+            result = self._function(*args, **kwargs)
+        finally:
+            thresholds.detach()
+        plain(thresholds.found, self._user)  # those of a `grad` within the function have ended
+        return plain(result, self._user)
 
 
 def _plain_leaf(value: Any, user: str) -> Any:

@@ -20,6 +20,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.api.internals import raw_ndarray, wrapper_of
+from pyautograd._C.dispatch.inplace import WrittenArrays
 from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import ThreadState, blank_state, thread_state
 from pyautograd._C.memory.layout import Layout
@@ -154,6 +155,26 @@ class Tracing(Observer):
         self.arguments: list[Tensor] = []
         self._current, self._traces_time = current, traces_time
         self._adopted: dict[int, tuple[Tensor, Tensor, Value]] = {}
+        self._histories: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def enter(self, kind: str, subject: Any, inputs: tuple[Any, ...], params: Any) -> None:
+        if kind == "write":
+            base = inputs[0] if inputs[0]._base is None else inputs[0]._base
+            if id(base) not in self._histories and not self.recorder.is_new(base):
+                with in_state():
+                    self._histories[id(base)] = base, base.clone()
+
+    def restore_histories(self, written: WrittenArrays) -> None:
+        """Leave each work array from outside with the history that it had, as a boundary value."""
+        for base, before in self._histories.values():
+            if base.grad_fn is None:
+                continue
+            written.forget(base)
+            if before.requires_grad:
+                values = example(base)
+                base.copy_(before)
+                raw_ndarray(base)[...] = values
+        self._histories.clear()
 
     def closed_over(self) -> list[tuple[Tensor, Value]]:
         adopted = [(tensor, value) for tensor, _, value in self._adopted.values()]
@@ -174,6 +195,7 @@ class Tracing(Observer):
             with in_state():
                 stand_in = pa.tensor(example(tensor))
                 stand_in.requires_grad_(stand_in.is_floating_point() or stand_in.is_complex())
+                stand_in = stand_in.clone()  # not a leaf, since it may be a work array
             value = self.recorder.bind(stand_in, Value(stand_in, "captured"))
             self._adopted[id(tensor)] = tensor, stand_in, value
         return self._adopted[id(tensor)][1]

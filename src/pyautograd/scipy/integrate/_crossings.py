@@ -6,8 +6,8 @@ is differentiated as an event is: as the root of the comparison that decided the
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from pyautograd.scipy.integrate._calls import offset
 
 _WIDTH = 1e-12  # of the bracket around a crossing, relative to the time
 _JUMP = 1e-7  # a smaller relative change across that bracket is a kink
+_INWARD = 1e3 * _WIDTH * np.logspace(-5, 0, 6)  # relative steps away from a jump at an end
 _MOST_KINKS = 32
 _MOST_IN_A_STEP = 64
 THIRD_ORDER = "Derivatives in times and in limits of integration stop at the second."
@@ -115,6 +116,25 @@ def find_crossings(
 
 def _overlaps(crossing: Crossing, time: float) -> bool:
     return (time - crossing.after) * (crossing.after - crossing.before) <= 0
+
+
+def inner_point(
+    switches: Callable[[float, np.ndarray], np.ndarray],
+    state: Callable[[float], np.ndarray],
+    t: float,
+    y: np.ndarray,
+    piece: Sequence[float],
+) -> tuple[float, np.ndarray]:
+    """`t` and `y`, or the nearest point that is on the branch of the smooth `piece` of time.
+
+    A piece often ends where its function jumps, and the end moves at the slope of the inner side.
+    """
+    gap = (piece[0] + piece[1]) / 2 - t
+    scale = max(abs(t), min(abs(piece[1] - piece[0]), 1.0))
+    nearby = t + np.sign(gap) * np.minimum(scale * _INWARD, abs(gap))
+    inner = np.sign(switches(nearby[-1], state(nearby[-1])))
+    points = chain([(t, y)], ((each, state(each)) for each in nearby))
+    return next(at for at in points if np.array_equal(np.sign(switches(*at)), inner, True))
 
 
 def advance(field: Field, t: Tensor, y: Tensor, delay: Tensor, p: Tensor, c: Tensor) -> Tensor:

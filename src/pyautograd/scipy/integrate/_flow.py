@@ -167,7 +167,10 @@ class Solver:
     def solve(self, slope: Any, span: Any, start: np.ndarray, **options: Any) -> Any:
         # SciPy's step control does not end if it starts from NaN.
         if not np.isfinite(slope(span[0], start)).all():
-            raise self.fail(f"they are not finite at t = {span[0]}.")
+            raise self.fail(
+                f"they are not finite at t = {span[0]}. Look for a root of zero or an overflow: "
+                "write sqrt(v @ v) as norm(v), and 1 / (1 + exp(-x)) as expit(x)."
+            )
         result = original("scipy.integrate.solve_ivp")(slope, span, start, **options)
         if not (result.success and np.isfinite(result.y[:, -1]).all()):
             raise self.fail("they do not stay finite." if result.success else result.message)

@@ -41,15 +41,17 @@ from pyautograd.scipy.integrate._crossings import (
     delay_to_root,
     find_crossings,
     first_order,
+    inner_point,
     rate_of,
 )
 
 _MOST_SEPARATE = 64  # elements that each get their own `quad`, and so their own tolerance
+_NEGLIGIBLE = 1e-100  # of an integrand's largest value
 _NOTHING = np.zeros(0)
 
 
 class _Integrate(Primal):
-    """Of `(limits, p, c)`: the integral, its error, and both sides of each crossing."""
+    """Of `(limits, p, c)`: the integral, its error, and the inner ends of each smooth piece."""
 
     def __init__(self, field: Field, is_scalar: bool, options: dict[str, Any]) -> None:
         super().__init__(field.callback.user)
@@ -76,23 +78,53 @@ class _Integrate(Primal):
         grid = np.unique(seen)[:: 1 if limits[1] >= limits[0] else -1]
         found, skips_kinks = find_crossings(self.field, lambda t: _NOTHING, grid, p, c, 0.0)
         switches = tuple(each.switch for each in found)
-        results = np.asarray(value), np.asarray(error), np.reshape([x[:2] for x in found], (-1, 2))
+        ends = np.array([limits[0], *(t for each in found for t in each[:2]), limits[1]])
+        if self.field.callback.has_switches:
+            switch = self.field.switches.bind(p, c, 0)
+            for end, piece in ((0, ends[:2].copy()), (-1, ends[-2:].copy())):
+                if np.isfinite(ends[end]):
+                    ends[end] = inner_point(switch, lambda t: _NOTHING, ends[end], _NOTHING, piece)[
+                        0
+                    ]
+        results = np.asarray(value), np.asarray(error), ends
         return results, (failure, switches, skips_kinks, tuple(np.isfinite(limits))), report
+
+    def _without_overflow(self, field: Field, limits: Any, x: Any, p: Any, c: Any) -> Any:
+        """Far in a tail such as that of `1 / (1 + exp(t / k))`, a slope is `inf / inf` for zero."""
+        bound, original_at = field.bind(p, c, len(x)), self.field.bind(p, c, 0)
+
+        def size_at(t: float) -> float:
+            return np.abs(original_at(t, _NOTHING)).max()
+
+        @cache
+        def floor() -> float:
+            low, high = sorted(limits)
+            centre = next((end for end in (low, high) if np.isfinite(end)), 0.0)
+            offsets = np.outer([-1, 1], np.logspace(-30, 30, 61)).ravel()
+            sizes = [size_at(t) for t in centre + offsets if low < t < high]
+            return _NEGLIGIBLE * max(filter(np.isfinite, sizes), default=0)
+
+        def integrand(t: float) -> np.ndarray:
+            value = bound(t, x)
+            is_lost = not np.isfinite(value).all() and size_at(t) < floor()
+            return np.zeros_like(value) if is_lost else value
+
+        return integrand
 
     def derivative(self, field: Field, limits: Any, x: Any, p: Any, c: Any) -> np.ndarray:
         """The integral of a derived field, to the relative tolerance however small it is."""
-        bound, options = field.bind(p, c, len(x)), dict(self.options)
+        bound, options = self._without_overflow(field, limits, x, p, c), dict(self.options)
         low, high = sorted(limits)
         options["points"] = [t for t in options["points"] or () if low < t < high] or None
         options["epsrel"] = max(options["epsrel"], 1e-13)
         has_weight = options.get("weight") is not None
-        integrand = cache(lambda t: bound(t, x))
+        integrand = cache(bound)
         inside = (low + high) / 2 if np.isfinite(high - low) else np.clip(0.3, low + 1, high - 1)
         size = len(integrand(inside))
         if size > _MOST_SEPARATE and not has_weight:
             shared = {name: options[name] for name in ("epsrel", "points")}
             value, _, report = original("scipy.integrate.quad_vec")(
-                lambda t: bound(t, x), *limits, norm="max", workers=map, full_output=True, **shared
+                bound, *limits, norm="max", workers=map, full_output=True, **shared
             )
             if report.status not in (0, 2):  # 2: it is exact up to rounding
                 raise self._fail(report.message)
@@ -192,7 +224,8 @@ def _with_derivatives(
     integrate: _Integrate, a: Tensor, b: Tensor, p: Tensor, c: Tensor
 ) -> tuple[Tensor, Tensor]:
     field, limits, nothing = integrate.field, pa.stack([a, b]), c[:0]
-    value, error, cuts = integrate(limits, p, c)
+    value, error, inner = integrate(limits, p, c)
+    cuts = inner[1:-1].reshape(-1, 2)
     failure, switches, skips_kinks, are_finite = integrate.outline[0]
     if failure is not None:
         message = f"{integrate.user} failed, so it has no derivative: {failure}"
@@ -204,9 +237,9 @@ def _with_derivatives(
     total = zeros
     for pair in ends:
         total = total + _INTEGRAL(pair, nothing, p, c, zeros, params=(integrate, field))
-    for sign, limit, is_finite in zip((-1, 1), (a, b), are_finite, strict=True):
+    for sign, limit, at, is_finite in zip((-1, 1), (a, b), (0, -1), are_finite, strict=True):
         if is_finite and has_derivative(limit):
-            total = total + sign * _sliver(field, limit.detach(), offset(limit), p, c)
+            total = total + sign * _sliver(field, inner[at], offset(limit), p, c)
     for (before, after), switch in zip(cuts, switches, strict=True):
 
         def residual(delay: Tensor, t: Tensor = before, switch: int = switch) -> Tensor:

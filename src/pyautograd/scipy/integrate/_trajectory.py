@@ -18,6 +18,7 @@ from pyautograd.scipy.integrate._crossings import (
     advance,
     delay_to_root,
     find_crossings,
+    inner_point,
     rate_of,
 )
 from pyautograd.scipy.integrate._flow import FLOW, Solver, System
@@ -51,6 +52,7 @@ class Solve(Primal):
         super().__init__(solver.field.callback.user)
         self.solver, self.events = solver, events
         self.has_t_eval, self.is_dense = has_t_eval, is_dense
+        self._dense: Any = None  # of the last run, if it looked for crossings
 
     def slope(self, t: float, y0: np.ndarray, p: np.ndarray, c: np.ndarray) -> Callable[..., Any]:
         slope = self.solver.field.bind(p, c, len(y0))
@@ -84,7 +86,7 @@ class Solve(Primal):
         """The times and the states of the crossings, and their part of the outline."""
         field, n = self.solver.field, self.solver.size
         found: Any = []
-        skips_kinks = False
+        skips_kinks, self._dense = False, dense
         if dense is not None:
             noise = self.solver.atol.max()
             found, skips_kinks = find_crossings(field, dense, dense.ts, p, c, noise)
@@ -93,6 +95,18 @@ class Solve(Primal):
         failure = _SLIDES if any(each.slides for each in found) else None
         switches = tuple(each.switch for each in found)
         return times, states, Outline(failure, None, switches, skips_kinks)
+
+    def inner_points(self, times: np.ndarray, states: np.ndarray, *vectors: np.ndarray) -> Any:
+        """The `inner_point` of each time, for the piece whose derivatives its state gets."""
+        (_, _, end, cuts, *_), _ = self.remembered(*vectors)
+        span, _, y0, p, c = vectors[:5]
+        pieces = np.reshape([span[0], *cuts.flat, end], (-1, 2))
+        switches = self.solver.field.switches.bind(p, c, len(y0))
+        times, states = times.copy(), states.reshape(len(times), len(y0)).copy()
+        for i, t in enumerate(() if self._dense is None else times):
+            piece = pieces[np.count_nonzero((t - pieces[1:, 0]) * (end - span[0]) >= 0)]
+            times[i], states[i] = inner_point(switches, self._dense, t, states[i], piece)
+        return times, states
 
     def compute(self, *vectors: np.ndarray) -> Any:
         span, _, y0, p, c = vectors[:5]
@@ -162,7 +176,7 @@ class Trajectory:
         field, pack, solver = self._field, self._pack, self._solve.solver
         start, n = self._span[0], solver.size
         if has_derivative(start):
-            y = advance(field, start, y, -offset(start), *pack)
+            y = self._advance(start[None], y[None], -offset(start)[None])[0]
         for number, switch in enumerate([*self._outline.switches, None]):
             stop = end if switch is None else times[number, 0]
             system = System(solver, field, np.zeros(n), np.arange(n), len(pack[0]))
@@ -173,6 +187,17 @@ class Trajectory:
             delay, y = self._root(field.switches, switch, stop[None], y, *pack)
             start = times[number, 1]
             y = advance(field, start + delay, states[number, 1:] + offset(y), -delay, *pack)[0]
+
+    def _inward(self, t: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Times and states with the same derivatives, away from any jump that they lie on."""
+        if not self._field.callback.has_switches:
+            return t, y
+        times, states = constant(self._solve.inner_points, t, y.reshape(-1), *self._vectors)
+        return times + offset(t), states + offset(y)
+
+    def _advance(self, t: Tensor, y: Tensor, delay: Tensor) -> Tensor:
+        """The states `y`, with the derivatives that they have a `delay` later."""
+        return y.detach() + offset(advance(self._field, *self._inward(t, y), delay, *self._pack))
 
     def _flow(self, stretch: _Stretch, times: Tensor, known: Tensor) -> Tensor:
         operands = stretch.span, times, stretch.start, *self._pack, known.reshape(-1)
@@ -194,7 +219,7 @@ class Trajectory:
             inside = pa.where(is_after, pa.where(is_past, stop, fixed), start)
             states = pa.where(is_after[:, None], self._flow(stretch, inside, known), states)
         if has_derivative(times) and len(times):
-            states = advance(self._field, fixed, states, offset(times), *self._pack)
+            states = self._advance(fixed, states, offset(times))
         return states + self._refusal() if self._outline.skips_kinks else states
 
     def _root(
@@ -213,8 +238,8 @@ class Trajectory:
     def _event(self, condition: Field, t: Tensor, y: Tensor, *pack: Tensor) -> Any:
         if not len(t):
             return t, y.reshape(0)
-        delay, y = self._root(condition, 0, t, self._states(t, y), *pack)
-        return t + delay, y
+        delay, moved = self._root(condition, 0, *self._inward(t, self._states(t, y)), *pack)
+        return t + delay, y + offset(moved)
 
     def at(self, times: Tensor) -> Tensor:
         """The dense output, with a row for each time."""

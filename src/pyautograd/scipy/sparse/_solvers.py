@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 from typing import Any
 
 import numpy as np
@@ -56,12 +54,6 @@ class Triangular(Solver):
         return solve(matrix, columns, lower=bool(lower) != (system == ADJOINT))
 
 
-@functools.cache
-def takes(method: str, keyword: str) -> bool:
-    """Whether a Krylov method has this keyword. SciPy 1.12 renamed `tol` to `rtol`."""
-    return keyword in inspect.signature(original(f"scipy.sparse.linalg.{method}")).parameters
-
-
 class Iterative(Solver):
     """A Krylov method. Its aids are the first guess and the values of the preconditioner."""
 
@@ -84,13 +76,12 @@ class Iterative(Solver):
     def _run(self, matrix: Any, b: np.ndarray, options: dict[str, Any]) -> tuple[np.ndarray, int]:
         method, options = original(f"scipy.sparse.linalg.{self.name}"), dict(options)
         wanted = options.pop("rtol")
-        keyword = "rtol" if takes(self.name, "rtol") else "tol"
         if self.name != "minres":
-            return method(matrix, b, **{"atol": 0, keyword: wanted, **options})
+            return method(matrix, b, **{"atol": 0, "rtol": wanted, **options})
         # It measures its residual against `|A| |x|`, which may be far larger than `|b|`.
         tolerance = wanted
         while True:
-            x, info = method(matrix, b, **{keyword: tolerance}, **options)
+            x, info = method(matrix, b, rtol=tolerance, **options)
             is_met = np.linalg.norm(matrix @ x - b) <= wanted * np.linalg.norm(b)
             if info or is_met or tolerance < np.finfo(x.dtype).eps:
                 return x, info

@@ -154,8 +154,6 @@ def _krylov(name: str) -> Callable[..., Any]:
     def routine(A: Any, b: Any, x0: Any = None, *, M: Any = None, **options: Any) -> Any:
         if options.get("shift"):
             raise _frame.NotCovered("shift")
-        if "tol" in options and _solvers.takes(name, "tol"):
-            options["rtol"] = options.pop("tol")
         return _iterate(name, A, b, x0, M, **{"rtol": 1e-5, "maxiter": None, **options})
 
     routine.__name__ = routine.__qualname__ = name
