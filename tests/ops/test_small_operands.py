@@ -73,3 +73,23 @@ def test_sums_over_every_set_of_dimensions(dtype):
         for dims in [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2)]:
             assert_allclose(pa.from_numpy(a).sum(dims).numpy(), a.sum(dims), rtol=1e-5)
             assert_allclose(pa.from_numpy(a).mean(dims).numpy(), a.mean(dims), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [*DTYPES, np.complex128])
+@pytest.mark.parametrize("name", ["concatenate", "stack"])
+def test_joins_along_every_dimension(name, dtype):
+    rng = np.random.default_rng(0)
+    for shape, dim in itertools.product(itertools.product([1, 2, 17], repeat=3), range(3)):
+        lengths = rng.choice([0, 1, 3], 3) if name == "concatenate" else [shape[dim]] * 3
+        arrays = [scattered(rng, (*shape[:dim], n, *shape[dim + 1 :]), dtype) for n in lengths]
+        parts = [leaf(array) for array in arrays]
+        joined = getattr(pa, name)(parts, dim)
+        assert_array_equal(joined.detach().numpy(), getattr(np, name)(arrays, dim))
+        seed = scattered(rng, tuple(joined.shape), dtype)
+        joined.backward(pa.from_numpy(seed))
+        if name == "stack":
+            expected = np.moveaxis(seed, dim, 0)
+        else:
+            expected = np.split(seed, np.cumsum(lengths[:-1]), dim)
+        for part, grad in zip(parts, expected, strict=True):
+            assert_array_equal(part.grad.numpy(), grad)
