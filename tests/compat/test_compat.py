@@ -35,20 +35,20 @@ def test_a_missing_name_says_that_pyautograd_lacks_it(run_python):
     program = """
         import torch
         for error, statement in [
-            (AttributeError, "torch.sparse_coo_tensor"),
+            (AttributeError, "torch.sparse_csr_tensor"),
             (AttributeError, "torch.nn.LSTM"),
-            (AttributeError, "torch.nn.functional.grid_sample"),
+            (AttributeError, "torch.nn.functional.ctc_loss"),
             (AttributeError, "torch.linalg.ldl"),
             (ImportError, "import torch.package"),
             (ImportError, "import torch.nn.quantized"),
             (ImportError, "from torch import hub"),
-            (ImportError, "from torch.optim import Adagrad"),
+            (ImportError, "from torch.optim import Adafactor"),
             (ImportError, "from torch.optim.adam import _fused_adam"),
             (ImportError, "from torch.backends.cudnn import rnn"),
             (NotImplementedError, "torch.nn.RNNBase('LSTM', 1, 1)"),
             (NotImplementedError, "type('Own', (torch.nn.parallel.DataParallel,), {})(None)"),
             (NotImplementedError, "from torch.distributed.rpc import RRef; RRef[int](1)"),
-            (NotImplementedError, "torch.sparse.mm(torch.eye(2), torch.eye(2))"),
+            (NotImplementedError, "torch.sparse.softmax(torch.eye(2), 0)"),
         ]:
             with pytest.raises(error) as caught:
                 exec(statement)
@@ -59,10 +59,10 @@ def test_a_missing_name_says_that_pyautograd_lacks_it(run_python):
         with pytest.raises((RuntimeError, TypeError), match="bfloat16 .which pyautograd lacks"):
             torch.ones(1).to(torch.bfloat16)
     """
-    names = ["sparse_coo_tensor", "nn.LSTM", "nn.functional.grid_sample", "linalg.ldl"]
-    names += ["package", "nn.quantized", "hub", "optim.Adagrad", "optim.adam._fused_adam"]
+    names = ["sparse_csr_tensor", "nn.LSTM", "nn.functional.ctc_loss", "linalg.ldl"]
+    names += ["package", "nn.quantized", "hub", "optim.Adafactor", "optim.adam._fused_adam"]
     names += ["backends.cudnn.rnn", "nn.RNNBase", "nn.DataParallel", "distributed.rpc.RRef"]
-    names += ["sparse.mm"]
+    names += ["sparse.softmax"]
     printed = run_python("-c", INSTALL + textwrap.dedent(program))
     assert printed.splitlines() == [f"pyautograd lacks torch.{name}" for name in names]
 

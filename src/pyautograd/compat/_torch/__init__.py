@@ -18,12 +18,16 @@ def install_as_torch() -> None:
     """
     load_operators()
     from pyautograd.compat._torch import (
+        images,
         members,
         modules,
+        optimisers,
+        parametrize,
         placeholders,
         private,
         profiler,
         scripting,
+        sparse,
     )
 
     loaded = sys.modules.get("torch")
@@ -35,7 +39,16 @@ def install_as_torch() -> None:
             "Call install_as_torch() before the first import of torch or of a library that uses it."
         )
     modules.install()
-    for part in (scripting, private, profiler, placeholders):
+    for part in (
+        scripting,
+        private,
+        profiler,
+        images,
+        optimisers,
+        parametrize,
+        sparse,
+        placeholders,
+    ):
         for path, names in part.NAMES.items():
             modules.provide(path, names)
     members.install()

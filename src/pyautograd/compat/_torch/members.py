@@ -10,12 +10,26 @@ from pyautograd._C.memory import dtypes
 from pyautograd._exchange import reduce_tensor
 from pyautograd.compat._environment import always
 from pyautograd.compat._torch.modules import alias_of, lacks
+from pyautograd.compat._torch.sparse import to_sparse
 
 _KINDS = "maia mkldnn mps mtia nested quantized sparse_csr vulkan xla xpu"
 
 
 def _to_dense(self: Tensor) -> Tensor:
     return self
+
+
+class _Storage:
+    """All that a storage tells here is whether its tensor has any element."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._is_filled = tensor.numel() > 0
+
+    def __bool__(self) -> bool:
+        return self._is_filled
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(lacks(f"torch.Storage.{name}"))
 
 
 def _bfloat16(self: Any) -> Any:
@@ -72,7 +86,9 @@ _MEMBERS: dict[type, dict[str, Any]] = {
         "resize_": _resize,
         "resize_as_": lambda self, other: _resize(self, other.shape),
         "set_": _set,
+        "storage": lambda self: _Storage(self),
         "to_dense": _to_dense,
+        "to_sparse": to_sparse,
     },
     nn.Module: {"bfloat16": _bfloat16},
 }

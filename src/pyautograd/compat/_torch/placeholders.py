@@ -17,12 +17,12 @@ _CALLABLES = {
     "": "Storage SymBool SymFloat SymInt TypedStorage UntypedStorage",
     "jit": "Future ScriptFunction load save trace_module",
     "nn.functional": """
-        adaptive_max_pool2d conv_transpose1d conv_transpose2d conv_transpose3d
-        cosine_embedding_loss fold group_norm instance_norm pixel_shuffle pixel_unshuffle unfold
+        adaptive_max_pool2d cosine_embedding_loss group_norm instance_norm pixel_shuffle
+        pixel_unshuffle
     """,
     "nn.parameter": "UninitializedBuffer UninitializedParameter",
     "nn.utils": "spectral_norm weight_norm",
-    "optim": "NAdam",
+    "optim": "ASGD SparseAdam",
 }
 _MODULES = {
     "nn": """
