@@ -100,6 +100,8 @@ cdef Tensor retyped(object cls, Tensor fresh):
     protocol = getattr(cls, "__torch_function__", None)
     if protocol is not None and protocol is not _disabled_torch_function_impl:
         raise TypeError(f"{cls.__name__} defines __torch_function__, which is not supported")
+    if hasattr(cls, "__torch_dispatch__"):
+        raise TypeError(f"{cls.__name__} defines __torch_dispatch__, which is not supported")
     cdef Tensor tensor = <Tensor>allocate_tensor(<PyTypeObject*>cls, fresh.array)
     tensor.inner, tensor.level, tensor.base = fresh.inner, fresh.level, fresh.base
     tensor.node, tensor.output_nr, tensor.extras = fresh.node, fresh.output_nr, fresh.extras

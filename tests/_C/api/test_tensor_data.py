@@ -159,13 +159,10 @@ def test_operators_keep_a_subclass_but_gradients_do_not():
     assert type(pa.nn.Parameter(x) * 2) is pa.Tensor
 
 
-def test_a_subclass_that_overrides_operators_is_refused():
-    class Logging(pa.Tensor):
-        @classmethod
-        def __torch_function__(cls, function, types, args=(), kwargs=None):
-            raise AssertionError
-
-    with pytest.raises(TypeError, match="Logging defines __torch_function__"):
+@pytest.mark.parametrize("protocol", ["__torch_function__", "__torch_dispatch__"])
+def test_a_subclass_that_overrides_operators_is_refused(protocol):
+    Logging = type("Logging", (pa.Tensor,), {protocol: classmethod(print)})
+    with pytest.raises(TypeError, match=f"Logging defines {protocol}"):
         Logging([1.0])
 
 
