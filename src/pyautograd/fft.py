@@ -223,7 +223,7 @@ def _frequencies(name: str, n: int, d: float, options: dict[str, Any]) -> Tensor
     dtype = options.pop("dtype", None) or pyautograd.get_default_dtype()
     if not (dtype.is_floating_point or dtype.is_complex):
         raise RuntimeError(f"fft.{name} needs a floating dtype, not {dtype}")
-    if not isinstance(n, (int, np.integer)):
+    if not isinstance(n.item() if isinstance(n, Tensor) else n, (int, np.integer)):
         raise ValueError(f"fft.{name} needs a whole number of points, but n is {n}")
     n, span = int(n), int(n) * float(d)
     first, end = (0, n // 2 + 1) if name == "rfftfreq" else (-(n // 2), (n + 1) // 2)

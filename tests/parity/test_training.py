@@ -38,6 +38,14 @@ MODULES = {
         + ["Tanhshrink()", "Softmin(0)"],
         [(2, 4)],
     ),
+    **{
+        f"{kind}Pad{dims}d({arguments})": [(2, *[3] * dims)]
+        for kind in ("Circular", "Constant", "Reflection", "Replication", "Zero")
+        for dims, padding in enumerate([2, (1, 0, 2, 1), 1], 1)
+        for arguments in [f"{padding}, 0.5" if kind == "Constant" else padding]
+    },
+    "CosineSimilarity(0)": [(4, 3), (4, 3)],
+    "PairwiseDistance(3, keepdim=True)": [(4, 3), (4, 3)],
     "SmoothL1Loss(beta=0.1)": [(4,), (4,)],
     "PoissonNLLLoss(False)": [(4,), (4,)],
     "GaussianNLLLoss(eps=0.4)": [(4,), (4,), (4,)],
@@ -150,6 +158,26 @@ def clipping_and_vectors(lib):
     lib.nn.utils.clip_grad_value_(parameters, 0.2)
     lib.nn.utils.vector_to_parameters(values(lib, 7), parameters)
     return norms, parameters, [each.grad for each in parameters]
+
+
+@SCENARIOS.add
+def initialisers(lib):
+    init = lib.nn.init
+    fills = init.ones_, init.zeros_, init.dirac_, lambda x: init.constant_(x, 2)
+    kernels = [fill(values(lib, 4, 3, 2, 3).requires_grad_()) for fill in fills]
+    gains = [init.calculate_gain(*each) for each in (["tanh"], ["conv2d"], ["leaky_relu", 0.5])]
+    zeros = (init.sparse_(values(lib, 7, 3), 0.3) == 0).sum(0)
+    return kernels, init.dirac_(values(lib, 4, 3, 3), 2), lib.tensor(gains), zeros
+
+
+@SCENARIOS.add
+def broadcasting_parameters(lib):
+    return tuple(lib.distributions.utils.broadcast_all(values(lib, 2, 1), 3, values(lib, 4)))
+
+
+@SCENARIOS.add
+def frequencies_for_a_count_in_a_tensor(lib):
+    return lib.fft.fftfreq(lib.tensor(4)), lib.fft.rfftfreq(lib.tensor(5), 0.5)
 
 
 @SCENARIOS.add

@@ -26,6 +26,7 @@ from pyautograd.nn.modules.activation import (
 )
 from pyautograd.nn.modules.batchnorm import BatchNorm1d, BatchNorm2d, BatchNorm3d
 from pyautograd.nn.modules.container import ModuleList, ParameterList, Sequential
+from pyautograd.nn.modules.distance import CosineSimilarity, PairwiseDistance
 from pyautograd.nn.modules.layers import Dropout, Embedding, Flatten, Identity, LayerNorm, Unflatten
 from pyautograd.nn.modules.linear import Linear
 from pyautograd.nn.modules.loss import (
@@ -43,6 +44,23 @@ from pyautograd.nn.modules.loss import (
 )
 from pyautograd.nn.modules.mapping import ModuleDict, ParameterDict
 from pyautograd.nn.modules.module import Module
+from pyautograd.nn.modules.padding import (
+    CircularPad1d,
+    CircularPad2d,
+    CircularPad3d,
+    ConstantPad1d,
+    ConstantPad2d,
+    ConstantPad3d,
+    ReflectionPad1d,
+    ReflectionPad2d,
+    ReflectionPad3d,
+    ReplicationPad1d,
+    ReplicationPad2d,
+    ReplicationPad3d,
+    ZeroPad1d,
+    ZeroPad2d,
+    ZeroPad3d,
+)
 from pyautograd.nn.modules.windows import (
     AdaptiveAvgPool1d,
     AdaptiveAvgPool2d,
@@ -74,9 +92,16 @@ __all__ = [
     "BatchNorm3d",
     "Buffer",
     "CELU",
+    "CircularPad1d",
+    "CircularPad2d",
+    "CircularPad3d",
+    "ConstantPad1d",
+    "ConstantPad2d",
+    "ConstantPad3d",
     "Conv1d",
     "Conv2d",
     "Conv3d",
+    "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
     "ELU",
@@ -104,12 +129,19 @@ __all__ = [
     "ModuleDict",
     "ModuleList",
     "NLLLoss",
+    "PairwiseDistance",
     "Parameter",
     "ParameterDict",
     "ParameterList",
     "PoissonNLLLoss",
     "ReLU",
     "ReLU6",
+    "ReflectionPad1d",
+    "ReflectionPad2d",
+    "ReflectionPad3d",
+    "ReplicationPad1d",
+    "ReplicationPad2d",
+    "ReplicationPad3d",
     "SELU",
     "Sequential",
     "SiLU",
@@ -124,6 +156,9 @@ __all__ = [
     "Tanhshrink",
     "Unflatten",
     "Upsample",
+    "ZeroPad1d",
+    "ZeroPad2d",
+    "ZeroPad3d",
     "functional",
     "init",
     "utils",

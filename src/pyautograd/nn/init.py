@@ -8,8 +8,8 @@ import pyautograd
 from pyautograd import Generator, Tensor, no_grad
 
 __all__ = """
-    calculate_gain constant_ eye_ kaiming_normal_ kaiming_uniform_ normal_ ones_ orthogonal_
-    trunc_normal_ uniform_ xavier_normal_ xavier_uniform_ zeros_
+    calculate_gain constant_ dirac_ eye_ kaiming_normal_ kaiming_uniform_ normal_ ones_ orthogonal_
+    sparse_ trunc_normal_ uniform_ xavier_normal_ xavier_uniform_ zeros_
 """.split()
 
 _LINEAR = "linear conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d sigmoid"
@@ -147,3 +147,25 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     )
     q = q * r.diagonal().sign()  # without which the draw would not be uniform
     return tensor.copy_(gain * (q.T if rows < columns else q).reshape(tensor.shape))
+
+
+@no_grad()
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill a convolution's kernel so that it passes on as many channels as it can."""
+    if tensor.ndim not in (3, 4, 5) or len(tensor) % groups:
+        raise ValueError(f"Shape {tuple(tensor.shape)} is no kernel of {groups} groups.")
+    centres = tensor.zero_()[(..., *(size // 2 for size in tensor.shape[2:]))]
+    centres.unflatten(0, (groups, -1)).diagonal(0, 1, 2).fill_(1)
+    return tensor
+
+
+@no_grad()
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Draw a matrix normally, but with zeros in that share of each column, rounded up."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_ needs a matrix, but got shape {tuple(tensor.shape)}.")
+    order = pyautograd.rand(tensor.shape, device=tensor.device, generator=generator).argsort(0)
+    dropped = order < math.ceil(sparsity * len(tensor))
+    return normal_(tensor, 0.0, std, generator).masked_fill_(dropped, 0)

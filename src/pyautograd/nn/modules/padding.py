@@ -1,0 +1,140 @@
+"""`functional.pad` as modules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pyautograd import Tensor
+from pyautograd.nn import functional
+from pyautograd.nn.modules._settings import WithSettings
+
+__all__ = [
+    "CircularPad1d",
+    "CircularPad2d",
+    "CircularPad3d",
+    "ConstantPad1d",
+    "ConstantPad2d",
+    "ConstantPad3d",
+    "ReflectionPad1d",
+    "ReflectionPad2d",
+    "ReflectionPad3d",
+    "ReplicationPad1d",
+    "ReplicationPad2d",
+    "ReplicationPad3d",
+    "ZeroPad1d",
+    "ZeroPad2d",
+    "ZeroPad3d",
+]
+
+
+class _PadNd(WithSettings):
+    __constants__: ClassVar[Sequence[str]] = ("padding",)
+    _dims: ClassVar[int]
+    _mode = "constant"
+    value: float | None = None
+
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__()
+        self.padding = (padding,) * 2 * self._dims if isinstance(padding, int) else tuple(padding)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.pad(input, self.padding, self._mode, self.value)
+
+
+class _ConstantPadNd(_PadNd):
+    __constants__ = ("padding", "value")
+
+    def __init__(self, padding: int | Sequence[int], value: float) -> None:
+        super().__init__(padding)
+        self.value = value
+
+
+class CircularPad1d(_PadNd):
+    """Pads the last dimension by wrapping around."""
+
+    _dims, _mode = 1, "circular"
+
+
+class CircularPad2d(_PadNd):
+    """Pads the last two dimensions by wrapping around."""
+
+    _dims, _mode = 2, "circular"
+
+
+class CircularPad3d(_PadNd):
+    """Pads the last three dimensions by wrapping around."""
+
+    _dims, _mode = 3, "circular"
+
+
+class ConstantPad1d(_ConstantPadNd):
+    """Pads the last dimension with `value`."""
+
+    _dims = 1
+
+
+class ConstantPad2d(_ConstantPadNd):
+    """Pads the last two dimensions with `value`."""
+
+    _dims = 2
+
+
+class ConstantPad3d(_ConstantPadNd):
+    """Pads the last three dimensions with `value`."""
+
+    _dims = 3
+
+
+class ReflectionPad1d(_PadNd):
+    """Pads the last dimension by mirroring."""
+
+    _dims, _mode = 1, "reflect"
+
+
+class ReflectionPad2d(_PadNd):
+    """Pads the last two dimensions by mirroring."""
+
+    _dims, _mode = 2, "reflect"
+
+
+class ReflectionPad3d(_PadNd):
+    """Pads the last three dimensions by mirroring."""
+
+    _dims, _mode = 3, "reflect"
+
+
+class ReplicationPad1d(_PadNd):
+    """Pads the last dimension by repeating the edge."""
+
+    _dims, _mode = 1, "replicate"
+
+
+class ReplicationPad2d(_PadNd):
+    """Pads the last two dimensions by repeating the edge."""
+
+    _dims, _mode = 2, "replicate"
+
+
+class ReplicationPad3d(_PadNd):
+    """Pads the last three dimensions by repeating the edge."""
+
+    _dims, _mode = 3, "replicate"
+
+
+class ZeroPad1d(_PadNd):
+    """Pads the last dimension with zeros."""
+
+    _dims = 1
+
+
+class ZeroPad2d(_PadNd):
+    """Pads the last two dimensions with zeros."""
+
+    _dims = 2
+
+
+class ZeroPad3d(_PadNd):
+    """Pads the last three dimensions with zeros."""
+
+    _dims = 3
