@@ -65,6 +65,10 @@ def test_the_members_that_installation_adds(run_python):
         tagged = Tagged([1.0])
         tagged.tag = "kept"
         assert pickle.loads(pickle.dumps(tagged)).tag == "kept"
+        assert pickle.loads(pickle.dumps(torch.optim.NAdam)) is torch.optim.NAdam
+        matrix = torch.eye(2).flip(0).to_sparse()
+        assert torch.sparse.mm(matrix, torch.eye(2)).tolist() == [[0, 1], [1, 0]]
+        assert x.storage() and not torch.empty(0).storage()
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
             x.exp()
         assert "exp" in profile.events()[0].name
@@ -85,7 +89,8 @@ def test_the_names_that_installation_adds(run_python, tmp_path):
         assert torch.legacy is pyautograd.legacy
         assert importlib.metadata.version("torch") == torch.__version__
         assert torch.__version__ > "2.2" and torch.__version__ >= (2, 13)
-        for decorate in (torch.jit.script, torch.jit.export, torch.jit.ignore(drop=False)):
+        jit = torch.jit
+        for decorate in (jit.script, jit.export, jit.script_if_tracing, jit.ignore(drop=False)):
             assert decorate(len) is len
         x, layer = torch.ones(2), torch.nn.Linear(2, 1)
         assert x.dtype != torch.bfloat16 and x.layout != torch.sparse_coo

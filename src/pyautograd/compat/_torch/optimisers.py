@@ -180,3 +180,5 @@ class Rprop(_Elementwise):
 
 
 NAMES = {"optim": {cls.__name__: cls for cls in _Elementwise.__subclasses__()}}
+for _class in NAMES["optim"].values():
+    _class.__module__ = "torch.optim"  # by which pickles name it
