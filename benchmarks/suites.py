@@ -239,7 +239,7 @@ def operators_suite(settings: Settings) -> Iterator[Table]:
 
 def libraries_suite(settings: Settings) -> Iterator[Table]:
     """Those of other projects' PyTorch libraries that are installed, unmodified."""
-    programs = settings.select(filter(libraries.is_installed, libraries.PROGRAMS))
+    programs = settings.select(libraries.installed())
     yield speed_ups("PyTorch's libraries", race(settings, programs, TORCH_API), _OVER_TORCH)
 
 

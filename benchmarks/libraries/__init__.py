@@ -9,7 +9,9 @@ A seed gives each contender other draws, so programs draw through `_data`.
 from __future__ import annotations
 
 import importlib
+import importlib.metadata
 import importlib.util
+from dataclasses import replace
 from functools import partial
 
 from benchmarks.contenders import TORCH_API, Library, Step
@@ -33,8 +35,19 @@ def _program(
     return Workload(name, description, build, size, TORCH_API, quick_size, compared)
 
 
-def is_installed(program: Workload) -> bool:
-    return importlib.util.find_spec(program.name.partition(".")[0]) is not None
+def installed() -> list[Workload]:
+    """The programs whose library is there, with its version in their descriptions."""
+    found = []
+    for program in PROGRAMS:
+        package = program.name.partition(".")[0]
+        if importlib.util.find_spec(package):
+            version = importlib.metadata.version(_PROJECTS.get(package, package))
+            description = program.description.replace(":", f" {version}:", 1)
+            found.append(replace(program, description=description))
+    return found
+
+
+_PROJECTS = {"ot": "pot", "pyro": "pyro-ppl", "torchmin": "pytorch-minimize"}
 
 
 PROGRAMS = [
@@ -48,6 +61,7 @@ PROGRAMS = [
     _program("zuko.affine", "zuko: {size} Adam steps of an affine flow, and its inverse", 10),
     _program("torchdiffeq.adjoint", "torchdiffeq: adjoint of `dopri5`, {size} output times", 10),
     _program("gpytorch.exact", "GPyTorch: 10 Adam steps of an exact GP, {size} points", 50, 20),
+    _program("gpytorch.interpolated", "GPyTorch: 10 Adam steps of KISS-GP, {size} points", 50, 20),
     _program("geoopt.descent", "geoopt: {size} Riemannian Adam steps on three manifolds", 20),
     _program("torchsde.milstein", "torchsde: gradient of {size} Milstein steps", 64, 8),
     _program(
