@@ -167,6 +167,8 @@ def initialiser(cls: type) -> str:
 def module_stub(source: Path) -> str:
     name = ".".join(("pyautograd._C", *source.relative_to(CORE).with_suffix("").parts))
     text = source.read_text()
+    for part in re.findall(r'^include "(.*)"', text, re.MULTILINE):
+        text += source.with_name(part).read_text()
     lines = [HEAD, "from pyautograd._C.graph.tensor import Tensor\n"]
     for member, value in vars(importlib.import_module(name)).items():
         if inspect.isclass(value) and issubclass(value, int) and value.__module__ == name:

@@ -90,6 +90,9 @@ CALLS = {
     "qr": spectral(pa.linalg.qr),
     "fills": filled,
     "draws": lambda x, r: (pa.randn_like(x), pa.rand(3, dtype=pa.float16), pa.randint(5, (2,))),
+    "poisson": lambda x, r: pa.poisson((x - 0.02) * 30.0 ** size(r)),
+    "binomial": lambda x, r: pa.binomial((x * 30.0 ** size(r)).round(), (x * 1.02).flip(0)),
+    "odd counts": lambda x, r: pa.binomial(with_special(x[0, 0].round(), r), x[0, 0].half()),
     "multinomial": lambda x, r: pa.multinomial(x[0].detach().round(), size(r), True),
 }
 
@@ -175,10 +178,3 @@ def test_small_matrix_exponentials_agree_with_scipy(rows, norm):
     found = pa.linalg.matrix_exp(pa.tensor(A.mT).mT).numpy()
     for ours, theirs in zip(found, expm(A), strict=True):
         assert abs(ours - theirs).max() <= 1e-12 * abs(theirs).max()
-
-
-def test_a_few_counts_are_the_first_of_many():
-    rates = pa.arange(40.0) ** 2
-    for draw in (pa.poisson, lambda n: pa.binomial(n, pa.tensor(0.3))):
-        few, many = (pa.manual_seed(0) and draw(rates[:count]) for count in (8, 40))
-        assert few.tolist() == many[:8].tolist()

@@ -700,7 +700,7 @@ def qr_factors(matrices, bint complete):
 
 
 def small_exponentials(matrices):
-    """The exponentials of an ndarray of real matrices; None if one has many rows or a large norm."""
+    """The exponentials of an ndarray of real matrices; None for many rows or a large norm."""
     cdef Array array = matrices_from(matrices, True)
     cdef Py_ssize_t n = rows_of(array), i
     if array.layout.dtype_code > FLOAT64 or not 0 < n <= EXP_MOST_ROWS:

@@ -367,7 +367,7 @@ def split_at(Tensor input not None, dim, cuts):
     return tuple(parts)
 
 
-cdef Tensor between_borders(Tensor input, int dim, Py_ssize_t before, Py_ssize_t after, Tensor fill):
+cdef Tensor with_borders(Tensor input, int dim, Py_ssize_t before, Py_ssize_t after, Tensor fill):
     cdef Layout layout = input.array.layout
     cdef Py_ssize_t shape[MAX_DIMS]
     cdef list parts = [input]
@@ -387,7 +387,7 @@ def bordered(Tensor input not None, dim, before, after, Tensor fill not None):
     """`input` between so many slices of the 0-d `fill`; itself, if neither count is positive."""
     cdef Layout layout = input.array.layout
     fill = cast(fill, layout.dtype_code)
-    return between_borders(input, cut_dim(layout, dim, "pad"), as_size(before), as_size(after), fill)
+    return with_borders(input, cut_dim(layout, dim, "pad"), as_size(before), as_size(after), fill)
 
 
 def join_diagonally(blocks):
@@ -402,7 +402,7 @@ def join_diagonally(blocks):
     for block in parts:
         columns = block.array.layout.shape[1]
         after -= columns
-        strips.append(between_borders(block, 1, before, after, zero))
+        strips.append(with_borders(block, 1, before, after, zero))
         before += columns
     return apply_many(CAT, tuple(strips), -2)
 

@@ -6,7 +6,8 @@ Kernels check the parameters, so that the checks also run when batched or compil
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, M_SQRT1_2
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 from operator import index as as_index
 
@@ -162,7 +163,8 @@ cdef Tensor draw(Op op, object size, int code, object generator, tuple bounds):
         raise TypeError(f"{op.name} expected a Generator, but got {type(generator).__name__}")
     cdef Array values
     if not current().modes:  # See Note [Eager shortcuts].
-        values = (<Draw>op).sample(dense_layout(code, ndim, shape), (None, None, generator) + bounds)
+        params = (None, None, generator) + bounds
+        values = (<Draw>op).sample(dense_layout(code, ndim, shape), params)
         return new_tensor(cast_array(values, code))
     return apply_many(op, (), (as_tuple(ndim, shape), dtype_of(code), generator) + bounds)
 
@@ -559,3 +561,6 @@ def multinomial(Tensor input not None, num_samples, bint replacement=False, *, g
         return new_tensor(drawn_categories(shares.array, noise.array))
     totals = shares.cumsum(-1)
     return searchsorted(totals / totals[..., -1:], noise, right=True)
+
+
+include "count_draws.pxi"

@@ -101,7 +101,7 @@ def _bernoulli(params: None, chance: Tensor, noise: Tensor) -> Result:
 
 
 @_rule("nll_loss", indices=[1])
-def _total(params: Any, scores: Tensor, labels: Tensor) -> Result:
+def _loss(params: Any, scores: Tensor, labels: Tensor) -> Result:
     return (), scores.dtype
 
 

@@ -17,10 +17,9 @@ import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, RESULT, Primitive
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.ops.random import sample_slope
+from pyautograd._C.ops.random import few_counts, sample_slope
 
 _per_thread = threading.local()
-_FEW = 12  # draws, which one by one take less time than NumPy's checks of an array
 
 
 def _stream(seed: int) -> Any:
@@ -38,20 +37,6 @@ def _whole(counts: np.ndarray) -> np.ndarray:
     if (whole != counts).any():
         raise ValueError
     return whole
-
-
-def _poisson(stream: Any, rate: np.ndarray) -> Any:
-    if rate.size > _FEW:
-        return stream.poisson(rate)
-    return np.array(list(map(stream.poisson, rate.ravel().tolist()))).reshape(rate.shape)
-
-
-def _binomial(stream: Any, count: np.ndarray, prob: np.ndarray) -> Any:
-    trials = count.ravel().tolist() if count.size <= _FEW else None
-    if trials is None or not all(n.is_integer() and abs(n) < 2**62 for n in trials):
-        return stream.binomial(_whole(count), prob)
-    drawn = map(stream.binomial, map(int, trials), prob.ravel().tolist())
-    return np.array(list(drawn)).reshape(count.shape)
 
 
 def _multinomial(stream: Any, count: np.ndarray, weights: np.ndarray) -> Any:
@@ -75,13 +60,17 @@ _TRIALS = "whole counts from 0 to 9e18, and probabilities from 0 to 1"
 _NOT_NEGATIVE = "concentrations that are not negative"
 # Each sampler, and what it raises a ValueError for lack of.
 _SAMPLERS: dict[str, tuple[Callable[..., Any], str]] = {
-    "poisson": (_poisson, "rates from 0 to 9e18"),
-    "binomial": (_binomial, _TRIALS),
+    "poisson": (lambda stream, rate: stream.poisson(rate), "rates from 0 to 9e18"),
+    "binomial": (lambda stream, count, prob: stream.binomial(_whole(count), prob), _TRIALS),
     "multinomial": (_multinomial, _TRIALS),
     "von_mises": (lambda stream, kappa: stream.vonmises(0.0, kappa), _NOT_NEGATIVE),
     "gamma": (lambda stream, shape: stream.standard_gamma(shape), _NOT_NEGATIVE),
     "dirichlet": (_dirichlet, _NOT_NEGATIVE),
 }
+
+
+def _refusal(sampler: str) -> RuntimeError:
+    return RuntimeError(f"Drawing from a {sampler} distribution needs {_SAMPLERS[sampler][1]}.")
 
 
 class _Seeded(Primitive):
@@ -96,7 +85,7 @@ class _Seeded(Primitive):
         return inputs[-1]
 
     def kernel(self, params: str, seed: np.ndarray, *inputs: np.ndarray) -> np.ndarray:
-        (sampler, needs), wide = _SAMPLERS[params], [x.astype(np.float64) for x in inputs]
+        sampler, wide = _SAMPLERS[params][0], [x.astype(np.float64) for x in inputs]
         drawn = np.empty(inputs[-1].shape, inputs[-1].dtype)
         try:
             # vmap adds leading dimensions to every operand, and repeats a seed to share the noise.
@@ -106,7 +95,7 @@ class _Seeded(Primitive):
                 for index in np.ndindex(seed.shape):
                     drawn[index] = sampler(_stream(seed.item(index)), *(x[index] for x in wide))
         except ValueError:
-            raise RuntimeError(f"Drawing from a {params} distribution needs {needs}.") from None
+            raise _refusal(params) from None
         return drawn
 
     def vjp(self, call: Any, grad: Tensor) -> Any:
@@ -170,13 +159,21 @@ def draw(sampler: str, *parameters: Tensor, generator: Any = None, op: Any = _SE
 @export()
 def poisson(input: Tensor, generator: Any = None) -> Tensor:
     """Counts drawn from Poisson distributions with these rates."""
-    return draw("poisson", input, generator=generator)
+    try:
+        counts = few_counts(input, None, generator)
+    except ValueError:
+        raise _refusal("poisson") from None
+    return draw("poisson", input, generator=generator) if counts is None else counts
 
 
 @export()
 def binomial(count: Tensor, prob: Tensor, generator: Any = None) -> Tensor:
     """The number of successes in `count` trials, each of probability `prob`."""
-    return draw("binomial", count, prob, generator=generator)
+    try:
+        counts = few_counts(count, prob, generator)
+    except ValueError:
+        raise _refusal("binomial") from None
+    return draw("binomial", count, prob, generator=generator) if counts is None else counts
 
 
 @export()

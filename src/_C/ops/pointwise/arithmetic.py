@@ -23,7 +23,7 @@ NEGATED = Rule(lambda v: -v, NEGATIVE)
 
 
 def _check_divisor(divisor: np.ndarray) -> None:
-    if not divisor.all():
+    if np.count_nonzero(divisor) < divisor.size:
         raise RuntimeError("ZeroDivisionError: an integer tensor was divided by zero")
 
 
