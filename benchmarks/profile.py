@@ -8,12 +8,21 @@ import time
 
 from benchmarks.contenders import EVERYONE
 from benchmarks.worker import Bench
-from benchmarks.workloads import Workload, functions, large, operators, scaling, small, transforms
+from benchmarks.workloads import (
+    Workload,
+    clustering,
+    functions,
+    large,
+    operators,
+    scaling,
+    small,
+    transforms,
+)
 
 
 def _by_name() -> dict[str, Workload]:
     found = [with_backward for _, with_backward in operators.sweep()]
-    for module in (scaling, functions, large, small, transforms):
+    for module in (scaling, clustering, functions, large, small, transforms):
         for value in vars(module).values():
             found += value if isinstance(value, list) else [value]
     return {workload.name: workload for workload in found if isinstance(workload, Workload)}

@@ -159,6 +159,10 @@ def _difference(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) ->
                 f"result {position} is {ours.dtype} {ours.shape} "
                 f"against {theirs.dtype} {theirs.shape}"
             )
+        if theirs.dtype.kind not in "fc":
+            if not np.array_equal(ours, theirs):
+                return f"result {position} has other values"
+            continue
         # Relative to the largest element, since a gradient may be tiny throughout.
         tolerance = np.finfo(theirs.dtype).eps ** 0.4 * np.abs(theirs).max(initial=0)
         error = np.abs(ours - theirs).max(initial=0)

@@ -20,7 +20,9 @@ from benchmarks.tables import Table, comparison, ratio_column, speed_ups
 from benchmarks.worker import PROCESS_STATUS, Bench
 from benchmarks.workloads import (
     Workload,
+    clustering,
     functions,
+    kernels,
     large,
     operators,
     optimisers,
@@ -133,11 +135,26 @@ def large_suite(settings: Settings) -> Iterator[Table]:
     yield speed_ups("Large tensors", timings, _OVER_TORCH)
 
 
+def models_suite(settings: Settings) -> Iterator[Table]:
+    """A Gaussian mixture written in several ways, k-means, and a loss of special functions."""
+    workloads = [*clustering.MIXTURES, clustering.K_MEANS, large.SPECIAL_FUNCTIONS]
+    timings = race(settings, settings.select(workloads), TORCH_API)
+    yield speed_ups("Models on large tensors", timings, _OVER_TORCH)
+
+
 def kernels_suite(settings: Settings) -> Iterator[Table]:
-    """Single operators on a million float32 values, our weakest among them."""
-    timings = race(settings, settings.select(large.CALLS), TORCH_API)
-    rows = [(t.workload.title, t.median) for t in timings]
-    yield comparison("One operator on 1,000×1,000 float32 values", rows, _OVER_TORCH)
+    """Each operator alone on a million values, the worst ratio to PyTorch first."""
+    brief = replace(settings, sample_seconds=settings.sample_seconds / 3)
+    table = Table("Each operator on a million values, PyTorch ÷ pyautograd", heading="Call")
+    for timing in race(brief, settings.select(kernels.sweep()), TORCH_API):
+        label, column, median = f"`{timing.workload.name}`", timing.workload.title, timing.median
+        if len(median) == 1:
+            table.put(label, column, min(median.values()), "seconds")
+        else:
+            table.put(label, column, median["torch"] / median["pyautograd"], "ratio")
+    table.rows = dict(sorted(table.rows.items(), key=lambda item: min(item[1].values())))
+    table.add_geometric_mean()
+    yield table
 
 
 def optimisers_suite(settings: Settings) -> Iterator[Table]:
@@ -275,6 +292,7 @@ SUITES: dict[str, Suite] = {
     "transforms": transforms_suite,
     "scipy": scipy_suite,
     "large": large_suite,
+    "models": models_suite,
     "kernels": kernels_suite,
     "optimisers": optimisers_suite,
     "memory": memory_suite,

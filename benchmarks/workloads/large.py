@@ -2,8 +2,6 @@
 
 import importlib
 import math
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -52,30 +50,11 @@ def matrix_product(lib: Library, count: int) -> Step:
     return lib.value_and_grad(loss, a, b)
 
 
-_CALLS: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "sin": lambda ops, x, y: x.sin(),
-    "softmax": lambda ops, x, y: x.softmax(1),
-    "logaddexp": lambda ops, x, y: ops.logaddexp(x, y),
-    "hypot": lambda ops, x, y: ops.hypot(x, y),
-    "remainder": lambda ops, x, y: x % y,
-    "erfinv": lambda ops, x, y: x.erfinv(),
-    "lgamma": lambda ops, x, y: x.lgamma(),
-    "gelu": lambda ops, x, y: ops.nn.functional.gelu(x),
-    "layer_norm": lambda ops, x, y: ops.nn.functional.layer_norm(x, x.shape[1:], y[0], y[1]),
-    "conv2d": lambda ops, x, y: ops.nn.functional.conv2d(
-        x.view(-1, 16, 25, 25), y.flatten()[:2304].view(16, 16, 3, 3)
-    ),
-    "mv": lambda ops, x, y: x @ y[0],
-    "transposed": lambda ops, x, y: x.T * y,
-    "permuted": lambda ops, x, y: x.view(100, 100, -1).permute(2, 0, 1) * y.view(-1, 100, 100),
-}
-
-
-def one_call(name: str, lib: Library, side: int) -> Step:
+def special_functions(lib: Library, count: int) -> Step:
     def loss(x: Array, y: Array) -> Array:
-        return _CALLS[name](lib.ops, x, y).square().sum() + y[0, 0]
+        return ((5 * x).lgamma() + (2 * y - 1).erfinv() * (7 * x).remainder(y)).mean()
 
-    values = np.random.default_rng(0).uniform(0.1, 0.9, (2, side, side)).astype(np.float32)
+    values = np.random.default_rng(0).uniform(0.01, 0.99, (2, count)).astype(np.float32)
     return lib.value_and_grad(loss, *values)
 
 
@@ -109,10 +88,13 @@ NET = Workload("net", "Two-layer float32 net, {size}×512 by 512×256", two_laye
 EXPRESSION = Workload("expression", "Expression on {size} float32 values", expression, 10**6)
 WIDE_CHAIN = Workload("wide_chain", "Elementwise chain, 4 steps, float64", wide_chain, 10**7)
 MATRIX_PRODUCT = Workload("product", "Square matrix product, float32", matrix_product, 10**7)
-CALLS = [
-    Workload(name, f"`{name}`", partial(one_call, name), 1000, TORCH_API, quick_size=100)
-    for name in _CALLS
-]
+SPECIAL_FUNCTIONS = Workload(
+    "special",
+    "`lgamma`, `erfinv` and `remainder` on {size} float32 values",
+    special_functions,
+    300_000,
+    TORCH_API,
+)
 SIMULATIONS = [
     Workload(name, description, build, 2000, TORCH_API, quick_size=40)
     for name, description, build in [
