@@ -317,15 +317,26 @@ cdef Array nonzero_array(Array source):
     cdef int64_t* end = row + count * ndim
     for dim in range(ndim):
         counter[dim] = 0
-    i = 0
-    # A row that is not wanted is written and overwritten, since a branch would mispredict.
+    if not count or not ndim:
+        return out
+    cdef Py_ssize_t length = layout.shape[ndim - 1]
+    cdef const char* lane = mask.data
+    cdef int64_t* first
     while row < end:
-        for dim in range(ndim):
-            row[dim] = counter[dim]
-        row += ndim * (mask.data[i] != 0)
-        i, dim = i + 1, ndim - 1
-        counter[dim] += 1
-        while dim and counter[dim] == layout.shape[dim]:
-            counter[dim], dim = 0, dim - 1
+        first, i = row, 0
+        # A position that is not wanted is written and overwritten, since a branch would mispredict.
+        while i < length and row < end:
+            row[ndim - 1] = i
+            row += ndim * (lane[i] != 0)
+            i += 1
+        while first < row:
+            for dim in range(ndim - 1):
+                first[dim] = counter[dim]
+            first += ndim
+        lane += length
+        for dim in reversed(range(ndim - 1)):
             counter[dim] += 1
+            if counter[dim] < layout.shape[dim]:
+                break
+            counter[dim] = 0
     return out

@@ -19,6 +19,8 @@ cdef extern from "pyautograd/_C/kernels/pool.h" nogil:
 cdef enum:
     CHUNK = 32768  # elements; fixed, so that results do not depend on the number of threads
     SHORT_RUN = 8
+    TILE = 1024  # elements of a run, whose cache lines all stay in the second-level cache
+    CACHE_LINE = 64
     MAX_THREADS = 256
 
 
@@ -99,10 +101,21 @@ cdef void run_rows(Walk* walk, Loop loop, Py_ssize_t first, Py_ssize_t rows) noe
     for dim in range(inner):
         position[dim] = 0
     cdef char* arguments[MAX_OPERANDS]
+    cdef Py_ssize_t row, runs = rows if inner == 1 else walk.shape[inner - 1]
+    cdef const Py_ssize_t* steps = walk.strides[inner - 1]
     while True:
-        memcpy(arguments, data, sizeof(data))  # some of NumPy's loops advance their pointers
-        loop.function(arguments, &walk.shape[inner], walk.strides[inner], loop.data)
-        dim = inner - 1
+        for row in range(runs):  # each time afresh, since some of NumPy's loops advance them
+            arguments[0] = data[0] + row * steps[0]
+            if walk.count > 1:
+                arguments[1] = data[1] + row * steps[1]
+            if walk.count > 2:
+                arguments[2] = data[2] + row * steps[2]
+            if walk.count > 3:
+                arguments[3] = data[3] + row * steps[3]
+            loop.function(arguments, &walk.shape[inner], walk.strides[inner], loop.data)
+        if inner == 1:
+            return
+        dim = inner - 2
         position[dim] += 1
         while dim > 0 and position[dim] == walk.shape[dim]:
             for operand in range(walk.count):
@@ -122,12 +135,53 @@ cdef void run_chunk(void* pointer, Py_ssize_t chunk) noexcept nogil:
     run_rows(job.walk, job.loop, first, min(job.rows, job.walk.shape[0] - first))
 
 
-cdef void run_large(Walk* walk, Loop loop, int how, Py_ssize_t size) noexcept nogil:
+cdef void run_shared(Walk* walk, Loop loop, int how, Py_ssize_t size) noexcept nogil:
     if how & ONE_THREAD or size < 2 * CHUNK or walk.strides[0][walk.count - 1] == 0:
         run_rows(walk, loop, 0, walk.shape[0])
         return
     cdef Job job = Job(walk, loop, max(1, CHUNK // (size // walk.shape[0])))
     pool_run(run_chunk, &job, (walk.shape[0] + job.rows - 1) // job.rows)
+
+
+cdef int crossing_dim(Walk* walk) noexcept nogil:
+    """An outer dimension along which some input stays in a cache line that each run leaves."""
+    cdef int last = walk.ndim - 1, operand, dim
+    if walk.shape[last] < 4 * TILE or walk.ndim == MAX_DIMS:
+        return -1
+    for dim in range(walk.ndim):
+        if walk.strides[dim][walk.count - 1] == 0:  # a reduction, whose order must stay
+            return -1
+    for operand in range(walk.count - 1):
+        for dim in reversed(range(last)):
+            if 0 < 4 * llabs(walk.strides[dim][operand]) <= min(
+                llabs(walk.strides[last][operand]), CACHE_LINE
+            ):
+                return dim
+    return -1
+
+
+cdef void run_large(Walk* walk, Loop loop, int how, Py_ssize_t size) noexcept nogil:
+    """A transposed input is read in tiles: (rows, run) becomes (tiles, rows, a part of the run)."""
+    cdef int last = walk.ndim - 1, dim = -1 if how & ONE_THREAD else crossing_dim(walk), operand
+    if dim < 0:
+        run_shared(walk, loop, how, size)
+        return
+    for dim in range(dim, last - 1):
+        swap_with_next(walk, dim)
+    cdef Py_ssize_t length = walk.shape[last], tiled = length // TILE * TILE
+    cdef Walk part = walk[0]
+    move_dim(&part, last, last + 1)
+    move_dim(&part, last - 1, last)
+    part.ndim, part.shape[last - 1], part.shape[last + 1] = last + 2, length // TILE, TILE
+    for operand in range(walk.count):
+        part.strides[last - 1][operand] = TILE * walk.strides[last][operand]
+    run_shared(&part, loop, how, size // length * tiled)
+    if tiled < length:
+        part = walk[0]
+        part.shape[last] = length - tiled
+        for operand in range(walk.count):
+            part.data[operand] += tiled * walk.strides[last][operand]
+        run_shared(&part, loop, how, size // length * (length - tiled))
 
 
 cdef void run_walk(Walk* walk, Loop loop, int how) noexcept:

@@ -5,7 +5,7 @@ import numpy as np
 from pyautograd._C.kernels.copy cimport cast_array, copy_as, zero_array
 from pyautograd._C.kernels.elementwise cimport ufunc_loop
 from pyautograd._C.kernels.iterate cimport (
-    HOLD_GIL, LARGE, ONE_THREAD, Loop, Walk, add_strided, run_walk, start_walk,
+    HOLD_GIL, LARGE, ONE_THREAD, Loop, LoopFunction, Walk, add_strided, run_walk, start_walk,
 )
 from pyautograd._C.memory.array cimport Array, new_array
 from pyautograd._C.memory.dtypes cimport BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, dtype_of
@@ -13,10 +13,15 @@ from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, broadcast_layout, check_ndim, dense_layout, strided_layout,
 )
 
+from pyautograd._C.kernels.iterate import get_num_threads
+
 
 cdef extern from "pyautograd/_C/kernels/products.h" nogil:
     void small_matmul_f32(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
     void small_matmul_f64(char**, const Py_ssize_t*, const Py_ssize_t*, void*) noexcept
+
+cdef extern from "pyautograd/_C/kernels/thin_products.h" nogil:
+    LoopFunction thin_matmul(bint is_double)
 
 cdef extern from "Python.h" nogil:
     void* PyEval_SaveThread()
@@ -27,6 +32,8 @@ cdef enum:
     SMALL_THIN = 128
     SMALL_HALF_TILED = 512
     SMALL_TILED = 2048
+    THIN = 32  # rows or columns
+    SHARED_PRODUCT = 1 << 21  # multiplications, from which BLAS gains by its threads
 
 
 cdef struct Product:
@@ -50,6 +57,13 @@ cdef Loop matmul_loop(int code, Py_ssize_t rows, Py_ssize_t inner, Py_ssize_t co
             return Loop(small_matmul_f32, NULL)
         if code == FLOAT64:
             return Loop(small_matmul_f64, NULL)
+    cdef LoopFunction thin = thin_matmul(code == FLOAT64)
+    if (
+        thin != NULL and (code == FLOAT32 or code == FLOAT64) and tiled == 2
+        and (rows <= THIN) + (inner <= THIN) + (columns <= THIN) >= 2
+        and (<double>rows * inner * columns < SHARED_PRODUCT or get_num_threads() == 1)
+    ):
+        return Loop(thin, NULL)
     return NUMPY_LOOPS[code]
 
 

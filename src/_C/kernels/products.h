@@ -40,6 +40,11 @@
             const char *a = args[0] + batch * steps[0], *b = args[1] + batch * steps[1];  \
             type *out = (type *)(args[2] + batch * steps[2]);                             \
             Py_ssize_t b_row = steps[5], b_col = steps[6], i = 0;                         \
+            if (inner == 1 && (rows == 1 ? b_col : columns == 1 ? a_row : 0) == sizeof(type)) { \
+                const type *vector = (const type *)(rows == 1 ? b : a), scale = *(const type *)(rows == 1 ? a : b); \
+                INDEPENDENT for (Py_ssize_t j = 0; j < rows * columns; j++) out[j] = 0 + scale * vector[j]; \
+                continue;                                                                 \
+            }                                                                             \
             if (b_col != sizeof(type) && rows >= 4 && columns >= 4 && inner * columns <= PACKED_ELEMENTS) { \
                 for (Py_ssize_t k = 0; k < inner; k++)                                    \
                     UNROLL(4) for (Py_ssize_t j = 0; j < columns; j++)                    \

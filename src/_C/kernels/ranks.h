@@ -15,6 +15,19 @@
         *(int64_t *)args[1] = found;                                                        \
     }
 
+/* The last position, up to each one, of the extreme so far. */
+#define RECORDS(name, type, reaches)                                                        \
+    LOOP(name) {                                                                            \
+        const Py_ssize_t n = *count, in_step = steps[0], out_step = steps[1];               \
+        char *in = args[0], *out = args[1];                                                 \
+        type best = n ? *(type *)in : 0;                                                    \
+        for (Py_ssize_t i = 0, found = 0; i < n; i++, in += in_step, out += out_step) {     \
+            type x = *(type *)in;                                                           \
+            if (x reaches best || x != x) best = x, found = i;                              \
+            *(int64_t *)out = found;                                                        \
+        }                                                                                   \
+    }
+
 #define BELOW(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
 #define ABOVE(a, b) BELOW(b, a)
 
@@ -64,6 +77,7 @@ typedef struct { Py_ssize_t size, step; } Sequence;
 
 #define RANKS(suffix, type)                                                                 \
     POSITION_OF(least_##suffix, type, <=) POSITION_OF(greatest_##suffix, type, >=)          \
+    RECORDS(lows_##suffix, type, <=) RECORDS(highs_##suffix, type, >=)                      \
     ORDER(rising_##suffix, type, BELOW, >=) ORDER(falling_##suffix, type, ABOVE, <=)        \
     SEARCH(left_##suffix, type, >) SEARCH(right_##suffix, type, >=) MIDDLE(middle_##suffix, type)
 RANKS(i64, int64_t)
@@ -72,6 +86,7 @@ RANKS(f64, double)
 
 #define BY_KIND(name) {name##_i64, name##_f32, name##_f64}
 static const LoopFunction POSITION_LOOPS[2][3] = {BY_KIND(least), BY_KIND(greatest)},
+                          RECORD_LOOPS[2][3] = {BY_KIND(lows), BY_KIND(highs)},
                           ORDER_LOOPS[2][3] = {BY_KIND(rising), BY_KIND(falling)},
                           SEARCH_LOOPS[2][3] = {BY_KIND(left), BY_KIND(right)},
                           MIDDLE_LOOPS[3] = BY_KIND(middle);

@@ -1,5 +1,5 @@
 /* The steps of softmax and its relatives, each over one whole lane. The exponential between them
- * runs over the whole array, where it is fast however short the lanes are. */
+ * runs over many lanes at once, where it is fast however short they are. */
 #include <math.h>
 #include "pyautograd/_C/kernels/sums.h"
 
@@ -116,8 +116,67 @@
 SOFTMAX(f32, float)
 SOFTMAX(f64, double)
 
+/* The same steps on dense rows, a few at a time, so that memory is read and written once. */
+enum { ROWS_SOFTMAX, ROWS_LOG_SOFTMAX, ROWS_LOGSUMEXP, ROWS_LOG_SOFTMAX_BACKWARD, ROWS_LOGSUMEXP_BACKWARD };
+enum { LONGEST_ROW = 8192, ROW_BLOCK = 1024 };
+typedef struct {
+    int kind;
+    char *x, *grad, *totals, *out; /* `totals` is the result of logsumexp */
+    Py_ssize_t rows, length, per_chunk;
+    Loop exp;
+} Rows;
+
+#define EACH_ROW for (Py_ssize_t r = 0, at = 0; r < count; r++, at += n)
+#define ROW_STEP(loop, data, ...) loop((char *[]){__VA_ARGS__}, &n, steps, data)
+#define IN_ROWS(suffix, type)                                                               \
+    PER_CPU static void in_rows_##suffix(void *pointer, Py_ssize_t chunk) {                 \
+        const Rows *job = pointer;                                                          \
+        const Py_ssize_t n = job->length, steps[3] = {sizeof(type), sizeof(type), sizeof(type)}; \
+        Py_ssize_t row = chunk * job->per_chunk, end = row + job->per_chunk, count = ROW_BLOCK / n + 1; \
+        type terms[LONGEST_ROW];                                                            \
+        for (end = end < job->rows ? end : job->rows; row < end; row += count) {            \
+            count = count < end - row ? count : end - row;                                  \
+            const Py_ssize_t size = count * n;                                              \
+            type *x = (type *)job->x + row * n;                                             \
+            type *out = job->kind == ROWS_LOGSUMEXP ? terms : (type *)job->out + row * n, *from = out, *to = out; \
+            if (job->kind == ROWS_LOGSUMEXP) {                                              \
+                EACH_ROW ROW_STEP(centre_##suffix, out, (char *)(x + at), (char *)(out + at), (char *)((type *)job->totals + row + r)); \
+            } else if (job->kind == ROWS_LOGSUMEXP_BACKWARD) {                              \
+                EACH_ROW {                                                                  \
+                    const type total = ((type *)job->totals)[row + r];                      \
+                    INDEPENDENT for (Py_ssize_t i = at; i < at + n; i++) out[i] = x[i] - total; \
+                }                                                                           \
+            } else if (job->kind == ROWS_LOG_SOFTMAX_BACKWARD) {                            \
+                from = x;                                                                   \
+            } else {                                                                        \
+                EACH_ROW ROW_STEP(centre_##suffix, NULL, (char *)(x + at), (char *)(out + at)); \
+                if (job->kind == ROWS_LOG_SOFTMAX) to = terms;                              \
+            }                                                                               \
+            for (Py_ssize_t i = 0, part; i < size; i += part) { /* while the next rows arrive */ \
+                part = size - i < 128 ? size - i : 128;                                     \
+                for (Py_ssize_t k = size + i; k < size + i + part && row + count < end; k += 64 / sizeof(type)) { \
+                    PREFETCH(x + k);                                                        \
+                    if (out != terms) PREFETCH(out + k);                                    \
+                }                                                                           \
+                job->exp.function((char *[]){(char *)(from + i), (char *)(to + i)}, &part, steps, job->exp.data); \
+            }                                                                               \
+            EACH_ROW switch (job->kind) {                                                   \
+            case ROWS_SOFTMAX: ROW_STEP(normalise_##suffix, NULL, (char *)(out + at)); break; \
+            case ROWS_LOG_SOFTMAX: ROW_STEP(subtract_log_total_##suffix, NULL, (char *)(terms + at), (char *)(out + at)); break; \
+            case ROWS_LOGSUMEXP: ROW_STEP(add_log_total_##suffix, NULL, (char *)(terms + at), (char *)((type *)job->totals + row + r)); break; \
+            case ROWS_LOG_SOFTMAX_BACKWARD: ROW_STEP(log_softmax_backward_##suffix, NULL, (char *)((type *)job->grad + row * n + at), (char *)(out + at)); break; \
+            default: {                                                                      \
+                const type scale = ((type *)job->grad)[row + r] / (type)run_sum_##suffix((char *)(out + at), n, sizeof(type)); \
+                for (Py_ssize_t i = at; i < at + n; i++) out[i] *= scale;                   \
+            } }                                                                             \
+        }                                                                                   \
+    }
+IN_ROWS(f32, float)
+IN_ROWS(f64, double)
+
 #define BY_WIDTH(name) {name##_f32, name##_f64}
 static const LoopFunction CENTRE[2] = BY_WIDTH(centre), NORMALISE[2] = BY_WIDTH(normalise),
     SUBTRACT_LOG_TOTAL[2] = BY_WIDTH(subtract_log_total), ADD_LOG_TOTAL[2] = BY_WIDTH(add_log_total),
     SUM_APART_LOOPS[2] = BY_WIDTH(sum_apart), SOFTMAX_BACKWARD[2] = BY_WIDTH(softmax_backward),
     LOG_SOFTMAX_BACKWARD[2] = BY_WIDTH(log_softmax_backward);
+static void (*const ROW_LOOPS[2])(void *, Py_ssize_t) = BY_WIDTH(in_rows);

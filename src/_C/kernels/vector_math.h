@@ -2,7 +2,7 @@
  * 2 to 20 times as fast as NumPy's loops under AVX2, and within 4 units in the last place.
  * That could pass the end of a function's range, as in a sine above 1, so results are clamped.
  * A partial vector is padded, so a value's result never depends on its place. */
-#include "pyautograd/_C/kernels/loop.h"
+#include "pyautograd/_C/kernels/vectors.h"
 
 #ifdef HAS_LIBMVEC
 #include <immintrin.h>
@@ -16,25 +16,34 @@ typedef struct { void *function; double low, high; } VectorFunction;
 
 #define ONE(x, y) (x)
 #define TWO(x, y) (x, y)
-#define WHOLE_VECTORS(vector, lanes, prefix, suffix, value)                          \
+#define WHOLE_VECTORS(vector, lanes, prefix, suffix, arity, value)                   \
     for (; i + lanes <= n; i += lanes) {                                             \
-        vector x = prefix##_loadu_##suffix(in + i);                                  \
+        const char *first = args[0] + i * steps[0], *second = args[arity - 1] + i * steps[arity - 1]; \
+        if (is_long) FETCH_AHEAD(first), FETCH_AHEAD(out + i);                       \
+        if (is_long && arity == 2) FETCH_AHEAD(second);                              \
+        vector x = DENSE_OR_ONE(prefix, suffix, first, arity == 1 || steps[0]);      \
+        vector y MAYBE_UNUSED = DENSE_OR_ONE(prefix, suffix, second, arity == 1 || steps[1]); \
         prefix##_storeu_##suffix(out + i, value);                                    \
     }
+#define DENSE_OR_ONE(prefix, suffix, at, is_dense) \
+    (is_dense ? prefix##_loadu_##suffix((const real *)at) : prefix##_set1_##suffix(*(const real *)at))
 #define VECTOR_LOOP(name, isa, type, vector, lanes, prefix, suffix, arity, take)     \
-    FOR_CPU(isa) LOOP(name) {                                                        \
+    FOR_CPU(isa) static void name(char **pointers, const Py_ssize_t *count, const Py_ssize_t *given, void *data) { \
+        typedef type real;                                                           \
+        char *const args[] = {pointers[0], pointers[1], pointers[arity]};            \
+        const Py_ssize_t steps[] = {given[0], given[1], given[arity]}, size = sizeof(type); \
         const VectorFunction *known = data;                                          \
         vector (*function) take(vector, vector) = known->function;                   \
         const vector low = prefix##_set1_##suffix(known->low);                       \
         const vector high = prefix##_set1_##suffix(known->high);                     \
         Py_ssize_t n = *count, i = 0;                                                \
-        if (arity == 1 && steps[0] == sizeof(type) && steps[1] == sizeof(type)) {    \
-            const type *in = (const type *)args[0];                                  \
-            type *out = (type *)args[1];                                             \
+        if (steps[arity] == size && (steps[0] == size || (arity == 2 && !steps[0])) && (steps[1] == size || !steps[1])) { \
+            const int is_long = n > 256;                                             \
+            type *out = (type *)args[arity];                                         \
             if (known->low > -INFINITY)                                              \
-                WHOLE_VECTORS(vector, lanes, prefix, suffix, CLAMPED(prefix, suffix, function take(x, x)))\
+                WHOLE_VECTORS(vector, lanes, prefix, suffix, arity, CLAMPED(prefix, suffix, function take(x, y))) \
             else                                                                     \
-                WHOLE_VECTORS(vector, lanes, prefix, suffix, function take(x, x))    \
+                WHOLE_VECTORS(vector, lanes, prefix, suffix, arity, function take(x, y)) \
         }                                                                            \
         vector x = {0}, y MAYBE_UNUSED = {0};                                        \
         for (; i < n; i += lanes) {                                                  \
@@ -79,8 +88,8 @@ static const struct { const char *name, *c_name; int arity; double low, high; } 
 static Loop vector_loop(const char *name, int is_double) {
     static VectorFunction found[sizeof VECTOR_FUNCTIONS / sizeof *VECTOR_FUNCTIONS][2];
     Loop loop = {NULL, NULL};
-    if (!CPU_SUPPORTS("avx2") || !CPU_SUPPORTS("fma")) return loop;
-    int wide = CPU_SUPPORTS("avx512dq");
+    if (!vector_bytes()) return loop;
+    int wide = vector_bytes() == 64;
     for (size_t i = 0; i < sizeof VECTOR_FUNCTIONS / sizeof *VECTOR_FUNCTIONS; i++) {
         if (strcmp(VECTOR_FUNCTIONS[i].name, name)) continue;
         int arity = VECTOR_FUNCTIONS[i].arity;

@@ -106,8 +106,11 @@ cdef class Solve(Op):
         cdef Tensor grad_B = self.again(call, adjoint(A), grads[0], True)
         if not needed[0]:
             return None, grad_B
-        cdef Tensor left = -grad_B, right = conjugate(call.result(0))
+        cdef Tensor left = grad_B, right = conjugate(call.result(0))
         cdef Layout layout = A.array.layout
+        cdef bint negates_first = left.array.layout.size <= layout.size  # whichever is smaller
+        if negates_first:
+            left = -left
         if layout.ndim == 2 and right.array.layout.ndim > self.side_dims and layout.size:
             # A matrix that a whole batch shares gets one long product, not one for each element.
             if self.side_dims == 2:
@@ -118,6 +121,8 @@ cdef class Solve(Op):
             grad_A = outer_product(left, right)
         else:
             grad_A = product(left, 2, swap_last(right), 2)
+        if not negates_first:
+            grad_A = -grad_A
         return self.part_read(grad_A, call.params), grad_B if needed[1] else None
 
     cdef object jvp_all(self, OpNode call, tuple tangents):

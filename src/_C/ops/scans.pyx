@@ -1,4 +1,4 @@
-"""Running sums and products, and whole products. None of their rules divides, so zeros are safe."""
+"""Running sums and products, and whole products. No rule divides by an element that may be zero."""
 
 cimport cython
 from libc.stdint cimport uint32_t
@@ -9,15 +9,15 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.op cimport FIRST, LINEAR, RESULT, Op, OpNode
 from pyautograd._C.dispatch.operands cimport from_right, mask_of
 from pyautograd._C.dispatch.sum_cast cimport cast, clone
-from pyautograd._C.graph.tensor cimport Tensor
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
 from pyautograd._C.kernels.copy cimport cast_array, copy_into, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, Loop, LoopFunction, Walk, add_operand, run_lanes, run_walk, start_walk,
+    ANY_ORDER, LARGE, Loop, LoopFunction, Walk, add_operand, run_lanes, run_walk, start_walk,
 )
 from pyautograd._C.kernels.reductions cimport add_reduced, reduced_layout
-from pyautograd._C.memory.array cimport Array, new_array
+from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
     COMPLEX128, FLOAT32, FLOAT64, INT64, code_of, is_complex, is_inexact,
 )
@@ -35,6 +35,7 @@ cdef extern from "pyautograd/_C/kernels/scans.h":
     const LoopFunction PRODUCT_BEFORE[4]
     const LoopFunction RECURRENCE[4]
     const LoopFunction DELAY[4]
+    const LoopFunction PRODUCT_LOOPS[2]
 
 cdef Elementwise MULTIPLY = Elementwise("product", np.multiply)  # NumPy's loops can reduce
 cdef Array ONE = number_array(1)
@@ -124,22 +125,48 @@ cdef class ProductBefore(Scan):
         return scan(DELAYED, CUMPROD.jvp(call, tangent, index), call.params)
 
 
+cdef Array wide_products(Array source, uint32_t reduced, uint32_t dropped):
+    cdef int code = source.layout.dtype_code, wide = widest_code(code)
+    cdef Array totals = new_array(reduced_layout(source.layout, wide, reduced, dropped))
+    cdef Buffered state
+    cdef Loop in_order = widening(&state, MULTIPLY.loops[wide], 1, 3, code), loop = in_order
+    cdef Walk walk
+    if code == FLOAT32 or code == FLOAT64:
+        loop = Loop(PRODUCT_LOOPS[code == FLOAT64], &in_order)
+    copy_into(totals, ONE)
+    start_walk(&walk, source.layout)
+    add_reduced(&walk, totals, reduced, dropped)
+    add_operand(&walk, source)
+    add_reduced(&walk, totals, reduced, dropped)
+    run_walk(&walk, loop, ANY_ORDER)
+    return totals
+
+
 @cython.final
 cdef class Prod(Reduction):
     """Over one dimension, which follows the masks in its params."""
 
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
-        cdef int code = source.layout.dtype_code, wide = widest_code(code)
-        cdef Array totals = new_array(reduced_layout(source.layout, wide, reduced, dropped))
-        cdef Buffered state
-        cdef Walk walk
-        copy_into(totals, ONE)
-        start_walk(&walk, source.layout)
-        add_reduced(&walk, totals, reduced, dropped)
-        add_operand(&walk, source)
-        add_reduced(&walk, totals, reduced, dropped)
-        run_walk(&walk, widening(&state, MULTIPLY.loops[wide], 1, 3, code), ANY_ORDER)
+        cdef int code = source.layout.dtype_code
+        cdef Array totals = wide_products(source, reduced, dropped)
         return cast_array(totals, code) if is_inexact(code) else totals
+
+    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
+        cdef Array x = call.plain(FIRST)
+        cdef int code = grad.array.layout.dtype_code
+        if (
+            x is None or x.flags & UNALIGNED or x.layout.size < LARGE
+            or code != FLOAT32 and code != FLOAT64
+        ):
+            return self.vjp(call, grad, index)
+        # A product that is an ordinary number has no zero among its factors, so it may be divided.
+        totals = new_tensor(wide_products(x, mask_of(call.params[1]), 0))
+        scaled = totals * grad.reshape(totals.shape)
+        limit = 1e250 if code == FLOAT64 else 1e30
+        for sizes in (abs(totals), abs(scaled)):
+            if not 1 / limit < sizes.min().item() <= sizes.max().item() < limit:
+                return self.vjp(call, grad, index)
+        return cast(scaled, code) / new_tensor(x)
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
         cdef Tensor factors = wide_factors(call)

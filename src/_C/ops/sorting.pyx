@@ -36,6 +36,7 @@ from pyautograd._C.dispatch.export import export
 cdef extern from "pyautograd/_C/kernels/ranks.h":
     enum: FEW
     const LoopFunction POSITION_LOOPS[2][3]
+    const LoopFunction RECORD_LOOPS[2][3]
     const LoopFunction ORDER_LOOPS[2][3]
     const LoopFunction MIDDLE_LOOPS[3]
 
@@ -125,7 +126,7 @@ cdef class ExtremePosition(Position):
             # our loops would widen a copy
             or layout.dtype_code < INT64 and layout.size >= 64 * LARGE
         ):
-            rows = to_ndarray(values, False)
+            rows = to_ndarray(values, True)  # NumPy would copy one that is read-only
             found = rows.argmax(dim) if self.variant else rows.argmin(dim)
             return as_positions(found.reshape(result.sizes()))
         cdef Array out = new_array(result)
@@ -164,11 +165,25 @@ cdef class Middle(Extreme):
         return (values == out) | ((values != values) & (out != out))  # NaN may have been ignored
 
 
+cdef object rising_order(values):
+    if values.dtype != np.float32 or values.size < LARGE or values.shape[-1] >> 32:
+        return values.argsort(kind="stable")
+    # Integers that hold each value's rank above its position sort several times as fast.
+    bits = np.where(values == values, values, np.float32(NAN)).view(np.int32)
+    signs = bits >> 31
+    keys = (((bits & 0x7FFFFFFF) ^ signs) - signs).astype(np.int64, order="C")
+    keys <<= 32
+    keys |= np.arange(values.shape[-1])
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
+
+
 cdef object stable_order(values, bint descending):
     if not descending:
-        return values.argsort(kind="stable")
+        return rising_order(values)
     # Reversing before and after keeps equal values in their order.
-    return values.shape[-1] - 1 - values[..., ::-1].argsort(kind="stable")[..., ::-1]
+    return values.shape[-1] - 1 - rising_order(values[..., ::-1])[..., ::-1]
 
 
 cdef object long_order(values, bint descending, Py_ssize_t count):
@@ -205,6 +220,26 @@ cdef class Argsort(Op):
         if count:
             run_lanes(loop, dim, (comparable(first), out))
         return out
+
+
+@cython.final
+cdef class RunningExtreme(Op):
+    """Params: the dimension, as a negative number, and whether to follow the largest value."""
+
+    cdef Array kernel(self, Array first, Array second, object params):
+        require_real(first.layout, self.name)
+        cdef Array out = new_array(dense_like(first.layout, INT64))
+        cdef Loop loop = Loop(RECORD_LOOPS[1 if params[1] else 0][kind_of(first)], NULL)
+        run_lanes(loop, params[0], (comparable(first), out))
+        return out
+
+
+cdef Op RUNNING_EXTREME = RunningExtreme().define("running_extreme", "", CONSTANT)
+
+
+def running_extreme(Tensor input not None, int dim, bint largest):
+    """The last position, up to each one along a negative `dim`, of the extreme so far."""
+    return apply2(RUNNING_EXTREME, input, None, (dim, largest))
 
 
 cdef Op extreme_op(str name, Extreme op, str node_name):

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
 import pyautograd as pa
 from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
-from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
+from pyautograd._C.ops.sorting import running_extreme
 from pyautograd._ops._arguments import from_right, require_inexact, require_real, wrap_dim
+
+_MOST_BY_DOUBLING = 4096  # elements, up to which fewer operators matter more than less work
+
+
+def _by_pairs(rows: Tensor) -> Tensor:
+    """Scan the totals of neighbouring rows, then fill in between: two additions for each row."""
+    count, is_odd = divmod(len(rows), 2)
+    pairs, last = rows.split([2 * count, is_odd])
+    left, right = pairs.unflatten(0, (count, 2)).unbind(1)
+    totals = logcumsumexp(pa.logaddexp(left, right), 0)
+    first, others = (pa.cat([left, last]) if is_odd else left).split([1, count - 1 + is_odd])
+    between = pa.cat([first, pa.logaddexp(totals[: len(others)], others)])
+    if not is_odd:
+        return pa.stack([between, totals], 1).flatten(0, 1)
+    between, last = between.split([count, 1])
+    return pa.cat([pa.stack([between, totals], 1).flatten(0, 1), last])
 
 
 @export(method=True)
@@ -22,6 +34,8 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     if input.dtype is HALF:
         return in_single(logcumsumexp, input, dim)
     dim = wrap_dim(dim, input.ndim, "logcumsumexp")
+    if input.numel() > _MOST_BY_DOUBLING and input.shape[dim] > 3:
+        return _by_pairs(input.movedim(dim, 0).contiguous()).movedim(0, dim).contiguous()
     size, reach, result = input.shape[dim] if input.ndim else 1, 1, input.clone()
     # Each round doubles the number of elements that a result covers.
     while reach < size:
@@ -31,30 +45,10 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     return result
 
 
-class _RunningExtreme(Primitive):
-    """The last position, up to each one, of the largest or the smallest value."""
-
-    name = "running_extreme"
-    differentiable = False
-
-    def shape_rule(self, params: Any, values: Tensor) -> Any:
-        return values.shape, pa.int64
-
-    def kernel(self, params: tuple[int, bool], values: np.ndarray) -> np.ndarray:
-        dim, largest = params
-        running = (np.maximum if largest else np.minimum).accumulate(values, dim)
-        positions = np.arange(values.shape[dim], dtype=np.int64).reshape(-1, *[1] * (-dim - 1))
-        is_record = (values == running) | (values != values)
-        return np.maximum.accumulate(positions * is_record, dim)
-
-
-RUNNING_EXTREME = _RunningExtreme()
-
-
 def _running(name: str, input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
     require_real(name, input)
-    params = from_right(dim, input.ndim, name), largest
-    indices = RUNNING_EXTREME(pa.atleast_1d(input), params=params).view(input.shape)
+    along = from_right(dim, input.ndim, name)
+    indices = running_extreme(pa.atleast_1d(input), along, largest).view(input.shape)
     return input.gather(dim, indices), indices
 
 
