@@ -3,6 +3,7 @@
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+from cpython.version cimport PY_VERSION_HEX
 
 from functools import partial
 
@@ -27,10 +28,12 @@ from pyautograd._C.graph.tensor cimport (
 )
 from pyautograd._C.kernels.copy cimport copy_as
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, is_saturated
+from pyautograd._C.kernels.iterate cimport LARGE
 from pyautograd._C.memory.array cimport (
     BORROWED, INFERENCE, KEEPS_SAVES, NUMBER, UNALIGNED, VOLATILE, Array, counter_of, meta_array,
     version_of,
 )
+from pyautograd._C.memory.cpython cimport reference_count
 from pyautograd._C.memory.dtypes cimport is_inexact
 from pyautograd._C.memory.layout cimport dense_like, meta_was_used
 
@@ -79,6 +82,19 @@ cdef inline bint link(OpNode node, int index, Tensor operand) except -1:
     return True
 
 
+cdef inline bint is_temporary(PyObject* tensor) noexcept:
+    """Whether only the caller of `apply2` can reach this tensor's memory, to write it.
+
+    The array's references are those of the tensor and of `apply2`. From Python 3.14, a variable's
+    value may be passed without a reference of its own.
+    """
+    cdef PyObject* array = <PyObject*>(<Tensor>tensor).array
+    return (
+        PY_VERSION_HEX < 0x030E0000 and reference_count(tensor) == 1
+        and reference_count(array) == 2 and counter_of(<Array>array) == array
+    )
+
+
 cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
     cdef ThreadState state = current()
     cdef Array left = first.array, right = None
@@ -112,7 +128,9 @@ cdef Tensor apply2(Op op, Tensor first, Tensor second, object params):
     if saves & RESULT:
         node.saved_result = hold(state, node, 2, result.array)
         if saves & FIRST_IF_SATURATED and is_saturated(result.array):
-            node.first = hold(state, node, 0, copy_as(left, left.layout.dtype_code))
+            if left.layout.size < LARGE or not is_temporary(<PyObject*>first):
+                left = copy_as(left, left.layout.dtype_code)
+            node.first = hold(state, node, 0, left)
     start_history(result, node, 0)
     return result
 

@@ -39,6 +39,17 @@ cdef extern from "pyautograd/_C/kernels/float_loops.h":
 cdef extern from "pyautograd/_C/kernels/vector_math.h":
     Loop vector_loop(const char* name, bint is_double)
 
+cdef extern from "pyautograd/_C/kernels/fused_loops.h":
+    enum:
+        EXP, EXPM1, LOG, LOG1P, ERFC, SIN, COS, STAGE_COUNT
+    Loop STAGES[2][STAGE_COUNT]
+    LoopFunction staged_loop(const char* name, bint is_double)
+
+cdef extern from "pyautograd/_C/kernels/powers.h":
+    LoopFunction whole_power_f32, whole_power_f64
+
+cdef Loop ANY_POWER[2]  # for float32 and for float64
+
 
 cdef Loop ufunc_loop(object ufunc, int code, int* result_code) except *:
     """The first loop of `ufunc` whose inputs all have this dtype. Later ones may be far slower."""
@@ -173,10 +184,16 @@ cdef class Elementwise:
         for code in (FLOAT32, FLOAT64):
             loop = vector_loop(encoded, code == FLOAT64)
             if loop.function == NULL:
+                loop = Loop(staged_loop(encoded, code == FLOAT64), NULL)
+            if loop.function == NULL:
                 loop.function = float_loop(encoded, code == FLOAT64)
                 loop.data = NULL if inner is None else &inner.loops[code]
             if loop.function != NULL:
                 self.loops[code] = loop
+        if name == "power" and ufunc is np.power:
+            ANY_POWER[0], ANY_POWER[1] = self.loops[FLOAT32], self.loops[FLOAT64]
+            self.loops[FLOAT32] = Loop(whole_power_f32, &ANY_POWER[0])
+            self.loops[FLOAT64] = Loop(whole_power_f64, &ANY_POWER[1])
 
     cdef Array compute(self, int code, Array first, Array second):
         """A new array of results, with the operands cast to `code`. `second` may be None."""
@@ -237,27 +254,21 @@ cdef int add_into(Array target, Array addend, int how) except -1:
     return run(ADD.loops[code], code, target, apart_from(addend, target), target, how)
 
 
-cdef extern from "pyautograd/_C/kernels/activation_loops.h":
-    enum:
-        EXP, EXPM1, LOG1P, ERFC, STAGE_COUNT
-    LoopFunction activation_loop(const char* name, bint is_double)
-
-cdef Loop STAGES[2][STAGE_COUNT]  # for float32 and for float64
 cdef Elementwise found
 cdef object stage, stage_name
-for stage, stage_name in [(EXP, "exp"), (EXPM1, "expm1"), (LOG1P, "log1p"), (ERFC, "erfc")]:
+for stage, stage_name in [
+    (EXP, "exp"), (EXPM1, "expm1"), (LOG, "log"), (LOG1P, "log1p"), (ERFC, "erfc"), (SIN, "sin"),
+    (COS, "cos"),
+]:
     found = Elementwise(stage_name)
     STAGES[0][stage], STAGES[1][stage] = found.loops[FLOAT32], found.loops[FLOAT64]
 
 
 def activation_loops(str name not None):
-    """The loops of the row with this name in activation_loops.h."""
-    cdef Elementwise loops = Elementwise(name)
-    if activation_loop(name.encode(), False) == NULL:
+    """The loops of the row with this name in one of the tables for stages.h."""
+    if staged_loop(name.encode(), True) == NULL:
         raise ValueError(f"there is no activation loop named {name!r}")
-    loops.loops[FLOAT32] = Loop(activation_loop(name.encode(), False), &STAGES[0][0])
-    loops.loops[FLOAT64] = Loop(activation_loop(name.encode(), True), &STAGES[1][0])
-    return loops
+    return Elementwise(name)
 
 
 cdef extern from "pyautograd/_C/kernels/slopes.h":

@@ -8,16 +8,22 @@
 #define SATURATED(result) (sizeof(result) == sizeof(float) ? fabsf((float)(result)) > 0.99f : fabs(result) > 0.9999)
 
 #define ANY_SATURATED(name, type)                                                     \
-    static inline int name(const type *results, Py_ssize_t count) {                   \
+    PER_CPU static int any_among_##name(const type *results, Py_ssize_t count) {      \
         for (Py_ssize_t start = 0; start < count; start += 512) {                     \
-            Py_ssize_t end = count - start < 512 ? count : start + 512, found = 0;    \
-            for (Py_ssize_t i = start; i < end; i++) found += SATURATED(results[i]);  \
+            Py_ssize_t end = count - start < 512 ? count : start + 512;               \
+            int found = 0;                                                            \
+            for (Py_ssize_t i = start; i < end; i++) found |= SATURATED(results[i]);  \
             if (found) return 1;                                                      \
         }                                                                             \
         return 0;                                                                     \
+    }                                                                                 \
+    static inline int any_saturated_##name(const type *results, Py_ssize_t count) {   \
+        if (count > 16) return any_among_##name(results, count);                      \
+        while (count && !SATURATED(results[count - 1])) count--;                      \
+        return count > 0;                                                             \
     }
-ANY_SATURATED(any_saturated_f32, float)
-ANY_SATURATED(any_saturated_f64, double)
+ANY_SATURATED(f32, float)
+ANY_SATURATED(f64, double)
 
 /* x / hypot(x, y), and zero at the origin. Scaling keeps the squares in range without a branch. */
 static inline double direction_cosine(double x, double y) {

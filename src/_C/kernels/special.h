@@ -1,4 +1,5 @@
-/* Special functions that the C library lacks, in double precision. */
+/* Special functions that the C library lacks or is slow at, for any one double. */
+#pragma once
 #include <math.h>
 
 #define PI 3.14159265358979323846
@@ -74,4 +75,34 @@ static double inverse_erf(double y, int is_single) {
         if (fabs(step) * (1 + x) <= (is_single ? 3e-3 : 1e-6) * x) break; /* the error is its cube */
     }
     return copysign(x, y);
+}
+
+/* The C library divides bit by bit. While the quotient is a whole number that a double holds, one
+ * fused multiply-add gives the same exact result. */
+static inline double truncated_rest(double x, double y) {
+    double quotient = trunc(x / y);
+    if (!(fabs(quotient) < 0x1p52) || isinf(y)) return fmod(x, y);
+    double rest = fma(-quotient, y, x);
+    if (rest != 0 && (rest < 0) != (x < 0)) rest += copysign(y, x); /* the division rounded up */
+    return copysign(rest, x);
+}
+
+/* Whether flooring goes one step past truncating: the rest's sign differs from the divisor's. */
+static inline int floors_lower(double rest, double y) { return rest != 0 && (rest < 0) != (y < 0); }
+
+static inline double floored_rest(double x, double y) {
+    double rest = truncated_rest(x, y);
+    return rest == 0 ? copysign(0, y) : rest + (floors_lower(rest, y) ? y : 0);
+}
+
+static inline double floored_quotient(double x, double y) {
+    if (y == 0) return x / y;
+    double whole = floor(x / y); /* the division may have rounded up to a whole number */
+    if (fabs(whole) <= 0x1p53 && !isinf(y)) {
+        whole -= floors_lower(fma(-whole, y, x), y);
+    } else {
+        double rest = truncated_rest(x, y);
+        whole = rint((x - rest) / y) - floors_lower(rest, y);
+    }
+    return whole == 0 ? copysign(0, x / y) : whole;
 }

@@ -22,7 +22,8 @@ from pyautograd._C.kernels.copy cimport cast_array, copy_as, copy_into, number_a
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.indexing cimport where_array
 from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, LARGE, Loop, LoopFunction, Walk, add_operand, run_lanes, run_walk, start_walk,
+    ANY_ORDER, LARGE, ChunkFunction, Loop, LoopFunction, Walk, add_operand, run_chunks, run_lanes,
+    run_walk, start_walk,
 )
 from pyautograd._C.kernels.reductions cimport (
     add_reduced, fold, reduced_count, reduced_layout, sum_array,
@@ -542,6 +543,18 @@ cdef extern from "pyautograd/_C/kernels/softmax.h":
     const LoopFunction SUM_APART_LOOPS[2]
     const LoopFunction SOFTMAX_BACKWARD[2]
     const LoopFunction LOG_SOFTMAX_BACKWARD[2]
+    enum:
+        ROWS_SOFTMAX, ROWS_LOG_SOFTMAX, ROWS_LOGSUMEXP, ROWS_LOG_SOFTMAX_BACKWARD
+        ROWS_LOGSUMEXP_BACKWARD, LONGEST_ROW
+    ctypedef struct Rows:
+        int kind
+        char* x
+        char* grad
+        char* totals
+        char* out
+        Py_ssize_t rows, length, per_chunk
+        Loop exp
+    const ChunkFunction ROW_LOOPS[2]
 
 cdef enum:
     CACHE_LINE = 64
@@ -567,6 +580,36 @@ cdef inline bint goes_by_rows(Layout layout, int dim) noexcept:
     if layout.size < LARGE // 16 or not -layout.ndim <= dim < 0:
         return False
     return llabs(layout.strides[layout.ndim + dim]) >= CACHE_LINE
+
+
+cdef inline bint has_dense_rows(Array array, int dim) noexcept:
+    cdef Layout layout = array.layout
+    return (
+        dim == -1 and layout.size >= LARGE and layout.contiguous and not array.flags & UNALIGNED
+        and (layout.dtype_code == FLOAT32 or layout.dtype_code == FLOAT64)
+        and layout.shape[layout.ndim - 1] <= LONGEST_ROW
+    )
+
+
+cdef Array in_rows(int kind, Array x, Array grad=None, Array totals=None):
+    """The result for an `x` that `has_dense_rows`. The others have its dtype."""
+    cdef Py_ssize_t length = x.layout.shape[x.layout.ndim - 1]
+    cdef int code = x.layout.dtype_code
+    cdef Array out = totals if kind == ROWS_LOGSUMEXP else new_array(dense_like(x.layout, code))
+    if grad is not None and not grad.layout.contiguous:
+        grad = copy_as(grad, code)
+    cdef Rows job = Rows(
+        kind, x.data, NULL, NULL, out.data, x.layout.size // length, length, 2 * LARGE // length,
+        EXP.loops[code],
+    )
+    if grad is not None:
+        job.grad = grad.data
+    if totals is not None:
+        job.totals = totals.data
+    cdef Py_ssize_t chunks = (job.rows + job.per_chunk - 1) // job.per_chunk
+    with nogil:
+        run_chunks(ROW_LOOPS[code == FLOAT64], &job, chunks)
+    return out
 
 
 cdef inline Array apply_into(Elementwise function, Array array, Array operand):
@@ -610,9 +653,7 @@ cdef Array fusable_result(OpNode call, Array grad):
     cdef Array out = call.plain(RESULT)
     if out is None or (grad.flags | out.flags) & UNALIGNED or grad.layout.dtype_code < FLOAT32:
         return None
-    if goes_by_rows(out.layout, call.params) or not same_type(grad.layout, out.layout):
-        return None
-    return out
+    return out if same_type(grad.layout, out.layout) else None
 
 
 cdef inline Tensor lane_sum(Tensor tensor, OpNode call):
@@ -634,11 +675,43 @@ cdef Tensor unless_ignored(Tensor out, Tensor ignored, double fill, OpNode call)
     return choose(out.narrow(call.params, 0, 1).isnan() & ignored, number_tensor(fill), out)
 
 
+cdef Elementwise PRODUCT = Elementwise("multiply"), LESS_PRODUCT = Elementwise("subtract_product")
+
+
+cdef Array less_shares(Array values, Array probabilities, Array totals, Array out):
+    cdef Walk walk
+    start_walk(&walk, out.layout)
+    add_operand(&walk, values)
+    add_operand(&walk, probabilities)
+    add_operand(&walk, totals)
+    add_operand(&walk, out)
+    run_walk(&walk, LESS_PRODUCT.loops[out.layout.dtype_code], ANY_ORDER)
+    return out
+
+
+cdef Tensor pull_by_rows(OpNode call, Array probabilities, Tensor grad):
+    """The gradient through either softmax, with one new array, for lanes that go by rows."""
+    cdef int code = probabilities.layout.dtype_code
+    cdef uint32_t mask = mask_of(call.params)
+    cdef Array pulled = grad.array, out, totals
+    if call.op is SOFTMAX:
+        out = pulled = PRODUCT.compute(code, pulled, probabilities)
+    else:
+        out = new_array(dense_like(probabilities.layout, code))
+    less_shares(pulled, probabilities, sum_array(pulled, mask, 0, False), out)
+    totals = sum_array(out, mask, 0, False)
+    if not is_above_minus_infinity(totals):  # NaN may mark a lane to ignore
+        return call.op.vjp(call, grad, 0)
+    return new_tensor(less_shares(out, probabilities, totals, out))
+
+
 @cython.final
 cdef class Softmax(Op):
     """Params: the dimension, as a negative number."""
 
     cdef Array kernel(self, Array first, Array second, object params):
+        if has_dense_rows(first, params):
+            return in_rows(ROWS_SOFTMAX, first)
         cdef Array out = apply_into(EXP, less_maximum(widened(first), params, None), None)
         if goes_by_rows(out.layout, params):
             apply_into(DIVIDE, out, sum_array(out, mask_of(params), 0, False))
@@ -654,6 +727,8 @@ cdef class Softmax(Op):
         cdef Array out = fusable_result(call, grad.array)
         if out is None:
             return self.vjp(call, grad, index)
+        if goes_by_rows(out.layout, call.params):
+            return pull_by_rows(call, out, grad)
         cdef Array pulled = new_array(dense_like(out.layout, out.layout.dtype_code))
         run_step(SOFTMAX_BACKWARD, call.params, (grad.array, out, pulled))
         return new_tensor(pulled)
@@ -667,6 +742,8 @@ cdef class LogSoftmax(Op):
     """Params: the dimension, as a negative number."""
 
     cdef Array kernel(self, Array first, Array second, object params):
+        if has_dense_rows(first, params):
+            return in_rows(ROWS_LOG_SOFTMAX, first)
         cdef Array out = less_maximum(widened(first), params, None)
         cdef Array terms = EXP.compute(out.layout.dtype_code, out, None)
         if goes_by_rows(out.layout, params):
@@ -684,6 +761,10 @@ cdef class LogSoftmax(Op):
         cdef Array out = fusable_result(call, grad.array)
         if out is None:
             return self.vjp(call, grad, index)
+        if goes_by_rows(out.layout, call.params):
+            return pull_by_rows(call, EXP.compute(out.layout.dtype_code, out, None), grad)
+        if has_dense_rows(out, call.params):
+            return new_tensor(in_rows(ROWS_LOG_SOFTMAX_BACKWARD, out, grad.array))
         cdef Array pulled = EXP.compute(out.layout.dtype_code, out, None)
         run_step(LOG_SOFTMAX_BACKWARD, call.params, (grad.array, pulled))
         return new_tensor(pulled)
@@ -707,6 +788,9 @@ cdef class LogSumExp(Reduction):
     cdef Array reduce(self, Array source, uint32_t reduced, uint32_t dropped, object params):
         cdef Array values = widened(source), totals
         cdef int code = values.layout.dtype_code, bit
+        if reduced == 1 and has_dense_rows(source, -1):
+            totals = new_array(reduced_layout(source.layout, code, reduced, dropped))
+            return in_rows(ROWS_LOGSUMEXP, source, None, totals)
         for bit in range(source.layout.ndim):
             if reduced >> bit & 1:
                 totals = new_array(reduced_layout(values.layout, code, 1U << bit, 0))
@@ -720,6 +804,16 @@ cdef class LogSumExp(Reduction):
         cdef Array out = new_array(reduced_layout(source.layout, code, reduced, dropped))
         copy_into(view_array(out, out.data, dense_like(values.layout, code)), values)
         return out
+
+    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
+        cdef Array x = call.plain(FIRST), out = call.plain(RESULT)
+        if (
+            x is None or out is None or <uint32_t>masks_in(call.params) != 1
+            or not has_dense_rows(x, -1) or grad.array.flags & UNALIGNED
+            or not same_type(grad.array.layout, out.layout) or not is_above_minus_infinity(out)
+        ):
+            return self.vjp(call, grad, index)
+        return new_tensor(in_rows(ROWS_LOGSUMEXP_BACKWARD, x, grad.array, out))
 
     cdef Tensor weighted(self, OpNode call, Tensor vector, uint32_t reduced):
         # A large result is rounded coarsely, so the shares need to be normalised again.

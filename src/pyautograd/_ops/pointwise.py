@@ -13,7 +13,7 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.indexing import untransformed
-from pyautograd._C.ops.pointwise.core import Pointwise
+from pyautograd._C.ops.pointwise.core import Pointwise, one_pass
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._C.ops.pointwise.slopes import SINC
 from pyautograd._C.ops.pointwise.transcendental import HYPOT, LOGADDEXP2, LOGIT
@@ -53,7 +53,8 @@ def float_power(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
 def frac(input: Tensor) -> Tensor:
     """The fractional part, with the sign of `input`."""
     require_floating("frac", input)
-    return input - input.trunc()
+    result = one_pass("frac", (input,))
+    return input - input.trunc() if result is None else result
 
 
 @export(method=True, inplace=True)

@@ -225,6 +225,7 @@ FORMULAS: dict[str, Callable[..., Term]] = {
     "relu": lambda x: x.op("Relu") if x.is_float else x.maximum(0),
     "silu": lambda x: x * _sigmoid(x),
     "gelu": lambda x: x * _normal_cdf(x),
+    "tanh_gelu": lambda x: x * _sigmoid(x * (x * x * 0.044715 + 1) * math.sqrt(8 / math.pi)),
     "log_sigmoid": lambda x: -_softplus(-x),
     "log_expit": lambda x: -_softplus(-x),
     "softplus": lambda x, limit: where(x > limit, x, _softplus(x)),

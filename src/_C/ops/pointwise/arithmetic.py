@@ -11,8 +11,9 @@ from pyautograd._C.dispatch.operands import result_type
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.kernels.elementwise import Elementwise
 from pyautograd._C.memory.dtypes import can_cast
-from pyautograd._C.ops.pointwise.core import Pointwise, Rule, from_parts, select
-from pyautograd._C.ops.pointwise.forms import binary, flat, unary
+from pyautograd._C.ops.pointwise import compositions  # noqa: F401
+from pyautograd._C.ops.pointwise.core import Pointwise, Rule, from_parts, one_pass, select
+from pyautograd._C.ops.pointwise.forms import binary, flat, fused, unary
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._C.ops.pointwise.slopes import COSINE, radial_rule
 
@@ -54,7 +55,7 @@ DIV = Pointwise(
     "div",
     2,
     # In this order, a large `v` meets the quotient before a second division can underflow.
-    [Rule(lambda v, y: v / y, DIVIDE), lambda v, x, y: -v * (x / y) / y],
+    [Rule(lambda v, y: v / y, DIVIDE), fused("divisor", lambda v, x, y: -v * (x / y) / y)],
     loops=DIVIDE,
     integers="float",
 )
@@ -63,26 +64,32 @@ REMAINDER = binary(
     "remainder",
     "What `floor_divide` leaves, with the sign of `other`.",
     Rule(),
-    lambda v, x, y: -v * (x // y),
+    fused("remainder", lambda v, x, y: -v * (x // y)),
     **_DIVIDING,
 )
 FMOD: Pointwise = binary(
     "fmod",
     "What division toward zero leaves, with the sign of `input`.",
     Rule(),
-    lambda v, x, y: -v * ((x - FMOD(x, y)) / y).round(),  # x / y may round up to a whole number
+    # x / y may round up to a whole number.
+    fused("fmod", lambda v, x, y: -v * ((x - FMOD(x, y)) / y).round()),
     **_DIVIDING,
 )
 NEG = unary("neg", "`-input`.", NEGATED, loops=NEGATIVE, accepts="ifc", aliases=["negative"])
 ABS = unary(
     "abs",
     "The magnitude. Its derivative at zero is zero.",
-    _abs_rule,
+    fused("abs", _abs_rule),
     loops="absolute",
     accepts="ifc",
     aliases=["absolute"],
 )
-RECIPROCAL = unary("reciprocal", "`1 / input`.", lambda v, out: -v * out * out, integers="float")
+RECIPROCAL = unary(
+    "reciprocal",
+    "`1 / input`.",
+    fused("reciprocal", lambda v, out: -v * out * out),
+    integers="float",
+)
 SQUARE = unary(
     "square",
     "`input * input`.",
@@ -99,7 +106,7 @@ SQRT = unary(
 RSQRT = unary(
     "rsqrt",
     "`1 / sqrt(input)`.",
-    lambda v, out: -0.5 * v * out**3,
+    fused("rsqrt", lambda v, out: -0.5 * v * out**3),
     integers="float",
     otherwise=lambda z: 1 / np.sqrt(z),
 )
@@ -121,24 +128,32 @@ def _winner(v: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
     return select(loses, 0, select(ties, v / 2, v))
 
 
+_IF_GREATER = fused("greater", lambda v, x, y: _winner(v, x < y, x == y))
+_IF_LESSER = fused("lesser", lambda v, x, y: _winner(v, x > y, x == y))
 binary(
     "maximum",
     "The greater of each pair; a tie shares the gradient.",
-    lambda v, x, y: _winner(v, x < y, x == y),
-    lambda v, x, y: _winner(v, x > y, x == y),
+    _IF_GREATER,
+    _IF_LESSER,
     accepts="bif",
     inplace=False,
 )
 binary(
     "minimum",
     "The lesser of each pair; a tie shares the gradient.",
-    lambda v, x, y: _winner(v, x > y, x == y),
-    lambda v, x, y: _winner(v, x < y, x == y),
+    _IF_LESSER,
+    _IF_GREATER,
     accepts="bif",
     inplace=False,
 )
-_FLOORED = [lambda v, x, y: select(x >= y, v, 0), lambda v, x, y: select(x < y, v, 0)]
-_CAPPED = [lambda v, x, y: select(x <= y, v, 0), lambda v, x, y: select(x > y, v, 0)]
+_FLOORED = [
+    fused("at_least", lambda v, x, y: select(x >= y, v, 0)),
+    lambda v, x, y: select(x < y, v, 0),
+]
+_CAPPED = [
+    fused("at_most", lambda v, x, y: select(x <= y, v, 0)),
+    lambda v, x, y: select(x > y, v, 0),
+]
 CLAMP_MIN = Pointwise("clamp_min", 2, _FLOORED, loops="maximum", accepts="bif")
 CLAMP_MAX = Pointwise("clamp_max", 2, _CAPPED, loops="minimum", accepts="bif")
 _CLAMP: dict[str, Any] = {"accepts": "bif", "node": "ClampBackward1"}
@@ -179,6 +194,8 @@ def _scaled(input: Operand, other: Any, alpha: Any) -> Any:
 @export(method=True, inplace=True, direct=ADD, arity=2)
 def add(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`input + alpha * other`."""
+    if (result := one_pass("add_scaled", (input, other), alpha)) is not None:
+        return result
     if _scales_halves(input, other, alpha):
         return in_single(add, input, other, alpha=alpha)
     return ADD(input, _scaled(input, other, alpha))
@@ -187,6 +204,11 @@ def add(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
 @export(method=True, inplace=True, aliases=["subtract"], direct=SUB, arity=2)
 def sub(input: Operand, other: Operand, *, alpha: complex = 1) -> Tensor:
     """`input - alpha * other`."""
+    if (
+        type(alpha) is float
+        and (result := one_pass("add_scaled", (input, other), -alpha)) is not None
+    ):
+        return result
     if _scales_halves(input, other, alpha):
         return in_single(sub, input, other, alpha=alpha)
     return SUB(input, _scaled(input, other, alpha))
@@ -262,6 +284,13 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     """`input`, brought within the bounds."""
     if min is None and max is None:
         raise RuntimeError("clamp needs at least one of min and max")
+    if (
+        isinstance(min, (int, float))
+        and isinstance(max, (int, float))
+        and min <= max
+        and (result := one_pass("clamp", (input,), min, max)) is not None
+    ):
+        return result
     if min is not None:
         input = _RAISE(input, min)
     return input if max is None else _LOWER(input, max)

@@ -15,25 +15,30 @@ from pyautograd._C.dispatch.op cimport (
 from pyautograd._C.dispatch.operands cimport (
     as_operand, as_tensor_operand, common_code, number_tensor, pair_code,
 )
-from pyautograd._C.dispatch.sum_cast cimport cast, clone, detach, zeros_for
+from pyautograd._C.dispatch.sum_cast cimport cast, clone, detach, reduce_to, zeros_for
 from pyautograd._C.graph.node cimport output_layout
-from pyautograd._C.graph.tensor cimport Tensor, new_tensor
-from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as, read_element
+from pyautograd._C.graph.state cimport INFERENCE_MODE, current
+from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
+from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as, read_element, zero_array
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, Elementwise, replace_nonfinite
 from pyautograd._C.kernels.indexing cimport where_array
 from pyautograd._C.kernels.iterate cimport (
-    ANY_ORDER, Loop, Walk, add_operand, add_strided, run_walk, start_walk,
+    ANY_ORDER, LARGE, Loop, LoopFunction, Walk, add_operand, add_strided, run_walk, start_walk,
 )
+from pyautograd._C.kernels.reductions cimport sum_loop
 from pyautograd._C.memory.array cimport NUMBER, UNALIGNED, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
     BOOL, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, UINT8, category, complex_code,
     default_float, dtype_of, is_complex, is_inexact, itemsize_of, real_code,
 )
-from pyautograd._C.memory.layout cimport Layout, broadcast_layout, broadcasts_to, dense_like
+from pyautograd._C.memory.layout cimport (
+    Layout, broadcast_layout, broadcasts_to, dense_like, same_type,
+)
 from pyautograd._C.memory.ndarrays cimport share_ndarray, to_ndarray
 from pyautograd._C.ops.creation cimport fill_value
 
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.kernels.elementwise import activation_loops
 from pyautograd._C.ops.pointwise.precision import in_single
 from pyautograd._C.ops.views import view_as_complex, view_as_real
 
@@ -45,7 +50,16 @@ cdef extern from "pyautograd/_C/ops/pointwise/small.h":
     void gather_f32(const char* source, const int32_t* offsets, Py_ssize_t count, float* into)
     void gather_f64(const char* source, const int32_t* offsets, Py_ssize_t count, double* into)
 
+cdef extern from "pyautograd/_C/kernels/accumulation.h":
+    enum: ACCUMULATED_BLOCK
+    ctypedef struct Accumulation:
+        Loop rule, add
+        Py_ssize_t size
+        bint reduces
+    LoopFunction accumulate_rule
+
 include "small.pxi"
+include "one_pass.pxi"
 
 
 cdef enum:  # Pointwise.codes
@@ -65,6 +79,7 @@ cdef class Rule:
     The other parameters name what it reads: the operands `x` and `y`, the result `out`, or the
     params `p`. A complex gradient is `conj(formula(conj(v)))`. `Rule()` is the derivative 1.
     A last parameter `tail` is `x`, or None if `out` is enough; see Note [Saturation].
+    `fused` is the formula as one loop. If there is a tail, its `inner` runs instead.
     """
 
     def __cinit__(self, formula=None, Elementwise fused=None):
@@ -72,8 +87,8 @@ cdef class Rule:
         if formula is not None:
             code = formula.__code__
             self.reads = bytes([READS[name] for name in code.co_varnames[1:code.co_argcount]])
-        if fused is not None and len(self.reads.rstrip(bytes([FIRST_IF_SATURATED]))) > 1:
-            raise ValueError("a fused rule reads at most one value")
+        if fused is not None and (len(self.reads) > 2 or 0 in self.reads):
+            raise ValueError("a fused rule reads at most two tensors")
 
 
 def zero_like(Tensor v not None):
@@ -117,7 +132,7 @@ cdef Tensor evaluate(Rule rule, OpNode call, Tensor vector):
 
 
 cdef inline PyObject* fused_operand(Pointwise op, Rule rule, OpNode call, Array grad) noexcept:
-    """The Array that the rule's fused loop reads, or None if it reads none; NULL if it cannot run."""
+    """The Array that the rule's fused loop reads, None if it reads none; NULL if it cannot run."""
     cdef int code = grad.layout.dtype_code
     if rule.fused is None or code != FLOAT32 and code != FLOAT64 or (
         op.saves[0] & FIRST_IF_SATURATED and type(call.first) is not Layout
@@ -126,10 +141,68 @@ cdef inline PyObject* fused_operand(Pointwise op, Rule rule, OpNode call, Array 
     cdef unsigned char read = PyBytes_AS_STRING(rule.reads)[0]
     if PyBytes_GET_SIZE(rule.reads) == 0:
         return <PyObject*>None
-    cdef PyObject* saved = plain_array(call, read)
+    if PyBytes_GET_SIZE(rule.reads) == 2 and not op.saves[0] & FIRST_IF_SATURATED:
+        return NULL
+    return fusable_array(call, read)
+
+
+cdef inline PyObject* fusable_array(OpNode call, unsigned char read) noexcept:
+    cdef PyObject* saved = plain_array(call, FIRST if read == FIRST_IF_SATURATED else read)
     if saved == NULL or (<Array>saved).flags & UNALIGNED:
         return NULL
     return NULL if is_complex((<Array>saved).layout.dtype_code) else saved
+
+
+cdef Tensor pull_with_two(Rule rule, OpNode call, Tensor grad, bint may_overwrite):
+    """The gradient by the fused loop of a rule that reads two values, or None if it cannot run."""
+    cdef Array values = grad.array
+    cdef int code = values.layout.dtype_code
+    if rule.fused is None or len(rule.reads) != 2 or code != FLOAT32 and code != FLOAT64:
+        return None
+    cdef const unsigned char* reads = rule.reads
+    cdef Elementwise loops = rule.fused.inner if reads[1] == FIRST_IF_SATURATED else rule.fused
+    cdef PyObject* first = fusable_array(call, reads[0])
+    cdef PyObject* second = fusable_array(call, reads[1])
+    if first == NULL or second == NULL or loops is None:
+        return None
+    cdef Array out = values if may_overwrite else None
+    out = run_rows(loops, code, (values, <Array>first, <Array>second), NULL, out)
+    return grad if out is values else new_tensor(out)
+
+
+cdef int pull_into(Rule rule, Array grad, Array saved, Array total, bint reduces) except -1:
+    """Add a fused rule's result to `total`, which, if it `reduces`, has doubles and is smaller."""
+    cdef int code = grad.layout.dtype_code
+    cdef Accumulation job = Accumulation(
+        rule.fused.loops[code], ADD_LOOPS.loops[code], grad.layout.itemsize, reduces
+    )
+    if reduces:
+        job.add = sum_loop(code)
+    cdef Walk walk
+    saved = cast_array(saved, code)
+    start_walk(&walk, grad.layout)
+    add_operand(&walk, grad)
+    add_operand(&walk, saved)
+    add_operand(&walk, total)
+    run_walk(&walk, Loop(accumulate_rule, &job), ANY_ORDER)
+    return 0
+
+
+cdef Tensor pull_reduced(Rule rule, Tensor grad, Array saved, Layout operand):
+    """The gradient of an operand that was broadcast, with no array of the full size, or None."""
+    cdef Layout full = grad.array.layout
+    cdef int code = full.dtype_code
+    if saved is None:  # the rule multiplies by a constant
+        return <Tensor?>rule.formula(reduce_to(grad, dense_like(operand, code)))
+    if not broadcasts_to(saved.layout, full) or full.shape[full.ndim - 1] < 16 or (
+        # A longer run of doubles needs a pairwise sum.
+        code == FLOAT64 and full.size // operand.size > ACCUMULATED_BLOCK
+        and (operand.ndim == 0 or operand.shape[operand.ndim - 1] == 1)
+    ):
+        return None
+    cdef Array totals = zero_array(dense_like(operand, FLOAT64))
+    pull_into(rule, grad.array, saved, totals, True)
+    return new_tensor(cast_array(totals, code))
 
 
 cdef inline Array small_result(Pointwise op, Array first, Array second):
@@ -243,10 +316,15 @@ cdef class Pointwise(Op):
         cdef Array values = grad.array
         cdef PyObject* saved = fused_operand(self, rule, call, values)
         if saved == NULL:
-            return self.vjp(call, grad, index)
+            pulled = pull_with_two(rule, call, grad, may_overwrite)
+            return self.vjp(call, grad, index) if pulled is None else pulled
         cdef int code = values.layout.dtype_code
         cdef Loop* loop = &rule.fused.loops[code]
         cdef Run run
+        if values.layout.size >= LARGE and call.input_layout(index).size < values.layout.size:
+            pulled = pull_reduced(rule, grad, <Array>saved, call.input_layout(index))
+            if pulled is not None:
+                return pulled
         cdef PyObject* layout = arrange(&run, values, <Array>saved)
         if layout != NULL and (<Layout>layout).dtype_code == code and loop.function != NULL:
             if not (may_overwrite and <Layout>layout is values.layout):
@@ -264,6 +342,13 @@ cdef class Pointwise(Op):
         cdef PyObject* rule = <PyObject*>self.second_rule if index else <PyObject*>self.first_rule
         cdef PyObject* saved = fused_operand(self, <Rule>rule, call, grad)
         cdef Run run
+        if (
+            grad.layout.size >= LARGE and saved != NULL and <object>saved is not None
+            and same_type(grad.layout, total.layout)
+            and broadcasts_to((<Array>saved).layout, total.layout)
+        ):
+            pull_into(<Rule>rule, grad, <Array>saved, total, False)
+            return True
         if saved == NULL or grad.layout.size != total.layout.size or (
             arrange(&run, grad, <Array>saved) != <PyObject*>total.layout
         ):
@@ -486,7 +571,10 @@ def nan_to_num(Tensor input not None, nan=0.0, posinf=None, neginf=None):
         return clone(input)
     posinf = LARGEST[code] if posinf is None else <double>posinf
     neginf = -LARGEST[code] if neginf is None else <double>neginf
-    return apply2(NAN_TO_NUM, input, None, (0.0 if nan is None else <double>nan, posinf, neginf))
+    params = 0.0 if nan is None else <double>nan, posinf, neginf
+    if suits_one_pass((input,)):
+        return one_pass("make_finite", (input,), *params)
+    return apply2(NAN_TO_NUM, input, None, params)
 
 
 @export(method=True, inplace=True)
@@ -504,6 +592,10 @@ def lerp(Tensor input not None, end, weight):
         return in_single(lerp, input, last, weight if share.array.flags & NUMBER else share)
     # Measuring from the nearer end is what makes both ends exact.
     if share.array.flags & NUMBER:
+        if type(weight) is float and suits_one_pass((input, last)):
+            if abs(weight) < 0.5:
+                return one_pass("step_toward", (input, last), weight)
+            return one_pass("step_toward", (last, input), 1 - weight)
         if abs(weight) < 0.5:
             return input + (last - input) * weight
         return last + (last - input) * (weight - 1)
@@ -513,6 +605,11 @@ def lerp(Tensor input not None, end, weight):
 
 
 cdef Tensor add_scaled(Tensor input, Tensor first, Tensor second, object value, bint divide):
+    # The composition saves a scaled copy of `first`, so that the caller may overwrite its own.
+    if input.array.layout.size >= LARGE and (value == 1 or not second.requires_grad):
+        result = one_pass("addcdiv" if divide else "addcmul", (input, first, second), value)
+        if result is not None:
+            return result
     cdef int code = common_code((input, first, second))
     if code == BOOL:
         raise NotImplementedError("addcmul and addcdiv are not defined for bool tensors")

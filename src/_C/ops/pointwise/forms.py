@@ -7,12 +7,18 @@ from typing import Any
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.ops.pointwise.core import Extended, Pointwise, zero_like
+from pyautograd._C.kernels.elementwise import activation_loops
+from pyautograd._C.ops.pointwise.core import Extended, Pointwise, Rule, zero_like
 
 
 def flat(v: Tensor) -> Tensor:
     """The rule of a step function."""
     return zero_like(v)
+
+
+def fused(name: str, formula: Any) -> Rule:
+    """The rule with this formula, whose loop is the row `<name>_backward` for stages.h."""
+    return Rule(formula, activation_loops(f"{name}_backward"))
 
 
 def _define(name: str, arity: int, rules: Sequence[Any], how: dict[str, Any]) -> Pointwise:

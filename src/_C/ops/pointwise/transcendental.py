@@ -14,7 +14,7 @@ from pyautograd._C.kernels.elementwise import Elementwise, activation_loops
 from pyautograd._C.ops.pointwise import slopes
 from pyautograd._C.ops.pointwise.arithmetic import DIVIDE, MULTIPLY
 from pyautograd._C.ops.pointwise.core import Pointwise, Rule, from_parts, select
-from pyautograd._C.ops.pointwise.forms import binary, flat, unary
+from pyautograd._C.ops.pointwise.forms import binary, flat, fused, unary
 from pyautograd._C.ops.pointwise.slopes import (
     GAUSSIAN,
     OVER_SQUARED_RADIUS,
@@ -24,9 +24,6 @@ from pyautograd._C.ops.pointwise.slopes import (
 
 _REAL: dict[str, Any] = {"accepts": "bif", "integers": "float"}
 _ERF_SCALE = 2 / math.sqrt(math.pi)
-EXP = Elementwise("exp")
-SIN = Elementwise("sin")
-COS = Elementwise("cos")
 
 
 def _complex_sigmoid(z: np.ndarray) -> np.ndarray:
@@ -38,6 +35,11 @@ def _complex_logaddexp(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(greater.real), greater, greater + np.log1p(np.exp(lesser - greater)))
 
 
+def _times(slope: str, formula: Any) -> Rule:
+    """The rule with this formula, which multiplies by the loop named `slope`."""
+    return Rule(formula, Elementwise("times_inner", inner=Elementwise(slope)))
+
+
 def _analytic(name: str, doc: str, rule: Any, **how: Any) -> None:
     unary(name, doc, rule, integers="float", **how)
 
@@ -47,32 +49,24 @@ def _inverse(name: str, doc: str, rule: Any) -> None:
     _analytic(name, doc, rule, loops=numpy_name, aliases=[numpy_name])
 
 
-_analytic("exp", "e to the power `input`.", Rule(lambda v, out: v * out, MULTIPLY), loops=EXP)
+_analytic("exp", "e to the power `input`.", Rule(lambda v, out: v * out, MULTIPLY))
 _analytic("exp2", "2 to the power `input`.", lambda v, out: v * (out * math.log(2)))
-_analytic("expm1", "`exp(input) - 1`, accurate near zero.", lambda v, x: v * x.exp())
+_analytic("expm1", "`exp(input) - 1`, accurate near zero.", _times("exp", lambda v, x: v * x.exp()))
 _analytic("log", "The natural logarithm.", Rule(lambda v, x: v / x, DIVIDE))
 _analytic("log2", "The logarithm to base 2.", lambda v, x: v / (x * math.log(2)))
 _analytic("log10", "The logarithm to base 10.", lambda v, x: v / (x * math.log(10)))
-_analytic("log1p", "`log(1 + input)`, accurate near zero.", lambda v, x: v / (x + 1))
 _analytic(
-    "sin",
-    "The sine.",
-    Rule(lambda v, x: v * x.cos(), Elementwise("times_inner", inner=COS)),
-    loops=SIN,
+    "log1p", "`log(1 + input)`, accurate near zero.", fused("log1p", lambda v, x: v / (x + 1))
 )
-_analytic(
-    "cos",
-    "The cosine.",
-    Rule(lambda v, x: v * -x.sin(), Elementwise("minus_times_inner", inner=SIN)),
-    loops=COS,
-)
+_analytic("sin", "The sine.", fused("sin", lambda v, x: v * x.cos()))
+_analytic("cos", "The cosine.", fused("cos", lambda v, x: v * -x.sin()))
 _analytic("tan", "The tangent.", lambda v, out: v * (1 + out * out))
-_analytic("sinh", "The hyperbolic sine.", lambda v, x: v * x.cosh())
-_analytic("cosh", "The hyperbolic cosine.", lambda v, x: v * x.sinh())
+_analytic("sinh", "The hyperbolic sine.", _times("cosh", lambda v, x: v * x.cosh()))
+_analytic("cosh", "The hyperbolic cosine.", _times("sinh", lambda v, x: v * x.sinh()))
 _analytic(
     "tanh",
     "The hyperbolic tangent.",
-    Rule(slopes.tanh_rule, Elementwise("tanh_backward")),
+    Rule(slopes.tanh_rule, Elementwise("tanh_backward", inner=Elementwise("tanh_tail_backward"))),
 )
 _asin_rule = real_or(slopes.ASIN_SLOPE, lambda z: (1 - z * z).sqrt())
 _inverse("asin", "The inverse sine.", _asin_rule)
@@ -92,16 +86,33 @@ _inverse(
 _analytic(
     "sigmoid",
     "`1 / (1 + exp(-input))`.",
-    Rule(slopes.sigmoid_rule, Elementwise("sigmoid_backward")),
-    loops=Elementwise("sigmoid", inner=EXP),
+    Rule(
+        slopes.sigmoid_rule,
+        Elementwise("sigmoid_backward", inner=Elementwise("sigmoid_tail_backward")),
+    ),
     otherwise=_complex_sigmoid,
 )
-unary("erf", "The error function.", lambda v, x: v * (_ERF_SCALE * GAUSSIAN(x)), **_REAL)
-unary("erfc", "`1 - erf(input)`.", lambda v, x: v * (-_ERF_SCALE * GAUSSIAN(x)), **_REAL)
-unary("lgamma", "The logarithm of |gamma(input)|.", lambda v, x: v * x.digamma(), **_REAL)
+unary(
+    "erf", "The error function.", fused("erf", lambda v, x: v * (_ERF_SCALE * GAUSSIAN(x))), **_REAL
+)
+unary(
+    "erfc",
+    "`1 - erf(input)`.",
+    fused("erfc", lambda v, x: v * (-_ERF_SCALE * GAUSSIAN(x))),
+    **_REAL,
+)
+unary(
+    "lgamma",
+    "The logarithm of |gamma(input)|.",
+    _times("digamma", lambda v, x: v * x.digamma()),
+    **_REAL,
+)
 unary("digamma", "The derivative of `lgamma`.", lambda v, x: v * POLYGAMMA(x, 1), **_REAL)
 unary(
-    "erfinv", "The inverse of `erf`.", lambda v, out: v * ((out * out).exp() / _ERF_SCALE), **_REAL
+    "erfinv",
+    "The inverse of `erf`.",
+    fused("erfinv", lambda v, out: v * ((out * out).exp() / _ERF_SCALE)),
+    **_REAL,
 )
 POLYGAMMA: Pointwise = Pointwise(
     "polygamma", 2, [lambda v, x, y: v * POLYGAMMA(x, y + 1), flat], **_REAL
@@ -161,8 +172,8 @@ HYPOT = Pointwise(
 binary(
     "logaddexp",
     "`log(exp(input) + exp(other))`, without overflow.",
-    _logaddexp_rule,
-    lambda v, x, y: _logaddexp_rule(v, y, x),
+    fused("logaddexp", _logaddexp_rule),
+    fused("logaddexp_other", lambda v, x, y: _logaddexp_rule(v, y, x)),
     loops=activation_loops("logaddexp"),
     accepts="fc",
     otherwise=_complex_logaddexp,
@@ -173,7 +184,7 @@ LOGADDEXP2 = real_operator(
     lambda v, x, y: v * slopes.LOGADDEXP2_SLOPE(x, y),
     lambda v, x, y: v * slopes.LOGADDEXP2_SLOPE(y, x),
 )
-LOGIT = real_operator("logit", lambda v, x: v / (x * (1 - x)))
+LOGIT = real_operator("logit", fused("logit", lambda v, x: v / (x * (1 - x))))
 binary(
     "xlogy",
     "`input * log(other)`, and zero where `input` is zero.",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable
 
@@ -122,21 +121,12 @@ def tanhshrink(input: Tensor) -> Tensor:
     return input - input.tanh()
 
 
-def _tanh_gelu(x: Tensor) -> Tensor:
-    # (1 + tanh(u)) / 2 is sigmoid(2u). It has saturated at the bounds, which keep the cube finite.
-    bounded = x.clamp(-30.0, 30.0)
-    gate = (bounded * (bounded.square() * 0.044715 + 1) * math.sqrt(8 / math.pi)).sigmoid()
-    return DAMPED(x, gate)
-
-
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """Return `input` times the normal distribution function, or its "tanh" approximation."""
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu takes approximate='none' or 'tanh', not {approximate!r}.")
     input = floating("gelu", input)
-    return (
-        _fused.GELU(input) if approximate == "none" else _tanh_gelu(widened(input)).to(input.dtype)
-    )
+    return (_fused.GELU if approximate == "none" else _fused.TANH_GELU)(input)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
