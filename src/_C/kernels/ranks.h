@@ -15,6 +15,33 @@
         *(int64_t *)args[1] = found;                                                        \
     }
 
+/* The same down the columns of dense matrices, (values, positions), a band of columns at a time.
+ * `count` has their number and shape. `whole` is as wide as `type`, so that one mask serves both. */
+#define COLUMN_BAND 512
+#define POSITIONS_DOWN(name, type, whole, beats)                                            \
+    PER_CPU LOOP(name) {                                                                    \
+        const Py_ssize_t rows = count[1], columns = count[2];                               \
+        type best[COLUMN_BAND];                                                             \
+        whole found[COLUMN_BAND];                                                           \
+        for (Py_ssize_t matrix = 0; matrix < count[0]; matrix++)                            \
+            for (Py_ssize_t j = 0; j < columns; j += COLUMN_BAND) {                         \
+                const Py_ssize_t n = columns - j < COLUMN_BAND ? columns - j : COLUMN_BAND; \
+                const type *x = (const type *)args[0] + matrix * rows * columns + j;        \
+                for (Py_ssize_t k = 0; k < n; k++) best[k] = x[k], found[k] = 0;            \
+                for (whole row = 1; row < rows; row++)                                      \
+                    for (Py_ssize_t k = 0; k < n; k++) {                                    \
+                        const type value = x[row * columns + k], old = best[k];             \
+                        const whole wins = -(whole)(!(old beats value) & (old == old));     \
+                        best[k] = wins ? value : old;                                       \
+                        found[k] = (found[k] & ~wins) | (row & wins);                       \
+                    }                                                                       \
+                for (Py_ssize_t k = 0; k < n; k++) ((int64_t *)args[1])[matrix * columns + j + k] = found[k]; \
+            }                                                                               \
+    }
+POSITIONS_DOWN(least_down_f32, float, int32_t, <=) POSITIONS_DOWN(greatest_down_f32, float, int32_t, >=)
+POSITIONS_DOWN(least_down_f64, double, int64_t, <=) POSITIONS_DOWN(greatest_down_f64, double, int64_t, >=)
+static const LoopFunction COLUMN_LOOPS[2][2] = {{least_down_f32, least_down_f64}, {greatest_down_f32, greatest_down_f64}};
+
 /* The last position, up to each one, of the extreme so far. */
 #define RECORDS(name, type, reaches)                                                        \
     LOOP(name) {                                                                            \

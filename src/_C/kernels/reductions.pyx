@@ -2,6 +2,7 @@
 
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memcpy
 
 from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
 from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as, copy_into, zero_array
@@ -31,6 +32,15 @@ cdef extern from "pyautograd/_C/kernels/small_sums.h" nogil:
 cdef enum:
     SMALL = 1024  # elements
     PART = 65536  # elements in each partial sum of a long run
+    SHORT = 16  # elements of a row, below which a call of the loop costs more than its additions
+    BAND = 128  # short rows in each partial sum down the columns
+
+
+cdef struct Middle:  # a dense array as (outer, middle, inner), to be summed over the middle
+    Py_ssize_t outer, middle, inner
+    char* source
+    double* totals
+    bint is_double
 
 
 cdef struct PartialSums:
@@ -142,28 +152,73 @@ cdef int average_again(
     return 0
 
 
-cdef bint sum_small(Array source, uint32_t reduced, double* totals) noexcept:
-    """Sum neighbouring dimensions of a small, dense and real array, or decline."""
+cdef inline void sum_middle(Middle* job, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t start = first * job.middle * job.inner
+    cdef double* totals = job.totals + first * job.inner
+    if job.is_double:
+        sum_middle_f64(<double*>job.source + start, count, job.middle, job.inner, totals)
+    else:
+        sum_middle_f32(<float*>job.source + start, count, job.middle, job.inner, totals)
+
+
+cdef void sum_middle_part(void* pointer, Py_ssize_t part) noexcept nogil:
+    cdef Middle* job = <Middle*>pointer
+    cdef Py_ssize_t most = PART // (job.middle * job.inner)
+    sum_middle(job, part * most, min(most, job.outer - part * most))
+
+
+cdef void sum_middle_shared(Middle* job) noexcept:
+    cdef Py_ssize_t most = PART // (job.middle * job.inner)
+    with nogil:
+        run_chunks(sum_middle_part, job, (job.outer + most - 1) // most)
+
+
+cdef int sum_bands(Middle* whole) except -1:
+    """Sum down short rows: each band of them, and then the bands' totals."""
+    cdef Py_ssize_t[2] shape = [whole.middle // BAND + 1, whole.inner]
+    cdef Array bands = new_array(dense_layout(FLOAT64, 2, shape))
+    cdef Middle job = Middle(
+        shape[0] - 1, BAND, whole.inner, whole.source, <double*>bands.data, whole.is_double
+    )
+    sum_middle_shared(&job)
+    job.source += job.outer * BAND * job.inner * (8 if job.is_double else 4)
+    job.totals += job.outer * job.inner
+    job.middle = whole.middle % BAND
+    sum_middle(&job, 0, 1)
+    cdef Array totals = sum_array(bands, 2, 2, False)
+    memcpy(whole.totals, totals.data, whole.inner * sizeof(double))
+    return 0
+
+
+cdef bint sum_dense(Array source, uint32_t reduced, double* totals) except -1:
+    """Sum neighbouring dimensions of a dense, real array, if it is small or has short rows."""
     cdef Layout layout = source.layout
-    cdef Py_ssize_t outer = 1, middle = 1, inner = 1, size
+    cdef Middle job = Middle(1, 1, 1, source.data, totals, layout.dtype_code == FLOAT64)
+    cdef Py_ssize_t size
     cdef int bit
-    if not layout.contiguous or not 0 < layout.size <= SMALL or source.flags & UNALIGNED:
+    if not layout.contiguous or not layout.size or source.flags & UNALIGNED or (
+        not job.is_double and layout.dtype_code != FLOAT32
+    ):
         return False
     for bit in range(layout.ndim):
         size = layout.shape[layout.ndim - 1 - bit]
         if reduced >> bit & 1:
-            if outer > 1 and size > 1:
+            if job.outer > 1 and size > 1:
                 return False
-            middle *= size
-        elif middle == 1:
-            inner *= size
+            job.middle *= size
+        elif job.middle == 1:
+            job.inner *= size
         else:
-            outer *= size
-    if layout.dtype_code == FLOAT64:
-        sum_middle_f64(<double*>source.data, outer, middle, inner, totals)
-    elif layout.dtype_code == FLOAT32:
-        sum_middle_f32(<float*>source.data, outer, middle, inner, totals)
-    return layout.dtype_code == FLOAT64 or layout.dtype_code == FLOAT32
+            job.outer *= size
+    if layout.size <= SMALL:
+        sum_middle(&job, 0, job.outer)
+    elif layout.size >= LARGE and job.inner < SHORT and job.middle < SHORT:
+        sum_middle_shared(&job)
+    elif layout.size >= LARGE and job.inner <= SHORT and job.outer == 1:
+        sum_bands(&job)
+    else:
+        return False
+    return True
 
 
 cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint average):
@@ -185,7 +240,7 @@ cdef Array sum_array(Array source, uint32_t reduced, uint32_t dropped, bint aver
         data[0], data[1], steps[0], steps[1] = source.data, totals.data, source.layout.itemsize, 0
         loop = sum_loop(source.layout.dtype_code)
         loop.function(data, &source.layout.size, steps, loop.data)
-    elif not sum_small(source, reduced, <double*>totals.data):
+    elif not sum_dense(source, reduced, <double*>totals.data):
         start_walk(&walk, layout)
         add_operand(&walk, source)
         add_reduced(&walk, totals, reduced, dropped)

@@ -1,4 +1,4 @@
-/* Sums over the middle dimension of a small dense array, without a call for each short row. */
+/* Sums over the middle dimension of a dense array, without a call for each short row. */
 #include "pyautograd/_C/kernels/sums.h"
 
 #define SUM_COLUMNS(width)                                                                  \

@@ -18,7 +18,7 @@ from pyautograd._C.kernels.copy cimport cast_array, copy_as, number_array
 from pyautograd._C.kernels.elementwise cimport Elementwise
 from pyautograd._C.kernels.iterate cimport LARGE, Loop, LoopFunction, lane_dim, run_lanes
 from pyautograd._C.kernels.reductions cimport fold, reduced_layout
-from pyautograd._C.memory.array cimport Array, new_array
+from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
     FLOAT32, FLOAT64, INT32, INT64, UINT64, dtype_of, is_complex, is_inexact,
 )
@@ -36,6 +36,7 @@ from pyautograd._C.dispatch.export import export
 cdef extern from "pyautograd/_C/kernels/ranks.h":
     enum: FEW
     const LoopFunction POSITION_LOOPS[2][3]
+    const LoopFunction COLUMN_LOOPS[2][2]
     const LoopFunction RECORD_LOOPS[2][3]
     const LoopFunction ORDER_LOOPS[2][3]
     const LoopFunction MIDDLE_LOOPS[3]
@@ -115,6 +116,27 @@ cdef class Position(Op):
         return self.find(first, dim, reduced_layout(layout, INT64, mask, 0 if params[1] else mask))
 
 
+cdef bint finds_down_columns(int variant, Array values, int dim, Array out) noexcept:
+    """Write the extremes' positions, if the lanes are the columns of dense float matrices."""
+    cdef Layout layout = values.layout
+    cdef int code = layout.dtype_code, later
+    cdef Py_ssize_t rows = layout.shape[layout.ndim + dim], columns = 1
+    for later in range(layout.ndim + dim + 1, layout.ndim):
+        columns *= layout.shape[later]
+    if (
+        code != FLOAT32 and code != FLOAT64 or not layout.contiguous or values.flags & UNALIGNED
+        or columns < 8 or rows >> 31
+    ):
+        return False
+    cdef Py_ssize_t[3] shape = [out.layout.size // columns, rows, columns]
+    cdef char* data[2]
+    data[0], data[1] = values.data, out.data
+    cdef LoopFunction loop = COLUMN_LOOPS[variant][code == FLOAT64]
+    with nogil:
+        loop(data, shape, NULL, NULL)
+    return True
+
+
 @cython.final
 cdef class ExtremePosition(Position):
     """Of the least value or, as its variant, the greatest."""
@@ -130,6 +152,8 @@ cdef class ExtremePosition(Position):
             found = rows.argmax(dim) if self.variant else rows.argmin(dim)
             return as_positions(found.reshape(result.sizes()))
         cdef Array out = new_array(result)
+        if layout.size >= LARGE and finds_down_columns(self.variant, values, dim, out):
+            return out
         cdef Loop loop = Loop(POSITION_LOOPS[self.variant][kind_of(values)], NULL)
         run_lanes(loop, dim, (comparable(values), out))
         return out
