@@ -22,6 +22,7 @@ class Observer:
 
     intercepts = False  # whether to call `intercept`; such an observer need not hear of an "op"
     adopts = False  # whether to call `intercept` for an operator or a write with a wrapped operand
+    exports = False  # whether it records for other programs, which know only the common operators
     hears_nodes = True  # if not, it need not hear of `node_created` or of a "backward"
     hears_saves = True  # if not, it need not hear of `saved` or `unpacked`
 

@@ -66,6 +66,7 @@ def _leading(x: Tensor, count: int) -> Shape:
 @_rule("clone conj nan_to_num flip roll tril triu softmax log_softmax standardise window_write")
 @_rule("cumsum cumprod delay recurrence product_before linalg.inv linalg.cholesky")
 @_rule("guard witness_guard clear_window to_meta sample_slope binary_cross_entropy")
+@_rule("layer_norm frac clamp make_finite")
 def like_first(params: Any, first: Tensor, *others: Tensor) -> Tensor:
     """The rule of an operator that keeps the shape and dtype of its first operand."""
     return first
@@ -116,6 +117,11 @@ def _shares(params: None, weights: Tensor) -> Result:
 @_rule("where")
 def _where(params: None, condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Result:
     return broadcast(condition.shape, chosen.shape, otherwise.shape), result_type(chosen, otherwise)
+
+
+@_rule("add_scaled step_toward addcmul addcdiv")
+def _one_pass(params: Any, *operands: Tensor) -> Result:
+    return broadcast(*[each.shape for each in operands]), operands[0].dtype
 
 
 @_rule("complex")
@@ -276,6 +282,17 @@ def _argsort(params: tuple[int, bool, int], x: Tensor) -> Result:
     if not 0 <= count <= x.shape[dim]:
         raise RuntimeError(f"k is out of range: cannot take {count} of {x.shape[dim]}")
     return resized(x.shape, dim, count), INT64
+
+
+@_rule("running_extreme")
+def _running_extreme(params: Any, x: Tensor) -> Result:
+    return x.shape, INT64
+
+
+@_rule("convolution")
+def _convolution(params: Any, first: Tensor, second: Tensor) -> Result:
+    wanted, shapes, _ = params
+    return (*_leading(first, 4), *shapes[wanted]), first.dtype
 
 
 @_rule("searchsorted")

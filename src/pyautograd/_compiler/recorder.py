@@ -43,6 +43,8 @@ class Policy:
     pure: bool = False
     # Record only the operators that depend on the inputs, with copies of their other operands.
     dependents_only: bool = False
+    # The graph may be exported, so it has compositions in place of kernels such as convolution's.
+    exports: bool = False
 
 
 class Untraceable(Exception):
@@ -73,6 +75,7 @@ class Recorder(Observer):
 
     def __init__(self, policy: Policy | None = None) -> None:
         self.policy = policy or Policy()
+        self.exports = self.policy.exports
         self.graph = Graph()  # inside a Function's forward, its subgraph
         self.captured: list[Value] = []
         self.contents = Contents()

@@ -24,6 +24,7 @@ import numpy as np
 import pyautograd
 from pyautograd._C.dispatch.op import Op, OperatorTable
 from pyautograd._C.memory.layout import Layout
+from pyautograd._C.ops.nn import tap_slices
 from pyautograd._C.ops.pointwise.core import Pointwise
 from pyautograd._C.program.access import apply
 
@@ -207,6 +208,23 @@ def _per_matrix(sets: Sets, step: Step, operands: _Numbers, last_dims: int = 2) 
     return [total.reshape(total.shape + (1,) * count) for count in extra]
 
 
+def _convolution(sets: Sets, step: Step, operands: _Numbers) -> _Numbers:
+    """Of the images or the outputs, each element meets its group's channels under each tap."""
+    wanted, shapes, slides = step.params
+    if wanted == 1 or operands[0].ndim > 4:
+        return _dense(sets, step, operands)
+    filters, source = operands if wanted == 0 else operands[::-1]
+    groups = shapes[0][1] // shapes[1][1]
+    filters = filters.reshape(groups, -1, *shapes[1][1:])
+    filters = sets.reduce(filters, [-4 if wanted == 0 else -3, -2, -1]).reshape(-1, 1, 1)
+    source = sets.reduce(source.reshape(len(source), groups, -1, *source.shape[2:]), [-3])[:, :, 0]
+    total = np.zeros((len(source), groups, *shapes[wanted][2:]), np.int64)
+    for _, read, written in tap_slices(slides):
+        to, origin = (read, written) if wanted == 0 else (written, read)
+        total[to] = sets.union([total[to], source[origin]])
+    return [sets.union([total.repeat(shapes[wanted][1] // groups, 1), filters])]
+
+
 def _addresses(layout: Layout, offset: int) -> np.ndarray:
     steps = zip(layout.shape, layout.byte_strides, strict=True)
     return sum(np.ix_(*[np.arange(size) * stride for size, stride in steps]), np.array(offset))
@@ -255,6 +273,8 @@ _RULES = OperatorTable(
         "sum mean amax amin var std norm vector_norm logsumexp prod median nanmedian": _reduces,
         "softmax log_softmax": _mixes_lanes,
         "standardise": partial(_mixes_lanes, dim=-1),
+        "layer_norm": partial(_mixes_lanes, dim=-1),
+        "convolution": _convolution,
         "fft.fft fft.ifft fft.rfft fft.irfft": lambda sets, step, operands: _mixes_lanes(
             sets, step, operands, step.params[1]
         ),

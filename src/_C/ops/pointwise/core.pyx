@@ -9,6 +9,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 import numpy as np
 
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
+from pyautograd._C.dispatch.eager cimport is_untransformed
 from pyautograd._C.dispatch.op cimport (
     BROADCASTS, CONSTANT, FIRST, LINEAR, RESULT, SECOND, Op, OpNode, plain_array,
 )
@@ -17,8 +18,7 @@ from pyautograd._C.dispatch.operands cimport (
 )
 from pyautograd._C.dispatch.sum_cast cimport cast, clone, detach, reduce_to, zeros_for
 from pyautograd._C.graph.node cimport output_layout
-from pyautograd._C.graph.state cimport INFERENCE_MODE, current
-from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
+from pyautograd._C.graph.tensor cimport Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport cast_array, cast_loop, copy_as, read_element, zero_array
 from pyautograd._C.kernels.elementwise cimport FIRST_IF_SATURATED, Elementwise, replace_nonfinite
 from pyautograd._C.kernels.indexing cimport where_array

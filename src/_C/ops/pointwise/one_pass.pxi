@@ -1,7 +1,7 @@
 # Note [One pass]
-# `addcmul`, `clamp` and a few others are compositions, so that transforms, recorders and exporters
-# need no rules for them. On large tensors each step is a pass over memory. So where none of those
-# is in effect, one loop of fused_loops.h computes the same values, and records one node.
+# `addcmul`, `clamp` and a few others are compositions, and on large tensors each step is a pass
+# over memory. So they have a shortcut (Note [Eager shortcuts]): one loop of fused_loops.h computes
+# the same values, and records one node.
 
 cdef Array run_rows(Elementwise loops, int code, tuple arrays, const double* settings, Array out):
     """A loop of stages.h, of up to three operands. `out` may be None, or one of them."""
@@ -35,12 +35,11 @@ cdef bint suits_one_pass(tuple operands) except -1:
         return False
     for operand in operands:
         if (
-            not isinstance(operand, Tensor) or (<Tensor>operand).flags & WRAPPED
-            or (<Tensor>operand).array.flags & UNALIGNED
+            not is_untransformed(operand)
             or (<Tensor>operand).array.layout.dtype_code != layout.dtype_code
         ):
             return False
-    return not current().modes & ~INFERENCE_MODE
+    return True
 
 
 @cython.final
@@ -70,7 +69,10 @@ cdef class OnePass(Op):
     cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
         cdef Array saved = None if self.fused is None else call.plain(FIRST), values = grad.array
         cdef double[3] settings = call.params
-        if saved is None or not same_type(saved.layout, values.layout):
+        if (
+            saved is None or (saved.flags | values.flags) & UNALIGNED
+            or not same_type(saved.layout, values.layout)
+        ):
             return self.vjp(call, grad, index)
         cdef Array out = values if may_overwrite else None
         out = run_rows(self.fused, values.layout.dtype_code, (values, saved), settings, out)

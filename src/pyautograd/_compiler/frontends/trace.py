@@ -62,7 +62,7 @@ def _warn_of_read(how: str) -> None:
     )
 
 
-POLICY = Policy(on_frozen_read=_warn_of_read, keeps_backward_calls=True)
+POLICY = Policy(on_frozen_read=_warn_of_read, keeps_backward_calls=True, exports=True)
 
 
 def _is_known_by_identity(leaf: Any) -> bool:

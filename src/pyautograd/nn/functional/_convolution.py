@@ -1,13 +1,17 @@
-"""Convolution, as a matrix product with the input's windows."""
+"""Convolution, by a kernel of its own or as a matrix product with the input's windows."""
 
 from __future__ import annotations
 
 import math
 import operator
 
-from pyautograd import Tensor
+from pyautograd import Tensor, float32, float64
+from pyautograd._C.graph.state import thread_state
+from pyautograd._C.ops.nn import CONVOLVES_DIRECTLY, convolve
 from pyautograd.nn.functional._operands import matching, operand
 from pyautograd.nn.functional._windows import Sizes, Slide, Windows, check_fit, per_dim, planned
+
+_LEAST_FOR_KERNEL = 4096  # elements of the input
 
 
 def conv1d(
@@ -53,6 +57,21 @@ def conv3d(
 ) -> Tensor:
     """Like `conv2d`, for input of shape ([batch,] in, depth, height, width)."""
     return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
+
+
+def _suits_kernel(input: Tensor, weight: Tensor, slides: list[Slide]) -> bool:
+    """Whether an image has enough outputs to fill vectors, and they fill enough of a tile."""
+    return (
+        CONVOLVES_DIRECTLY
+        and input.numel() >= _LEAST_FOR_KERNEL
+        and input.dtype in (float32, float64)
+        and len(slides) <= 2
+        and weight.numel() > 0
+        and math.prod(slide.taps for slide in slides) > 1
+        and math.prod(len(slide.starts) for slide in slides) >= 24
+        and all(s.span <= 2 * s.stride * len(s.starts) and s.stride <= s.size for s in slides)
+        and not any(observer.exports for observer in thread_state().observers)
+    )
 
 
 @planned
@@ -121,8 +140,16 @@ def _convolve(
         bias = matching(name, bias, "bias", input, [outputs])
 
     batch = input.shape[: -dims - 1]
-    depth = group_inputs * math.prod(taps)
-    columns = windows.of(input).reshape(*batch, groups, depth, math.prod(counts))
-    result = weight.reshape(groups, outputs // groups, depth) @ columns
+    if _suits_kernel(input, weight, slides):
+        moves = [(len(s.starts), s.stride, s.dilation, s.before) for s in slides]
+        images = input.reshape(-1, *input.shape[-dims - 1 :])
+        if dims == 1:
+            result = convolve(images.unsqueeze(-2), weight.unsqueeze(-2), (1, 1, 1, 0), moves[0])
+        else:
+            result = convolve(images, weight, moves[0], moves[1])
+    else:
+        depth = group_inputs * math.prod(taps)
+        columns = windows.of(input).reshape(*batch, groups, depth, math.prod(counts))
+        result = weight.reshape(groups, outputs // groups, depth) @ columns
     result = result.reshape(*batch, outputs, *counts)
     return result if bias is None else result + bias.reshape(outputs, *[1] * dims)

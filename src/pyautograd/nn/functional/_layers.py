@@ -13,7 +13,7 @@ import pyautograd
 from pyautograd import Tensor, no_grad, where
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
-from pyautograd._C.ops.nn import in_range, standardise
+from pyautograd._C.ops.nn import in_range, scaled_standardise, standardise
 from pyautograd.nn.functional._operands import floating, matching, operand, setting, widened
 
 
@@ -55,7 +55,12 @@ def layer_norm(
             f"layer_norm needs normalized_shape to be one or more last sizes of the input, but got "
             f"{shape} for {tuple(input.shape)}."
         )
-    result = standardise(widened(input).flatten(-len(shape)), setting("layer_norm", "eps", eps))
+    rows, eps = widened(input).flatten(-len(shape)), setting("layer_norm", "eps", eps)
+    if getattr(weight, "shape", None) == getattr(bias, "shape", None) == shape[-1:] == shape:
+        fused = scaled_standardise(rows, weight, bias, eps)
+        if fused is not None:
+            return fused.to(input.dtype)
+    result = standardise(rows, eps)
     if len(shape) > 1:
         result = result.reshape(input.shape)
 
