@@ -54,6 +54,9 @@ def set_printoptions(
     _options = (_PROFILES[profile] if profile else _options)._replace(**given, sci_mode=sci_mode)
 
 
+set_printoptions.__module__ = "pyautograd"  # it loads after the top level has published its names
+
+
 def tensor_repr(tensor: Tensor, name: str | None = None) -> str:
     """Return the values, followed by whatever about the tensor they do not reveal."""
     if name is None:
