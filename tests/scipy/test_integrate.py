@@ -548,3 +548,67 @@ def test_scipys_own_integrators_refuse_a_threshold_that_is_differentiated():
         grad(lambda k: k + integrate.nquad(lambda x: 1.0 * (x < k), [[0, 2]])[0])(1.0)
     force = grad(lambda x: x * x if x > 0 else -x)
     assert_allclose(integrate.nquad(force, [[0, 2]])[0], 4)
+
+
+def integral_by_quad(height):
+    return quad(height, 0, 3)[0]
+
+
+def integral_by_ode(height):
+    return end_of(lambda t, y: [height(t)], [0.0], (0, 3), t_eval=[3])
+
+
+@pytest.mark.parametrize("integral", [integral_by_quad, integral_by_ode])
+def test_jumps_that_coincide_each_have_their_own_height(integral):
+    def total(lags):
+        return integral(lambda t: t * (np.sum((t > lags) * [1, 2]) + 4 * (t > 1.5)))
+
+    check_every_mode(total, [1.5, 1.5], lambda lags: -lags * [1, 2])
+    batch = pa.tensor([[0.75, 0.75], [1.5, 1.5]], dtype=pa.float64)
+    slopes = pa.func.vmap(pa.func.grad(lambda lags: total(np.asarray(lags))))(batch)
+    assert_allclose(slopes, -batch.numpy() * [1, 2], 1e-6)
+
+
+def test_a_moving_jump_that_lies_on_a_fixed_one():
+    assert_allclose(grad(lambda k: integral_by_ode(lambda t: 1 * (t > k) + 2 * (t > 1)))(1.0), -1)
+
+
+def test_states_that_cross_a_threshold_together():
+    def final(rates):
+        ends = solve_ivp(lambda t, y: rates * (1 + (y > 0.5)), (0, 2), [0, 0], t_eval=[2], **TIGHT)
+        return ends.y[:, 0] @ [1, 3]
+
+    assert_allclose(grad(final)(numpy.ones(2)), [4, 12], 1e-6)
+
+
+def test_a_pulse_that_is_written_with_isclose():
+    found = grad(lambda k: quad(lambda t: t * np.isclose(t, k, 0, 0.25), 0, 2)[0])(1.0)
+    assert_allclose(found, 0.5)
+
+
+@pytest.mark.parametrize("step", [lambda x, k: 1.0 * (x < k), lambda x, k: 1 if x < k else 0])
+def test_an_inner_integrand_that_jumps_in_the_outer_variable(step):
+    found = grad(lambda k: integrate.dblquad(lambda y, x: x * y * step(x, k), 0, 2, 0, 1)[0])(1.5)
+    assert_allclose(found, 0.75)
+
+
+def test_a_work_array_under_two_names_is_refused():
+    def final(k):
+        padded = np.ones(3) * k
+        inner = padded[1:2]
+
+        def slope(t, y):
+            inner[:] = y
+            return np.diff(padded, 2)
+
+        return end_of(slope, [k])
+
+    for slope in (grad(final), lambda k: jvp(final, (k,), (1.0,))):
+        with pytest.raises(NotImplementedError, match="view inside"):
+            slope(1.0)
+
+
+@pytest.mark.parametrize("integral", [integral_by_quad, integral_by_ode])
+def test_a_moving_jump_needs_a_time_that_is_not_a_float(integral):
+    with pytest.raises(RuntimeError, match="plain float"):
+        grad(lambda k: integral(lambda t: math.cos(t) * (t > k)))(1.5)

@@ -20,6 +20,7 @@ import types
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -210,6 +211,17 @@ class Callback:
         if self._carried > _MOST_PATHS:
             raise self._impure("uses a result of its previous call")
 
+    def _refuse_aliases(self, closed_over: list[Any], written: Any) -> None:
+        """A path gets each value on its own, so a write into one would not show in another."""
+        targets = [tensor for tensor, value in closed_over if value.storage in written]
+        for target, (other, _) in product(targets, closed_over):
+            is_same = _identity(target) == _identity(other)
+            if not is_same and np.shares_memory(raw_ndarray(target), raw_ndarray(other)):
+                raise NotImplementedError(
+                    f"{self.user} cannot follow its function, which writes into memory that two "
+                    "arrays from outside share. Take the view inside the function."
+                )
+
     def _record(self, t: Tensor, x: Tensor, p: Tensor, c: Tensor) -> Path:
         self.recordings += 1
         if not self.reads_time:
@@ -232,6 +244,7 @@ class Callback:
             # An ndarray that the callback makes for itself is elsewhere the second time.
             lasting = {_identity(k) for k, _ in self._trace(t, x, p, c)[0].closed_over()}
         places, written = [], graph.written_storages()
+        self._refuse_aliases(tracing.closed_over(), written)
         has_moved = any(self._assumed(p, c, k) is not None for k, _ in tracing.closed_over())
         for tensor, value in tracing.closed_over():
             if place := self._place_of(tensor, lasting):
@@ -347,4 +360,8 @@ def settle(callbacks: list[Callback], run: Callable[[list[Any]], Result]) -> Res
         state.set_observers(observers)
         for callback in callbacks:
             callback.close()
+    if any(isinstance(each, Tracing) for each in observers):
+        for callback in callbacks:
+            for path in callback.paths:
+                path.compare_closed_over(callback.packed)
     return run([callback.packed() for callback in callbacks]) if observers else result

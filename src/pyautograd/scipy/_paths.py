@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -278,11 +278,30 @@ class Path:
     @cached_property
     def switches(self) -> list[tuple[Callable[..., Tensor], Operation]]:
         """The operators that can jump at a time that moves with `x` or with a parameter."""
+        jumps, steady = self._jumps
+        return [(rule, node) for rule, node in jumps if self.time is not None or node not in steady]
+
+    def compare_closed_over(self, packed: Callable[[], tuple[Tensor, Tensor]]) -> None:
+        """Let a callback that encloses this one hear the switches of closed-over values alone.
+
+        They are fixed here, but there they may move, as `x < k` does in an integral over `y`.
+        """
+        jumps, steady = self._jumps
+        if rules := {node: rule for rule, node in jumps if node in steady}:
+            replay = self._replay_of(rules, [n for n in self._recorded.nodes if n in steady])
+            t, x = (pa.zeros(tuple(v.shape), dtype=pa.float64) for v in self._graph.inputs[:2])
+            with suppress(GuardFailure):  # the path is that of other values
+                for part in self._run(replay, t, x, *packed()):
+                    part.gt(0)
+
+    @cached_property
+    def _jumps(self) -> tuple[list[Any], set[Operation]]:
+        """The switches that have a derivative, and the nodes that use neither `t` nor `x`."""
         t, x, *rest = self._graph.inputs
         varying = {t.storage, x.storage}
         moving = {x.storage}
         moving |= {v.storage for v, at in zip(rest, self.places, strict=True) if at.is_parameter}
-        found = []
+        found, steady = [], set()
         detached: set[Value] = set()  # They share the storage of what they were taken from.
         for node in self._recorded.nodes:
             used = {value.storage for value in node.inputs}
@@ -290,8 +309,9 @@ class Path:
             name = node.subject.name if node.kind == "op" else node.kind == "read" and node.params
             if name == "to" and node.outputs[0].dtype.numpy.kind in "iu":
                 name = "trunc"
-            varies = self.time is not None or not varying.isdisjoint(used)
-            switch = _switch_of(name, node) if varies else None
+            if varying.isdisjoint(used):
+                steady.add(node)
+            switch = _switch_of(name, node) if node.inputs else None
             if switch and any(v.storage in moving and v not in detached for v in switch[1]):
                 found.append((switch[0], node))
             results = node.inputs[:1] if node.kind == "write" else node.outputs
@@ -300,13 +320,15 @@ class Path:
             for known, sources in ((varying, used), (moving, moved)):
                 if not known.isdisjoint(sources):
                     known.update(value.storage for value in results)
-        return found
+        return found, steady
 
     @cached_property
     def _switch_replay(self) -> Replay:
-        rules = {node: rule for rule, node in self.switches}
+        return self._replay_of({node: rule for rule, node in self.switches}, self._recorded.nodes)
+
+    def _replay_of(self, rules: dict[Operation, Any], recorded: Sequence[Operation]) -> Replay:
         nodes, outputs = [], []
-        for node in self._recorded.nodes:
+        for node in recorded:
             if node in rules:
                 outputs.append(Value(None, "result"))
                 nodes.append(Operation("call", rules[node], node.inputs, outputs=outputs[-1:]))

@@ -169,7 +169,6 @@ def isclose(
     a: Operand, b: Operand, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     a, b = map(inexact, promoted(a, b))
-    a, b = a.detach(), b.detach()
     margin = as_operand(atol) + as_operand(rtol) * b.abs()
     close = (((a - b).abs() <= margin) & b.isfinite()) | (a == b)
     return close | (a.isnan() & b.isnan()) if equal_nan else close

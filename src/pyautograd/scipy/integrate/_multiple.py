@@ -13,7 +13,7 @@ def _nested(
     function: Callable[..., Any],
     limits: Sequence[tuple[Any, Any]],
     outer: tuple[Any, ...],
-    **options: float,
+    **options: Any,
 ) -> Any:
     """`limits` and `outer` start with the outermost variable, and `function` with the innermost."""
 

@@ -38,11 +38,14 @@ from pyautograd.scipy.integrate._calls import (
 from pyautograd.scipy.integrate._crossings import (
     ACROSS_KINKS,
     THIRD_ORDER,
+    UNTIMED_JUMP,
+    all_sides,
     delay_to_root,
     find_crossings,
     first_order,
     inner_point,
     rate_of,
+    side_of,
 )
 
 _MOST_SEPARATE = 64  # elements that each get their own `quad`, and so their own tolerance
@@ -51,7 +54,7 @@ _NOTHING = np.zeros(0)
 
 
 class _Integrate(Primal):
-    """Of `(limits, p, c)`: the integral, its error, and the inner ends of each smooth piece."""
+    """Of `(limits, p, c)`: the integral, its error, its pieces' inner ends, and `all_sides`."""
 
     def __init__(self, field: Field, is_scalar: bool, options: dict[str, Any]) -> None:
         super().__init__(field.callback.user)
@@ -77,7 +80,9 @@ class _Integrate(Primal):
             integrand(limits[0])
         grid = np.unique(seen)[:: 1 if limits[1] >= limits[0] else -1]
         found, skips_kinks = find_crossings(self.field, lambda t: _NOTHING, grid, p, c, 0.0)
-        switches = tuple(each.switch for each in found)
+        if found and self.field.callback.reads_time:
+            failure = UNTIMED_JUMP
+        switches = tuple(index for each in found for index in each.switches)
         ends = np.array([limits[0], *(t for each in found for t in each[:2]), limits[1]])
         if self.field.callback.has_switches:
             switch = self.field.switches.bind(p, c, 0)
@@ -86,7 +91,7 @@ class _Integrate(Primal):
                     ends[end] = inner_point(switch, lambda t: _NOTHING, ends[end], _NOTHING, piece)[
                         0
                     ]
-        results = np.asarray(value), np.asarray(error), ends
+        results = np.asarray(value), np.asarray(error), ends, all_sides(found, 1 + len(p))
         return results, (failure, switches, skips_kinks, tuple(np.isfinite(limits))), report
 
     def _without_overflow(self, field: Field, limits: Any, x: Any, p: Any, c: Any) -> Any:
@@ -224,7 +229,7 @@ def _with_derivatives(
     integrate: _Integrate, a: Tensor, b: Tensor, p: Tensor, c: Tensor
 ) -> tuple[Tensor, Tensor]:
     field, limits, nothing = integrate.field, pa.stack([a, b]), c[:0]
-    value, error, inner = integrate(limits, p, c)
+    value, error, inner, sides = integrate(limits, p, c)
     cuts = inner[1:-1].reshape(-1, 2)
     failure, switches, skips_kinks, are_finite = integrate.outline[0]
     if failure is not None:
@@ -240,14 +245,16 @@ def _with_derivatives(
     for sign, limit, at, is_finite in zip((-1, 1), (a, b), (0, -1), are_finite, strict=True):
         if is_finite and has_derivative(limit):
             total = total + sign * _sliver(field, inner[at], offset(limit), p, c)
-    for (before, after), switch in zip(cuts, switches, strict=True):
+    for pair, switch in zip(sides, switches, strict=True):
+        (before, _, near), after = side_of(pair[0], p), pair[1, 0]
 
-        def residual(delay: Tensor, t: Tensor = before, switch: int = switch) -> Tensor:
-            return field.switches(t + delay, nothing, p, c)[switch]
+        def residual(delay: Tensor, t: Any = before, p: Any = near, at: int = switch) -> Tensor:
+            return field.switches(t + delay, nothing, p, c)[at]
 
-        rate = rate_of(field.switches, before, nothing, nothing, p, c)[switch]
+        rate = rate_of(field.switches, before, nothing, nothing, near, c)[switch]
         delay = delay_to_root(residual, rate)
-        total = total + _sliver(field, before, delay, p, c) - _sliver(field, after, delay, p, c)
+        total = total + _sliver(field, before, delay, near, c)
+        total = total - _sliver(field, after, delay, near, c)
     if skips_kinks:
         total = total + refusal(2, ACROSS_KINKS, p)
     return value + total.reshape(value.shape), error

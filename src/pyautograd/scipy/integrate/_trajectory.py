@@ -15,11 +15,14 @@ from pyautograd.scipy._mirror import original
 from pyautograd.scipy.integrate._calls import Primal, constant, offset, refusal
 from pyautograd.scipy.integrate._crossings import (
     ACROSS_KINKS,
+    UNTIMED_JUMP,
     advance,
+    all_sides,
     delay_to_root,
     find_crossings,
     inner_point,
     rate_of,
+    side_of,
 )
 from pyautograd.scipy.integrate._flow import FLOW, Solver, System
 
@@ -35,15 +38,15 @@ class Event(NamedTuple):
 class Outline(NamedTuple):
     failure: str | None
     last_event: int | None = None  # the one that ended the solve
-    switches: tuple[int, ...] = ()  # of the crossings
+    switches: tuple[tuple[int, ...], ...] = ()  # of the crossings
     skips_kinks: bool = False
 
 
 class Solve(Primal):
     """Of `(span, t_eval, y0, p, c)`, and `(p, c)` of each event.
 
-    Its results are the times, the states, the time of the end, the times and the states on both
-    sides of each crossing, and the times and the states of each event.
+    Its results are the times, the states, the time of the end, the times on both sides of each
+    crossing, `all_sides`, and the times and the states of each event.
     """
 
     def __init__(
@@ -83,7 +86,7 @@ class Solve(Primal):
         )
 
     def crossings(self, dense: Any, p: np.ndarray, c: np.ndarray) -> tuple[Any, ...]:
-        """The times and the states of the crossings, and their part of the outline."""
+        """The times and the sides of the crossings, and their part of the outline."""
         field, n = self.solver.field, self.solver.size
         found: Any = []
         skips_kinks, self._dense = False, dense
@@ -91,10 +94,15 @@ class Solve(Primal):
             noise = self.solver.atol.max()
             found, skips_kinks = find_crossings(field, dense, dense.ts, p, c, noise)
         times = np.reshape([each[:2] for each in found], (-1, 2))
-        states = np.reshape([dense(t) for t in times.flat], (-1, 2, n))
         failure = _SLIDES if any(each.slides for each in found) else None
-        switches = tuple(each.switch for each in found)
-        return times, states, Outline(failure, None, switches, skips_kinks)
+        if found and field.callback.reads_time:
+            failure = UNTIMED_JUMP
+        switches = tuple(each.switches for each in found)
+        return (
+            times,
+            all_sides(found, 1 + n + len(p)),
+            Outline(failure, None, switches, skips_kinks),
+        )
 
     def inner_points(self, times: np.ndarray, states: np.ndarray, *vectors: np.ndarray) -> Any:
         """The `inner_point` of each time, for the piece whose derivatives its state gets."""
@@ -145,7 +153,7 @@ class Trajectory:
         self._solve, self._field, self._pack = solve, solve.solver.field, packs[0]
         self._span = span
         self._vectors = [span, t_eval, y0, *(each for pack in packs for each in pack)]
-        times, states, end, cut_times, cut_states, *events = solve(*self._vectors)
+        times, states, end, cut_times, sides, *events = solve(*self._vectors)
         self._outline: Outline = solve.outline[0]
         self._stretches: list[_Stretch] = []
         pairs = list(zip(events[::2], events[1::2], strict=True))
@@ -153,7 +161,7 @@ class Trajectory:
             self.times, self.states = times, self._states(times, states)
             self.events = [(t + self._refusal(), self._states(t, y)) for t, y in pairs]
             return
-        self._cut(y0, end, cut_times, cut_states)
+        self._cut(y0, end, cut_times, sides)
         self.events = [
             self._event(event.field, *pair, *pack)
             for event, pair, pack in zip(solve.events or (), pairs, packs[1:], strict=True)
@@ -172,21 +180,28 @@ class Trajectory:
             return refusal(2, ACROSS_KINKS, *self._vectors)
         return refusal(1, f"{user} failed, so it has no derivative: {failure}", *self._vectors)
 
-    def _cut(self, y: Tensor, end: Tensor, times: Tensor, states: Tensor) -> None:
+    def _cut(self, y: Tensor, end: Tensor, times: Tensor, sides: Tensor) -> None:
         field, pack, solver = self._field, self._pack, self._solve.solver
         start, n = self._span[0], solver.size
         if has_derivative(start):
             y = self._advance(start[None], y[None], -offset(start)[None])[0]
-        for number, switch in enumerate([*self._outline.switches, None]):
-            stop = end if switch is None else times[number, 0]
+        pairs = iter(sides)
+        for number, switches in enumerate([*self._outline.switches, None]):
+            stop = end if switches is None else times[number, 0]
             system = System(solver, field, np.zeros(n), np.arange(n), len(pack[0]))
             self._stretches.append(_Stretch(pa.stack([start.detach(), stop]), y, system))
-            if switch is None:
+            if switches is None:
                 return
-            y = self._flow(self._stretches[-1], stop[None], states[number, :1])
-            delay, y = self._root(field.switches, switch, stop[None], y, *pack)
-            start = times[number, 1]
-            y = advance(field, start + delay, states[number, 1:] + offset(y), -delay, *pack)[0]
+            y = self._flow(self._stretches[-1], stop[None], pa.zeros_like(y)[None])
+            for switch in switches:
+                (before, y_before, p), (after, y_after, _) = (
+                    side_of(row, pack[0]) for row in next(pairs)
+                )
+                near = p, pack[1]
+                y = y_before + offset(y)
+                delay, y = self._root(field.switches, switch, before[None], y, near, near)
+                y = advance(field, after + delay, y_after + offset(y), -delay, *near)
+            start, y = times[number, 1], y[0]
 
     def _inward(self, t: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """Times and states with the same derivatives, away from any jump that they lie on."""
@@ -223,10 +238,10 @@ class Trajectory:
         return states + self._refusal() if self._outline.skips_kinks else states
 
     def _root(
-        self, condition: Field, index: int, t: Tensor, y: Tensor, p: Tensor, c: Tensor
+        self, condition: Field, index: int, t: Tensor, y: Tensor, pack: Any, its_pack: Any
     ) -> tuple[Tensor, Tensor]:
         """The delay from `t` to the root of an element of `condition`, and the state there."""
-        field, pack = self._field, self._pack
+        field, (p, c) = self._field, its_pack
 
         def residual(delay: Tensor) -> Tensor:
             return condition(t + delay, advance(field, t, y, delay, *pack), p, c)[..., index]
@@ -238,7 +253,8 @@ class Trajectory:
     def _event(self, condition: Field, t: Tensor, y: Tensor, *pack: Tensor) -> Any:
         if not len(t):
             return t, y.reshape(0)
-        delay, moved = self._root(condition, 0, *self._inward(t, self._states(t, y)), *pack)
+        inner = self._inward(t, self._states(t, y))
+        delay, moved = self._root(condition, 0, *inner, self._pack, pack)
         return t + delay, y + offset(moved)
 
     def at(self, times: Tensor) -> Tensor:

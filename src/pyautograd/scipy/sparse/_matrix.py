@@ -147,7 +147,7 @@ def write_for_scipy(
         )
     ours = lift(matrix, vector=True)
     getattr(ours, name)(*args, **kwargs)
-    matrix.__class__, matrix.__dict__ = _replacing(type(matrix), type(ours)), vars(ours)
+    matrix.__class__, matrix.__dict__ = _replacing(type(matrix), type(ours)), vars(ours)  # type: ignore[arg-type]
 
 
 @functools.cache
