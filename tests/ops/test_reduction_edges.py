@@ -272,3 +272,7 @@ def test_a_compiled_norm_keeps_its_kink(name):
     for _ in range(3):
         assert curvature(c([1, 2, 4])).isfinite().all()
     assert curvature(c([0, 0, 0])).isnan().all()
+
+
+def test_a_histogram_of_nothing_spans_the_unit_interval():
+    assert pyautograd.histogram(pyautograd.zeros(0), 2).bin_edges.tolist() == [0, 0.5, 1]

@@ -199,7 +199,7 @@ def _span(name: str, input: Tensor, bins: int, limits: Any, margin: float) -> tu
         low, high = input.aminmax()
         is_valid = not any_known(~(low.isfinite() & high.isfinite()))
     else:
-        first, last = limits or (0, 0)
+        first, last = limits or (0, 1)
         low, high = input.new_tensor([first, last])
         is_valid = -math.inf < first <= last < math.inf
     if operator.index(bins) < 1 or not is_valid:
