@@ -1,6 +1,7 @@
 """A recording is used only for the calls that it is right for."""
 
 import copy
+import itertools
 import pickle
 
 import numpy as np
@@ -268,3 +269,25 @@ def test_the_length_of_a_selection_is_guarded(select):
     for values in ([1, -1, -1], [1, 1, -1], [1, -1, -1], [1, 1, 1]):
         count = values.count(1)
         assert compiled(pa.tensor(values)).tolist() == [value * count for value in values]
+
+
+def test_the_only_recording_serves_only_calls_like_its_own():
+    weights = pa.ones(2)
+
+    def function(x=weights, y=weights, scale=1):
+        return x * weights + (y.sum() if x is y else y) * scale
+
+    a, b = pa.arange(2.0), pa.full((2,), 5.0)
+    calls = [((a, b), {}), ((a, a), {}), ((a,), {}), ((), {}), ((), {"scale": 3}), ((a, 2), {})]
+    calls += [((a, b), {"scale": 2}), ((a.double(), b), {}), ((a, b[:1]), {})]
+    for settled, other in itertools.permutations(calls, 2):
+        compiled = pa.compile(function, fullgraph=True)
+        for args, kwargs in (settled, settled, settled, other):
+            assert_close(compiled(*args, **kwargs), function(*args, **kwargs))
+
+    compiled = pa.compile(function, fullgraph=True)
+    assert not any(compiled(a, b).requires_grad for _ in range(3))
+    weights.requires_grad_()
+    assert all(compiled(a, b).requires_grad for _ in range(3))
+    with pa.no_grad():
+        assert not compiled(a, b).requires_grad

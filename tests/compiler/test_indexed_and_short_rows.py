@@ -163,3 +163,11 @@ def test_random_programs_over_short_rows_agree_with_eager(seed):
     rows = (50, 100, 100, 6000)[seed % 4]
     assert_matches_eager(function, (rows, 3), (rows, 3), rtol=1e-5, atol=1e-6)
     assert_backends_agree(function, (rows, 3), (rows, 3))
+
+
+@DTYPES
+@pytest.mark.parametrize("shape", [(1, 19, 1), (7, 22, 1), (31, 5, 1), (6, 9, 31)], ids=str)
+def test_small_products_of_every_tile_match_eager(shape, dtype):
+    rows, inner, columns = shape
+    row = (lambda a, b, c: a @ b + c.T @ b, (rows, inner), (inner, columns), (inner, rows))
+    assert not kernel_calls(assert_matches_eager(*row, dtype=dtype, **tolerances(dtype)))

@@ -52,24 +52,57 @@
     NESTED_FUNCTION(nested_##operation##_float, float, value) NESTED_FUNCTION(nested_##operation##_double, double, value)
 #define BOTH_CASES(operation, value) CASES(operation, 0, float, value) CASES(operation, 1, double, value)
 
-/* out = a @ b. The shape is (rows, inner, columns), and the rows of b and of out have no gaps. */
-#define COLUMNS(type, width)                                                              \
-    for (; j + width <= columns; j += width)                                              \
-        for (Py_ssize_t i = 0; i < rows; i++) {                                           \
-            type total[width] = {0};                                                      \
-            const char *left = a + i * a_row, *right = b + j * sizeof(type);              \
-            for (Py_ssize_t k = 0; k < inner; k++, left += a_column, right += b_row)      \
+/* out = a @ b. The shape is (rows, inner, columns), and the rows of b and of out have no gaps.
+ * A tile's totals stay in registers. `depth` is volatile, or GCC would vectorise along it. */
+#define TILES(type, height, width)                                                        \
+    for (; i + height <= rows; i += height) {                                             \
+        type total[height][width] = {{0}};                                                \
+        const char *left = a + i * a_row, *right = b + j * sizeof(type);                  \
+        for (Py_ssize_t k = 0; k < *depth; k++, left += a_column, right += b_row)         \
+            UNROLL(4) for (int r = 0; r < height; r++)                                    \
                 UNROLL(16) for (int c = 0; c < width; c++)                                \
-                    total[c] += *(const type *)left * ((const type *)right)[c];           \
-            UNROLL(16) for (int c = 0; c < width; c++)                                    \
-                ((type *)out)[i * columns + j + c] = total[c];                            \
-        }
+                    total[r][c] += *(const type *)(left + r * a_row) * ((const type *)right)[c]; \
+        UNROLL(4) for (int r = 0; r < height; r++)                                        \
+            UNROLL(16) for (int c = 0; c < width; c++) ((type *)out)[(i + r) * columns + j + c] = total[r][c]; \
+    }
+#define COLUMNS(type, height, width)                                                      \
+    for (; j + width <= columns; j += width) {                                            \
+        i = 0;                                                                            \
+        TILES(type, height, width) TILES(type, 1, width)                                  \
+    }
+/* For one column, where both operands run along `inner`: each row adds in four lanes. */
+#define DOTS(type, height)                                                                \
+    for (; i + height <= rows; i += height) {                                             \
+        type total[height][4] = {{0}};                                                    \
+        const type *right = (const type *)b;                                              \
+        Py_ssize_t k = 0;                                                                 \
+        for (; k + 4 <= *depth; k += 4)                                                   \
+            UNROLL(4) for (int r = 0; r < height; r++)                                    \
+                UNROLL(4) for (int c = 0; c < 4; c++)                                     \
+                    total[r][c] += ((const type *)(a + (i + r) * a_row))[k + c] * right[k + c]; \
+        UNROLL(4) for (int r = 0; r < height; r++) memcpy(lanes[r], total[r], sizeof *lanes); \
+        for (int r = 0; r < height; r++) {                                                \
+            type sum = (lanes[r][0] + lanes[r][2]) + (lanes[r][1] + lanes[r][3]);         \
+            for (Py_ssize_t c = k; c < *depth; c++) sum += ((const type *)(a + (i + r) * a_row))[c] * right[c]; \
+            ((type *)out)[i + r] = sum;                                                   \
+        }                                                                                 \
+    }
 #define PRODUCT_FUNCTION(type)                                                            \
     PER_CPU static void product_##type(const Geometry *g, const char *a, const char *b, char *restrict out) { \
-        const Py_ssize_t rows = g->shape[0], inner = g->shape[1], columns = g->shape[2];  \
-        const Py_ssize_t a_row = g->strides[0][0], a_column = g->strides[1][0], b_row = g->strides[1][1]; \
-        Py_ssize_t j = 0;                                                                 \
-        COLUMNS(type, 16) COLUMNS(type, 8) COLUMNS(type, 4) COLUMNS(type, 2) COLUMNS(type, 1) \
+        Py_ssize_t rows = g->shape[0], columns = g->shape[2], i = 0, j = 0;               \
+        Py_ssize_t a_row = g->strides[0][0], a_column = g->strides[1][0], b_row = g->strides[1][1]; \
+        const volatile Py_ssize_t *depth = g->shape + 1;                                  \
+        if (columns == 1 && a_column == sizeof(type) && b_row == sizeof(type) && *depth >= 8) { \
+            type lanes[4][4];                                                             \
+            DOTS(type, 4) DOTS(type, 1)                                                   \
+            return;                                                                       \
+        }                                                                                 \
+        if (columns == 1 && a_row == sizeof(type)) { /* the transposed product has a long row */ \
+            const char *matrix = a;                                                       \
+            const Py_ssize_t step = a_column;                                             \
+            a = b, a_column = b_row, b = matrix, b_row = step, columns = rows, rows = 1;  \
+        }                                                                                 \
+        COLUMNS(type, 2, 16) COLUMNS(type, 4, 8) COLUMNS(type, 4, 4) COLUMNS(type, 4, 2) COLUMNS(type, 4, 1) \
     }
 
 EACH_OPERATION(BOTH_FUNCTIONS)

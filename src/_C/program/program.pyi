@@ -64,6 +64,13 @@ SCAN: Scan
 
 def swap_modes(modes: tuple[Any, ...] | None = None) -> tuple[Any, ...]: ...
 @final
+class GuardedSegment:
+    def __init__(
+        self, bound: BoundSegment, guards: StateGuards, examples: tuple[Tensor, ...], captured: tuple[Tensor, ...]
+    ) -> None: ...
+    def run(self, arguments: tuple[Any, ...]) -> tuple[Tensor, ...] | None: ...
+
+@final
 class Pattern:
     may_copy: bool
     def __new__(

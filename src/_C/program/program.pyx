@@ -238,6 +238,7 @@ cdef Program build_program(replay, tuple arguments, bytes seeded, bytes reached,
     program.watched = [index for index, place in enumerate(places) if place.buffer.saved]
     exports = [place for place in forward.results + backward.results if place is not None]
     steps = ir.steps
+    ir = observer = None  # their tables are as large as the trace
     forward_steps, backward_steps = optimise(steps[:boundary], steps[boundary:], exports)
     if text is not None:
         names = {}
@@ -387,8 +388,52 @@ cdef class BoundSegment:
         self.segment, self.extra, self.positions = segment, extra, positions
 
     def __call__(self, *arguments):
+        return self.call(arguments)
+
+    cdef tuple call(self, tuple arguments):
         cdef tuple everything = arguments + self.extra
         return self.segment.call(tuple([everything[position] for position in self.positions]))
+
+
+@cython.final
+cdef class GuardedSegment:
+    """A `BoundSegment` with its guards, for calls whose arguments are distinct tensors."""
+
+    cdef BoundSegment bound
+    cdef StateGuards guards
+    cdef Py_ssize_t count
+    cdef tuple captured
+    cdef bytes signature, captured_signature
+
+    def __cinit__(
+        self, BoundSegment bound not None, StateGuards guards not None, tuple examples not None,
+        tuple captured not None,
+    ):
+        self.bound, self.guards, self.count, self.captured = bound, guards, len(examples), captured
+        self.signature = signature_in(current(), examples)
+        self.captured_signature = signature_in(current(), captured)
+
+    def run(self, tuple arguments not None):
+        """The outputs, or None if a guard fails or there is an error, which changes nothing."""
+        cdef ThreadState state = current()
+        cdef Py_ssize_t index, earlier
+        if len(arguments) != self.count:
+            return None
+        for index in range(self.count):
+            if type(arguments[index]) is not Tensor:
+                return None
+            for earlier in range(index):
+                if arguments[earlier] is arguments[index]:
+                    return None
+        if not (
+            has_signature(state, arguments, self.signature) and self.guards.holds(())
+            and has_signature(state, self.captured, self.captured_signature)
+        ):
+            return None
+        try:
+            return self.bound.call(arguments)
+        except Exception:
+            return None
 
 
 @cython.final

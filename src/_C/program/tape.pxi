@@ -318,13 +318,17 @@ cdef class Taping:
         return len(operands) > 0
 
     cdef bint add_record(self, ThreadState state, Op op, tuple operands, params) except -1:
-        """Start a record, unless an operand is new to the recording or borrows an ndarray."""
+        """Start a record, unless a tensor is new to the recording or it shares an ndarray."""
         cdef Tape tape = self.tape
         cdef Tensor tensor
         cdef list bindings = []
         for tensor in operands:
             found = tensor if tensor.array.flags & NUMBER else self.binding(tensor)
-            if found is None or tensor.array.flags & BORROWED:
+            if tensor.array.flags & BORROWED:
+                if op is None or op.traits & VIEW:
+                    return False
+                found = self.value_of(tensor)
+            if found is None:
                 return False
             bindings.append(found)
         if op is None and (<Tensor>operands[0]).array.flags & NUMBER:

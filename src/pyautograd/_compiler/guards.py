@@ -9,6 +9,7 @@ from typing import Any
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program.access import RANDOM, Checkpoint, GuardFailure, signature_of, snapshot
+from pyautograd._C.program.program import BoundSegment, GuardedSegment
 from pyautograd._compiler.arguments import ResultTemplate
 from pyautograd._compiler.executor import Executor
 from pyautograd._compiler.ir import Graph
@@ -132,6 +133,12 @@ class GuardedGraph:
         """Whether `state`, `conditions` and the layouts of `captured` are all that `run` needs."""
         has_extras = self.refusal or self.pins or self.state.lifts or self._generators
         return not has_extras and signature_of(self.captured) == self._signature
+
+    def guarded_segment(self, tensors: Tensors) -> GuardedSegment | None:
+        """What does all of `run` but `template.fill` in the core, for a call that has just hit."""
+        if isinstance(self._run, BoundSegment) and not self.conditions and self.is_self_contained():
+            return GuardedSegment(self._run, self.state, tensors, self.captured)
+        return None
 
     def run(self, tensors: Tensors, roots: tuple[Any, ...] = ()) -> Any:
         """The function's result, or MISS. `roots` has the objects among the arguments."""

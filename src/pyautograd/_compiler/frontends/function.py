@@ -46,6 +46,8 @@ class CompiledFunction:
         self._lifts = False  # whether a tensor or an ndarray of its state has been rebound
         self._refused_plain = 0  # recordings that were refused although they had only operators
         self._transforms: dict[Any, CompiledFunction] = {}
+        # While there is only one recording: its `GuardedSegment.run` and its `fill`, or else ().
+        self._only: tuple[Any, ...] | None = None
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None or not isinstance(self._function, types.FunctionType):
@@ -67,6 +69,10 @@ class CompiledFunction:
         return CompiledFunction(on_marked(self._function), self._fullgraph, self._check)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        only = self._only
+        if only and not kwargs and (outputs := only[0](args)) is not None:
+            self._credit += 1
+            return only[1](outputs)
         if has_active_modes():  # a transform or an observer must see each operator
             self._note_transform()
             return self._function(*args, **kwargs)
@@ -94,6 +100,9 @@ class CompiledFunction:
                     self._credit += 1
                     if entry is not entries[0] or len(self._cache) > 1:
                         known.use(entry)
+                    elif only is None and tensors is args and not kwargs and len(entries) == 1:
+                        segment = None if self._check else entry.guarded_segment(tensors)
+                        self._only = () if segment is None else (segment.run, entry.template.fill)
                     return result
         return self._miss(key, Arguments(args, kwargs))
 
@@ -135,7 +144,7 @@ class CompiledFunction:
     def _miss(self, key: Any, arguments: Arguments) -> Any:
         if any(tensor.is_meta for tensor in arguments.tensors):  # there is nothing to compute
             return self._function(*arguments.args, **arguments.kwargs)
-        known, roots = self._cache.add(key), arguments.objects
+        known, roots, self._only = self._cache.add(key), arguments.objects, None
         refusal = known.refusal or next((e.refusal for e in known.entries if e.refusal), None)
         if refusal is None and self._credit < _HITS_PER_RECORDING:
             path = known.entries[0].guards.changed(roots) if known.entries else None
