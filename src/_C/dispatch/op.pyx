@@ -11,7 +11,7 @@ from pyautograd._C.graph.node cimport (
 from pyautograd._C.graph.saved cimport (
     SavedVariable, refuse_changed, refuse_released, saved_array, values_at,
 )
-from pyautograd._C.graph.state cimport DRY_RUN, ThreadState, current, set_on_meta
+from pyautograd._C.graph.state cimport DRY_RUN, OBSERVED, ThreadState, current, set_on_meta
 from pyautograd._C.graph.tensor cimport Tensor
 from pyautograd._C.memory.array cimport Array, version_of
 from pyautograd._C.memory.cpython cimport adopt_subclass, reference_count, seal
@@ -140,7 +140,12 @@ cdef Tensor load(OpNode node, object held, int slot, Node edge, int number):
                 saved = saved_array(held, node.versions[slot], edge, number)
                 refuse_changed(current(), node, saved, held)
             held = kept
-        return tensor_on_edge(<Array>held, edge, number)
+        tensor = tensor_on_edge(<Array>held, edge, number)
+        if current().modes & OBSERVED:
+            for observer in current().observers:
+                if observer.hears_saves:
+                    observer.unpacked_array(tensor)
+        return tensor
     if type(held) is SavedVariable:
         return (<SavedVariable>held).load(current(), node)
     if is_released(node):

@@ -68,6 +68,9 @@ class Observer:
     def unpacked(self, saved: SavedVariable, tensor: Tensor) -> None:
         """A saved tensor was read."""
 
+    def unpacked_array(self, tensor: Tensor) -> None:
+        """The same, for an operand whose saving no observer heard of."""
+
     def explain_change(self, saved: SavedVariable) -> str:
         """Text to add to the error for a saved tensor that has changed."""
         return ""

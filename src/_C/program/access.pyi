@@ -73,6 +73,7 @@ class Block:
 @disjoint_base
 class Taping:
     graph: Any
+    hears_saves: bool
     @property
     def tape(self) -> Tape: ...
     @property

@@ -28,8 +28,8 @@ from pyautograd._C.graph.state cimport INFERENCE_MODE, OBSERVED, SAVE_HOOKS, Thr
 from pyautograd._C.graph.tensor cimport REQUIRES_GRAD, WRAPPED, Tensor, new_tensor
 from pyautograd._C.kernels.copy cimport copy_as, copy_into, number_array
 from pyautograd._C.memory.array cimport (
-    BORROWED, FOREIGN, INFERENCE, KEEPS_SAVES, NUMBER, READ_ONLY, Array, counter_of, storage_of,
-    view_array, within_storage,
+    BORROWED, FOREIGN, INFERENCE, KEEPS_SAVES, NUMBER, READ_ONLY, VOLATILE, Array, counter_of,
+    storage_of, view_array, within_storage,
 )
 from pyautograd._C.memory.dtypes cimport code_of_numpy, default_float, dtype_of
 from pyautograd._C.memory.layout cimport Layout, refuse_meta, same_type

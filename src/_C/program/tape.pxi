@@ -285,6 +285,11 @@ cdef class Taping:
     cdef uint32_t first_serial
     cdef Column headers         # by serial number: 1 + the first slot with that array header
     cdef bint in_record         # between `enter` and `exit`
+    cdef bint finds_operands    # of that record again, by their array headers
+
+    @property
+    def hears_saves(self):
+        return not (self.in_record and self.finds_operands)
 
     def __dealloc__(self):
         PyMem_Free(self.headers.data)
@@ -343,6 +348,7 @@ cdef class Taping:
         cdef int flags = GRAD_ENABLED if state.grad_enabled else 0
         reserve(&tape.records, (index + 2) * sizeof(Record))
         reserve(&tape.operands, (tape.operand_count + len(operands)) * sizeof(int))
+        self.finds_operands = state.inplace_target == NULL
         for position, tensor in enumerate(operands):
             found = bindings[position]
             if found is tensor:
@@ -351,6 +357,9 @@ cdef class Taping:
             else:
                 slot = found if type(found) is int else self.slot_for(found, tensor)
                 tape.slot(slot).last_use = index
+                self.finds_operands &= self.slot_with_header(tensor.array.stamp >> 32) == slot and (
+                    not (tensor.array.flags & BORROWED or memory_flags(tensor.array) & VOLATILE)
+                )
             (<int*>tape.operands.data)[tape.operand_count + position] = slot
             if op is not None and counter_of(tensor.array) == state.inplace_target and (
                 op.saves[0] | op.saves[1] | op.saves[2]

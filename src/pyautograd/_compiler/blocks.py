@@ -78,6 +78,11 @@ class TapeRecorder(Taping, Recorder):
         if super().find(tensor) is not None or wrapper_of(tensor) or access.is_number(tensor):
             return
         super().unpacked(saved, tensor)
+        self.unpacked_array(tensor)
+
+    def unpacked_array(self, tensor: Tensor) -> None:
+        if access.is_number(tensor):
+            return
         if super().find(tensor) is None and self.is_new(tensor) and not access.is_borrowed(tensor):
             slot = self.slot_with_header(access.header_serial(tensor))
             if slot < 0:

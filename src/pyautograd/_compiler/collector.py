@@ -20,6 +20,6 @@ def without_full_collections() -> Iterator[None]:
     try:
         yield
     finally:
-        *others, now = gc.get_threshold()
+        young, middle, now = gc.get_threshold()
         if now == _NEVER:
-            gc.set_threshold(*others, old)
+            gc.set_threshold(young, middle, old)
