@@ -5,7 +5,7 @@ from fractions import Fraction
 import mpmath as mp
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import pyautograd as pa
 
@@ -18,6 +18,7 @@ ROWS = {
     "digamma": (pa.digamma, mp.digamma, POSITIVE, 0.6, 4),
     "trigamma": (lambda x: x.polygamma(1), lambda x: mp.psi(1, x), POSITIVE[2:], 0.6, 4),
     "log10": (pa.log10, mp.log10, [1e-40, 1e-3, 0.7, 1, 1.5, 1000, 1e38], 0.6, 2),
+    "sinc": (pa.sinc, mp.sincpi, [-40.3, -1.5, -0.3, 1e-35, 0.01, 0.5, 2.5, 1e4 + 0.5], 0.6, 4),
     "gelu": (pa.nn.functional.gelu, lambda x: x * mp.ncdf(x), [-1, -1e-9, 1, 3, 20], 4, 4),
     **{
         f"pow({n})": (lambda x, n=n: x**n, lambda x, n=n: x**n, [-9, -0.1, 9], 0.6, 2.5)
@@ -54,6 +55,20 @@ def test_a_result_does_not_depend_on_its_neighbours(name, dtype):
 @FLOATS
 def test_log10_is_exact_at_powers_of_ten(dtype):
     assert pa.tensor((10.0 ** np.arange(11)).astype(dtype)).log10().tolist() == list(range(11))
+
+
+def test_the_slope_of_sinc():
+    x = pa.linspace(-1.3, 1.3, 100, dtype=pa.float64, requires_grad=True)
+    with mp.workdps(40):
+        expected = [float(mp.diff(mp.sincpi, each)) for each in x.tolist()]
+    assert_allclose(pa.autograd.grad(x.sinc().sum(), x)[0], expected, 2e-15)
+
+
+def test_gelu_far_from_zero():
+    x = pa.tensor([-np.inf, -1e30, -15, 15, 1e30, np.inf, np.nan], requires_grad=True)
+    y = pa.nn.functional.gelu(x)
+    assert_array_equal(y.detach(), x.detach().relu())
+    assert_array_equal(pa.autograd.grad(y.sum(), x)[0], [0, 0, 0, 1, 1, 1, np.nan])
 
 
 def assert_same_bits(found, expected):

@@ -46,7 +46,6 @@
     ROW(asinh_slope, 1, NONE, 0, NONE, 0, asinh_slope(X))                                       \
     ROW(tanh_slope, 2, EXP_IF_NEEDED, TAIL(2, X, Y), NONE, 0, TANH_SLOPE(X, Y))                 \
     ROW(sigmoid_slope, 2, EXP_IF_NEEDED, TAIL(1, X, Y), NONE, 0, SIGMOID_SLOPE(X, Y))           \
-    ROW(direction_cosine, 2, NONE, 0, NONE, 0, direction_cosine(X, Y))                          \
     ROW(elu, 2, EXPM1, X > 0 ? 0 : X, NONE, 0, X > 0 ? X : Y * A)                               \
     ROW(elu_slope, 2, EXP, X > 0 ? 0 : X, NONE, 0, X > 0 ? 1 : Y * A)                           \
     ROW(leaky_relu, 2, NONE, 0, NONE, 0, X * (X > 0 ? 1 : Y))                                   \
@@ -55,17 +54,17 @@
     ROW(huber_loss_slope, 2, NONE, 0, NONE, 0, CLAMP(X, Y))                                     \
     ROW(binary_cross_entropy_with_logits, 2, EXP, -MAGNITUDE(X), LOG1P, A, ((X > 0 ? 1 : 0) == Y ? 0 : X) * ((X > 0 ? 1 : 0) - Y) + B)
 
-/* A float's own erfc is slow, and the slope needs the exponential anyway. */
+/* A float's own erfc is slow, and the slope needs the exponential anyway, which is zero beyond 15. */
 #define NORMAL_CDF(v) normal_cdf(v, A, has_fma)
 #define ACTIVATIONS_IN_SINGLE(ROW)                                                              \
-    ROW(gelu, float, 1, EXP, -half * X * X, NONE, 0, DAMPED(X, NORMAL_CDF(X)), 1, 0)            \
-    ROW(gelu_backward, float, 2, EXP, -half * Y * Y, NONE, 0, X * (NORMAL_CDF(Y) + BELL * DAMPED(Y, A)), 1, 0)
+    ROW(gelu, float, 1, EXP, -half * X * X, NONE, 0, X * NORMAL_CDF(X), MAGNITUDE(X) < 15, DAMPED(X, (X > 0))) \
+    ROW(gelu_backward, float, 2, EXP, -half * Y * Y, NONE, 0, X * (NORMAL_CDF(Y) + BELL * (Y * A)), \
+        MAGNITUDE(Y) < 15, X * (Y == Y ? Y > 0 : Y))
 #define ACTIVATIONS_IN_DOUBLE(ROW)                                                              \
     ROW(gelu, 1, ERFC, -X * ROOT_HALF, NONE, 0, DAMPED(X, half * A), 1, 0)                      \
     ROW(gelu_backward, 2, ERFC, -Y * ROOT_HALF, EXP, -half * Y * Y, X * (half * A + BELL * DAMPED(Y, B)), 1, 0)
 
 #define CAREFUL_ACTIVATIONS(ROW)                                                                \
-    ROW(sinc_of_order, 2, NONE, 0, NONE, 0, 0, 0, sinc_derivative(X, Y))                        \
     ROW(logit, 1, LOG1P, MAGNITUDE(1 - 2 * X) / (X < half ? X : 1 - X), NONE, 0, X >= half ? A : -A, \
         !(MAGNITUDE(X) < 1e-30f), log(X)) /* 1 / X may overflow */
 

@@ -84,11 +84,23 @@ NPY_FINLINE double ordinary_erfinv(double y, double log_rest, int is_single, int
     return MULTIPLY_ADD(y, MULTIPLY_ADD(-log_rest, FITTED(ERFINV, , t), at_zero), y);
 }
 
-/* ndtr(x), given exp(-x * x / 2), which is zero in a float beyond 15. */
+/* ndtr(x) for |x| < 15, given exp(-x * x / 2). With more than one `?:`, GCC computes each path. */
 NPY_FINLINE float normal_cdf(float x, float bell, int has_fma) {
-    float t = fabsf(x) < 15 ? fabsf(x) : 15, square = x * x;
+    float t = fabsf(x), square = x * x;
     float tail = bell * (POLYNOMIAL(NORMAL_TAIL, t) / POLYNOMIAL(NORMAL_TAIL_DIVISOR, t));
-    return t < 1 ? MULTIPLY_ADD(x, POLYNOMIAL(NORMAL_MIDDLE, square), 0.5f) : x < 0 ? tail : 1 - tail;
+    return t < 1 ? MULTIPLY_ADD(x, POLYNOMIAL(NORMAL_MIDDLE, square), 0.5f) : (0.5f + copysignf(0.5f, x)) - copysignf(tail, x);
+}
+
+/* The Taylor series of the slope of sin(z) / z, over z, in z * z. */
+static const double SINC_SLOPE[] = {
+    -1.0 / 3, 1.0 / 30, -1.0 / 840, 1.0 / 45360, -1.0 / 3991680, 1.0 / 518918400,
+    -1.0 / 93405312000, 1.0 / 22230464256000, -1.0 / 6758061133824000};
+
+/* `sinc_derivative` of order 0 or 1, given the sine and cosine of what is left after whole half turns. */
+NPY_FINLINE double ordinary_sinc(double x, double order, double sine, double cosine, int has_fma) {
+    double turns = rint(x), sign = 1 - 2 * fabs(turns - 2 * rint(turns / 2)), z = PI * x;
+    double value = sign * sine / z, slope = (sign * cosine - value) / z;
+    return order == 0 ? value : PI * (fabs(z) < 1 ? z * POLYNOMIAL(SINC_SLOPE, z * z) : slope);
 }
 
 /* While the quotient is a whole number that the type holds, one fused multiply-add gives the exact
@@ -133,6 +145,9 @@ NPY_FINLINE float normal_cdf(float x, float bell, int has_fma) {
     ROW(digamma, 1, LOG, X < 1 ? 1 : X, NONE, 0, ordinary_digamma(X, A, IS_SINGLE, has_fma), IN_RANGE(X), digamma(X)) \
     ROW(polygamma, 2, NONE, 0, NONE, 0, ordinary_trigamma(X, IS_SINGLE, has_fma), IN_RANGE(X) & (Y == 1), polygamma(Y, X)) \
     ROW(hypot, 2, NONE, 0, NONE, 0, sqrt(SQUARES), HAS_SQUARES, hypot(X, Y))                    \
+    ROW(sinc_of_order, 2, SIN, PI * (X - rint(X)), COS, PI * (X - rint(X)), ordinary_sinc(X, Y, A, B, has_fma), \
+        IN_RANGE(MAGNITUDE(X)) & ((Y == 0) | (Y == 1)), sinc_derivative(X, Y))                  \
+    ROW(direction_cosine, 2, NONE, 0, NONE, 0, X / sqrt(SQUARES), HAS_SQUARES, direction_cosine(X, Y)) \
     ROW(over_squared_radius, 2, NONE, 0, NONE, 0, X / SQUARES, HAS_SQUARES, over_squared_radius(X, Y))
 
 #define LESS_SQUARE (has_fma ? fma(-X, X, 1) : (1.0 - X) * (1.0 + X))
