@@ -55,3 +55,16 @@ def test_pytorchs_names():
 
 def test_a_number_for_an_option_that_may_be_a_word():
     assert stats.gaussian_kde([0.0, 1, 3], bw_method=np.array([0.5])[0]).factor == 0.5
+
+
+def test_an_old_scipy_is_refused(run_python):
+    program = """
+import scipy
+scipy.__version__ = "1.11.1"
+try:
+    from pyautograd.scipy.fft import dst
+    dst([1.0, 2.0], norm="ortho")
+except ImportError as error:
+    print(error)
+"""
+    assert "needs SciPy 1.15.0 or later, and found 1.11.1" in run_python("-c", program)

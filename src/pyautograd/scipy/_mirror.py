@@ -21,6 +21,7 @@ from pyautograd._extras import require
 from pyautograd._pytree import flatten, unflatten
 
 _PREFIX = "pyautograd."
+_OLDEST = "1.15.0"  # some rules are wrong for earlier ones, whose orthonormal `dst` differs
 _STEPS = frozenset({"lt", "le", "gt", "ge", "signbit", "searchsorted", "int"})
 
 
@@ -39,6 +40,12 @@ class StandIn:
 def original(path: str) -> Any:
     """What SciPy has at a path such as "scipy.linalg.expm"."""
     module, _, name = path.rpartition(".")
+    version = require("scipy", _PREFIX + path).__version__
+    if np.lib.NumpyVersion(version) < _OLDEST:
+        raise ImportError(
+            f"{_PREFIX}{path} needs SciPy {_OLDEST} or later, and found {version}. "
+            f"Run `pip install 'scipy>={_OLDEST}'`."
+        )
     return getattr(require(module, _PREFIX + path), name)
 
 
