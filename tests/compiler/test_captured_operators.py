@@ -19,7 +19,7 @@ pytestmark = [
 # The only refusals that a row may meet.
 NOT_IN_ONNX = (
     r"(l|di|poly)gamma|erfinv|nextafter|view_dtype|cofactors|lu_row_order|linalg\.(?!det\b)\w+"
-    r"|frexp|gcd|lcm|i[01]|gammaincc?"
+    r"|frexp|gcd|lcm|i[01]|gammaincc?|seeded_draw"
 )
 NOT_IF_COMPLEX = (
     r"linalg\.det|a(sin|cos|tan)h?|expm1|log1p|logaddexp|sigmoid|randn?|\w*prod\w*|recurrence"

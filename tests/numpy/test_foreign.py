@@ -79,6 +79,7 @@ USES = [
 
 
 SPARSE_USES = ["x * v", "v * x", "x @ v", "v @ x", "v / x", "operator.imul(x.clone(), v)"]
+SPARSE_USES += ["x + v", "v + x", "x - v", "v - x"]
 
 
 @pytest.mark.parametrize("use", SPARSE_USES)

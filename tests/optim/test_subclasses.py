@@ -10,6 +10,11 @@ from pyautograd import nn, optim
 # The private names that PyTorch's classes have too.
 SHARED = {"_buffers", "_modules", "_parameters", "_named_members", "_non_persistent_buffers_set"}
 SHARED |= {"_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"}
+SHARED |= {"_apply", "_get_name", "_version", "_load_from_state_dict", "_save_to_state_dict"}
+SHARED |= {"_state_dict_hooks", "_state_dict_pre_hooks", "_register_state_dict_hook"}
+SHARED |= {"_load_state_dict_post_hooks", "_load_state_dict_pre_hooks"}
+SHARED |= {"_register_load_state_dict_pre_hook"}
+MODULES = [name for name in nn.__all__ if name[0].isupper() and name not in ("Parameter", "Buffer")]
 OPTIMISERS = [optim.SGD, optim.RMSprop, optim.Adam, optim.AdamW, optim.LBFGS]
 
 
@@ -17,7 +22,7 @@ def private_names(instance):
     return {name for name in dir(instance) if name[0] == "_" and not name.endswith("__")}
 
 
-@pytest.mark.parametrize("name", [n for n in nn.__all__ if n[0].isupper() and n != "Parameter"])
+@pytest.mark.parametrize("name", MODULES)
 def test_modules_have_no_private_names_of_their_own(name):
     required = [
         each

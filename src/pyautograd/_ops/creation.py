@@ -38,7 +38,9 @@ def frombuffer(
     buffer: Any, *, dtype: pa.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
     """A vector over the bytes of `buffer`, from `offset` on."""
-    values = np.frombuffer(buffer, as_dtype(dtype).numpy, count, offset)
+    if not isinstance(dtype, pa.dtype):
+        raise TypeError(f"frombuffer: dtype must be one such as float32, not {dtype!r}.")
+    values = np.frombuffer(buffer, dtype.numpy, count, offset)
     return pa.from_numpy(values).requires_grad_(requires_grad)
 
 

@@ -202,7 +202,8 @@ def cauchy_(
     _require_floating("cauchy_", input)
     if not sigma > 0:
         raise RuntimeError(f"cauchy_ needs sigma > 0, but got {sigma}")
-    return input.copy_(((_uniform(input, generator) - 0.5) * math.pi).tan() * sigma + median)
+    above, below = pa.randn((2, *input.shape), dtype=pa.float64, generator=generator)
+    return input.copy_(above / below * sigma + median)
 
 
 @export(function=False, method=True)

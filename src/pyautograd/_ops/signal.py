@@ -31,6 +31,8 @@ def _window(
     shape: _Shape, length: int, periodic: bool, options: dict[str, Any], *settings: float
 ) -> Tensor:
     dtype, length = options.pop("dtype", None) or pa.get_default_dtype(), operator.index(length)
+    if not isinstance(dtype, pa.dtype):
+        raise TypeError(f"A window's dtype must be one such as float32, not {dtype!r}.")
     if length < 0 or not dtype.is_floating_point:
         raise RuntimeError(f"A window needs a length and a floating dtype, not {length}, {dtype}.")
     sample = _short_samples if length <= _SHORT else _samples

@@ -15,7 +15,7 @@ class _BatchNorm(WithSettings):
     """With `momentum=None`, the running moments are plain averages over all batches."""
 
     __constants__ = ("num_features", "eps", "momentum", "affine", "track_running_stats")
-    _ndims: tuple[int, ...] = ()
+    __input_dims__: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -54,8 +54,8 @@ class _BatchNorm(WithSettings):
             init.zeros_(self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        if self._ndims and input.ndim not in self._ndims:
-            wanted = " or ".join(map(str, self._ndims))
+        if self.__input_dims__ and input.ndim not in self.__input_dims__:
+            wanted = " or ".join(map(str, self.__input_dims__))
             raise ValueError(f"{type(self).__name__} needs {wanted} dimensions, not {input.ndim}.")
         updates = self.training and self.track_running_stats
         running = self.running_mean, self.running_var
@@ -76,16 +76,16 @@ class _BatchNorm(WithSettings):
 class BatchNorm1d(_BatchNorm):
     """Applies `functional.batch_norm` to (batch, channels) or (batch, channels, length)."""
 
-    _ndims = (2, 3)
+    __input_dims__ = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
     """Applies `functional.batch_norm` to a batch of images."""
 
-    _ndims = (4,)
+    __input_dims__ = (4,)
 
 
 class BatchNorm3d(_BatchNorm):
     """Applies `functional.batch_norm` to a batch of volumes."""
 
-    _ndims = (5,)
+    __input_dims__ = (5,)

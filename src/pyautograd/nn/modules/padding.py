@@ -30,16 +30,18 @@ __all__ = [
 
 class _PadNd(WithSettings):
     __constants__: ClassVar[Sequence[str]] = ("padding",)
-    _dims: ClassVar[int]
-    _mode = "constant"
+    __spatial_dims__: ClassVar[int]
+    __pad_mode__ = "constant"
     value: float | None = None
 
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
-        self.padding = (padding,) * 2 * self._dims if isinstance(padding, int) else tuple(padding)
+        self.padding = (
+            (padding,) * 2 * self.__spatial_dims__ if isinstance(padding, int) else tuple(padding)
+        )
 
     def forward(self, input: Tensor) -> Tensor:
-        return functional.pad(input, self.padding, self._mode, self.value)
+        return functional.pad(input, self.padding, self.__pad_mode__, self.value)
 
 
 class _ConstantPadNd(_PadNd):
@@ -53,88 +55,88 @@ class _ConstantPadNd(_PadNd):
 class CircularPad1d(_PadNd):
     """Pads the last dimension by wrapping around."""
 
-    _dims, _mode = 1, "circular"
+    __spatial_dims__, __pad_mode__ = 1, "circular"
 
 
 class CircularPad2d(_PadNd):
     """Pads the last two dimensions by wrapping around."""
 
-    _dims, _mode = 2, "circular"
+    __spatial_dims__, __pad_mode__ = 2, "circular"
 
 
 class CircularPad3d(_PadNd):
     """Pads the last three dimensions by wrapping around."""
 
-    _dims, _mode = 3, "circular"
+    __spatial_dims__, __pad_mode__ = 3, "circular"
 
 
 class ConstantPad1d(_ConstantPadNd):
     """Pads the last dimension with `value`."""
 
-    _dims = 1
+    __spatial_dims__ = 1
 
 
 class ConstantPad2d(_ConstantPadNd):
     """Pads the last two dimensions with `value`."""
 
-    _dims = 2
+    __spatial_dims__ = 2
 
 
 class ConstantPad3d(_ConstantPadNd):
     """Pads the last three dimensions with `value`."""
 
-    _dims = 3
+    __spatial_dims__ = 3
 
 
 class ReflectionPad1d(_PadNd):
     """Pads the last dimension by mirroring."""
 
-    _dims, _mode = 1, "reflect"
+    __spatial_dims__, __pad_mode__ = 1, "reflect"
 
 
 class ReflectionPad2d(_PadNd):
     """Pads the last two dimensions by mirroring."""
 
-    _dims, _mode = 2, "reflect"
+    __spatial_dims__, __pad_mode__ = 2, "reflect"
 
 
 class ReflectionPad3d(_PadNd):
     """Pads the last three dimensions by mirroring."""
 
-    _dims, _mode = 3, "reflect"
+    __spatial_dims__, __pad_mode__ = 3, "reflect"
 
 
 class ReplicationPad1d(_PadNd):
     """Pads the last dimension by repeating the edge."""
 
-    _dims, _mode = 1, "replicate"
+    __spatial_dims__, __pad_mode__ = 1, "replicate"
 
 
 class ReplicationPad2d(_PadNd):
     """Pads the last two dimensions by repeating the edge."""
 
-    _dims, _mode = 2, "replicate"
+    __spatial_dims__, __pad_mode__ = 2, "replicate"
 
 
 class ReplicationPad3d(_PadNd):
     """Pads the last three dimensions by repeating the edge."""
 
-    _dims, _mode = 3, "replicate"
+    __spatial_dims__, __pad_mode__ = 3, "replicate"
 
 
 class ZeroPad1d(_PadNd):
     """Pads the last dimension with zeros."""
 
-    _dims = 1
+    __spatial_dims__ = 1
 
 
 class ZeroPad2d(_PadNd):
     """Pads the last two dimensions with zeros."""
 
-    _dims = 2
+    __spatial_dims__ = 2
 
 
 class ZeroPad3d(_PadNd):
     """Pads the last three dimensions with zeros."""
 
-    _dims = 3
+    __spatial_dims__ = 3

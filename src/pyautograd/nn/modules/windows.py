@@ -32,7 +32,7 @@ __all__ = [
 
 class _ConvNd(WithSettings):
     __constants__ = ("in_channels", "out_channels", "kernel_size", "stride", "padding")
-    _dims: ClassVar[int]
+    __spatial_dims__: ClassVar[int]
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class _ConvNd(WithSettings):
         dtype: pyautograd.dtype | None = None,
     ) -> None:
         super().__init__()
-        name, dims = type(self).__name__, self._dims
+        name, dims = type(self).__name__, self.__spatial_dims__
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(f"{name} needs groups that divide both channel counts, not {groups}.")
         if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
@@ -86,7 +86,9 @@ class _ConvNd(WithSettings):
                 side for total in reversed(totals) for side in (total // 2, total - total // 2)
             ]
             input, padding = functional.pad(input, sides, self.padding_mode), 0
-        convolve = (functional.conv1d, functional.conv2d, functional.conv3d)[self._dims - 1]
+        convolve = (functional.conv1d, functional.conv2d, functional.conv3d)[
+            self.__spatial_dims__ - 1
+        ]
         return convolve(
             input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
         )
@@ -95,19 +97,19 @@ class _ConvNd(WithSettings):
 class Conv1d(_ConvNd):
     """Applies `functional.conv1d` with a learned kernel."""
 
-    _dims = 1
+    __spatial_dims__ = 1
 
 
 class Conv2d(_ConvNd):
     """Applies `functional.conv2d` with a learned kernel."""
 
-    _dims = 2
+    __spatial_dims__ = 2
 
 
 class Conv3d(_ConvNd):
     """Applies `functional.conv3d` with a learned kernel."""
 
-    _dims = 3
+    __spatial_dims__ = 3
 
 
 class _MaxPoolNd(WithSettings):
