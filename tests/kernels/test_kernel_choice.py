@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import pyautograd
 from pyautograd import fft, grad, linalg, tensor
-from pyautograd._C.kernels import fft as fourier
 from pyautograd._C.kernels import lapack
+from pyautograd._C.ops import fft as fourier
 from tests.linalg.test_linalg import draw
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]

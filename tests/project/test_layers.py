@@ -12,6 +12,7 @@ CORE = Path(__file__).parents[2] / "src/_C"
 LAYERS = "callbacks memory kernels graph dispatch ops function engine program api".split()
 # The table itself, and the list of the core's own modules that the package loads.
 IMPORT_BY_NAME = {"callbacks.py", "api/__init__.py"}
+SOURCES = (".pyx", ".pxd", ".pxi", ".py", ".h")
 
 FROM = re.compile(r"^\s*from ([\w.]+) c?import (\([^)]*\)|.*)", re.MULTILINE)
 IMPORT = re.compile(r"^\s*c?import (.*)", re.MULTILINE)
@@ -40,13 +41,17 @@ def violations(path, text):
 
 
 def test_the_core_keeps_to_its_layers():
-    sources = [path for path in CORE.rglob("*") if path.suffix in (".pyx", ".pxd", ".py", ".h")]
+    sources = [path for path in CORE.rglob("*") if path.suffix in SOURCES]
     assert len(sources) > 50
     found = {
         path: violations(path.relative_to(CORE).as_posix(), path.read_text(encoding="utf-8"))
         for path in sources
     }
     assert {path: names for path, names in found.items() if names} == {}
+
+
+def test_the_core_keeps_to_sixty_modules():
+    assert len(list(CORE.rglob("*.pyx"))) <= 60  # each adds to the time that an install takes
 
 
 def test_compiler_extensions_are_behind_the_portability_header():

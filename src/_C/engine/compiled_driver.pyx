@@ -11,9 +11,9 @@ from pyautograd._C.dispatch.op cimport (
     SCATTERS, OpNode, held_operand, hold_operands, is_released, new_op_node,
 )
 from pyautograd._C.engine.evaluate cimport call_node, is_plain
-from pyautograd._C.engine.schedule cimport CAPTURED, RUNS, Entry, Schedule, arrive
 from pyautograd._C.engine.task cimport (
-    GraphTask, check_not_cancelled, evaluate, is_quiet, plant_seeds, store, take,
+    CAPTURED, RUNS, Entry, GraphTask, Schedule, arrive, check_not_cancelled, evaluate, is_quiet,
+    plant_seeds, store, take,
 )
 from pyautograd._C.function.pynode cimport PyNode, _FunctionBase
 from pyautograd._C.graph.history cimport AccumulateGrad

@@ -14,6 +14,9 @@ class AddPart(Op): ...
 class ClearWindow(Op): ...
 
 @final
+class Schedule: ...
+
+@final
 class GraphTask:
     cancelled: bool
     def __new__(

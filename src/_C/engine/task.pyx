@@ -22,7 +22,6 @@ from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
 from pyautograd._C.engine.evaluate cimport (
     accumulate_leaf, call_node, is_plain, run_arrival_hooks, run_node, validate_grad,
 )
-from pyautograd._C.engine.schedule cimport CAPTURED, RUNS, Entry, Schedule, arrive, plan
 from pyautograd._C.function.pynode cimport PyNode
 from pyautograd._C.graph.history cimport AccumulateGrad, gradient_node, requires_grad
 from pyautograd._C.graph.hooks cimport run_node_hooks
@@ -42,6 +41,8 @@ from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape, same_ty
 from pyautograd._C.memory.objects cimport prefetch_earlier
 
 from pyautograd._C.graph.edge import GradientEdge
+
+include "schedule.pxi"
 
 
 cdef tuple given_edge(object edge, str role, Py_ssize_t position):

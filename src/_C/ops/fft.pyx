@@ -14,7 +14,6 @@ from pyautograd._C.dispatch.apply cimport apply2
 from pyautograd._C.dispatch.op cimport LINEAR, Op, OpNode
 from pyautograd._C.dispatch.view_map cimport slice_along
 from pyautograd._C.graph.tensor cimport Tensor
-from pyautograd._C.kernels.fft cimport FFT, IFFT, IRFFT, RFFT, Kind, transform_array
 from pyautograd._C.memory.array cimport Array
 from pyautograd._C.memory.cpython cimport seal
 from pyautograd._C.memory.dtypes cimport (
@@ -22,6 +21,8 @@ from pyautograd._C.memory.dtypes cimport (
 )
 
 from pyautograd._C.ops.manipulation import cat
+
+include "_C/kernels/fft.pxi"
 
 OPPOSITE_NORM = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
 

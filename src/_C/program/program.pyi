@@ -65,9 +65,13 @@ SCAN: Scan
 def swap_modes(modes: tuple[Any, ...] | None = None) -> tuple[Any, ...]: ...
 @final
 class GuardedSegment:
-    def __init__(
-        self, bound: BoundSegment, guards: StateGuards, examples: tuple[Tensor, ...], captured: tuple[Tensor, ...]
-    ) -> None: ...
+    def __new__(
+        cls,
+        bound: BoundSegment,
+        guards: StateGuards,
+        examples: tuple[Tensor, ...],
+        captured: tuple[Tensor, ...],
+    ) -> GuardedSegment: ...
     def run(self, arguments: tuple[Any, ...]) -> tuple[Tensor, ...] | None: ...
 
 @final

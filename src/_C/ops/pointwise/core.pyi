@@ -13,6 +13,10 @@ class Rule:
         cls, formula: Callable[..., Tensor] | None = None, fused: Elementwise | None = None
     ) -> Self: ...
 
+@final
+class OnePass(Op):
+    elementwise: bool
+
 @disjoint_base
 class Pointwise(Op):
     def __init__(

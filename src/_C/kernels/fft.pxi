@@ -1,7 +1,5 @@
-"""Fourier transforms along one dimension, by the inner loops of NumPy's pocketfft.
-
-Those belong to private ufuncs, which NumPy 1 lacks. Without them, `numpy.fft` does the work.
-"""
+# Fourier transforms along one dimension, by the inner loops of NumPy's pocketfft. Those belong to
+# private ufuncs, which NumPy 1 lacks. Without them, `numpy.fft` does the work.
 
 from libc.math cimport sqrt
 
@@ -25,6 +23,9 @@ cdef extern from "numpy/ufuncobject.h":
     ctypedef struct PyUFuncObject:
         void** functions
         void** data
+
+cdef enum Kind:
+    FFT, IFFT, RFFT, IRFFT
 
 cdef enum:
     ODD_RFFT = IRFFT + 1
@@ -88,6 +89,7 @@ cdef extern from *:
 
 
 cdef Array transform_array(Kind kind, Array source, Py_ssize_t n, int dim, str norm):
+    """The transform of length `n` along the negative `dim`. `norm` is as in `numpy.fft`."""
     cdef Layout layout = source.layout
     cdef int real = real_code(layout.dtype_code), along = lane_dim(layout, dim), each
     cdef int code = real if kind == IRFFT else complex_code(real)

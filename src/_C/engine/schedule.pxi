@@ -1,5 +1,4 @@
-# cython: boundscheck=False, wraparound=False
-"""Which nodes a backward pass needs, and which runs next: of those that are ready, the latest."""
+# Which nodes a backward pass needs, and which runs next: of those that are ready, the latest.
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM, PyList_GET_SIZE
@@ -161,6 +160,7 @@ cdef void keep_what_inputs_need(Schedule schedule) noexcept:
 
 
 cdef Schedule plan(list roots, list inputs, bint accumulate, list indices):
+    """Edges are tuples that start with a node. `indices` gets each root's and input's, or -1."""
     cdef Schedule schedule = Schedule.__new__(Schedule)
     cdef int shallowest = 0, index
     cdef Py_ssize_t capacity = 0
