@@ -26,6 +26,8 @@ def python_source(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if python_source(p)], ids=lambda p: p.name)
 def test_python_blocks_run(page, run_python):
+    if "import onnxruntime" in python_source(page):
+        pytest.importorskip("onnxruntime")  # it has no wheel for the newest Python
     # A process for each page, since a page may change the default dtype or stand in for torch.
     run_python("-c", RUN_STDIN_AS_PAGE, page, stdin=python_source(page))
 

@@ -1,6 +1,7 @@
 """pyautograd standing in for HIPS autograd, with the real package as the oracle."""
 
 import json
+import sys
 import textwrap
 from pathlib import Path
 
@@ -18,6 +19,8 @@ TOLERANCES = {"lifelines": 1e-4, "pymanopt": 1e-7}
     ["operators", "complex_convention", "primitives", "misc", "scipy", "lifelines", "pymanopt"],
 )
 def test_programs_give_the_numbers_of_the_real_package(group, run_python):
+    if group == "lifelines" and sys.version_info >= (3, 15):
+        pytest.skip("lifelines needs a pandas that has no wheel for this Python")
     real, ours = (json.loads(run_python(PROGRAMS, group, *how)) for how in ([], ["ours"]))
     tolerance = TOLERANCES.get(group, 1e-9)
     assert real

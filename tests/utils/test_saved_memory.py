@@ -39,10 +39,14 @@ def test_it_agrees_with_what_hooks_see_in_a_real_run():
     before = pa.get_rng_state()
     report = saved_memory(loss)
     assert pa.get_rng_state().equal(before)
+    assert report == Census().of(loss())
+
+    # Under hooks the loss takes no shortcut, and so saves other tensors.
+    with autograd.graph.saved_tensors_hooks(lambda tensor: tensor, lambda tensor: tensor):
+        report = saved_memory(loss)
     with autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
         loss()
     assert report.nbytes == sum(seen.values()) == sum(report.by_operator.values())
-    assert report == Census().of(loss())
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
