@@ -295,7 +295,8 @@ cdef Tensor solve_left(Tensor A, Tensor B, bint vectors, str name):
     cdef tuple found
     # Factorising is no operator, so it is for plain tensors that nothing observes.
     if (
-        A.array.layout.ndim == 2 and state.grad_enabled and state.modes in (0, DRY_RUN | ON_META)
+        A.array.layout.ndim == 2 and state.grad_enabled
+        and <int>state.modes in (0, DRY_RUN | ON_META)
         and not (A.flags | B.flags) & WRAPPED and (requires_grad(A) or requires_grad(B))
     ):
         found = dry_factors(A.array.layout) if state.modes else reusable_factors(A.array)
