@@ -59,7 +59,11 @@ WRITES = """
     for i in range(min(len({a}), 4) - 1): {a}[i + 1] = {a}[i] + np.sin({a}[i + 1] * {scalar}) / 2
 """
 # Finite differences cannot see through these, so only some programs have them.
-ROUNDINGS = "{a}.real.astype('float32') ; ({a}.real * 1.0137).astype(int) ; {a}.astype(bool)"
+# The factor moves whole numbers off a jump, and `round` clears the noise on a computed zero.
+ROUNDINGS = """
+    {a}.real.astype('float32') ; ({a}.real * 1.0137).astype(int)
+    ({a} * 1.0137).round(3).astype(bool)
+"""
 
 
 def _templates(text):

@@ -53,7 +53,9 @@ def differences(f, middle):
             onp.array([(above - below) / (2 * h), (above - 2 * middle + below) / h**2])
         )
     fine, coarse = estimates
-    return (4 * fine - coarse) / 3 if (abs(fine - coarse) < 1e-4 * (1 + abs(fine))).all() else None
+    # They must agree as closely as the derivatives will have to, or a jump in curvature passes.
+    agree = abs(fine - coarse) < onp.array([1e-6, 1e-4]) * (1 + abs(fine))
+    return (4 * fine - coarse) / 3 if agree.all() else None
 
 
 def with_dual_level(f):

@@ -1,12 +1,23 @@
 """The cycle collector runs as it does without us. No test here may call `gc.collect()`."""
 
 import gc
+import sysconfig
 import weakref
 
 import pytest
 
 import pyautograd as pa
 from tests._C.support import Marker, Square, leaf, run_script
+
+
+@pytest.fixture(autouse=True)
+def collections_follow_the_first_threshold():
+    """A free-threaded build also waits for the heap to grow, unless the second threshold is 0."""
+    before = gc.get_threshold()
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        gc.set_threshold(before[0], 0)
+    yield
+    gc.set_threshold(*before)
 
 
 def chain(x, step):
