@@ -41,7 +41,8 @@
     /* The result, or with `grad` the gradient, in units of a power of two near the largest value. */ \
     static void rescaled_##suffix(const type *x, const type *grad, type *out, Py_ssize_t n, double eps) { \
         double top = sqrt(fabs(eps)), mean, correction, variance, level = 0, along = 0; \
-        for (Py_ssize_t i = 0; i < n; i++) top = fmax(top, fabs(x[i]));               \
+        /* With fmax here, GCC 12 crashes for AArch64. */                             \
+        for (Py_ssize_t i = 0; i < n; i++) top = fabs(x[i]) > top ? fabs(x[i]) : top; \
         double unit = top > 0 && isfinite(top) ? ldexp(1, ilogb(top)) : 1;            \
         MEAN_OF(mean, x[i] / unit)                                                    \
         MEAN_OF(correction, x[i] / unit - mean)                                       \
