@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 import threading
 import types
 import weakref
@@ -356,6 +357,9 @@ def test_the_cache_is_bounded():
     assert cache_info().currsize == limit
 
 
+@pytest.mark.skipif(
+    getattr(sys.flags, "thread_inherit_context", False), reason="a new thread copies the context"
+)
 def test_it_is_on_only_in_the_block_and_its_thread():
     with enable():
         worker = threading.Thread(target=lambda: leaf().sum().backward())

@@ -29,7 +29,7 @@ def test_callbacks_and_finalisers_that_read_the_clock_do_not_stop_compilation():
     thresholds, before = gc.get_threshold(), list(gc.callbacks)
     Timed()
     gc.callbacks.append(callback)
-    gc.set_threshold(1)
+    gc.set_threshold(1, 0)  # without the 0, a free-threaded build waits for the heap to grow
     try:
         assert [f(pa.zeros(())).item() for _ in range(3)] == [50] * 3
     finally:

@@ -256,3 +256,5 @@ LINEAR_ALGEBRA = [
 ]
 
 CALLS = [*UFUNCS, *SPECIAL, *REDUCTIONS, *SHAPES, *CREATION, *NUMERICS, *LINEAR_ALGEBRA]
+if hasattr(np, "minmax"):  # from NumPy 2.6
+    CALLS.append("np.minmax(x, axis=1), np.minmax(w, initial=(-9.0, 0.0))")

@@ -315,6 +315,7 @@ NOT_OPERATORS = {
     *("backward", "grad", "gradcheck", "gradgradcheck", "vmap", "compile", "get_include"),
     *("manual_seed", "seed", "initial_seed", "from_numpy", "from_dlpack", "to_dlpack"),
     *("result_type", "promote_types", "can_cast", "save", "load"),
+    *("are_deterministic_algorithms_enabled", "use_deterministic_algorithms"),
 }
 
 
@@ -323,7 +324,7 @@ def test_every_public_operator_has_a_row(prefix):
     module = resolve(pyautograd, prefix[:-1]) if prefix else pyautograd
     public = {
         name
-        for name in getattr(module, "__all__", dir(module))
+        for name in (getattr(module, "__all__", dir(module)) if prefix else dir(module))
         if not name.startswith(("_", "get_", "set_", "is_")) and name not in NOT_OPERATORS
         if callable(getattr(module, name)) and not inspect.isclass(getattr(module, name))
     }

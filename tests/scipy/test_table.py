@@ -29,11 +29,15 @@ def test_everything_covered_has_a_row():
     assert set(COVERED) - paths - {path.rpartition(".")[0] for path in paths} == set()
 
 
+# How many leading parameters these have kept through SciPy's releases.
+STABLE = {"linalg.eigvals": 3, "linalg.logm": 1, "linalg.sqrtm": 1}
+
+
 @pytest.mark.parametrize("path", [path for path, f in COVERED.items() if inspect.isfunction(f)])
 def test_parameters_are_scipys(path):
     def positional(function):
         parameters = inspect.signature(function).parameters.values()
-        return [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        return [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD][: STABLE.get(path)]
 
     assert positional(COVERED[path]) == positional(original(f"scipy.{path}"))
 

@@ -5,6 +5,7 @@ import copy
 import gc
 import pickle
 import sys
+import sysconfig
 import warnings
 
 import numpy as np
@@ -158,6 +159,10 @@ def test_no_bad_call_leaves_anything_behind():
     assert_flat(lambda: [action() for action in actions], repeats=2 * SLACK)
 
 
+@pytest.mark.skipif(
+    bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    reason="each case makes a class, of which a free-threaded build keeps some memory",
+)
 def test_no_misused_function_leaves_anything_behind():
     actions = [failing(fault[0]) for fault in FAULTS.values()]
     with forward_ad.dual_level():

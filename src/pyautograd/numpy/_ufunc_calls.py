@@ -107,6 +107,8 @@ def call_with_keywords(ufunc: np.ufunc, args: Sequence[Any], kwargs: dict[str, A
         )
     inputs, options = args[: ufunc.nin], dict(kwargs)
     out = options.pop("out", None)
+    if isinstance(options.get("dtype"), type(np.dtype)):  # the class of a dtype
+        options["dtype"] = options["dtype"].type
     if len(args) > ufunc.nin:
         if out is not None:
             raise TypeError("cannot specify 'out' as both a positional and keyword argument")
@@ -219,7 +221,8 @@ def _at(ufunc: np.ufunc, a: Any, indices: Any, b: Any = None, /) -> None:
     if ufunc in SIGNS_AT and (a.dtype.kind in "fc" or is_exact):
         call_with_tensors(METHODS["at"], (ufunc, values, from_real(slots), *terms))
     elif not needs_tensors((values, terms), {}):
-        call_on_values(ufunc.at, (values, slots, *terms), {}, writes=True)
+        given = others if type(b) in PYTHON_NUMBERS else terms  # a number promotes weakly
+        call_on_values(ufunc.at, (values, slots, *given), {}, writes=True)
     else:
         waiting = np.arange(len(slots))
         while len(waiting):  # Each round applies the next term of every element.

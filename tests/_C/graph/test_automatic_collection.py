@@ -133,7 +133,7 @@ def long_chain(x, steps):
 def test_large_graphs_in_cycles_are_collected_after_backward():
     """A backward pass lets the next graph go uncounted, but not a pile of them."""
     alive, most, thresholds = weakref.WeakSet(), 0, gc.get_threshold()
-    gc.set_threshold(200, 1, 1)
+    gc.set_threshold(200, min(thresholds[1], 1), 1)
     try:
         for _ in range(60):
             x = leaf()

@@ -40,7 +40,8 @@ ROWS = [
     row("solve_triangular", Z, COLUMNS, trans="C", lower=True, unit_diagonal=True),
     row("cholesky", A),
     row("cholesky", Z, lower=True),
-    row("cho_factor", A, call=lambda f, a: f(a)[0]),
+    # SciPy promises nothing of the other triangle.
+    row("cho_factor", A, call=lambda f, a: f(a)[0][[0, 0, 0, 1, 1, 2], [0, 1, 2, 1, 2, 2]]),
     through("cho_solve", lambda la, a, b: la.cho_solve(la.cho_factor(a), b), Z, V),
     row("cho_solve", A, COLUMNS, label="lower", call=lambda f, c, b: f((c, True), b)),
     row("lu", TALL, permute_l=True),

@@ -132,6 +132,10 @@ for _name in ("arange", "empty", "eye", "identity", "ones", "tri", "zeros"):
     implements(_name)(_made_by_numpy(find(_name)))
 
 
+with np.errstate(invalid="ignore"):  # NaN in NumPy 2.4, and inf in 2.6
+    _JOINS_EQUAL_INFINITIES = np.isinf(np.linspace(np.inf, np.inf, 3)[1])
+
+
 @implements("linspace")
 def linspace(
     start: Operand,
@@ -151,11 +155,12 @@ def linspace(
     counts = cast(np.arange(num).reshape(num, *[1] * start.ndim), start.dtype)
     intervals = num - 1 if endpoint else num
     # In NumPy's own order of operations, since an integer dtype shows any other rounding.
-    step = (stop - start) / max(intervals, 1)
+    span = stop - start
+    if _JOINS_EQUAL_INFINITIES:
+        span = pa.where((start == stop) & start.isinf(), 0, span)
+    step = span / max(intervals, 1)
     underflows = (step == 0).any()
-    points = start + pa.where(
-        underflows, counts / max(intervals, 1) * (stop - start), counts * step
-    )
+    points = start + pa.where(underflows, counts / max(intervals, 1) * span, counts * step)
     if endpoint and num > 1:
         points = pa.cat([points[:-1], stop[None]])
     if dtype is not None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._special import OPERATORS as SPECIAL
@@ -139,9 +141,13 @@ def sinc(x: Tensor) -> Tensor:
     return pa.sinc(inexact(x))
 
 
+with np.errstate(invalid="ignore"):  # NaN in NumPy 2.4, and inf in 2.6
+    _I0_OF_INFINITY = float(np.i0(np.inf))
+
+
 @implements("i0")
 def i0(x: Tensor) -> Tensor:
-    return SPECIAL["i0"](inexact(x))
+    return pa.where(x.isinf(), _I0_OF_INFINITY, SPECIAL["i0"](inexact(x)))
 
 
 @implements("isreal")

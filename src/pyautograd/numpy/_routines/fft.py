@@ -44,7 +44,7 @@ def _many_axes(name: str, default: Axes) -> Callable[..., Tensor]:
             ("ifft" if name.startswith("i") else "fft", a.shape[dim] if n == -1 else n, dim)
             for n, dim in zip(sizes, dims, strict=True)
         ]
-        if "r" in name:  # Only the last axis has the real transform.
+        if "r" in name and steps:  # Only the last axis has the real transform.
             steps[-1] = (name, *steps[-1][1:])
         for step, n, dim in steps if name == "irfft" else reversed(steps):
             a = _transform(step, a, n, dim, norm)

@@ -138,6 +138,19 @@ all = implements("all")(_truth(pa.all, True))
 any = implements("any")(_truth(pa.any, False))
 
 
+@implements("minmax")
+def minmax(
+    a: Tensor,
+    axis: Axes = None,
+    out: None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> tuple[Tensor, Tensor]:
+    low, high = initial if isinstance(initial, tuple) else (initial, initial)
+    return min(a, axis, None, keepdims, low, where), max(a, axis, None, keepdims, high, where)
+
+
 @implements("ptp")
 def ptp(a: Tensor, axis: Axes = None, out: None = None, keepdims: bool = False) -> Tensor:
     return max(a, axis, None, keepdims) - min(a, axis, None, keepdims)

@@ -99,6 +99,8 @@ def eigvals(
     a: Any,
     b: Any = None,
     overwrite_a: bool = False,
+    *,  # SciPy 1.18 moved these along
+    overwrite_b: bool = False,
     check_finite: bool = True,
     homogeneous_eigvals: bool = False,
 ) -> Tensor:
