@@ -55,7 +55,7 @@ UPDATE(SGD_NESTEROV, LOOK_AHEAD)
 #define BY_LATEST(root_of) ADAM_MOVE(root_of(MEAN_SQUARE(second)))
 #define BY_LARGEST(root_of)                                                    \
     real latest = MEAN_SQUARE(second), largest = third[i];                     \
-    third[i] = largest = (largest >= latest) | (largest != largest) ? largest : latest; \
+    third[i] = largest = ((largest >= latest) | (largest != largest)) ? largest : latest; \
     ADAM_MOVE(root_of(largest))
 UPDATE(ADAM, BY_LATEST)
 UPDATE(AMSGRAD, BY_LARGEST)

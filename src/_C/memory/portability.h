@@ -37,7 +37,8 @@
 #define PER_CPU
 #endif
 
-#if defined(FOR_CPU) && defined(__GLIBC__)
+/* Clang passes wide vectors in memory unless the whole file is for AVX, and libmvec reads registers. */
+#if defined(FOR_CPU) && defined(__GLIBC__) && !defined(__clang__)
 #include <dlfcn.h>
 #define HAS_LIBMVEC
 
