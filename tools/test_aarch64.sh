@@ -23,6 +23,9 @@ if [ ! -x "$python" ]; then
     chmod +x "$python"
 fi
 
+# On QEMU 7's default processor, NumPy's own matrix products are wrong.
+export QEMU_CPU=neoverse-n1
+
 # The generated C suits any processor, so the host writes it, at full speed.
 "$host" setup.py --quiet --version
 export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
