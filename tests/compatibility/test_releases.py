@@ -56,6 +56,8 @@ def test_names_and_parameters(release):
     broken = {}
     for line in (release / "names.txt").read_text().splitlines():
         path, has_signature, then = line.partition("(")
+        if path.endswith(".add_note") and not hasattr(Exception, "add_note"):
+            continue  # exceptions inherit it from Python 3.11 on
         value = lookup(path)
         if has_signature and not accepts(parameters(value) or [], then[:-1].split()):
             broken[line] = parameters(value)
