@@ -20,6 +20,12 @@ NUMBERS = [True, 2, -3, 300, 2**63 + 5, 2**70, 0.5, 1 + 2j]
 NUMBERS += [onp.float64(1.5), onp.float32(2), onp.int8(3), onp.uint64(2), onp.array(2.0), [1, 2, 0]]
 
 
+def binary_operator(name):
+    if name == "pow" and onp.lib.NumpyVersion(onp.__version__) < "2.3.0":
+        pytest.skip("this NumPy's `**` does not promote by a NumPy scalar as its np.power does")
+    return getattr(operator, name)
+
+
 def outcome(function, *args):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -51,7 +57,7 @@ def sample(dtype, values=(3, 1, 2)):
 
 @pytest.mark.parametrize("name", [*BINARY, "matmul"])
 def test_operators_promote_as_numpy(name):
-    function = getattr(operator, name)
+    function = binary_operator(name)
     for left, right in itertools.product(DTYPES, DTYPES):
         a, b = sample(left), sample(right, (2, 0, 1))
         expected = outcome(function, a, b)
@@ -62,7 +68,7 @@ def test_operators_promote_as_numpy(name):
 
 @pytest.mark.parametrize("name", BINARY)
 def test_python_numbers_are_weak_and_numpy_scalars_strong(name):
-    function = getattr(operator, name)
+    function = binary_operator(name)
     for dtype, number in itertools.product(DTYPES, NUMBERS):
         a = sample(dtype)
         if name == "pow" and dtype.kind == "b":  # NumPy's `**` takes shortcuts that np.power lacks

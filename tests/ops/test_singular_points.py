@@ -99,6 +99,8 @@ BY_RECURRENCE = ("eval_", "hyp", "expn", "kn", "yn")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", [name for name in OPERATORS if not name.startswith(BY_RECURRENCE)])
 def test_special_ufuncs_give_scipys_values(name, dtype):
+    if name == "chdtrc" and not np.isnan(special.chdtrc(1, -1)):
+        pytest.skip("this SciPy gives 1 for a negative argument, where later ones give NaN")
     ufunc = getattr(special, name)
     arrays = np.array(list(itertools.product(EDGES, repeat=ufunc.nin)), dtype).T
     with np.errstate(all="ignore"):

@@ -2,7 +2,9 @@
 
 import inspect
 
+import numpy as np
 import pytest
+import scipy
 
 from pyautograd.scipy._mirror import original
 from tests.scipy.harness import CHECKS, all_rows
@@ -15,9 +17,20 @@ COVERED = {
     for name in module._covered
 }
 
+# Why SciPy 1.15, the last for Python 3.10, cannot judge these rows.
+NO_ORACLE_IN_1_15 = {
+    "linalg.solve-batch-transposed=True": "it takes no batches",
+    "linalg.eigh_tridiagonal": "an eigenvector changes sign within the finite difference",
+    "sparse.linalg.spsolve_triangular": "it takes only 32-bit indices",
+    "sparse.linalg.spsolve_triangular-complex": "it takes only 32-bit indices",
+    "special.comb-repetition": "it gives 0 for a count below 1",
+}
+
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.id)
 def test_row(row):
+    if row.id in NO_ORACLE_IN_1_15 and np.lib.NumpyVersion(scipy.__version__) < "1.16.0":
+        pytest.skip(f"SciPy 1.15: {NO_ORACLE_IN_1_15[row.id]}")
     assert set(row.without) <= set(CHECKS)
     for name, check in CHECKS.items():
         if name not in row.without:
@@ -30,7 +43,7 @@ def test_everything_covered_has_a_row():
 
 
 # How many leading parameters these have kept through SciPy's releases.
-STABLE = {"linalg.eigvals": 3, "linalg.logm": 1, "linalg.sqrtm": 1}
+STABLE = {"linalg.eigvals": 3, "linalg.logm": 1, "linalg.sqrtm": 1, "optimize.least_squares": 19}
 
 
 @pytest.mark.parametrize("path", [path for path, f in COVERED.items() if inspect.isfunction(f)])
