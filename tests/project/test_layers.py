@@ -55,7 +55,9 @@ def test_the_core_keeps_to_sixty_modules():
 
 
 def test_compiler_extensions_are_behind_the_portability_header():
-    extension = re.compile(r"__builtin_|__attribute__|_Pragma|__asm__|\bdlopen|\bdlsym")
+    extension = re.compile(
+        r"__builtin_|__attribute__|_Pragma|__asm__|__u?int128|pragma |\bdlopen|\bdlsym"
+    )
     sources = [path for path in CORE.rglob("*") if path.suffix in (".pyx", ".pxd", ".pxi", ".h")]
     found = [path.name for path in sources if extension.search(path.read_text(encoding="utf-8"))]
     assert found == ["portability.h"]

@@ -5,14 +5,14 @@
 #define ROOT_HALF (real)0.70710678118654752440
 #define BELL (real)0.39894228040143267794 /* the normal density at zero */
 #define LOG_2 (real)0.69314718055994530942
-#define DAMPED(v, factor) ((((factor) == 0) & (MAGNITUDE(v) == INFINITY) ? 0 : v) * (factor))
+#define DAMPED(v, factor) (((((factor) == 0) & (MAGNITUDE(v) == INFINITY)) ? 0 : v) * (factor))
 #define GAP(x, y) (x == y ? 0 : x > y ? y - x : x - y) /* -|x - y|, also of equal infinities */
 #define LOGISTIC(v, tail) ((v < 0 ? tail : 1) / (1 + tail)) /* tail is exp(-|v|) */
 #define IN_TAIL(out, x) (SATURATED(out) & (x == x)) /* x is the operand of the result, or NaN */
 #define TAIL(rate, out, x) (IN_TAIL(out, x) ? -rate * MAGNITUDE(x) : 0)
 /* The operand may have changed unseen, through `.data`, so it only adds digits to the result's slope. */
 #define REFINED(out, x, rough, fine) \
-    (IN_TAIL(out, x) & (MAGNITUDE((fine) - (rough)) < (IS_SINGLE ? 2e-6f : 4e-15f)) ? fine : rough)
+    ((IN_TAIL(out, x) & (MAGNITUDE((fine) - (rough)) < (IS_SINGLE ? 2e-6f : 4e-15f))) ? fine : rough)
 #define TANH_SLOPE(out, x) REFINED(out, x, 1 - out * out, 4 * A / ((1 + A) * (1 + A)))
 #define SIGMOID_SLOPE(out, x) REFINED(out, x, (1 - out) * out, A / ((1 + A) * (1 + A)))
 /* Twice the argument of the tanh that stands in for erf. It has saturated at the bounds. */

@@ -3,6 +3,7 @@
 #define PYAUTOGRAD_SLOPES_H
 #include <math.h>
 #include "pyautograd/_C/kernels/loop.h"
+#include "pyautograd/_C/kernels/special.h"
 
 /* Beyond this, 1 - |result| has lost more than two digits of a float, or four of a double. */
 #define SATURATED(result) (sizeof(result) == sizeof(float) ? fabsf((float)(result)) > 0.99f : fabs(result) > 0.9999)
@@ -30,7 +31,7 @@ static inline double direction_cosine(double x, double y) {
     double size = fabs(x) + fabs(y), up = size < 1e-150 ? 0x1p600 : 1, down = size > 1e150 ? 0x1p-600 : 1;
     double a = x * (up * down), b = y * (up * down);
     double cosine = x * up / sqrt(a * a + b * b) * down;
-    return size == 0 ? 0 : (fabs(x) == INFINITY) & (fabs(y) < INFINITY) ? copysign(1, x) : cosine;
+    return size == 0 ? 0 : ((fabs(x) == INFINITY) & (fabs(y) < INFINITY)) ? copysign(1, x) : cosine;
 }
 
 /* x / (x * x + y * y), and zero at the origin. */
@@ -46,10 +47,10 @@ static inline double asinh_slope(double x) { return 1 / (fabs(x) > 1e150 ? fabs(
 /* The derivative of this order of sin(pi x) / (pi x), by the recurrence that Leibniz's rule gives
  * for z f(z) = sin z. That cancels while |z| is below the order, so there the series takes over. */
 static inline double sinc_derivative(double x, double order) {
-    const double pi = 3.14159265358979323846, z = pi * x;
+    const double z = PI * x;
     const int n = order > 0 && order < 100 ? (int)order : 0;
     double value = 0, scale = 1;
-    for (int k = 0; k < n; k++) scale *= pi;
+    for (int k = 0; k < n; k++) scale *= PI;
     if (fabs(z) < n || z == 0) {
         int power = n % 2;
         double term = (power ? z : 1) * ((n + 1) / 2 % 2 ? -1 : 1);
@@ -60,7 +61,7 @@ static inline double sinc_derivative(double x, double order) {
         return value * scale;
     }
     /* Whole half turns come off exactly, before the product with pi is rounded. */
-    double turns = rint(x), angle = pi * (x - turns), sign = turns == 2 * rint(turns / 2) ? 1 : -1;
+    double turns = rint(x), angle = PI * (x - turns), sign = turns == 2 * rint(turns / 2) ? 1 : -1;
     double sine = sign * sin(angle), cosine = n ? sign * cos(angle) : 0;
     value = sine / z;
     for (int k = 1; k <= n; k++) value = ((k & 1 ? cosine : sine) * (k & 2 ? -1 : 1) - k * value) / z;

@@ -1,5 +1,6 @@
 /* Special functions that the C library lacks or is slow at, for any one double. */
-#pragma once
+#ifndef PYAUTOGRAD_SPECIAL_H
+#define PYAUTOGRAD_SPECIAL_H
 #include <math.h>
 
 #define PI 3.14159265358979323846
@@ -106,3 +107,4 @@ static inline double floored_quotient(double x, double y) {
     }
     return whole == 0 ? copysign(0, x / y) : whole;
 }
+#endif

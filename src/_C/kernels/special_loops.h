@@ -1,5 +1,6 @@
 /* Special functions, powers and remainders, as rows for stages.h. special.h has their careful forms. */
-#pragma once
+#ifndef PYAUTOGRAD_SPECIAL_LOOPS_H
+#define PYAUTOGRAD_SPECIAL_LOOPS_H
 #include <numpy/npy_common.h>
 #include "pyautograd/_C/kernels/approximations.h"
 #include "pyautograd/_C/kernels/slopes.h"
@@ -174,3 +175,4 @@ static LoopFunction special_loop(const char *wanted, int is_double) {
     POWERS(RETURN_IF_NAMED)
     return NULL;
 }
+#endif

@@ -32,7 +32,6 @@ static Loop STAGES[2][STAGE_COUNT]; /* for float32 and for float64; elementwise.
 /* These keep a float a float. */
 #define IN_TYPE(function, v) _Generic(v, float: function##f, default: function)
 #define MAGNITUDE(v) IN_TYPE(fabs, v)(v)
-#define ROOT(v) IN_TYPE(sqrt, v)(v)
 #define WITH_SIGN(size, v) IN_TYPE(copysign, v)(size, v)
 #define MULTIPLY_ADD(a, b, c) (has_fma ? IN_TYPE(fma, c)(a, b, c) : (a) * (b) + (c))
 #define IS_SINGLE (sizeof(real) == sizeof(float))

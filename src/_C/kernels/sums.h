@@ -1,6 +1,7 @@
-/* Loops that add their first operand into their second, which is a double whatever the input.
- * A run that goes into one total is summed pairwise. */
-#pragma once
+/* Loops that add their first operand into their second, which has the widest dtype of its kind.
+ * A run of floats that goes into one total is summed pairwise. */
+#ifndef PYAUTOGRAD_SUMS_H
+#define PYAUTOGRAD_SUMS_H
 #include "pyautograd/_C/kernels/loop.h"
 
 #define LANES 16
@@ -75,3 +76,4 @@ PER_CPU LOOP(sum_bool) {
         for (Py_ssize_t i = 0; i < n; i++) AT(int64_t, 1, i) += AT(char, 0, i) != 0;
     }
 }
+#endif

@@ -1,4 +1,4 @@
-/* This file and objects.h have everything that relies on how CPython lays out types and objects.
+/* This file, objects.h and the headers in api/ rely on how CPython lays out types and objects.
  * Porting to a new CPython starts here. Call all of it with the GIL held. */
 #ifndef PYAUTOGRAD_CPYTHON_H
 #define PYAUTOGRAD_CPYTHON_H
@@ -97,7 +97,6 @@ static inline void pag_copy_number_slots(PyObject *donor, PyObject *cls) {
 #define pag_class_member(cls, name) _PyType_Lookup(PAG_TYPE(cls), name)
 #define pag_instance_size(cls) (PAG_TYPE(cls)->tp_basicsize)
 #define pag_bind_static(member, cls) Py_TYPE(member)->tp_descr_get(member, Py_None, cls)
-#define pag_dict_field(o) ((PyObject **)((char *)(o) + Py_TYPE(o)->tp_dictoffset))
 #define pag_weak_list(o) (*(PyObject **)((char *)(o) + Py_TYPE(o)->tp_weaklistoffset))
 
 /* Turn an instance of a static type into one of a heap subclass that adds no fields. */

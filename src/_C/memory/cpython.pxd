@@ -2,8 +2,6 @@ from cpython.object cimport PyObject
 
 
 cdef extern from "pyautograd/_C/memory/cpython.h":
-    const bint RECYCLE "PAG_RECYCLE"
-
     void set_constructor "pag_set_constructor"(object cls, void* function)
     # Stop Python from making instances, which would lack their C fields' invariants.
     void seal "pag_seal"(object cls)
@@ -22,7 +20,6 @@ cdef extern from "pyautograd/_C/memory/cpython.h":
     PyObject* class_member "pag_class_member"(object cls, object name)
     Py_ssize_t instance_size "pag_instance_size"(object cls)
     object bind_static "pag_bind_static"(PyObject* member, object cls)
-    PyObject** dict_field "pag_dict_field"(PyObject* instance)
     PyObject* weak_list "pag_weak_list"(PyObject* instance)
     void adopt_subclass "pag_adopt_subclass"(object instance, object cls)
 

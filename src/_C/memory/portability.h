@@ -14,9 +14,16 @@
 #define PREFETCH(address) ((void)(address))
 #endif
 
+#ifdef __SIZEOF_INT128__
+#define HAS_UINT128
+typedef __uint128_t Uint128;
+#endif
+
 /* These precede a loop. INDEPENDENT promises that an output is either apart from an input or
  * exactly that input, never shifted against it. */
 #ifdef __clang__
+/* Both are hints, but Clang warns of each loop that it cannot vectorise, such as one with a call. */
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define UNROLL(times) PRAGMA(clang loop unroll_count(times))
 #define INDEPENDENT PRAGMA(clang loop vectorize(assume_safety))
 #else
