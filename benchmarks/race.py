@@ -46,11 +46,12 @@ class Settings:
     rounds: int = 7
     sample_seconds: float = 0.03
 
-    def wants(self, workload: Workload) -> bool:
-        return any(fnmatch.fnmatchcase(workload.name, pattern) for pattern in self.patterns)
+    def wants(self, name: str) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in self.patterns)
 
     def select(self, workloads: Iterable[Workload]) -> list[Workload]:
-        return [w.resized(w.quick_size) if self.quick else w for w in workloads if self.wants(w)]
+        chosen = [w for w in workloads if self.wants(w.name)]
+        return [w.resized(w.quick_size) for w in chosen] if self.quick else chosen
 
     def among(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name in self.contenders]

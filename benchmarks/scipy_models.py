@@ -6,7 +6,6 @@ import gc
 import statistics
 import timeit
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -137,7 +136,7 @@ def scipy_suite(settings: Settings) -> Iterator[Table]:
     """Derivatives through SciPy's solvers, and sparse ones, after their first call."""
     table = Table("Models that call SciPy")
     for name, model in MODELS.items():
-        if not any(fnmatchcase(name, pattern) for pattern in settings.patterns):
+        if not settings.wants(name):
             continue
         show_progress(name)
         for title, *calls in model(settings.quick):

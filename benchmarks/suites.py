@@ -16,7 +16,7 @@ from benchmarks.contenders import EAGER, EVERYONE, MODULES, NUMPY_DIALECT, TAPES
 from benchmarks.fair import workloads as fair
 from benchmarks.race import Settings, on_one_core, race, show_progress, started
 from benchmarks.scipy_models import scipy_suite
-from benchmarks.tables import Table, comparison, ratio_column, speed_ups
+from benchmarks.tables import Table, comparison, medians, ratio_column, speed_ups
 from benchmarks.worker import PROCESS_STATUS, Bench
 from benchmarks.workloads import (
     Workload,
@@ -36,6 +36,7 @@ Suite = Callable[[Settings], Iterator[Table]]
 _OVER_TORCH = [("torch", "pyautograd")]
 _OVER_ALL = [*_OVER_TORCH, ("baseline", "pyautograd"), ("hips", "pyautograd")]
 _COMPILERS = ("compiled", "jax")
+_THREADS = [(1, "1 thread"), (2, "2 threads")]
 _BLAS_PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
@@ -52,7 +53,7 @@ def numpy_suite(settings: Settings) -> Iterator[Table]:
     workloads = [w for w in [*small.COMPILABLE, *small.EAGER_ONLY] if "arrays" in w.runs_on]
     timings = race(settings, settings.select(workloads), ("pyautograd", *NUMPY_DIALECT, "hips"))
     ratios = [(name, "pyautograd") for name in NUMPY_DIALECT] + [("hips", "derivatives")]
-    table = comparison("The NumPy dialect", [(t.workload.title, t.median) for t in timings], ratios)
+    table = comparison("The NumPy dialect", medians(timings), ratios)
     table.add_geometric_mean()
     yield table
 
@@ -100,7 +101,7 @@ def fair_suite(settings: Settings) -> Iterator[Table]:
     with on_one_core():
         timings = race(settings, [warm_up, *chosen], names)
     timings = [timing for timing in timings if timing.workload is not warm_up]
-    steady = comparison("Models, each call", [(t.workload.title, t.median) for t in timings], [])
+    steady = comparison("Models, each call", medians(timings), [])
     first = comparison(
         "Models, the first result (for compile, the first two)",
         [(t.workload.title, t.first_call) for t in timings],
@@ -129,7 +130,7 @@ def transforms_suite(settings: Settings) -> Iterator[Table]:
 def large_suite(settings: Settings) -> Iterator[Table]:
     """A float32 net and an elementwise expression, with one thread and with two."""
     timings = []
-    for threads, note in [(1, "1 thread"), (2, "2 threads")]:
+    for threads, note in _THREADS:
         workloads = [_noted(w, note) for w in settings.select([large.NET, large.EXPRESSION])]
         timings += race(settings, workloads, TORCH_API, threads)
     yield speed_ups("Large tensors", timings, _OVER_TORCH)
@@ -160,8 +161,7 @@ def kernels_suite(settings: Settings) -> Iterator[Table]:
 def optimisers_suite(settings: Settings) -> Iterator[Table]:
     """One step of each optimiser, on ten small parameters and on ten large ones."""
     timings = race(settings, settings.select(optimisers.STEPS), TORCH_API)
-    rows = [(t.workload.title, t.median) for t in timings]
-    yield comparison("One step of an optimiser", rows, _OVER_TORCH)
+    yield comparison("One step of an optimiser", medians(timings), _OVER_TORCH)
 
 
 def blas_suite(settings: Settings) -> Iterator[Table]:
@@ -172,11 +172,10 @@ def blas_suite(settings: Settings) -> Iterator[Table]:
     product = replace(large.MATRIX_PRODUCT, description="Product of 1,000×1,000", size=10**6)
     timings = []
     for pin, environment in [(os.environ["OPENBLAS_CORETYPE"], os.environ), ("unset", unpinned)]:
-        for threads, note in [(1, "1 thread"), (2, "2 threads")]:
+        for threads, note in _THREADS:
             chosen = [_noted(w, f"{note}, {pin}") for w in settings.select([large.NET, product])]
             timings += race(replace(settings, rounds=3), chosen, TORCH_API, threads, environment)
-    rows = [(t.workload.title, t.median) for t in timings]
-    yield comparison("Matrix products by OPENBLAS_CORETYPE", rows, _OVER_TORCH)
+    yield comparison("Matrix products by OPENBLAS_CORETYPE", medians(timings), _OVER_TORCH)
 
 
 def _noted(workload: Workload, note: str) -> Workload:
@@ -193,7 +192,7 @@ def memory_suite(settings: Settings) -> Iterator[Table]:
             return {name: worker.ask(*request) for name, worker in workers.items()}
 
     rows = []
-    if settings.wants(small.CHAIN):
+    if settings.wants(small.CHAIN.name):
         steps = 1000 if settings.quick else 100_000
         figures = in_fresh_workers(TAPES, Bench.bytes_per_operator, steps)
         rows.append(("Per recorded operator on 8 float64 values", figures))

@@ -69,8 +69,12 @@ def comparison(
     return table
 
 
+def medians(timings: Iterable[Timing]) -> list[tuple[str, dict[str, float]]]:
+    return [(t.workload.title, t.median) for t in timings]
+
+
 def speed_ups(title: str, timings: Iterable[Timing], ratios: Sequence[tuple[str, str]]) -> Table:
-    table = comparison(title, [(t.workload.title, t.median) for t in timings], ratios)
+    table = comparison(title, medians(timings), ratios)
     table.plot = "speed-ups"
     return table
 

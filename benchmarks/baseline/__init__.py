@@ -5,6 +5,6 @@ nothing and has no views or version counters, all of which works in its favour.
 """
 
 from benchmarks.baseline import tape as autograd
-from benchmarks.baseline.operators import Tensor, cos, exp, from_numpy, linalg, sin, sqrt, tanh
+from benchmarks.baseline.operators import Tensor, exp, from_numpy, linalg, sin, sqrt, tanh
 
-__all__ = ["Tensor", "autograd", "cos", "exp", "from_numpy", "linalg", "sin", "sqrt", "tanh"]
+__all__ = ["Tensor", "autograd", "exp", "from_numpy", "linalg", "sin", "sqrt", "tanh"]

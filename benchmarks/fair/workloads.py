@@ -47,9 +47,7 @@ def _ours(name: str, size: int, contender: str) -> Step:
         lambda factor, vector: call_with_tensors(solve_lower, (factor, xp.asarray(vector)), {}),
     )
     loss, start = getattr(models, name)(dialect, size)
-    if contender == "pyautograd":
-        return partial(derivatives.value_and_grad(loss), start)
-    return partial(derivatives.value_and_grad(loss, compile=True), start)
+    return partial(derivatives.value_and_grad(loss, compile=contender != "pyautograd"), start)
 
 
 def _jax(name: str, size: int) -> Step:

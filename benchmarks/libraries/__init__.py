@@ -27,12 +27,10 @@ def _build(name: str, lib: Library, size: int) -> Step:
     return getattr(importlib.import_module(f"{__name__}.with_{package}"), function)(size)
 
 
-def _program(
-    name: str, description: str, size: int, quick_size: int = 3, compared: bool = True
-) -> Workload:
+def _program(name: str, description: str, size: int, quick_size: int = 3) -> Workload:
     """`name` is the library's package, a dot, and a function of `with_<package>.py`."""
     build = partial(_build, name)
-    return Workload(name, description, build, size, TORCH_API, quick_size, compared)
+    return Workload(name, description, build, size, TORCH_API, quick_size)
 
 
 def installed() -> list[Workload]:
