@@ -301,3 +301,25 @@ for name in CASES:
 print("done")
 """
     assert run_python("-c", program).strip() == "done"
+
+
+@pytest.mark.parametrize(
+    ("kind", "even", "extreme"),
+    [
+        (dist.Bernoulli, 0.0, 30.0),
+        (dist.Categorical, [0.0, 0.0], [0.0, -200.0]),
+        (dist.OneHotCategorical, [0.0, 0.0], [0.0, -200.0]),
+    ],
+)
+def test_expanding_keeps_a_divergence_from_logits_finite(kind, even, extreme):
+    p, q = kind(logits=torch.tensor(even)), kind(logits=torch.tensor(extreme))
+    expected = abs(torch.tensor(extreme).sum()) / 2 - math.log(2)
+    assert_close(kl_divergence(p, q.expand((2,))), expected.expand(2))
+
+
+def test_no_parameter_rounds_another_number_to_a_narrower_dtype():
+    density = dist.Gamma(torch.tensor(2.0), torch.tensor(1)).log_prob(torch.tensor(1.5))
+    assert density.item() == pytest.approx(math.log(1.5) - 1.5)
+    assert dist.NegativeBinomial(2.5, logits=torch.tensor(0)).mean.item() == 2.5
+    quantile = dist.Normal(torch.zeros((), dtype=torch.float64), 1).icdf(0.999999)
+    assert quantile.item() == pytest.approx(stats.norm.ppf(0.999999), rel=1e-9)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyautograd as pa
 from pyautograd import Tensor
+from pyautograd._ops._arguments import as_inexact
 from pyautograd.distributions import constraints
 from pyautograd.distributions._members import derived
 from pyautograd.distributions.distribution import Distribution, expanding
@@ -40,6 +41,8 @@ class Odds(Distribution):
         given = logits if probs is None else probs
         if others and not isinstance(given, Tensor):  # an integer count must not set its dtype
             given = pa.tensor(given, dtype=pa.result_type(others[0], float(given)))
+        elif others:  # nor integer odds round a count
+            given = as_inexact(given)
         self._param, *rest = broadcast_all(given, *others)
         setattr(self, "logits" if probs is None else "probs", self._param)
         return [x.to(self._param.dtype) for x in rest]

@@ -60,6 +60,8 @@ class Located(Invertible):
         return self._standard_cdf((self._validated(value) - self.loc) / self.scale)
 
     def icdf(self, value: Tensor) -> Tensor:
+        if isinstance(value, (int, float)):  # which the default dtype may round
+            value = self.scale.new_full((), value, dtype=pa.result_type(self.scale, 1.0))
         return self.loc + self.scale * self._standard_icdf(pa.as_tensor(value))
 
     def entropy(self) -> Tensor:

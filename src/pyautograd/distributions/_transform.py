@@ -10,9 +10,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd.distributions import constraints
 from pyautograd.distributions._members import derived, lacks
-from pyautograd.distributions.utils import (
-    _sum_rightmost,
-)
+from pyautograd.distributions.utils import _sum_rightmost
 
 
 class Transform:

@@ -214,13 +214,17 @@ class _Expander:
         def expand(self: Any, batch_shape: Any, _instance: Any = None) -> Any:
             new, rank = self._get_checked_instance(owner, _instance), len(self._batch_shape)
             grows = tuple(batch_shape) != self._batch_shape
+            # Two names of one tensor must stay so: `_param is logits` tells which was given.
+            grown: dict[Tensor, Tensor] = {}
             for name in batched:
                 if name in self.__dict__ or not _is_pending(self, name):
                     part = getattr(self, name)
                     if not isinstance(part, Tensor):
                         part = part.expand(Size((*batch_shape, *part.batch_shape[rank:])))
                     elif grows:
-                        part = part.expand((*batch_shape, *part.shape[rank:]))
+                        if part not in grown:
+                            grown[part] = part.expand((*batch_shape, *part.shape[rank:]))
+                        part = grown[part]
                     setattr(new, name, part)
             for name in shared:
                 setattr(new, name, getattr(self, name))

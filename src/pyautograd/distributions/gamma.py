@@ -43,10 +43,8 @@ class Gamma(ExponentialFamily):
 
     def log_prob(self, value: Any) -> Tensor:
         # Not the standard density of `rate * x`, whose derivative in the rate is 0 / 0 at zero.
-        a, x = (
-            self.concentration,
-            self._validated(pa.as_tensor(value, dtype=self.rate.dtype, device=self.rate.device)),
-        )
+        a, dtype = self.concentration, pa.result_type(self.rate, 1.0)
+        x = self._validated(pa.as_tensor(value, dtype=dtype, device=self.rate.device))
         return pa.xlogy(a - 1, x) - self.rate * x + (a * self.rate.log() - a.lgamma())
 
     def cdf(self, value: Tensor) -> Tensor:

@@ -50,6 +50,8 @@ class ExpRelaxedCategorical(_OfCategories):
 
 
 class _Relaxed(TransformedDistribution):
+    """A concrete distribution, as the image of its unconstrained form. See Note [Subclasses]."""
+
     has_rsample = True
     temperature = derived(lambda d: d.base_dist.temperature)
     probs = derived(lambda d: d.base_dist.probs)

@@ -8,10 +8,7 @@ from typing import Any
 import pyautograd as pa
 from pyautograd import Size, Tensor, linalg
 from pyautograd._densities import continuous
-from pyautograd._densities.elementary import (
-    LOG_2,
-    softplus,
-)
+from pyautograd._densities.elementary import LOG_2, softplus
 from pyautograd._ops._arguments import as_inexact
 from pyautograd._public import publish
 from pyautograd.distributions import constraints
