@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _EXTRAS = {"distributed": "dask"}
-_imported: dict[str, Any] = {}  # to the end, unlike some in `sys.modules`
+_imported: dict[str, Any] = {}  # fully imported, whereas `sys.modules` also has half-run ones
 
 
 def require(module: str, what: str) -> Any:

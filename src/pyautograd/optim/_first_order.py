@@ -22,8 +22,8 @@ def check_common_options(optimizer: Optimizer, group: Group) -> None:
 def step_each(
     optimizer: Optimizer,
     closure: Closure | None,
-    fused: Update,
-    update: Callable[[Optimizer, Tensor, Tensor, Group], None],
+    fused: Update | None,
+    update: Callable[[Any, Tensor, Tensor, Group], None],
 ) -> Any:
     """Update each parameter that has a gradient: by `fused` if it can, and else by `update`."""
     loss = None
@@ -32,7 +32,8 @@ def step_each(
             loss = closure()
     with no_grad():
         for group in optimizer.param_groups:
-            for param in fused.remaining(group, optimizer.state):
+            params = group["params"] if fused is None else fused.remaining(group, optimizer.state)
+            for param in params:
                 grad = param.grad
                 if grad is not None:
                     update(optimizer, param, -grad if group["maximize"] else grad, group)

@@ -6,8 +6,8 @@ import math
 from typing import Any, ClassVar
 
 import pyautograd
-from pyautograd import Tensor, enable_grad, no_grad
-from pyautograd.optim._first_order import check_common_options
+from pyautograd import Tensor
+from pyautograd.optim._first_order import check_common_options, step_each
 from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype, widened
 from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options, state_dtype
 
@@ -16,9 +16,10 @@ _SWITCHES = {"foreach": None, "maximize": False, "differentiable": False, "captu
 
 
 class _Elementwise(Optimizer):
-    """A subclass lists its options in order, and defines `_start` and `_move`."""
+    """A subclass lists its options in order, gives `_parts` or `_start`, and defines `_move`."""
 
     _options: ClassVar[Group]
+    _parts: ClassVar[tuple[str, ...]]  # of the state, if all start at zero
 
     def __init__(self, params: Params, *values: Any, **named: Any) -> None:
         given = dict(zip(self._options, values, strict=False))
@@ -29,38 +30,32 @@ class _Elementwise(Optimizer):
 
     def step(self, closure: Closure | None = None) -> Any:
         """Update the parameters once. If `closure` is given, call it first and return its loss."""
-        with enable_grad():
-            loss = None if closure is None else closure()
-        with no_grad():
-            for group in self.param_groups:
-                for param in group["params"]:
-                    if param.grad is not None:
-                        self._update(param, widened(param.grad), group)
-        return loss
-
-    def _update(self, param: Tensor, grad: Tensor, group: Group) -> None:
-        state, lr, decay = self.state[param], float(group["lr"]), group.get("weight_decay")
-        if "step" not in state:
-            state["step"] = pyautograd.zeros((), dtype=pyautograd.float64, device="cpu")
-            for name, value in self._start(group).items():
-                state[name] = pyautograd.empty_like(grad)
-                as_real(state[name]).fill_(value)
-        grad = -grad if group["maximize"] else grad
-        if decay and group.get("decoupled_weight_decay"):
-            param.mul_(1 - lr * decay)
-        elif decay:
-            grad = grad.add(param, alpha=decay)
-        parts = {name: as_real(state[name]) for name in self._start(group)}
-        count = state["step"].add_(1).item()
-        self._move(as_real(param), as_real(grad), count, group | {"lr": lr}, parts, state)
+        return step_each(self, closure, None, _update)
 
     def _start(self, group: Group) -> dict[str, float]:
         """The first value of each part of the state that has the parameter's shape."""
-        raise NotImplementedError
+        return dict.fromkeys(self._parts, 0)
 
     def _move(self, x: Tensor, g: Tensor, t: float, o: Group, s: _State, state: _State) -> None:
         """Take step `t` from `x` with gradient `g`, options `o` and those parts `s` of `state`."""
         raise NotImplementedError
+
+
+def _update(optimizer: _Elementwise, param: Tensor, grad: Tensor, group: Group) -> None:
+    state, lr, decay = optimizer.state[param], float(group["lr"]), group.get("weight_decay")
+    grad = widened(grad)
+    if "step" not in state:
+        state["step"] = pyautograd.zeros((), dtype=pyautograd.float64, device="cpu")
+        for name, value in optimizer._start(group).items():
+            state[name] = pyautograd.empty_like(grad)
+            as_real(state[name]).fill_(value)
+    if decay and group.get("decoupled_weight_decay"):
+        param.mul_(1 - lr * decay)
+    elif decay:
+        grad = grad.add(param, alpha=decay)
+    parts = {name: as_real(state[name]) for name in optimizer._start(group)}
+    count = state["step"].add_(1).item()
+    optimizer._move(as_real(param), as_real(grad), count, group | {"lr": lr}, parts, state)
 
 
 state_dtype.register(_Elementwise, wide_state_dtype)
@@ -102,9 +97,7 @@ class Adadelta(_Elementwise):
     """Scales the gradient by the running size of the steps over that of the gradients."""
 
     _options = {"lr": 1.0, "rho": 0.9, "eps": 1e-6, "weight_decay": 0}
-
-    def _start(self, group: Group) -> dict[str, float]:
-        return {"square_avg": 0, "acc_delta": 0}
+    _parts = ("square_avg", "acc_delta")
 
     def _move(self, x: Tensor, g: Tensor, t: float, o: Group, s: _State, state: _State) -> None:
         s["square_avg"].lerp_(g * g, 1 - o["rho"])
@@ -117,9 +110,7 @@ class Adamax(_Elementwise):
     """Adam with a decaying maximum in place of the root mean square."""
 
     _options = {"lr": 2e-3, "betas": (0.9, 0.999), "eps": 1e-8, "weight_decay": 0}
-
-    def _start(self, group: Group) -> dict[str, float]:
-        return {"exp_avg": 0, "exp_inf": 0}
+    _parts = ("exp_avg", "exp_inf")
 
     def _move(self, x: Tensor, g: Tensor, t: float, o: Group, s: _State, state: _State) -> None:
         first, second = o["betas"]
@@ -131,9 +122,7 @@ class NAdam(_Elementwise):
     """Adam with Nesterov's momentum, which grows on Dozat's schedule."""
 
     _options = Adamax._options | {"momentum_decay": 4e-3, "decoupled_weight_decay": False}
-
-    def _start(self, group: Group) -> dict[str, float]:
-        return {"exp_avg": 0, "exp_avg_sq": 0}
+    _parts = ("exp_avg", "exp_avg_sq")
 
     def _move(self, x: Tensor, g: Tensor, t: float, o: Group, s: _State, state: _State) -> None:
         first, second = o["betas"]
@@ -148,9 +137,7 @@ class RAdam(_Elementwise):
     """Adam that adapts its steps only as far as the variance of that estimate allows."""
 
     _options = Adamax._options | {"lr": 1e-3, "decoupled_weight_decay": False}
-
-    def _start(self, group: Group) -> dict[str, float]:
-        return {"exp_avg": 0, "exp_avg_sq": 0}
+    _parts = ("exp_avg", "exp_avg_sq")
 
     def _move(self, x: Tensor, g: Tensor, t: float, o: Group, s: _State, state: _State) -> None:
         first, second = o["betas"]

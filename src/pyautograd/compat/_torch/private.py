@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import multiprocessing
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -143,11 +142,6 @@ def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
     return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * n
 
 
-def _fans(tensor: Tensor) -> tuple[int, int]:
-    window = math.prod(tensor.shape[2:])
-    return tensor.shape[1] * window, tensor.shape[0] * window
-
-
 def _typename(obj: Any) -> str:
     if isinstance(obj, Tensor):
         return obj.type()
@@ -203,7 +197,6 @@ NAMES: dict[str, dict[str, Any]] = {
         pyautograd, "broadcast_tensors cdist einsum meshgrid norm split tensordot unique"
     ),
     "multiprocessing": {name: getattr(multiprocessing, name) for name in multiprocessing.__all__},
-    "nn.init": {"_calculate_fan_in_and_fan_out": _fans},
     "nn.modules.conv": {"_ConvNd": _ConvNd},
     "nn.modules.module": {"_IncompatibleKeys": IncompatibleKeys},
     "nn.modules.utils": {"_ntuple": _ntuple, **{name: _ntuple(n) for name, n in _TUPLES.items()}},
@@ -212,7 +205,6 @@ NAMES: dict[str, dict[str, Any]] = {
         "functional_call": func.functional_call,
     },
     "optim.lbfgs": {"_cubic_interpolate": _cubic_interpolate, "_strong_wolfe": _strong_wolfe},
-    "optim.lr_scheduler": {"_LRScheduler": pyautograd.optim.lr_scheduler.LRScheduler},
     "nn.utils.clip_grad": _members_of(nn.utils, "clip_grad_norm_ clip_grad_value_"),
     "nn.utils.convert_parameters": _members_of(
         nn.utils, "parameters_to_vector vector_to_parameters"
