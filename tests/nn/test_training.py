@@ -134,3 +134,43 @@ def test_joined_datasets_and_samplers_over_chosen_examples():
     assert [x.item() for (x,) in joined] == [0, 1, 5, 6, 7] and joined[-3][0].item() == 5
     assert sorted(data.SubsetRandomSampler([4, 1])) == [1, 4]
     assert sorted(data.WeightedRandomSampler([0, 1, 0, 9], 2, replacement=False)) == [1, 3]
+
+
+def test_a_schedule_of_ones_own_resumes_with_its_functions_and_containers():
+    class Own(lr_scheduler.LRScheduler):
+        def __init__(self):
+            optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)], 1.0)
+            self.decay, self.table, self.pair = lambda epoch: 0.5**epoch, {"a": 1}, (1, 2)
+            self.inner, self.kind = lr_scheduler.LambdaLR(optimizer, math.cos), float
+            super().__init__(optimizer)
+
+        def get_lr(self):
+            return [self.kind(self.decay(self.last_epoch))]
+
+    first, second = Own(), Own()
+    first.step()
+    first.inner.step()
+    second.load_state_dict(pickle.loads(pickle.dumps(first.state_dict())))
+    second.step()
+    assert (second.get_last_lr(), second.inner.last_epoch) == ([0.25], 1)
+    assert (type(second.table), second.pair) == (dict, (1, 2))
+
+
+def test_a_plateau_lowers_the_rate_of_a_group_that_was_added_later():
+    optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)], 1.0)
+    scheduler = lr_scheduler.ReduceLROnPlateau(optimizer, patience=0, min_lr=0.25)
+    optimizer.add_param_group({"params": [torch.ones(1, requires_grad=True)]})
+    scheduler.step(1.0)
+    scheduler.step(1.0)
+    assert scheduler.get_last_lr() == [0.25, 0.25]
+
+
+def test_a_loader_without_batches_has_no_last_one_to_drop():
+    with pytest.raises(ValueError, match="drop_last"):
+        data.DataLoader([1, 2], batch_size=None, drop_last=True)
+
+
+def test_batch_norm_refuses_running_moments_that_it_could_not_update():
+    running = torch.zeros(2).numpy(), torch.ones(2).numpy()
+    with pytest.raises(TypeError, match="from_numpy"):
+        nn.functional.batch_norm(torch.ones(3, 2), *running, training=True)

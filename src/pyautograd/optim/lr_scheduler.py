@@ -21,6 +21,7 @@ __all__ = """
 """.split()
 
 _Factor = Callable[[int], float]
+_CODE = (FunctionType, type)  # callables that have no state to save
 
 
 class LRScheduler:
@@ -59,21 +60,9 @@ class LRScheduler:
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Continue from what `state_dict` returned."""
         for key, value in state_dict.items():
-            if key == "_schedulers":
-                for scheduler, state in zip(self._schedulers, value, strict=True):
-                    scheduler.load_state_dict(state)
-            elif key == "lr_lambdas":
-                for function, state in zip(self.lr_lambdas, value, strict=True):
-                    vars(function).update(state or {})
-            elif key == "scale_fn":
-                if value:
-                    vars(vars(self)[key]).update(value)
-            else:
-                setattr(self, key, Counter(value) if isinstance(value, dict) else value)
+            setattr(self, key, _restored(vars(self).get(key), value))
 
     _last_lr: list[float]
-    _schedulers: Sequence[LRScheduler]
-    lr_lambdas: list[_Factor]
 
 
 _LRScheduler = LRScheduler  # the name that older programs subclass
@@ -85,8 +74,28 @@ def _saved(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return list(map(_saved, value))
     if callable(value):
-        return None if isinstance(value, FunctionType) else dict(getattr(value, "__dict__", {}))
+        return None if isinstance(value, _CODE) else dict(getattr(value, "__dict__", {}))
     return dict(value) if isinstance(value, Counter) else value
+
+
+def _restored(present: Any, saved: Any) -> Any:
+    """Undo `_saved`. Schedulers and callables were not saved whole, so the `present` ones stay."""
+    if isinstance(present, LRScheduler):
+        present.load_state_dict(saved)
+        return present
+    if callable(present) and not callable(saved):
+        if saved:
+            vars(present).update(saved)
+        return present
+    if isinstance(present, (list, tuple)) and isinstance(saved, list):
+        if len(present) == len(saved):
+            saved = list(map(_restored, present, saved))
+        elif any(callable(each) or isinstance(each, LRScheduler) for each in present):
+            raise ValueError(
+                f"The state is of {len(saved)} schedulers or functions, not of {len(present)}."
+            )
+        return getattr(type(present), "_make", type(present))(saved)
+    return Counter(saved) if isinstance(present, Counter) else saved
 
 
 def _rates(scheduler: LRScheduler) -> list[float]:
@@ -501,11 +510,8 @@ class ReduceLROnPlateau(LRScheduler):
             raise ValueError('Give factor < 1, mode "min" or "max", threshold_mode "rel" or "abs".')
         self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
         self.threshold, self.threshold_mode = threshold, threshold_mode
-        self.cooldown, self.min_lrs, self.eps = (
-            cooldown,
-            _per_group(optimizer, "min_lr", min_lr),
-            eps,
-        )
+        self.cooldown, self.eps = cooldown, eps
+        self.min_lrs = _per_group(optimizer, "min_lr", min_lr)
         self.best = math.inf if mode == "min" else -math.inf
         self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
         self._last_lr = _rates(self)
@@ -524,7 +530,9 @@ class ReduceLROnPlateau(LRScheduler):
         rates = _rates(self)
         if self.num_bad_epochs > self.patience:
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-            for i, floor in enumerate(self.min_lrs):
+            # One floor for all serves a group that was added since, too.
+            floors = self.min_lrs[0] if len(set(self.min_lrs)) == 1 else self.min_lrs
+            for i, floor in enumerate(_per_group(self.optimizer, "min_lr", floors)):
                 lower = max(rates[i] * self.factor, floor)
                 rates[i] = lower if rates[i] - lower > self.eps else rates[i]
         _set_rates(self, rates)

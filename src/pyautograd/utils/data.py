@@ -262,6 +262,8 @@ class DataLoader(Generic[_T]):
                 "shuffle, sampler, batch_sampler and an IterableDataset each fix the order, so "
                 "give only one. A batch_sampler also fixes batch_size and drop_last."
             )
+        if batch_size is None and drop_last:
+            raise ValueError("With batch_size=None there are no batches, so leave out drop_last.")
         if is_stream:
             sampler = dataset  # whose items need no lookup
         elif shuffle:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from pyautograd import Tensor, no_grad
 from pyautograd.nn.functional._operands import floating, matching, setting
 
@@ -24,6 +26,11 @@ def batch_norm(
     if input.ndim < 2:
         raise ValueError(f"batch_norm needs (batch, channels, ...), not {tuple(input.shape)}.")
     given = {"running_mean": running_mean, "running_var": running_var}
+    if training and any(isinstance(x, np.ndarray) for x in given.values()):
+        raise TypeError(
+            "batch_norm would update only a copy of a running moment that is an ndarray. "
+            "Wrap it with from_numpy."
+        )
     given |= {"weight": weight, "bias": bias}
     shape = input.shape[1], *[1] * (input.ndim - 2)
     mean, variance, scale, shift = (
