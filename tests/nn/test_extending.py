@@ -105,3 +105,24 @@ def test_members_are_read_from_the_tables_until_a_class_says_otherwise():
     layer._parameters = {"bias": replaced}
     Own.__getattr__ = lambda self, name: name
     assert layer.bias == "bias"
+
+
+def test_a_buffer_that_replaces_another_brings_its_own_persistence():
+    module = nn.Module()
+    module.a, module.b = nn.Buffer(), nn.Buffer(persistent=False)
+    module.a, module.b = nn.Buffer(persistent=False), nn.Buffer()
+    module.a = module.a + 1
+    assert list(module.state_dict()) == ["b"]
+
+
+def test_a_subclass_of_a_layer_keeps_its_rank_and_its_own_private_names():
+    def own(base):
+        return type("Own", (base,), {"_dims": 9, "_mode": "own"})
+
+    x = torch.arange(4.0).view(1, 1, 2, 2)
+    assert own(nn.ReflectionPad2d)(1)(x)[0, 0, 0].tolist() == [3, 2, 3, 2]
+    assert own(nn.Conv2d)(1, 3, 2)(x).shape == (1, 3, 1, 1)
+    with pytest.raises(ValueError, match="needs 2 or 3 dimensions"):
+        own(nn.BatchNorm1d)(1)(x)
+    lenient = type("Lenient", (nn.BatchNorm1d,), {"_check_input_dim": lambda self, input: None})
+    assert lenient(1)(x).shape == x.shape

@@ -249,3 +249,16 @@ def test_repr_shows_the_tree():
         "  )",
         ")",
     ]
+
+
+def test_a_loss_reads_the_deprecated_flags_by_their_truth():
+    assert nn.MSELoss(reduce=0).reduction == "none"
+    assert nn.MSELoss(size_average=0).reduction == "sum"
+    assert nn.MSELoss(size_average=1, reduce=1).reduction == "mean"
+
+
+@pytest.mark.parametrize("mode", ["zeros", "reflect"])
+@pytest.mark.parametrize(("padding", "stride"), [("same", 2), ("full", 1)])
+def test_a_convolution_refuses_a_padding_that_it_cannot_give(mode, padding, stride):
+    with pytest.raises(ValueError, match=repr(padding)):
+        nn.Conv1d(1, 1, 3, stride, padding, padding_mode=mode)

@@ -13,7 +13,9 @@ SHARED |= {"_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward
 SHARED |= {"_apply", "_get_name", "_version", "_load_from_state_dict", "_save_to_state_dict"}
 SHARED |= {"_state_dict_hooks", "_state_dict_pre_hooks", "_register_state_dict_hook"}
 SHARED |= {"_load_state_dict_post_hooks", "_load_state_dict_pre_hooks"}
-SHARED |= {"_register_load_state_dict_pre_hook"}
+SHARED |= {"_register_load_state_dict_pre_hook", "_check_input_dim"}
+# Python has put their class in these names, so a subclass that writes `__dims` gets another.
+MANGLED = {"_ConvNd__dims", "_PadNd__dims", "_PadNd__mode"}
 MODULES = [name for name in nn.__all__ if name[0].isupper() and name not in ("Parameter", "Buffer")]
 OPTIMISERS = [optim.SGD, optim.RMSprop, optim.Adam, optim.AdamW, optim.LBFGS]
 
@@ -29,7 +31,7 @@ def test_modules_have_no_private_names_of_their_own(name):
         for each in inspect.signature(getattr(nn, name)).parameters.values()
         if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
     ]
-    assert private_names(getattr(nn, name)(*[1] * len(required))) <= SHARED
+    assert private_names(getattr(nn, name)(*[1] * len(required))) <= SHARED | MANGLED
 
 
 @pytest.mark.parametrize("kind", OPTIMISERS)

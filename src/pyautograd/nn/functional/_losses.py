@@ -24,6 +24,13 @@ from pyautograd.nn.functional._operands import (
 _REDUCTIONS = ("none", "mean", "sum")
 
 
+def legacy_reduction(size_average: bool | None, reduce: bool | None) -> str:
+    """The `reduction` that the deprecated flags stand for. None counts as true."""
+    if reduce is not None and not reduce:
+        return "none"
+    return "mean" if size_average is None or size_average else "sum"
+
+
 def _reduction(
     reduction: str,
     size_average: bool | None = None,
@@ -31,8 +38,7 @@ def _reduction(
     choices: tuple[str, ...] = _REDUCTIONS,
 ) -> str:
     if size_average is not None or reduce is not None:
-        reduction = "mean" if size_average is None or size_average else "sum"
-        reduction = reduction if reduce is None or reduce else "none"
+        reduction = legacy_reduction(size_average, reduce)
         warnings.warn(
             f"size_average and reduce are deprecated; pass reduction={reduction!r}.", stacklevel=3
         )

@@ -15,7 +15,6 @@ class _BatchNorm(WithSettings):
     """With `momentum=None`, the running moments are plain averages over all batches."""
 
     __constants__ = ("num_features", "eps", "momentum", "affine", "track_running_stats")
-    __input_dims__: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -53,10 +52,11 @@ class _BatchNorm(WithSettings):
             init.ones_(self.weight)
             init.zeros_(self.bias)
 
+    def _check_input_dim(self, input: Tensor) -> None:
+        """Refuse an input of the wrong rank. Libraries override this by its name."""
+
     def forward(self, input: Tensor) -> Tensor:
-        if self.__input_dims__ and input.ndim not in self.__input_dims__:
-            wanted = " or ".join(map(str, self.__input_dims__))
-            raise ValueError(f"{type(self).__name__} needs {wanted} dimensions, not {input.ndim}.")
+        self._check_input_dim(input)
         updates = self.training and self.track_running_stats
         running = self.running_mean, self.running_var
         if self.training and not updates:
@@ -73,19 +73,28 @@ class _BatchNorm(WithSettings):
         return result
 
 
+def _require_rank(module: _BatchNorm, input: Tensor, *ranks: int) -> None:
+    if input.ndim not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise ValueError(f"{type(module).__name__} needs {wanted} dimensions, not {input.ndim}.")
+
+
 class BatchNorm1d(_BatchNorm):
     """Applies `functional.batch_norm` to (batch, channels) or (batch, channels, length)."""
 
-    __input_dims__ = (2, 3)
+    def _check_input_dim(self, input: Tensor) -> None:
+        _require_rank(self, input, 2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
     """Applies `functional.batch_norm` to a batch of images."""
 
-    __input_dims__ = (4,)
+    def _check_input_dim(self, input: Tensor) -> None:
+        _require_rank(self, input, 4)
 
 
 class BatchNorm3d(_BatchNorm):
     """Applies `functional.batch_norm` to a batch of volumes."""
 
-    __input_dims__ = (5,)
+    def _check_input_dim(self, input: Tensor) -> None:
+        _require_rank(self, input, 5)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyautograd import Tensor
 from pyautograd.nn import functional
+from pyautograd.nn.functional._losses import legacy_reduction
 from pyautograd.nn.modules.module import Module
 
 __all__ = """
@@ -20,7 +21,7 @@ class _Loss(Module):
     ) -> None:
         super().__init__()
         if size_average is not None or reduce is not None:
-            reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+            reduction = legacy_reduction(size_average, reduce)
         self.reduction = reduction
 
 

@@ -128,10 +128,7 @@ class Module:
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that is converted and, if `persistent`, saved, but is not a parameter."""
         _register(self, "_buffers", name, tensor)
-        if persistent:
-            self._non_persistent_buffers_set.discard(name)
-        else:
-            self._non_persistent_buffers_set.add(name)
+        _set_persistent(self, name, persistent)
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a submodule."""
@@ -152,10 +149,11 @@ class Module:
         table = "_parameters" if isinstance(value, Parameter) else _table_of(self, name)
         if isinstance(value, Module) and table != "_parameters":
             table = "_modules"
-        if table is None and isinstance(value, Buffer):
+        if table in (None, "_buffers") and isinstance(value, Buffer):
+            is_held = table is not None and self._buffers[name] is value  # as after `+=`
             _register(self, "_buffers", name, value, replace=True)
-            if not value.persistent:
-                self._non_persistent_buffers_set.add(name)
+            if not is_held:
+                _set_persistent(self, name, value.persistent)
         elif table is None:
             super().__setattr__(name, value)
         else:
@@ -462,6 +460,13 @@ def _register(module: Module, table: str, name: str, value: Any, replace: bool =
         if name in vars(module) or _table_of(module, name):
             delattr(module, name)
     vars(module)[table][name] = value
+
+
+def _set_persistent(module: Module, name: str, persistent: bool) -> None:
+    if persistent:
+        module._non_persistent_buffers_set.discard(name)
+    else:
+        module._non_persistent_buffers_set.add(name)
 
 
 def _member(root: Module, table: str, target: str) -> Any:

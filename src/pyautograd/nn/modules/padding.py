@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pyautograd import Tensor
 from pyautograd.nn import functional
@@ -30,18 +30,21 @@ __all__ = [
 
 class _PadNd(WithSettings):
     __constants__: ClassVar[Sequence[str]] = ("padding",)
-    __spatial_dims__: ClassVar[int]
-    __pad_mode__ = "constant"
+    __dims: ClassVar[int]  # mangled, so that a subclass may use any name that PyTorch leaves free
+    __mode: ClassVar[str]
     value: float | None = None
+
+    def __init_subclass__(cls, dims: int = 0, mode: str = "constant", **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if dims:
+            cls.__dims, cls.__mode = dims, mode
 
     def __init__(self, padding: int | Sequence[int]) -> None:
         super().__init__()
-        self.padding = (
-            (padding,) * 2 * self.__spatial_dims__ if isinstance(padding, int) else tuple(padding)
-        )
+        self.padding = (padding,) * 2 * self.__dims if isinstance(padding, int) else tuple(padding)
 
     def forward(self, input: Tensor) -> Tensor:
-        return functional.pad(input, self.padding, self.__pad_mode__, self.value)
+        return functional.pad(input, self.padding, self.__mode, self.value)
 
 
 class _ConstantPadNd(_PadNd):
@@ -52,91 +55,61 @@ class _ConstantPadNd(_PadNd):
         self.value = value
 
 
-class CircularPad1d(_PadNd):
+class CircularPad1d(_PadNd, dims=1, mode="circular"):
     """Pads the last dimension by wrapping around."""
 
-    __spatial_dims__, __pad_mode__ = 1, "circular"
 
-
-class CircularPad2d(_PadNd):
+class CircularPad2d(_PadNd, dims=2, mode="circular"):
     """Pads the last two dimensions by wrapping around."""
 
-    __spatial_dims__, __pad_mode__ = 2, "circular"
 
-
-class CircularPad3d(_PadNd):
+class CircularPad3d(_PadNd, dims=3, mode="circular"):
     """Pads the last three dimensions by wrapping around."""
 
-    __spatial_dims__, __pad_mode__ = 3, "circular"
 
-
-class ConstantPad1d(_ConstantPadNd):
+class ConstantPad1d(_ConstantPadNd, dims=1):
     """Pads the last dimension with `value`."""
 
-    __spatial_dims__ = 1
 
-
-class ConstantPad2d(_ConstantPadNd):
+class ConstantPad2d(_ConstantPadNd, dims=2):
     """Pads the last two dimensions with `value`."""
 
-    __spatial_dims__ = 2
 
-
-class ConstantPad3d(_ConstantPadNd):
+class ConstantPad3d(_ConstantPadNd, dims=3):
     """Pads the last three dimensions with `value`."""
 
-    __spatial_dims__ = 3
 
-
-class ReflectionPad1d(_PadNd):
+class ReflectionPad1d(_PadNd, dims=1, mode="reflect"):
     """Pads the last dimension by mirroring."""
 
-    __spatial_dims__, __pad_mode__ = 1, "reflect"
 
-
-class ReflectionPad2d(_PadNd):
+class ReflectionPad2d(_PadNd, dims=2, mode="reflect"):
     """Pads the last two dimensions by mirroring."""
 
-    __spatial_dims__, __pad_mode__ = 2, "reflect"
 
-
-class ReflectionPad3d(_PadNd):
+class ReflectionPad3d(_PadNd, dims=3, mode="reflect"):
     """Pads the last three dimensions by mirroring."""
 
-    __spatial_dims__, __pad_mode__ = 3, "reflect"
 
-
-class ReplicationPad1d(_PadNd):
+class ReplicationPad1d(_PadNd, dims=1, mode="replicate"):
     """Pads the last dimension by repeating the edge."""
 
-    __spatial_dims__, __pad_mode__ = 1, "replicate"
 
-
-class ReplicationPad2d(_PadNd):
+class ReplicationPad2d(_PadNd, dims=2, mode="replicate"):
     """Pads the last two dimensions by repeating the edge."""
 
-    __spatial_dims__, __pad_mode__ = 2, "replicate"
 
-
-class ReplicationPad3d(_PadNd):
+class ReplicationPad3d(_PadNd, dims=3, mode="replicate"):
     """Pads the last three dimensions by repeating the edge."""
 
-    __spatial_dims__, __pad_mode__ = 3, "replicate"
 
-
-class ZeroPad1d(_PadNd):
+class ZeroPad1d(_PadNd, dims=1):
     """Pads the last dimension with zeros."""
 
-    __spatial_dims__ = 1
 
-
-class ZeroPad2d(_PadNd):
+class ZeroPad2d(_PadNd, dims=2):
     """Pads the last two dimensions with zeros."""
 
-    __spatial_dims__ = 2
 
-
-class ZeroPad3d(_PadNd):
+class ZeroPad3d(_PadNd, dims=3):
     """Pads the last three dimensions with zeros."""
-
-    __spatial_dims__ = 3

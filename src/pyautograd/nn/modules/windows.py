@@ -32,7 +32,12 @@ __all__ = [
 
 class _ConvNd(WithSettings):
     __constants__ = ("in_channels", "out_channels", "kernel_size", "stride", "padding")
-    __spatial_dims__: ClassVar[int]
+    __dims: ClassVar[int]  # mangled, so that a subclass may use any name that PyTorch leaves free
+
+    def __init_subclass__(cls, dims: int = 0, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if dims:
+            cls.__dims = dims
 
     def __init__(
         self,
@@ -49,7 +54,7 @@ class _ConvNd(WithSettings):
         dtype: pyautograd.dtype | None = None,
     ) -> None:
         super().__init__()
-        name, dims = type(self).__name__, self.__spatial_dims__
+        name, dims = type(self).__name__, self.__dims
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(f"{name} needs groups that divide both channel counts, not {groups}.")
         if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
@@ -58,6 +63,10 @@ class _ConvNd(WithSettings):
         self.kernel_size = per_dim(name, "kernel_size", kernel_size, dims)
         self.stride = per_dim(name, "stride", stride, dims)
         self.dilation = per_dim(name, "dilation", dilation, dims)
+        if isinstance(padding, str) and padding not in ("valid", "same"):
+            raise ValueError(f"{name} takes padding 'valid', 'same' or sizes, not {padding!r}.")
+        if padding == "same" and max(self.stride) > 1:
+            raise ValueError(f"{name} needs a stride of 1 for padding 'same', not {stride}.")
         self.padding = (
             padding if isinstance(padding, str) else per_dim(name, "padding", padding, dims, 0)
         )
@@ -86,30 +95,22 @@ class _ConvNd(WithSettings):
                 side for total in reversed(totals) for side in (total // 2, total - total // 2)
             ]
             input, padding = functional.pad(input, sides, self.padding_mode), 0
-        convolve = (functional.conv1d, functional.conv2d, functional.conv3d)[
-            self.__spatial_dims__ - 1
-        ]
+        convolve = (functional.conv1d, functional.conv2d, functional.conv3d)[self.__dims - 1]
         return convolve(
             input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
         )
 
 
-class Conv1d(_ConvNd):
+class Conv1d(_ConvNd, dims=1):
     """Applies `functional.conv1d` with a learned kernel."""
 
-    __spatial_dims__ = 1
 
-
-class Conv2d(_ConvNd):
+class Conv2d(_ConvNd, dims=2):
     """Applies `functional.conv2d` with a learned kernel."""
 
-    __spatial_dims__ = 2
 
-
-class Conv3d(_ConvNd):
+class Conv3d(_ConvNd, dims=3):
     """Applies `functional.conv3d` with a learned kernel."""
-
-    __spatial_dims__ = 3
 
 
 class _MaxPoolNd(WithSettings):
