@@ -191,3 +191,19 @@ def test_bad_writes_raise_numpys_errors():
         np.zeros(2, "u1")[0] = 300
     with pytest.raises(ValueError, match="inhomogeneous"):
         np.array([x[0], 1.0])
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 1), (3, 3)])
+def test_an_array_option_broadcasts_before_the_axis_is_reduced(shape):
+    rng = onp.random.default_rng(0)
+    y, option = 9 * rng.random((4, 3)), 1 + rng.random(shape)
+    heights = (y[1:] + y[:-1]) / 2
+    found = np.trapezoid if hasattr(onp, "trapezoid") else np.trapz
+    onp.testing.assert_allclose(found(y, dx=option, axis=0), (option * heights).sum(0))
+    expected = onp.unwrap(y, period=option, axis=0)
+    onp.testing.assert_allclose(np.unwrap(y, period=option, axis=0), expected)
+
+
+@pytest.mark.parametrize("dtype", [None, str])
+def test_an_array_of_strings_has_the_order_asked_for(dtype):
+    assert np.array([["a", "b"], ["c", "d"]], dtype, order="F").flags.f_contiguous

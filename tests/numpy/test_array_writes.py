@@ -238,3 +238,12 @@ def test_scattered_writes_into_a_large_array():
     with pytest.raises(IndexError):
         k[[0, 150], 0] = np.array(pa.ones(2, requires_grad=True))
     assert k.sum() == 0
+
+
+def test_a_strided_view_can_be_read_only():
+    a = np.zeros(4)
+    view = np.lib.stride_tricks.as_strided(a, (2,), (16,), writeable=False)
+    with pytest.raises(ValueError, match="read-only"):
+        view[0] = 1
+    a[2] = 3
+    assert view.tolist() == [0, 3]

@@ -3,13 +3,14 @@
 import mpmath
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.special
 import scipy.stats
 from numpy.testing import assert_allclose
 
 import pyautograd as pa
 from pyautograd.derivatives import grad
-from pyautograd.scipy import ndimage, special, stats
+from pyautograd.scipy import integrate, ndimage, optimize, special, stats
 from tests.scipy.rows.stats import CONTINUOUS
 
 
@@ -68,3 +69,34 @@ except ImportError as error:
     print(error)
 """
     assert "needs SciPy 1.15.0 or later, and found 1.11.1" in run_python("-c", program)
+
+
+@pytest.mark.parametrize("name", ["trapezoid", "cumulative_trapezoid"])
+@pytest.mark.parametrize("shape", [(3,), (3, 1), (3, 3)])
+def test_an_array_of_spacings_broadcasts_against_the_samples(name, shape):
+    rng = np.random.default_rng(0)
+    y, dx = rng.random((4, 3)), rng.random(shape)
+    expected = getattr(scipy.integrate, name)(y, dx=dx, axis=0)
+    assert_allclose(getattr(integrate, name)(y, dx=dx, axis=0), expected)
+
+
+def test_simpson_leaves_an_array_of_spacings_to_scipy():
+    y, dx = np.random.default_rng(0).random((2, 3)), np.array([0.5, 2.0])
+    assert_allclose(integrate.simpson(y, dx=dx), scipy.integrate.simpson(y, dx=dx))
+    with pytest.raises(TypeError, match="an array for dx"):
+        grad(lambda y: integrate.simpson(y, dx=dx).sum())(y)
+
+
+def test_a_root_that_only_a_sign_bit_moves_is_refused():
+    def root(k):
+        return optimize.brentq(lambda x: 1.0 if np.signbit(x - k) else -1.0, 0, 1)
+
+    with pytest.raises(np.linalg.LinAlgError, match="has no derivative"):
+        grad(root)(0.3)
+
+
+@pytest.mark.parametrize("name", ["norm", "multivariate_normal"])
+def test_an_assigned_random_state_seeds_one_stream(name):
+    ours, theirs = getattr(stats, name)(1, 2), getattr(scipy.stats, name)(1, 2)
+    ours.random_state = theirs.random_state = 7
+    assert [ours.rvs(), ours.rvs()] == [theirs.rvs(), theirs.rvs()]

@@ -117,7 +117,8 @@ def array(
     if (dtype is not None and dtype not in TENSOR_DTYPES) or (
         subok and isinstance(object, np.ndarray) and type(object) is not np.ndarray
     ):
-        return np.array(object, dtype, copy=bool(copy) or _IF_NEEDED, subok=subok, ndmin=ndmin)
+        options: dict[str, Any] = {"order": order, "subok": subok, "ndmin": ndmin}
+        return np.array(object, dtype, copy=bool(copy) or _IF_NEEDED, **options)
     if type(object) not in (ndarray, list, tuple):
         check_convertible(object)
         if isinstance(object, Tensor):
@@ -154,6 +155,9 @@ def array(
         result = _in_order(result, str(order))
         if copy is False and result is not object:
             raise ValueError(_NEEDS_COPY)
+    elif order not in ("K", None):
+        layout: Any = order
+        result = np.asarray(result, order=layout)
     return result[(None,) * (ndmin - result.ndim)] if result.ndim < ndmin else result
 
 

@@ -92,7 +92,10 @@ def as_strided(
     if any(stride % x.itemsize for stride in strides):
         raise ValueError(f"The strides {strides} must be multiples of the itemsize {x.itemsize}.")
     sizes = x.shape if shape is None else tuple(map(operator.index, shape))
-    return array_of(tensor_of(x).as_strided(sizes, [stride // x.itemsize for stride in strides]))
+    view: Any = array_of(tensor_of(x).as_strided(sizes, [each // x.itemsize for each in strides]))
+    if not writeable:
+        view.setflags(write=False)
+    return view
 
 
 @serves(np.trim_zeros)

@@ -22,7 +22,8 @@ from pyautograd._pytree import flatten, unflatten
 
 _PREFIX = "pyautograd."
 _OLDEST = "1.15.0"  # some rules are wrong for earlier ones, whose orthonormal `dst` differs
-_STEPS = frozenset({"lt", "le", "gt", "ge", "signbit", "searchsorted", "int"})
+# What turns a value into a step function of it, and leaves no history.
+STEPS = frozenset({"lt", "le", "gt", "ge", "signbit", "searchsorted", "int"})
 
 
 class StandIn:
@@ -58,7 +59,7 @@ class _Thresholds(Observer):
         self.found: list[Tensor] = []
 
     def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        if getattr(use, "name", use) in _STEPS:
+        if getattr(use, "name", use) in STEPS:
             self.found += filter(has_derivative, tensors)
         return tensors
 

@@ -66,11 +66,14 @@ def gradient(f: Tensor, *varargs: Any, axis: Axes = None, edge_order: int = 1) -
 
 @implements("trapezoid", "trapz")
 def trapezoid(y: Tensor, x: Tensor | None = None, dx: Operand = 1.0, axis: int = -1) -> Tensor:
-    if x is not None:
-        dx = pa.diff(x if x.ndim == 1 else x.movedim(axis, -1))
-    y = y.movedim(axis, -1)
-    steps, heights = promoted(dx, y[..., 1:] + y[..., :-1])
-    return (inexact(steps * heights) / 2).sum(-1)
+    before = (slice(None),) * wrap_axis(axis, y.ndim)
+    if x is not None and x.ndim == 1:
+        dx = pa.diff(x)[(..., *[None] * (y.ndim - len(before) - 1))]
+    elif x is not None:
+        dx = pa.diff(x, 1, axis)
+    # The axis stays in its place, since `dx` may be an array that broadcasts against `y`.
+    steps, heights = promoted(dx, y[(*before, slice(1, None))] + y[(*before, slice(-1))])
+    return (inexact(steps * heights) / 2).sum(axis)
 
 
 @implements("unwrap")
@@ -79,12 +82,13 @@ def unwrap(
 ) -> Tensor:
     if not p.is_floating_point():
         raise NotCovered(f"dtype {p.dtype}")
-    p = p.movedim(axis, -1)
-    jumps, half = pa.diff(p.detach()), period / 2
+    axis = wrap_axis(axis, p.ndim)
+    jumps, half = pa.diff(p.detach(), 1, axis), period / 2
     wrapped = (jumps + half) % period - half
     wrapped = pa.where((wrapped == -half) & (jumps > 0), -wrapped, wrapped)
     shifts = (wrapped - jumps).masked_fill(jumps.abs() < (half if discont is None else discont), 0)
-    return pa.cat([p[..., :1], p[..., 1:] + shifts.cumsum(-1)], -1).movedim(-1, axis)
+    first, rest = pa.tensor_split(p, [1], axis)
+    return pa.cat([first, rest + shifts.cumsum(axis)], axis)
 
 
 def _between_knots(x: Tensor, xp: Tensor, fp: Tensor) -> Tensor:

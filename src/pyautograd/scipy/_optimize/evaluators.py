@@ -15,7 +15,7 @@ from pyautograd._C.graph.observer import Observer
 from pyautograd._C.graph.state import thread_state
 from pyautograd.scipy._fields import Field, jacobian_rule
 from pyautograd.scipy._frame import Routine, as_tensor, holds_tensor
-from pyautograd.scipy._mirror import plain
+from pyautograd.scipy._mirror import STEPS, plain
 
 Shape = tuple[int, ...]
 
@@ -37,7 +37,7 @@ class _Comparisons(Observer):
     met_derivative = False
 
     def intercept(self, use: Any, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        if getattr(use, "name", None) in ("lt", "le", "gt", "ge", "searchsorted"):
+        if getattr(use, "name", use) in STEPS:
             self.met_derivative |= any(map(has_derivative, tensors))
         return tensors
 

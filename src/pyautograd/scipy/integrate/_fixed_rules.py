@@ -23,7 +23,7 @@ def _samples(y: Any, x: Any, dx: Any, axis: int) -> tuple[Tensor, Tensor]:
     y, spacing = inexact(y, dx if x is None else x)
     if not -y.ndim <= axis < y.ndim:
         raise np.exceptions.AxisError(axis, y.ndim)
-    if spacing.ndim > 1:
+    if spacing.ndim > (0 if x is None else 1):  # only a vector `x` lies along the axis
         spacing = spacing.reshape((1,) * (y.ndim - spacing.ndim) + tuple(spacing.shape))
         spacing = spacing.movedim(axis, -1)
     y = y.movedim(axis, -1)
@@ -83,6 +83,8 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 @_function
 def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Any:
     """The integral of samples by Simpson's rule."""
+    if x is None and as_tensor(dx).numel() > 1:  # SciPy broadcasts it against the result
+        raise NotCovered("an array for dx")
     y, widths = _samples(y, x, dx, axis)
     if x is not None and y.shape[-1] > 2 and violated(widths != 0):
         raise NotCovered("a repeated x, through which no parabola passes,")

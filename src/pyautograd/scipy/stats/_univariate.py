@@ -321,7 +321,11 @@ class Distribution(StandIn):
 
 def borrowed(ours: StandIn, name: str, path: str) -> Any:
     """An attribute of the object that `ours` stands for. A method takes plain values."""
-    value = getattr(ours._original(), name)
+    theirs = ours._original()
+    if "random_state" in vars(ours):  # The user assigned it, perhaps as a seed.
+        theirs.random_state = vars(ours)["random_state"]
+        vars(ours)["random_state"] = theirs.random_state
+    value = getattr(theirs, name)
     return for_plain_values(value, f"{path}.{name}") if callable(value) else value
 
 
