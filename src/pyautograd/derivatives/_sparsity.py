@@ -253,9 +253,8 @@ def _windows(sets: Sets, step: Step, operands: _Numbers, use: str) -> _Numbers:
         return [operands[0].reshape(-1)[places]]
     if use == "add":
         return [sets.scatter(operands[0], places, prod(frame.shape)).reshape(frame.shape)]
-    written = np.require(
-        operands[0], requirements=["C", "W"]
-    )  # a copy, unless this is its last use
+    # A copy, unless this is the operand's last use.
+    written = np.require(operands[0], requirements=["C", "W"])
     written.reshape(-1)[places] = operands[1]
     return [written]
 

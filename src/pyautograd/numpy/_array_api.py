@@ -12,12 +12,11 @@ import numpy as np
 from pyautograd._C.api.ndarray import ndarray, tensor_of
 from pyautograd._extras import require
 from pyautograd.numpy._bridge import members, serves
-from pyautograd.numpy._creation import array, asarray, check_device
+from pyautograd.numpy._creation import MAX_DIMS, array, asarray, check_device
 from pyautograd.numpy._dispatch import from_routine
 from pyautograd.numpy._layout import flip
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_MAX_DIMENSIONS = 32
 _KINDS = {
     "bool": "b",
     "signed integer": "i",
@@ -78,7 +77,7 @@ class __array_namespace_info__:
         return {
             "boolean indexing": True,
             "data-dependent shapes": True,
-            "max dimensions": _MAX_DIMENSIONS,
+            "max dimensions": MAX_DIMS,
         }
 
     def default_device(self) -> str:

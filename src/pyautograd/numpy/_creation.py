@@ -16,7 +16,7 @@ from pyautograd._C.api.ndarray import Shortcut, array_of, is_scalar, ndarray, te
 from pyautograd._C.memory.foreign import check_convertible
 from pyautograd.numpy._routines.conversion import TENSOR_DTYPES as TENSOR_DTYPES
 
-_MAX_DIMS = 32
+MAX_DIMS = 32
 _FLOAT64 = np.dtype(float)
 _BUFFERS = (memoryview, bytearray, ArrayType)
 _NEEDS_COPY = "Unable to avoid a copy while creating an array; use copy=None."
@@ -45,7 +45,7 @@ def _holds_array(data: Any, depth: int = 0) -> bool:
         return isinstance(data, (ndarray, Tensor))
     kinds = set(map(type, data))
     return ndarray in kinds or (
-        depth < _MAX_DIMS
+        depth < MAX_DIMS
         and not kinds <= {float, int}
         and any(_holds_array(item, depth + 1) for item in data)
     )

@@ -79,7 +79,7 @@ class vectorize:
 
     def _broadcast(self, mapped: dict[Any, Any]) -> tuple[tuple[int, ...], dict[Any, Any]]:
         """The shape to loop over, and the arguments broadcast to it."""
-        cores = [[]] * len(mapped)  # type: list[list[str]]
+        cores: list[list[str]] = [[]] * len(mapped)
         if self.signature is not None:
             cores = _core_dimensions(self.signature.partition("->")[0])
         if len(cores) != len(mapped):

@@ -25,6 +25,7 @@ from pyautograd._compiler.recorder import Policy, Recorder
 from pyautograd._compiler.validate import obstacles
 from pyautograd._transforms.batched_seeds import implicit, implicit_batch
 from pyautograd.scipy._closures import Callback
+from pyautograd.scipy._frame import restacked
 from pyautograd.scipy._paths import Path, in_state
 
 Function = Callable[[Tensor, Tensor, Tensor], Tensor]  # of t, x and p
@@ -201,9 +202,7 @@ def numerically(function: Callable[..., Any], *operands: np.ndarray) -> Any:
         if not lead:
             return function(*operands)
         results = [function(*[each[i] for each in operands]) for i in np.ndindex(lead)]
-    if isinstance(results[0], tuple):
-        return tuple(np.reshape(each, lead + each[0].shape) for each in zip(*results, strict=True))
-    return np.reshape(results, lead + results[0].shape)
+    return restacked(results, lead)
 
 
 def broadcast_rows(*vectors: Tensor) -> list[Tensor]:

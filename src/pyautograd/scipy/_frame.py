@@ -24,6 +24,7 @@ from pyautograd._C.api.ndarray import call_with_tensors, has_derivative, ndarray
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd._C.graph.tensor import open_handles
 from pyautograd.numpy import asarray
+from pyautograd.numpy._routines.conversion import require_default as require_default
 from pyautograd.scipy._mirror import call_plain, original
 
 Routine = Callable[..., Any]
@@ -57,11 +58,21 @@ def as_tensor(value: Any) -> Tensor:
     return tensor_of(array)
 
 
+def _in_result_type(values: tuple[Any, ...], *weak: float) -> list[Tensor]:
+    operands = [x if type(x) in (int, float, complex) else as_tensor(x) for x in values]
+    kinds = [x.dtype.numpy if isinstance(x, Tensor) else x for x in operands]
+    dtype = getattr(pa, np.result_type(*kinds, *weak).name)
+    return [as_tensor(x).to(dtype) for x in operands]
+
+
+def promoted(*values: Any) -> list[Tensor]:
+    """Tensors of one dtype, by NumPy's promotion."""
+    return _in_result_type(values)
+
+
 def inexact(*values: Any) -> list[Tensor]:
     """Tensors of one floating or complex dtype, by NumPy's promotion. Integers count as float64."""
-    operands = [x if type(x) in (int, float, complex) else as_tensor(x) for x in values]
-    dtype = np.result_type(*[x.dtype.numpy if isinstance(x, Tensor) else x for x in operands], 1.0)
-    return [as_tensor(x).to(getattr(pa, dtype.name)) for x in operands]
+    return _in_result_type(values, 1.0)
 
 
 def as_double(value: Any) -> Tensor:
@@ -72,13 +83,6 @@ def as_double(value: Any) -> Tensor:
     if tensor.is_complex():
         raise NotCovered("complex values")
     return tensor.double()
-
-
-def require_default(**options: tuple[Any, Any]) -> None:
-    """Refuse each `name=(value, default)` whose value is not its default."""
-    for name, (value, default) in options.items():
-        if value is not default and (default is None or value != default):
-            raise NotCovered(f"{name}={value!r}")
 
 
 def in_dialect(tensors: bool, routine: Routine, args: tuple, kwargs: dict[str, Any]) -> Any:
@@ -94,6 +98,13 @@ def as_tensors(result: Any) -> Any:
         return type(result)(map(as_tensors, result))
     is_numeric = type(result) is np.ndarray or isinstance(result, np.generic)
     return as_tensor(result) if is_numeric and result.dtype.kind in "biufc" else result
+
+
+def restacked(results: list[Any], lead: tuple[int, ...]) -> Any:
+    """One ndarray, or a tuple of them, from the result for each index of the shape `lead`."""
+    if isinstance(results[0], tuple):
+        return tuple(np.reshape(each, lead + each[0].shape) for each in zip(*results, strict=True))
+    return np.reshape(results, lead + results[0].shape)
 
 
 def differentiable(module: str, name: str | None = None) -> Callable[[Routine], Routine]:

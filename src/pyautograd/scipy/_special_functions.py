@@ -14,6 +14,7 @@ from pyautograd._C.ops.pointwise.transcendental import POLYGAMMA
 from pyautograd._densities import elementary
 from pyautograd._densities.masking import piecewise, violated
 from pyautograd._special import bessel, call, gamma
+from pyautograd.numpy._routines.conversion import wrap_axes
 from pyautograd.scipy._frame import (
     NotCovered,
     Routine,
@@ -32,14 +33,6 @@ def _function(routine: Routine) -> Routine:
     return routine
 
 
-def _axes(axis: Any, ndim: int) -> tuple[int, ...]:
-    axes = tuple(range(ndim) if axis is None else axis if np.iterable(axis) else [axis])
-    for each in axes:
-        if not -ndim <= each < ndim:
-            raise np.exceptions.AxisError(each, ndim)
-    return axes
-
-
 @_function
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
@@ -49,13 +42,13 @@ def logsumexp(
     if return_sign and a.is_complex():
         raise NotCovered("return_sign=True and complex values")
     if not weights:
-        axes = _axes(axis, a.ndim)
+        axes = wrap_axes(axis, a.ndim)
         result = a.logsumexp(axes, keepdims) if axes else a.clone()
         if not return_sign:
             return result
         return result, pa.where(result.isnan(), math.nan, (result != -math.inf).to(a.dtype))
     a, b = pa.broadcast_tensors(a, weights[0])
-    axes = _axes(axis, a.ndim)
+    axes = wrap_axes(axis, a.ndim)
     if not axes:
         a, b, axes, keepdims = a[None], b[None], (0,), False
     counted = pa.where(b != 0, a.detach().real, -math.inf)
@@ -71,7 +64,7 @@ def _normalized(operator: Routine, x: Any, axis: Any) -> Tensor:
     (x,) = inexact(x)
     if x.is_complex():
         raise NotCovered("complex values")
-    axes = _axes(axis, x.ndim)
+    axes = wrap_axes(axis, x.ndim)
     if len(axes) == 1:
         return operator(x, axes[0])
     last = tuple(range(-len(axes), 0))

@@ -233,8 +233,8 @@ def _spread(take_root: bool, skip_nan: bool) -> Callable[..., Tensor]:
     return routine
 
 
-var = implements("var")(_spread(take_root=False, skip_nan=False))
-std = implements("std")(_spread(take_root=True, skip_nan=False))
+implements("var")(_spread(take_root=False, skip_nan=False))
+implements("std")(_spread(take_root=True, skip_nan=False))
 implements("nanvar")(_spread(take_root=False, skip_nan=True))
 implements("nanstd")(_spread(take_root=True, skip_nan=True))
 
@@ -278,8 +278,8 @@ def _position(largest: bool) -> Callable[..., Tensor]:
     return routine
 
 
-argmax = implements("argmax")(_position(largest=True))
-argmin = implements("argmin")(_position(largest=False))
+implements("argmax")(_position(largest=True))
+implements("argmin")(_position(largest=False))
 
 
 def _scan(scan: Callable[..., Tensor], identity: int) -> Callable[..., Tensor]:

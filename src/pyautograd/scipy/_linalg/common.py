@@ -11,7 +11,7 @@ import pyautograd as pa
 from pyautograd import Tensor
 from pyautograd._C.dispatch.primitive import Primitive
 from pyautograd.scipy._closures import is_recorded
-from pyautograd.scipy._frame import NotCovered, Routine, differentiable, inexact, varies
+from pyautograd.scipy._frame import NotCovered, Routine, differentiable, inexact, restacked, varies
 from pyautograd.scipy._mirror import original
 
 FUNCTIONS: dict[str, Routine] = {}
@@ -108,9 +108,7 @@ def each_matrix(function: Routine, *matrices: np.ndarray) -> Any:
         raise ValueError("The batch of matrices is empty.")
     spread = [np.broadcast_to(each, lead + each.shape[-2:]) for each in matrices]
     results = [function(*[each[i] for each in spread]) for i in np.ndindex(lead)]
-    if isinstance(results[0], tuple):
-        return tuple(np.reshape(each, lead + each[0].shape) for each in zip(*results, strict=True))
-    return np.reshape(results, lead + results[0].shape)
+    return restacked(results, lead)
 
 
 class _Values(Primitive):

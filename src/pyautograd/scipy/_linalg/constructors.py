@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd.scipy._frame import NotCovered, as_tensor, inexact
+from pyautograd.scipy._frame import NotCovered, as_tensor, inexact, promoted
 from pyautograd.scipy._linalg.common import covered, matrix, nonsingular, scipys
 
 
 def _promoted(*values: Any) -> list[Tensor]:
-    tensors = [as_tensor(value) for value in values]
-    dtype = getattr(pa, reduce(np.promote_types, [x.dtype.numpy for x in tensors]).name)
-    return [x.to(dtype) for x in tensors]
+    """Python's numbers count as arrays here."""
+    return promoted(*map(as_tensor, values))
 
 
 def _vector(value: Any) -> Tensor:

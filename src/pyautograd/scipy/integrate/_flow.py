@@ -276,8 +276,8 @@ class System:
         result = self._last[1]
         return (result.y if result.sol is None else result.sol(times)).T.ravel()
 
-    def _stretches(self, span: Any, *inputs: np.ndarray) -> Iterator[tuple[float, float, Any]]:
-        """The solution between checkpoints, from the last stretch to the first."""
+    def _stretches(self, span: Any, *inputs: np.ndarray) -> Iterator[tuple[float, Any]]:
+        """The start and the solution of each stretch between checkpoints, the last one first."""
         slope, start, options = self._problem(*inputs)
         method = options.pop("method")
         method = original(f"scipy.integrate.{method}") if isinstance(method, str) else method
@@ -293,10 +293,10 @@ class System:
                 raise self.solver.fail(message)
             times.append(stepper.t)
             pieces.append(stepper.dense_output())
-        yield times[0], times[-1], original("scipy.integrate.OdeSolution")(times, pieces)
+        yield times[0], original("scipy.integrate.OdeSolution")(times, pieces)
         options.update(method=method, dense_output=True)
         for first, last, start in reversed(checkpoints):
-            yield first, last, self.solver.solve(slope, (first, last), start, **options).sol
+            yield first, self.solver.solve(slope, (first, last), start, **options).sol
 
     def adjoint(self, span: Any, times: np.ndarray, *operands: np.ndarray) -> np.ndarray:
         """The gradients of `y0` and `p`, given those of the states."""
@@ -314,7 +314,7 @@ class System:
         atol = atol * np.concatenate([np.ones(n), 1 / np.maximum(np.abs(p), 1)])
         state, now = np.zeros(n + len(p)), times[pending[-1]]
         stretches = self._stretches((span[0], now), y0, p, c) if now != span[0] else ()
-        for start, _, path in stretches:
+        for start, path in stretches:
 
             def slope(t: float, x: np.ndarray, path: Any = path) -> np.ndarray:
                 return rule(t, np.concatenate([path(t), x[:n]]))

@@ -88,9 +88,8 @@ class _Integrate(Primal):
             switch = self.field.switches.bind(p, c, 0)
             for end, piece in ((0, ends[:2].copy()), (-1, ends[-2:].copy())):
                 if np.isfinite(ends[end]):
-                    ends[end] = inner_point(switch, lambda t: _NOTHING, ends[end], _NOTHING, piece)[
-                        0
-                    ]
+                    inner = inner_point(switch, lambda t: _NOTHING, ends[end], _NOTHING, piece)
+                    ends[end] = inner[0]
         results = np.asarray(value), np.asarray(error), ends, all_sides(found, 1 + len(p))
         return results, (failure, switches, skips_kinks, tuple(np.isfinite(limits))), report
 

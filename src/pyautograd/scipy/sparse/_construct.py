@@ -10,7 +10,7 @@ import numpy as np
 
 import pyautograd as pa
 from pyautograd import Tensor
-from pyautograd.scipy._frame import as_tensor
+from pyautograd.scipy._frame import as_tensor, promoted
 from pyautograd.scipy._mirror import call_plain, original
 from pyautograd.scipy.sparse._assembly import ByElement
 from pyautograd.scipy.sparse._matrix import (
@@ -23,7 +23,6 @@ from pyautograd.scipy.sparse._matrix import (
     is_traced,
     issparse,
     lift,
-    promoted,
 )
 from pyautograd.scipy.sparse._pattern import Pattern, gather, pattern_of
 

@@ -14,7 +14,7 @@ from pyautograd._C.api.ndarray import array_of, has_derivative, ndarray, tensor_
 from pyautograd._C.graph.state import thread_state
 from pyautograd._pytree import map_leaves
 from pyautograd._scipy_sparse import SparseOperand, is_sparse
-from pyautograd.scipy._frame import as_tensor, varies
+from pyautograd.scipy._frame import as_tensor, promoted, varies
 from pyautograd.scipy._mirror import StandIn, original, plain
 from pyautograd.scipy.sparse._dense import Matrix
 from pyautograd.scipy.sparse._pattern import Pattern, gather, pattern_of, product, scatter
@@ -79,13 +79,6 @@ def is_sparse_array(value: Any) -> bool:
     if isinstance(value, Sparse):
         return not value._is_matrix
     return isinstance(value, original("scipy.sparse.sparray"))
-
-
-def promoted(*operands: Any) -> list[Tensor]:
-    """Tensors of one dtype, by NumPy's promotion."""
-    values = [x if type(x) in (int, float, complex) else as_tensor(x) for x in operands]
-    dtype = np.result_type(*[x.dtype.numpy if isinstance(x, Tensor) else x for x in values])
-    return [as_tensor(x).to(getattr(pa, dtype.name)) for x in values]
 
 
 def build(format: str, is_matrix: bool, pattern: Pattern, values: Tensor, tensors: bool) -> Sparse:
