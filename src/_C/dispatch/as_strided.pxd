@@ -1,5 +1,6 @@
 from pyautograd._C.dispatch.op cimport Op, OpNode
 from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.layout cimport Layout
 
 
 # Note [Windows]
@@ -12,3 +13,10 @@ cdef tuple window_written(OpNode write)
 cdef Op window_op()
 cdef Op window_write_op()
 cdef Op named_window(str name, str node_name)
+
+
+cdef inline bint stays_inside(tuple params) except -1:
+    """Whether the frame is dense, and the window lies within it."""
+    cdef Layout frame = params[0], view = params[1]
+    cdef Py_ssize_t offset = params[2]
+    return frame.contiguous and 0 <= offset + view.low and offset + view.high <= frame.high

@@ -66,12 +66,6 @@ cdef Array placed(Array memory, int lead, Layout trailing, Py_ssize_t offset):
     return view
 
 
-cdef inline bint stays_inside(tuple params) except -1:
-    cdef Layout frame = params[0], view = params[1]
-    cdef Py_ssize_t offset = params[2]
-    return frame.contiguous and 0 <= offset + view.low and offset + view.high <= frame.high
-
-
 cdef inline Array zeros_beside(Layout model, Layout dense):
     return meta_array(dense) if model.is_meta else zero_array(dense)
 

@@ -30,6 +30,14 @@ from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.dtypes import dtype
 
 
+# How a node can take part in a compiled backward program.
+cpdef enum Part:
+    CALLED = 0    # the engine evaluates it
+    SINK = 1      # the same, but it may wait: it runs none of the user's code, and feeds nothing
+    OPERATOR = 2  # its rules can be traced
+    FUNCTION = 3  # its backward can be traced, if its class allows that
+
+
 cdef enum:
     # The engine adds the gradient of a part into the whole's, where operators would make a new
     # whole each time. That matters above this many elements.
@@ -222,6 +230,7 @@ cdef int write_flags(Writer writer, PyNode ctx) except -1:
 
 
 cdef tuple signature(GraphTask task, list order, bint quiet, bytearray parts):
+    """The key of the pass. It also fills `parts`, a byte for each node in `order`."""
     cdef Writer writer = Writer.__new__(Writer)
     cdef Entry* entry
     cdef Node node

@@ -52,13 +52,6 @@ cdef inline void arrive(Schedule schedule, int index) noexcept:
         schedule.push(index)
 
 
-# Each returns (node, gradient number, ...) tuples, for tensors or GradientEdges.
-cdef list input_edges(tuple inputs)
-cdef list seeded_roots(
-    ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph
-)
-
-
 @cython.final
 cdef class GraphTask:
     cdef Schedule schedule

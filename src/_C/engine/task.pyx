@@ -1,4 +1,4 @@
-"""A backward pass: its checked arguments, the gradients in flight, and running the ready nodes."""
+"""A backward pass: the gradients in flight, and running the ready nodes."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -8,181 +8,28 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_CLEAR, Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM
 
-from pyautograd._C.dispatch.apply cimport apply2, apply_many, unwrap_dead
-from pyautograd._C.dispatch.as_strided cimport (
-    window_array, window_op, window_write_op, window_written,
-)
-from pyautograd._C.dispatch.forward_ad cimport tangent_of
-from pyautograd._C.dispatch.meta cimport check_device
-from pyautograd._C.dispatch.op cimport (
-    JOINT, LINEAR, OTHERS, SCATTERS, VIEW, Op, OpNode, live_call,
-)
-from pyautograd._C.dispatch.operands cimport as_tensor_operand, number_tensor
-from pyautograd._C.dispatch.sum_cast cimport cast, clone, zeros_for
+from pyautograd._C.dispatch.op cimport JOINT, SCATTERS, Op, OpNode
 from pyautograd._C.engine.evaluate cimport (
     accumulate_leaf, call_node, is_plain, run_arrival_hooks, run_node, validate_grad,
 )
 from pyautograd._C.function.pynode cimport PyNode
 from pyautograd._C.graph.history cimport AccumulateGrad, gradient_node, requires_grad
 from pyautograd._C.graph.hooks cimport run_node_hooks
-from pyautograd._C.graph.node cimport (
-    Node, check_alive, edge_at, number_at, output_count, output_layout,
-)
+from pyautograd._C.graph.node cimport Node, edge_at, number_at, output_count, output_layout
 from pyautograd._C.graph.state cimport (
     DRY_RUN, INFERENCE_MODE, OBSERVED, ThreadState, current, restore_grad_modes, set_grad_modes,
 )
 from pyautograd._C.graph.tensor cimport Tensor, is_private, new_tensor
-from pyautograd._C.kernels.copy cimport copy_as, copy_into, fill_zero
 from pyautograd._C.kernels.elementwise cimport Elementwise, add_into
 from pyautograd._C.kernels.iterate cimport ANY_ORDER, LARGE, Loop
-from pyautograd._C.memory.array cimport Array, counter_of, new_array
-from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64, dtype_of, is_complex
-from pyautograd._C.memory.layout cimport Layout, dense_like, same_shape, same_type
+from pyautograd._C.memory.array cimport Array
+from pyautograd._C.memory.dtypes cimport FLOAT32, FLOAT64
+from pyautograd._C.memory.layout cimport Layout, same_type
 from pyautograd._C.memory.objects cimport prefetch_earlier
 
-from pyautograd._C.graph.edge import GradientEdge
-
 include "schedule.pxi"
-
-
-cdef tuple given_edge(object edge, str role, Py_ssize_t position):
-    if not isinstance(edge, GradientEdge):
-        raise (RuntimeError if role == "inputs" else TypeError)(
-            f"{role} must be tensors or GradientEdges, but element {position} is "
-            f"{type(edge).__name__}"
-        )
-    if not isinstance(edge.node, Node):
-        raise RuntimeError(f"GradientEdge {position} of the {role} has no node: {edge.node!r}")
-    check_alive(edge.node)
-    cdef int number = edge.output_nr
-    if not 0 <= number < output_count(edge.node) or output_layout(edge.node, number) is None:
-        raise RuntimeError(f"{(<Node>edge.node).label()} takes no gradient number {number}")
-    return edge.node, number
-
-
-cdef list input_edges(tuple inputs):
-    """The edges whose gradients are asked for, as (node, number, tensor or None)."""
-    cdef list edges = []
-    cdef Tensor tensor
-    for position, value in enumerate(inputs):
-        if not isinstance(value, Tensor):
-            edges.append((*given_edge(value, "inputs", position), None))
-            continue
-        tensor = <Tensor>value
-        while not requires_grad(tensor):
-            if tensor.inner is None or tensor.level.batches:
-                raise RuntimeError(
-                    f"One of the differentiated Tensors does not require grad: input {position}. "
-                    "Call requires_grad_() on it before the forward computation."
-                )
-            tensor = tensor.inner
-        edges.append((gradient_node(tensor), tensor.output_nr, tensor))
-    return edges
-
-
-cdef Tensor seed_for(Layout layout, object grad, Py_ssize_t position):
-    cdef Array ones
-    if grad is None:
-        if layout.size != 1:
-            raise RuntimeError(
-                f"grad can be implicitly created only for scalar outputs, but output {position} "
-                f"has shape {layout.describe()}; sum it, or pass its gradient"
-            )
-        if is_complex(layout.dtype_code):
-            raise RuntimeError(
-                "grad can be implicitly created only for real scalar outputs, but got "
-                f"{dtype_of(layout.dtype_code)}"
-            )
-        if layout.is_meta:
-            return zeros_for(layout)
-        ones = new_array(dense_like(layout, layout.dtype_code))
-        copy_into(ones, number_tensor(1).array)
-        return new_tensor(ones)
-    cdef Tensor seed = unwrap_dead(as_tensor_operand(grad, "a backward pass, as a gradient,"))
-    if not same_shape(seed.array.layout, layout):
-        raise RuntimeError(
-            f"Mismatch in shape: grad_output[{position}] has a shape of "
-            f"{seed.array.layout.describe()} and output[{position}] has a shape of "
-            f"{layout.describe()}."
-        )
-    if is_complex(seed.array.layout.dtype_code) != is_complex(layout.dtype_code):
-        raise RuntimeError(
-            "For complex Tensors, both grad_output and output are required to have the same "
-            f"dtype, but grad_output[{position}] is {dtype_of(seed.array.layout.dtype_code)} and "
-            f"output[{position}] is {dtype_of(layout.dtype_code)}."
-        )
-    if seed.array.layout.is_meta != layout.is_meta:
-        check_device(seed.array.layout, layout, f"grad_output[{position}] is")
-    return cast(seed, layout.dtype_code)
-
-
-cdef list differentiated_layers(ThreadState state, Tensor output, set levels, bint create_graph):
-    """The layers of an output whose graphs are to run: those of the inputs' `levels`, or all."""
-    cdef list layers = []
-    cdef Tensor first = None
-    cdef bint passed_derivative = False, live
-    while output is not None and (output.level is None or not output.level.batches):
-        live = output.level is None or output.level.active
-        if requires_grad(output):
-            first = output if first is None else first
-            if live if levels is None else output.level in levels:
-                if passed_derivative and levels is not None:
-                    raise RuntimeError(
-                        "inside a func transform, a gradient with respect to a tensor from outside "
-                        "it cannot be differentiated by that transform; use func.grad"
-                    )
-                layers.append(output)
-        if live and output.level is not None and (
-            create_graph and requires_grad(output) or tangent_of(state, output) is not None
-        ):
-            passed_derivative = True
-        output = output.inner
-    return layers or ([] if first is None else [first])
-
-
-cdef Tensor root_for(Tensor tensor):
-    """A legacy sample, of any shape and dtype, starts backward from a scalar of the same node."""
-    anchor = (<dict>tensor.attributes).get("_stochastic_anchor")
-    if isinstance(anchor, Tensor) and tensor.node in (None, (<Tensor>anchor).node):
-        return <Tensor>anchor
-    return tensor
-
-
-cdef list seeded_roots(
-    ThreadState state, tuple outputs, tuple grads, list inputs, bint create_graph
-):
-    """The edges where the pass starts, as (node, number, gradient)."""
-    cdef list roots = [], layers
-    cdef set levels = None
-    cdef Tensor tensor, seed
-    cdef Py_ssize_t position
-    if len(grads) != len(outputs):
-        raise RuntimeError(f"got {len(outputs)} tensors and {len(grads)} gradients")
-    for position, output in enumerate(outputs):
-        if not isinstance(output, Tensor):
-            node, number = given_edge(output, "outputs", position)
-            roots.append(
-                (node, number, seed_for(output_layout(node, number), grads[position], position))
-            )
-            continue
-        tensor = <Tensor>output
-        if tensor.attributes != NULL and grads[position] is None:
-            tensor = root_for(tensor)
-        if tensor.inner is None:
-            layers = [tensor] if requires_grad(tensor) else []
-        else:
-            if inputs is not None and all([edge[2] is not None for edge in inputs]):
-                levels = {(<Tensor>edge[2]).level for edge in inputs}
-            layers = differentiated_layers(state, tensor, levels, create_graph)
-        if not layers:
-            raise RuntimeError(
-                f"element {position} of tensors does not require grad and does not have a grad_fn"
-                + ("" if tensor.inner is None else "; to differentiate inside vmap, use func.grad")
-            )
-        seed = seed_for(tensor.array.layout, grads[position], position)
-        for tensor in layers:
-            roots.append((gradient_node(tensor), tensor.output_nr, seed))
-    return roots
+include "roots.pxi"
+include "parts.pxi"
 
 
 cdef bint has_tracked_leaf(Schedule schedule) except -1:
@@ -216,7 +63,6 @@ cdef enum:
     # Elements of gradient per batch, where a node counts as NODE_WORK more: about a millisecond.
     BATCH_WORK = 1 << 18
     NODE_WORK = 256
-    WORTH_OWNING = 64  # elements; a smaller gradient may as well be copied for each change
 
 cdef long last_id = -1
 cdef Elementwise ADD = Elementwise("add")
@@ -397,66 +243,6 @@ cdef int add_another(ThreadState state, PyObject** buffer, Tensor grad) except -
     return 0
 
 
-cdef tuple skip_views(GraphTask task, int* target, int* number, Layout layout):
-    """Move a read's edge past the views that it read through, as in `y.T[i]`, whose gradients would
-    each be as large as the base's. Returns their operators and params, the base's first."""
-    cdef Schedule schedule = task.schedule
-    cdef tuple views = ()
-    cdef OpNode view
-    cdef Layout source
-    cdef int above
-    while isinstance(schedule.nodes[target[0]], OpNode) and layout.size >= WORTH_OWNING:
-        view = <OpNode>schedule.nodes[target[0]]
-        if not (
-            view.op.traits & (VIEW | LINEAR) == VIEW | LINEAR and view.edge_count == 1
-            and view.extras is None and type(view.layouts) is Layout
-            and schedule.entries[target[0]].role == RUNS
-        ):
-            break
-        above = schedule.targets[schedule.entries[target[0]].first_edge]
-        source = view.input_layout(0)
-        if above < 0 or source.dtype_code != layout.dtype_code or layout.may_overlap or (
-            not same_type(source, output_layout(<Node>edge_at(view, 0), number_at(view, 0)))
-            or source.may_overlap or view.op is window_op() and not is_dense_window(view.params)
-        ):
-            break
-        views = ((view.op, view.params), *views)
-        target[0], number[0], layout = above, number_at(view, 0), source
-    return views
-
-
-cdef Array viewed(Array total, tuple views):
-    """What the views show of `total`, or None if they cannot without a copy."""
-    cdef Array part = total
-    for op, params in views:
-        part = (<Op>op).kernel(part, None, params)
-    return part if counter_of(part) == counter_of(total) and not part.layout.may_overlap else None
-
-
-cdef bint scatter(GraphTask task, OpNode node, Tensor grad, int target, Layout layout) except -1:
-    """Add the gradient of a part straight into that of the whole, if that is safe."""
-    cdef int number = number_at(node, 0)
-    cdef tuple views = None
-    if not same_type(node.input_layout(0), layout):
-        return False
-    if layout.size >= WORTH_OWNING:
-        views = skip_views(task, &target, &number, layout)
-        layout = output_layout(<Node>task.schedule.nodes[target], number)
-    cdef PyObject** buffer = buffer_of(task, target, number)
-    if buffer[0] == NULL:
-        store(buffer, zeros_for(layout))
-    elif not (is_plain(<Tensor>buffer[0]) and same_type((<Tensor>buffer[0]).array.layout, layout)):
-        return False
-    elif not is_private(buffer[0]):
-        store(buffer, new_tensor(copy_as((<Tensor>buffer[0]).array, layout.dtype_code)))
-    cdef Array total = (<Tensor>buffer[0]).array
-    if views:
-        total = viewed(total, views)
-    if total is not None:
-        node.op.add_vjp(node, grad.array, total)
-    return total is not None
-
-
 cdef inline bint takes_terms(PyObject* total, Layout layout) noexcept:
     """Whether a rule may add its result straight into this buffer."""
     return total != NULL and (<Tensor>total).array.layout is layout and is_private(total)
@@ -577,143 +363,6 @@ cdef int evaluate_recording(GraphTask task, ThreadState state, OpNode node, int 
     if has_second:
         arrive(task.schedule, targets[1])
     return 0
-
-
-# Note [Owned gradients]
-# A pass that records, or that runs under a transform, must use operators, and an ordinary one
-# would make a whole new gradient for each read `y[i]` and each write `y[i] = v`. So the pass clones
-# that gradient once, notes in `owned` that nothing else has the clone, and from then on gives it to
-# operators that reuse the memory of their first operand. They are linear, so no node saves that
-# operand, and its tangents are clones that are reused in the same way.
-
-cdef inline Array reusable(Array array):
-    """vmap repeats a gradient that has no batch, and the repeats must come apart."""
-    return array if array.layout.contiguous else copy_as(array, array.layout.dtype_code)
-
-
-@cython.final
-cdef class AddPart(Op):
-    """Operands: a total, the gradient of a part, any indices.
-
-    Params: the read, its params, and the views of the total that it read through.
-    """
-
-    cdef object kernel_many(self, tuple arrays, object params):
-        cdef Op read = params[0]
-        cdef tuple tensors = tuple([new_tensor(array) for array in arrays])
-        cdef Array total = reusable(arrays[0])
-        call = live_call(read, params[1], tensors[:1] + tensors[2:], tensors[1:2])
-        call.edge_count = len(arrays) - 1
-        read.add_vjp(call, arrays[1], <Array?>viewed(total, params[2]))
-        call.edge_count = 0
-        return total
-
-    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
-        if index == 0:
-            return grad
-        for op, params in call.params[2]:
-            grad = apply2(op, grad, None, params)
-        return clone(apply_many(call.params[0], (grad, *inputs_from(call, 2)), call.params[1]))
-
-
-@cython.final
-cdef class ClearWindow(Op):
-    """Zeros the elements in a window that lies within its operand."""
-
-    cdef Array kernel(self, Array first, Array second, object params):
-        first = reusable(first)
-        fill_zero(window_array(first, params))
-        return first
-
-    cdef Tensor vjp(self, OpNode call, Tensor grad, int index):
-        return window_write_op().vjp(call, grad, 0)
-
-    cdef Tensor vjp_fast(self, OpNode call, Tensor grad, int index, bint may_overwrite):
-        if may_overwrite:
-            self.kernel(grad.array, None, call.params)
-            return grad
-        return self.vjp(call, grad, 0)
-
-
-cdef Op ADD_PART = AddPart().define("add_part", "AddPartBackward0", LINEAR)
-cdef Op CLEAR_WINDOW = ClearWindow().define("clear_window", "ClearWindowBackward0", LINEAR)
-ADD_PART.saves[1] = OTHERS
-
-
-cdef inline list inputs_from(OpNode node, int first):
-    return [node.input(index) for index in range(first, node.edge_count)]
-
-
-cdef inline bint is_dense_window(tuple params) except -1:
-    cdef Layout frame = params[0], view = params[1]
-    cdef Py_ssize_t offset = params[2]
-    return frame.contiguous and 0 <= offset + view.low and offset + view.high <= frame.high
-
-
-cdef Tensor take_owned(GraphTask task, PyObject** buffer):
-    cdef Tensor grad = take(buffer)
-    return grad if task.owned.pop(buffer - task.buffers, None) is grad else clone(grad)
-
-
-cdef int add_owned(GraphTask task, ThreadState state, PyObject** buffer, Tensor grad) except -1:
-    add(state, buffer, grad)
-    if buffer[0] == <PyObject*>grad:
-        task.owned[buffer - task.buffers] = grad
-    return 0
-
-
-cdef bint evaluate_part(GraphTask task, ThreadState state, OpNode node, int index) except -1:
-    """Run a read or a write of part of a large tensor at the cost of that part, or decline."""
-    cdef int* targets = task.schedule.targets + task.schedule.entries[index].first_edge
-    cdef PyObject** buffer = buffer_of(task, index, 0)
-    cdef Op op = node.op
-    cdef bint writes = op is window_write_op() or op is CLEAR_WINDOW
-    if not (writes or op is ADD_PART or op.traits & SCATTERS) or targets[0] < 0:
-        return False
-    cdef Layout whole = output_layout(<Node>edge_at(node, 0), number_at(node, 0))
-    cdef PyObject** total = buffer_of(task, targets[0], number_at(node, 0))
-    cdef Tensor grad, part
-    cdef tuple window = window_written(node) if writes else None
-    cdef int target = targets[0], number = number_at(node, 0)
-    if whole.size < WORTH_OWNING or not same_type(node.input_layout(0), whole):
-        return False
-    if task.owned is None:
-        task.owned = {}
-    if op.traits & SCATTERS:
-        if (<Layout>node.layouts).size >= whole.size:
-            return False
-        views = skip_views(task, &target, &number, whole)
-        whole = output_layout(<Node>task.schedule.nodes[target], number)
-        total = buffer_of(task, target, number)
-        if total[0] == NULL or not same_type((<Tensor>total[0]).array.layout, whole):
-            return False
-        grad = take_owned(task, total)
-        if viewed(grad.array, views) is None:
-            store(total, grad)
-            return False
-        task.owned.pop(buffer - task.buffers, None)
-        grad = apply_many(
-            ADD_PART, (grad, take(buffer), *inputs_from(node, 1)), (op, node.params, views)
-        )
-    elif writes and not is_dense_window(window):
-        return False
-    else:
-        grad = take_owned(task, buffer)
-        if node.edge_count > 1 and targets[1] >= 0:
-            if writes:
-                part = clone(apply2(window_op(), grad, None, window))
-            else:
-                part = op.vjp(node, grad, 1)
-            part = validate_grad(node, 1, part)
-            add(state, buffer_of(task, targets[1], number_at(node, 1)), part)
-            arrive(task.schedule, targets[1])
-        if writes:
-            grad = apply2(CLEAR_WINDOW, grad, None, window)
-    add_owned(task, state, total, grad)
-    arrive(task.schedule, targets[0])
-    if not task.keep_graph:
-        node.release()
-    return True
 
 
 cdef inline bint is_bare_leaf(Node node) noexcept:
