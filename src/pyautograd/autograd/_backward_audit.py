@@ -34,6 +34,7 @@ from pyautograd._draws import Draws
 from pyautograd._escapes import Shift, Site, Values, changed, irregular, moved_smoothly
 from pyautograd._inspection import is_ours
 from pyautograd._pytree import flatten
+from pyautograd._transforms.arguments import is_differentiable
 
 _Gradients = tuple[Any, ...]
 _Rule = Callable[[PyNode, _Gradients], _Gradients]
@@ -56,7 +57,7 @@ def unaudited() -> Iterator[None]:
 
 
 def _is_inexact(value: Any) -> bool:
-    return isinstance(value, Tensor) and (value.is_floating_point() or value.is_complex())
+    return isinstance(value, Tensor) and is_differentiable(value)
 
 
 class _Watch(Observer):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import pyautograd
+from pyautograd._C.graph.tensor import open_handles
+from pyautograd._handles import on_copies
 from pyautograd._lazy import bind_namesake
 from pyautograd._public import publish
 from pyautograd.autograd._backward_audit import unaudited
@@ -25,8 +27,6 @@ from pyautograd.autograd.gradcheck._problem import (
 
 if TYPE_CHECKING:
     from pyautograd import Tensor
-from pyautograd._C.graph.tensor import open_handles
-from pyautograd._handles import on_copies
 
 __all__ = ["GradcheckError", "gradcheck", "gradgradcheck"]
 publish(__name__)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 import pyautograd
+from pyautograd._transforms.arguments import is_differentiable
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -125,8 +126,7 @@ class Problem:
         floating = {
             position: value
             for position, value in enumerate(self.call({}))
-            if isinstance(value, pyautograd.Tensor)
-            and (value.dtype.is_floating_point or value.dtype.is_complex)
+            if isinstance(value, pyautograd.Tensor) and is_differentiable(value)
         }
         self.tracked_outputs = {position: y for position, y in floating.items() if y.requires_grad}
         # Beside differentiable outputs, one without history is taken to be meant that way. A

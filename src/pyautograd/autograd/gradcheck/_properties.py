@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import pyautograd
-from pyautograd.autograd.function import Function
+from pyautograd._C._functions import UndefinedGrad
 from pyautograd.autograd.gradcheck._problem import (
     GradcheckError,
     Problem,
@@ -23,18 +23,6 @@ if TYPE_CHECKING:
     from pyautograd import Tensor
 
 _BATCH = 2
-
-
-class _DropGradient(Function):
-    """The identity, whose backward hands on no gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, tensor: Tensor) -> Tensor:
-        return tensor.clone()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> None:
-        return None
 
 
 def check_repeatable(problem: Problem) -> None:
@@ -80,7 +68,7 @@ def check_zero_gradients(problem: Problem) -> None:
 
 def _nonzero_gradient(problem: Problem, dropped: list[int]) -> str | None:
     outputs = [
-        _DropGradient.apply(output) if position in dropped else output
+        UndefinedGrad()(output) if position in dropped else output
         for position, output in problem.tracked_outputs.items()
     ]
     found = problem.backward(outputs, [pyautograd.zeros_like(output) for output in outputs])
