@@ -46,6 +46,13 @@ def test_a_primitive_with_a_built_in_name_is_itself(name):
     assert_close(node._saved_self, x)
 
 
+@pytest.mark.parametrize("module", ["pyautograd", "pyautograd_extras", "lab.pyautograd.ops"])
+def test_its_module_may_be_named_like_the_package(module):
+    op = namesake("exp")
+    type(op).__module__ = module
+    assert_matches_eager(lambda x: op(x * 2) + x, (3,))
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("unit", [1, 1j])
 def test_it_is_not_exported_as_the_built_in_one(name, unit):

@@ -196,3 +196,13 @@ def test_a_backward_that_loses_nothing_works(forward, rule, reference, route):
     custom, x = function_with(forward, rule), torch.tensor([-1.0, 0.0, 2.0], dtype=torch.float64)
     expected = functional.hessian(lambda v: (reference(v) * v).square().sum(), x)
     assert_allclose(HESSIANS[route](lambda v: (custom(v) * v).square().sum(), x), expected)
+
+
+@pytest.mark.parametrize(
+    "module", ["pyautograd", "pyautograd_extras", "lab.pyautograd.rules", "torch.ours", None]
+)
+def test_a_backward_is_audited_whatever_its_module_is_called(module):
+    exp = function_with(torch.exp, unrecorded)
+    exp.__self__.__module__ = module
+    with pytest.raises(RuntimeError, match="cannot be differentiated"):
+        by_rows(lambda x: exp(x).square().sum(), torch.ones(2))
