@@ -9,7 +9,7 @@ cimport cython
 from pyautograd._C.dispatch.apply cimport apply2, apply_many
 from pyautograd._C.dispatch.levels cimport is_differentiated
 from pyautograd._C.dispatch.op cimport BROADCASTS, FIRST, JOINT, OTHERS, RESULT, Op, OpNode
-from pyautograd._C.dispatch.view_map cimport insert_dims, swap_dims
+from pyautograd._C.dispatch.view_map cimport insert_dims
 from pyautograd._C.graph.history cimport requires_grad
 from pyautograd._C.graph.state cimport DRY_RUN, ON_META, ThreadState, current
 from pyautograd._C.graph.tensor cimport WRAPPED, Tensor, new_tensor
@@ -20,7 +20,7 @@ from pyautograd._C.kernels.linalg cimport (
 from pyautograd._C.memory.array cimport Array, meta_array
 from pyautograd._C.memory.dtypes cimport FLOAT32, INT64, dtype_of, is_complex
 from pyautograd._C.memory.layout cimport Layout, dense_layout, dense_like
-from pyautograd._C.ops.matmul cimport adjoint, outer_product, product
+from pyautograd._C.ops.matmul cimport adjoint, outer_product, product, swap_last
 from pyautograd._C.ops.pointwise.core cimport conjugate
 
 from pyautograd._C import callbacks
@@ -75,11 +75,6 @@ def check_square(str name, Tensor A not None):
 def check_system(str name, Tensor A not None, Tensor B not None, bint left=True):
     """Refuse matrices that do not fit `A @ X = B`, or `X @ A = B` if not `left`."""
     require_system(name, A.array.layout, B.array.layout, 2, 2 if left else 1)
-
-
-cdef inline Tensor swap_last(Tensor matrices):
-    cdef int ndim = matrices.array.layout.ndim
-    return swap_dims(matrices, ndim - 2, ndim - 1)
 
 
 cpdef Tensor lower_half(Tensor matrices):
@@ -192,7 +187,7 @@ cdef class Inverse(Op):
         return -product(inverse, 2, product(tangent, 2, inverse, 2), 2)
 
 
-cdef Tensor sandwich(Tensor triangular, bint upper, Tensor middle):
+cpdef Tensor sandwich(Tensor triangular, bint upper, Tensor middle):
     """`inv(triangular) @ H @ inv(triangular).mH`, where `H` is the Hermitian part of `middle`."""
     params = (upper, False)
     middle = apply2(SOLVE_TRIANGULAR, triangular, (middle + adjoint(middle)) * 0.5, params)

@@ -173,7 +173,7 @@ cdef Tensor as_rows(Tensor tensor):
     return reshape_to(tensor, 2, shape)
 
 
-cdef inline Tensor swap_last(Tensor matrices):
+cdef Tensor swap_last(Tensor matrices):
     cdef int ndim = matrices.array.layout.ndim
     return swap_dims(matrices, ndim - 2, ndim - 1)
 

@@ -67,7 +67,7 @@ def _leading(x: Tensor, count: int) -> Shape:
 @_rule("cumsum cumprod delay recurrence product_before linalg.inv linalg.cholesky")
 @_rule("guard witness_guard clear_window to_meta sample_slope binary_cross_entropy")
 @_rule("layer_norm frac clamp make_finite")
-def like_first(params: Any, first: Tensor, *others: Tensor) -> Tensor:
+def _like_first(params: Any, first: Tensor, *others: Tensor) -> Tensor:
     """The rule of an operator that keeps the shape and dtype of its first operand."""
     return first
 

@@ -28,6 +28,7 @@ from pyautograd._C.memory.dtypes cimport (
 from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, reshaped_layout, strided_layout,
 )
+from pyautograd._C.ops.creation cimport one_size
 
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.memory.placement import check_placement
@@ -138,17 +139,11 @@ cdef int read_shape(Layout source, object sizes, Py_ssize_t* shape) except -1:
     )
 
 
-cdef object sizes_given(tuple positional, object named):
-    if (named is None) == (len(positional) == 0):
-        raise TypeError("expected a shape, once")
-    return positional or named
-
-
 @export(method=True)
 def reshape(Tensor input not None, *sizes, shape=None):
     """The elements in this shape: a view if strides allow, else a copy. One size may be -1."""
     cdef Py_ssize_t wanted[MAX_DIMS]
-    cdef int ndim = read_shape(input.array.layout, sizes_given(sizes, shape), wanted)
+    cdef int ndim = read_shape(input.array.layout, one_size(sizes, shape), wanted)
     return reshape_to(input, ndim, wanted)
 
 
@@ -163,7 +158,7 @@ def view(Tensor input not None, *sizes, size=None, dtype=None):
     if dtype is not None or len(sizes) == 1 and isinstance(sizes[0], dtype_class):
         return view_bytes(input, code_of(dtype or sizes[0], -1))
     cdef Py_ssize_t wanted[MAX_DIMS]
-    cdef int ndim = read_shape(input.array.layout, sizes_given(sizes, size), wanted)
+    cdef int ndim = read_shape(input.array.layout, one_size(sizes, size), wanted)
     if reshaped_layout(input.array.layout, ndim, wanted) is None:
         raise RuntimeError(
             "view size is not compatible with input tensor's size and stride; use reshape(), "
@@ -402,9 +397,7 @@ def unsqueeze(Tensor input not None, dim):
 def expand(Tensor input not None, *sizes, size=None):
     """A view that repeats dimensions of size one and adds leading ones. -1 keeps a size."""
     cdef Py_ssize_t shape[MAX_DIMS]
-    if (size is None) == (len(sizes) == 0):
-        raise TypeError("expand() needs its sizes, once")
-    cdef int ndim = read_sizes(sizes or size, shape)
+    cdef int ndim = read_sizes(one_size(sizes, size), shape)
     return expand_to(input, ndim, shape)
 
 

@@ -52,13 +52,6 @@ def as_ints(values: Any) -> tuple[int, ...]:
     return (operator.index(values),)
 
 
-def unpacked(arguments: tuple[Any, ...]) -> Any:
-    """Variadic arguments, which may also come as one list or tuple."""
-    if len(arguments) == 1 and isinstance(arguments[0], (list, tuple)):
-        return arguments[0]
-    return arguments
-
-
 def wrap_dim(dim: int, ndim: int, name: str) -> int:
     """`dim` counted from the left. A tensor of no dimensions answers to 0 and -1."""
     dim, ndim = operator.index(dim), ndim or 1

@@ -1,4 +1,4 @@
-"""Copies with the elements joined, repeated or turned, and diagonals and blocks of matrices."""
+"""Copies with the elements combined, repeated or turned, and diagonals and blocks of matrices."""
 
 from __future__ import annotations
 

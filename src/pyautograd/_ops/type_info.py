@@ -1,4 +1,4 @@
-"""Questions about types and dtypes, and the constructors named after a dtype."""
+"""The limits of each dtype, and `is_nonzero`."""
 
 from __future__ import annotations
 

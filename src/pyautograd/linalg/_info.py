@@ -20,11 +20,11 @@ from pyautograd._C.ops.linalg import (
     inv,
     inverse_or_inf,
     lower_half,
+    sandwich,
     solve,
     solve_or_inf,
-    solve_triangular,
 )
-from pyautograd.linalg._common import hermitian_part, identity
+from pyautograd.linalg._common import identity
 from pyautograd.linalg._lu import factorise
 
 
@@ -89,11 +89,6 @@ def _sound_factors(call: Any) -> tuple[Tensor, Tensor]:
     return pyautograd.where(failed, identity(L, L.shape[-1]), L), failed
 
 
-def _sandwich(triangular: Tensor, upper: bool, middle: Tensor) -> Tensor:
-    halfway = solve_triangular(triangular, hermitian_part(middle), upper=upper)
-    return solve_triangular(triangular, halfway.mH, upper=upper)
-
-
 class _CholeskyEx(Primitive):
     name = "linalg.cholesky_ex"
     node_name = "LinalgCholeskyExBackward0"
@@ -110,11 +105,11 @@ class _CholeskyEx(Primitive):
     def vjp(self, call: Any, grad: Tensor, _: None) -> tuple[Tensor]:
         L, failed = _sound_factors(call)
         upper = L.mH
-        return (_sandwich(upper, True, lower_half(upper @ _SPOIL(grad.tril(), failed))),)
+        return (sandwich(upper, True, lower_half(upper @ _SPOIL(grad.tril(), failed))),)
 
     def jvp(self, call: Any, tangent: Tensor) -> tuple[Tensor, None]:
         L, failed = _sound_factors(call)
-        return L @ lower_half(_sandwich(L, False, _SPOIL(tangent, failed))), None
+        return L @ lower_half(sandwich(L, False, _SPOIL(tangent, failed))), None
 
 
 _CHOLESKY_EX = _CholeskyEx()

@@ -165,9 +165,8 @@ def pinv(
     """
     if rcond is not None and (atol is not None or rtol is not None):
         raise TypeError("linalg.pinv takes either rcond, or atol and rtol")
-    return _pinv_and_rank("linalg.pinv", input, atol, rtol if rcond is None else rcond, hermitian)[
-        0
-    ]
+    rtol = rtol if rcond is None else rcond
+    return _pinv_and_rank("linalg.pinv", input, atol, rtol, hermitian)[0]
 
 
 @export(function=False)
