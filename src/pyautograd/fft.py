@@ -18,7 +18,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.ops.fft import OPPOSITE_NORM, TRANSFORMS, Fourier
-from pyautograd._ops._arguments import as_ints, wrap_dims
+from pyautograd._ops._arguments import as_ints, read_dtype, wrap_dims
 
 __all__ = [
     "fft",
@@ -220,7 +220,7 @@ def ifftshift(input: Tensor, dim: _Ints = None) -> Tensor:
 def _frequencies(name: str, n: int, d: float, options: dict[str, Any]) -> Tensor:
     if n < 1:
         raise RuntimeError(f"fft.{name} needs at least one point, but n is {n}")
-    dtype = options.pop("dtype", None) or pyautograd.get_default_dtype()
+    dtype = read_dtype(options.pop("dtype", None) or pyautograd.get_default_dtype())
     if not (dtype.is_floating_point or dtype.is_complex):
         raise RuntimeError(f"fft.{name} needs a floating dtype, not {dtype}")
     if not isinstance(n.item() if isinstance(n, Tensor) else n, (int, np.integer)):

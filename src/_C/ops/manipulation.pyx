@@ -341,6 +341,8 @@ def split(Tensor tensor not None, split_size_or_sections=None, dim=0, *, split_s
     cdef Layout layout = tensor.array.layout
     cdef int along = cut_dim(layout, dim, "split")
     cdef Py_ssize_t length = layout.shape[along], size
+    if split_size is not None and split_size_or_sections is not None:
+        raise TypeError("split() got its sizes twice")
     sizes = split_size_or_sections if split_size is None else split_size
     if isinstance(sizes, (list, tuple)):
         sizes = tuple([as_size(each) for each in sizes])

@@ -9,7 +9,10 @@ cdef Tensor scalar(object value, str user):
 
 
 cdef inline object real_number(object value):
-    return value if type(value) is int or type(value) is float else scalar(value, "arange").item()
+    if type(value) is int or type(value) is float:
+        return value
+    cdef Tensor tensor = scalar(value, "arange")
+    return float(tensor) if is_differentiated(tensor) else tensor.item()  # `float` warns of that
 
 
 @export()

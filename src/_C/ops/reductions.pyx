@@ -84,6 +84,8 @@ def mean(Tensor input not None, dim=None, bint keepdim=False, *, dtype=None):
 def sum_to_size(Tensor input not None, *sizes, size=None):
     """Sum down to a shape that broadcasts to this tensor's."""
     cdef Py_ssize_t shape[MAX_DIMS]
+    if sizes and size is not None:
+        raise TypeError("sum_to_size() got its size twice")
     cdef int ndim = read_sizes(sizes if size is None else size, shape)
     cdef Layout given = input.array.layout
     cdef Layout wanted = dense_layout(

@@ -207,13 +207,19 @@ cdef inline Tensor without_leading_ones(Tensor values, int ndim):
     return values
 
 
+cdef inline Tensor values_to_write(Tensor tensor, object value, str user):
+    cdef Tensor values = as_operand(value, user)
+    cdef int code = tensor.array.layout.dtype_code
+    if is_complex(values.array.layout.dtype_code) and not is_complex(code):
+        raise RuntimeError(f"complex values cannot be written into a {dtype_of(code)} tensor")
+    return values
+
+
 cdef int set_item(Tensor tensor, object key, object value, bint accumulate) except -1:
-    cdef Tensor values = as_operand(value, "item assignment"), index
+    cdef Tensor values = values_to_write(tensor, value, "item assignment"), index
     cdef Plan plan
     cdef list advanced = make_plan(&plan, tensor.array.layout, key)
     cdef int code = tensor.array.layout.dtype_code, ndim = 0
-    if is_complex(values.array.layout.dtype_code) and not is_complex(code):
-        raise RuntimeError(f"complex values cannot be written into a {dtype_of(code)} tensor")
     if advanced is None:
         values = without_leading_ones(values, plan.view.ndim)
         if accumulate:
@@ -265,7 +271,7 @@ def index_put(Tensor input not None, indices, values, bint accumulate=False):
     """A copy of `input` with `values` written, or added, at `indices`."""
     cdef Plan plan
     cdef list advanced = make_plan(&plan, input.array.layout, as_key(indices))
-    cdef Tensor addend = as_operand(values, "index_put")
+    cdef Tensor addend = values_to_write(input, values, "index_put")
     if advanced is None or plan.name != ALIAS:
         input = clone(input)
         set_item(input, as_key(indices), addend, accumulate)

@@ -52,6 +52,11 @@ def as_ints(values: Any) -> tuple[int, ...]:
     return (operator.index(values),)
 
 
+def read_dtype(dtype: Any) -> pa.dtype:
+    """The dtype that a `dtype=` argument names. The core decides what it may be."""
+    return dtype if isinstance(dtype, pa.dtype) else pa.promote_types(dtype, dtype)
+
+
 def wrap_dim(dim: int, ndim: int, name: str) -> int:
     """`dim` counted from the left. A tensor of no dimensions answers to 0 and -1."""
     dim, ndim = operator.index(dim), ndim or 1

@@ -14,7 +14,7 @@ from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.memory.dtypes import BY_NAME
 from pyautograd._C.ops.indexing import triangle_positions
-from pyautograd._ops._arguments import Number, is_inexact
+from pyautograd._ops._arguments import Number, is_inexact, read_dtype
 
 
 @export()
@@ -38,9 +38,7 @@ def frombuffer(
     buffer: Any, *, dtype: pa.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
     """A vector over the bytes of `buffer`, from `offset` on."""
-    if not isinstance(dtype, pa.dtype):
-        raise TypeError(f"frombuffer: dtype must be one such as float32, not {dtype!r}.")
-    values = np.frombuffer(buffer, dtype.numpy, count, offset)
+    values = np.frombuffer(buffer, read_dtype(dtype).numpy, count, offset)
     return pa.from_numpy(values).requires_grad_(requires_grad)
 
 

@@ -96,8 +96,8 @@ def _scatter_extreme(
     ties = own.to(input.dtype).scatter_add(dim, index, sent.to(input.dtype))
 
     def change(values: Tensor, is_best: Tensor) -> Tensor:
-        """Zeros that carry the derivatives of the best values."""
-        return pa.where(is_best & values.isfinite(), values - values.detach(), 0)
+        """What carries the derivatives of the best values: zeros, or their own infinities."""
+        return pa.where(is_best, values - values.detach().nan_to_num(0, 0, 0), 0)
 
     return best + change(input, own).scatter_add(dim, index, change(src, sent)) / ties.clamp(min=1)
 
@@ -131,8 +131,10 @@ def scatter_reduce(
     total = input.masked_fill(~counts_self, 0).scatter_add(dim, index, src)
     if reduce == "sum":
         return total
-    count = (arrivals + counts_self).to(input.dtype)
-    return total / count if is_inexact(input) else total // count
+    if input.dtype is pa.bool:
+        raise NotImplementedError("scatter_reduce has no mean of bool tensors.")
+    count = arrivals + counts_self  # which a narrow integer may not hold
+    return total / count.to(input.dtype) if is_inexact(input) else (total // count).to(input.dtype)
 
 
 def _replace_part(name: str, input: Tensor, src: Tensor, part: Callable[..., Tensor]) -> Tensor:

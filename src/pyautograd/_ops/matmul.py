@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyautograd
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.dispatch.levels import any_differentiated
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.ops.manipulation import cross_along
 from pyautograd._C.ops.pointwise.precision import HALF, all_half, in_single
@@ -52,9 +53,11 @@ def vdot(input: Tensor, other: Tensor) -> Tensor:
     return input.conj().dot(other)
 
 
-def _scaled(name: str, term: Tensor, factor: complex) -> Tensor:
+def _scaled(name: str, term: Tensor, factor: Any) -> Tensor:
     if isinstance(factor, complex) and not term.dtype.is_complex:
         raise RuntimeError(f"{name} cannot scale {term.dtype} tensors by the complex {factor}")
+    if isinstance(factor, Tensor) and any_differentiated(factor):  # also at 0 and 1
+        return term * factor
     if factor == 1:
         return term
     if factor == 0:

@@ -12,7 +12,7 @@ import numpy as np
 import pyautograd as pa
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._ops._arguments import any_known, require_inexact, require_ndim
+from pyautograd._ops._arguments import any_known, read_dtype, require_inexact, require_ndim
 
 _SHORT = 4096  # the longest window whose values are remembered
 _Shape = Callable[..., Any]
@@ -30,9 +30,8 @@ _short_samples = functools.lru_cache(maxsize=32)(_samples)
 def _window(
     shape: _Shape, length: int, periodic: bool, options: dict[str, Any], *settings: float
 ) -> Tensor:
-    dtype, length = options.pop("dtype", None) or pa.get_default_dtype(), operator.index(length)
-    if not isinstance(dtype, pa.dtype):
-        raise TypeError(f"A window's dtype must be one such as float32, not {dtype!r}.")
+    dtype = read_dtype(options.pop("dtype", None) or pa.get_default_dtype())
+    length = operator.index(length)
     if length < 0 or not dtype.is_floating_point:
         raise RuntimeError(f"A window needs a length and a floating dtype, not {length}, {dtype}.")
     sample = _short_samples if length <= _SHORT else _samples

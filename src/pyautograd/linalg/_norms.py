@@ -10,7 +10,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.ops.linalg import check_matrices, check_square, inverse_or_inf
-from pyautograd._ops._arguments import wrap_dims
+from pyautograd._ops._arguments import read_dtype, wrap_dims
 from pyautograd.linalg._svd import svdvals
 
 _LAST_TWO = (-2, -1)
@@ -21,6 +21,7 @@ def _cast(name: str, x: Tensor, dtype: pyautograd.dtype | None) -> Tensor:
         raise RuntimeError(f"{name} needs a floating or complex tensor, not {x.dtype}")
     if dtype is None:
         return x
+    dtype = read_dtype(dtype)
     if dtype.is_complex != x.is_complex() or pyautograd.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(f"{name}: dtype may only widen {x.dtype}, but it is {dtype}")
     return x.to(dtype)
