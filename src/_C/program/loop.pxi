@@ -279,7 +279,7 @@ cdef inline void start_along(
 
 
 @cython.final
-cdef class Scan(Op):
+cdef class ScanLoop(Op):
     cdef object kernel_many(self, tuple arrays, object params):
         body, steps, backwards, keeps_history = params
         cdef LoopProgram loop = <LoopProgram?>body.program
@@ -357,7 +357,7 @@ cdef class Scan(Op):
 
 
 cdef Op new_scan():
-    cdef Op op = Scan.__new__(Scan)
+    cdef Op op = ScanLoop.__new__(ScanLoop)
     op.saves[0] = op.saves[1] = op.saves[2] = INPUTS | RESULT
     return op.define("scan", "ScanBackward0", JOINT)
 

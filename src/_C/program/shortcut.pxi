@@ -1,6 +1,6 @@
 # Calls that go from ndarrays and floats, through a program, to ndarrays and floats.
 #
-# A Shortcut has a Pattern for the arguments and one for the result. For `value_and_grad(f)(x, 3)`:
+# A shortcut has a Pattern for the arguments and one for the result. For `value_and_grad(f)(x, 3)`:
 #
 #     arguments: (array 0, constant 3)        result: (float 0, array 1)
 #
@@ -178,7 +178,7 @@ cdef bint has_nan(char* data, Layout layout) noexcept:
 
 
 @cython.final
-cdef class Shortcut:
+cdef class CompiledShortcut:
     """One program, for the calls that its pattern and its guards admit. See `shortcut_to`."""
 
     cdef Program program
@@ -274,7 +274,7 @@ cdef class Shortcut:
         return all([condition(tensors) for condition in self.conditions])
 
 
-seal(Shortcut)
+seal(CompiledShortcut)
 
 
 def shortcut_to(
@@ -282,13 +282,13 @@ def shortcut_to(
     make_result, bint differentiates, StateGuards guards not None, tuple roots not None,
     list conditions not None,
 ):
-    """A Shortcut to the program that `bound(*tensors)` runs, or None if there can be none.
+    """A shortcut to the program that `bound(*tensors)` runs, or None if there can be none.
 
     `arguments` must have a leaf for each of `tensors`. `make_result` gives the other Pattern, from
     the position of each tensor's gradient, or -1. If `differentiates`, there are gradients, of the
     first result.
     """
-    cdef Shortcut shortcut = Shortcut.__new__(Shortcut)
+    cdef CompiledShortcut shortcut = CompiledShortcut.__new__(CompiledShortcut)
     cdef tuple everything = tensors + bound.extra
     cdef tuple given = tuple([everything[position] for position in bound.positions])
     cdef ThreadState thread = current()
@@ -333,8 +333,8 @@ def shortcut_to(
     return shortcut
 
 
-cdef class Shortcuts:
-    """A callable that tries its `shortcuts`, and then its method `_call_slowly(args, kwargs)`."""
+cdef class CompiledShortcuts:
+    """A callable that tries its shortcuts, and then its method `_call_slowly(args, kwargs)`."""
 
     cdef tuple entries
     cdef object unless  # a context variable that rules them out while it is true
@@ -342,8 +342,8 @@ cdef class Shortcuts:
 
     def _set_shortcuts(self, tuple shortcuts not None, unless):
         for each in shortcuts:
-            if type(each) is not Shortcut:
-                raise TypeError(f"expected a Shortcut, but got {type(each).__name__}")
+            if type(each) is not CompiledShortcut:
+                raise TypeError(f"expected a CompiledShortcut, but got {type(each).__name__}")
         self.entries, self.unless = shortcuts, unless
 
     def __call__(self, *args, **kwargs):
@@ -351,7 +351,7 @@ cdef class Shortcuts:
         if self.entries and not kwargs and not state.modes and not get_value(self.unless):
             for shortcut in self.entries:
                 try:
-                    result = (<Shortcut>shortcut).call(state, args, not self._has_warned)
+                    result = (<CompiledShortcut>shortcut).call(state, args, not self._has_warned)
                 except Exception:  # A kernel's. The slow path raises it again, or records anew.
                     continue
                 if result is not None:

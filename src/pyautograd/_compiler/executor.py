@@ -10,7 +10,7 @@ from pyautograd._C.graph.state import thread_state
 from pyautograd._C.program.access import has_active_modes
 from pyautograd._C.program.program import BoundSegment, Segment
 from pyautograd._compiler.ir import Graph, Operation
-from pyautograd._compiler.partition import Region, partition
+from pyautograd._compiler.partition import SegmentGraph, partition
 from pyautograd._compiler.replay import Replay
 from pyautograd._compiler.validate import is_lowerable
 
@@ -28,7 +28,7 @@ class Executor:
         self.joins_results = False  # whether several results share a node of the backward graph
         nodes: list[Operation] = []
         for step in steps:
-            if not isinstance(step, Region):
+            if not isinstance(step, SegmentGraph):
                 nodes.append(step)
             elif step.size() < _SHORTEST_SEGMENT and len(steps) > 1:
                 nodes += step.nodes

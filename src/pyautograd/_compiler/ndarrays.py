@@ -157,8 +157,8 @@ def _bounds(ndarray: np.ndarray) -> tuple[int, int]:
     return low, low + sum(map(abs, spans)) + ndarray.itemsize
 
 
-class Regions:
-    """Finds the labels of the ndarrays near one, where those that overlap count as one region."""
+class AddressRanges:
+    """Finds the labels of the ndarrays near one, where those that overlap count as one range."""
 
     def __init__(self, labelled: Iterable[tuple[np.ndarray, Any]]) -> None:
         self._starts: list[int] = []
@@ -199,9 +199,9 @@ class Ndarrays:
         self.temporaries: set[int] = set()  # the storages of those that the function made itself
         self.pinned = False  # whether the function may also know an input by another name
         self._watches = set(watches)
-        self._inputs = Regions((w.ndarray, w) for w in watches if w.position is not None)
+        self._inputs = AddressRanges((w.ndarray, w) for w in watches if w.position is not None)
         captured = [(watch.ndarray, watch) for watch in watches if watch.position is None]
-        self._captured = Regions([*captured, *((each, None) for each in others)])
+        self._captured = AddressRanges([*captured, *((each, None) for each in others)])
         found = []
         for value in values:
             memory = raw_ndarray(value.tensor)

@@ -22,7 +22,7 @@ from pyautograd._compiler.ir import Graph, Operation, Value
 
 
 @dataclass(eq=False)
-class Region(Graph):
+class SegmentGraph(Graph):
     """The graph of one segment."""
 
     defined: set[Value] = field(default_factory=set)
@@ -66,8 +66,8 @@ def _views_all(call: Operation) -> bool:
     )
 
 
-def partition(graph: Graph, guarded: bool) -> list[Operation | Region]:
-    """The regions, and the nodes between them, in order."""
+def partition(graph: Graph, guarded: bool) -> list[Operation | SegmentGraph]:
+    """The segments, and the nodes between them, in order."""
     if not is_one_segment(graph):
         return Partition(expanded(graph, for_good=True), guarded).steps
     calls = leading_calls(graph)
@@ -79,17 +79,17 @@ def partition(graph: Graph, guarded: bool) -> list[Operation | Region]:
     made = {value for node in nodes for value in node.outputs}
     used = dict.fromkeys(value for node in nodes for value in node.inputs)
     inputs = [value for value in used if value not in made and value.origin != "number"]
-    return [*calls, Region(inputs, nodes, graph.outputs)]
+    return [*calls, SegmentGraph(inputs, nodes, graph.outputs)]
 
 
 class Partition:
-    """`steps` has the regions, and the nodes between them, in order."""
+    """`steps` has the segments, and the nodes between them, in order."""
 
     def __init__(self, graph: Graph, guarded: bool) -> None:
-        self.steps: list[Operation | Region] = []
-        self._region = Region()
+        self.steps: list[Operation | SegmentGraph] = []
+        self._segment = SegmentGraph()
         self._views: dict[Value, Operation] = {}  # views that are deferred until a step needs them
-        self._producers: dict[Value, Region] = {}  # of the values that are not exported yet
+        self._producers: dict[Value, SegmentGraph] = {}  # of the values that are not exported yet
         self._writes_left = Counter(s for node in graph.nodes for s in node.written_storages())
         self._results = {  # the differentiable outputs; a write may make one so
             value
@@ -111,7 +111,7 @@ class Partition:
         if node.is_view() and not self._takes_over(node):
             self._views.update(dict.fromkeys(node.outputs, node))
         elif kind == "op" and node.subject.traits & RANDOM and not node.inputs:
-            self.steps.append(node)  # hoisted above the open region, which draws nothing
+            self.steps.append(node)  # hoisted above the open segment, which draws nothing
         elif (
             kind == "op"
             and not node.subject.traits & RANDOM
@@ -122,7 +122,7 @@ class Partition:
             if node.grad_enabled and kind == "write" or any(v.requires_grad for v in node.outputs):
                 self._export_results_used_by(node)
             self._include(node)
-            self._producers.update(dict.fromkeys(node.outputs, self._region))
+            self._producers.update(dict.fromkeys(node.outputs, self._segment))
         elif kind != "requires_grad" or not self._is_computed(node.inputs[0]):
             self._close()
             for value in node.inputs:
@@ -139,7 +139,7 @@ class Partition:
             bool(view.subject.traits & CONSTANT)
             and view.outputs[0].layout is source.layout
             and self._uses[source] == 1
-            and self._producers.get(source) is self._region
+            and self._producers.get(source) is self._segment
         )
 
     def _export_results_used_by(self, node: Operation) -> None:
@@ -150,7 +150,7 @@ class Partition:
             while value not in self._results and value in self._views:
                 value = self._views[value].inputs[0]
             if value in self._results and (
-                value in self._views or self._producers.get(value) is self._region
+                value in self._views or self._producers.get(value) is self._segment
             ):
                 self._close()
                 self._export(value)
@@ -167,15 +167,15 @@ class Partition:
             if view.subject.traits & CONSTANT and write.grad_enabled:
                 return False  # a detached tensor may get a history, which taking it again loses
             value = view.inputs[0]
-        return self._producers.get(value) is self._region
+        return self._producers.get(value) is self._segment
 
     def _include(self, node: Operation) -> None:
-        region = self._region
+        segment = self._segment
         for value in node.inputs:
-            if value not in region.defined:
+            if value not in segment.defined:
                 self._import(value)
-        region.nodes.append(node)
-        region.defined.update(node.outputs)
+        segment.nodes.append(node)
+        segment.defined.update(node.outputs)
 
     def _pending_views(
         self, value: Value, defined: Container[Value]
@@ -188,15 +188,15 @@ class Partition:
         return value, views[::-1]
 
     def _import(self, value: Value) -> None:
-        region = self._region
-        source, views = self._pending_views(value, region.defined)
-        if source not in region.defined and source.origin != "number":
+        segment = self._segment
+        source, views = self._pending_views(value, segment.defined)
+        if source not in segment.defined and source.origin != "number":
             self._export(source)
-            region.inputs.append(source)
-        region.defined.add(source)
+            segment.inputs.append(source)
+        segment.defined.add(source)
         for view in views:
-            region.nodes.append(view)
-            region.defined.update(view.outputs)
+            segment.nodes.append(view)
+            segment.defined.update(view.outputs)
 
     def _export(self, value: Value) -> None:
         source, views = self._pending_views(value, ())
@@ -208,6 +208,6 @@ class Partition:
                 del self._views[output]
 
     def _close(self) -> None:
-        if self._region.nodes:
-            self.steps.append(self._region)
-            self._region = Region()
+        if self._segment.nodes:
+            self.steps.append(self._segment)
+            self._segment = SegmentGraph()

@@ -13,7 +13,7 @@ import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import array_of, is_scalar
 from pyautograd._C.program.access import is_shareable
-from pyautograd._C.program.program import BoundSegment, Pattern, Shortcut, shortcut_to
+from pyautograd._C.program.program import BoundSegment, CompiledShortcut, Pattern, shortcut_to
 from pyautograd._compiler.frontends.function import CompiledFunction
 from pyautograd._compiler.validate import NotCaptured
 from pyautograd._handles import marked, on_marked, unmarked
@@ -90,7 +90,7 @@ class Compiled:
 
     def shortcut(
         self, args: tuple[Any, ...], arrange: Callable[..., Any] | None
-    ) -> Shortcut | None:
+    ) -> CompiledShortcut | None:
         """A way past tensors for calls like this one, which has just been made, if there is one.
 
         It gives the function's result, or `arrange(value, aux, gradient)` of its Patterns.
@@ -108,7 +108,7 @@ class Compiled:
 
     def _shortcut(
         self, args: tuple[Any, ...], pattern: Pattern, leaves: int, arrange: Any
-    ) -> Shortcut | None:
+    ) -> CompiledShortcut | None:
         def example(leaf: Any) -> Any:
             if leaf is None:
                 return None

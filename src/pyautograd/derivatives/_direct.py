@@ -9,7 +9,7 @@ from typing import Any
 from pyautograd._C.api.ndarray import array_of, is_scalar
 from pyautograd._C.dispatch.levels import DiffLevel
 from pyautograd._C.program.access import has_active_modes
-from pyautograd._C.program.program import Pattern, Shortcut, Shortcuts
+from pyautograd._C.program.program import CompiledShortcut, CompiledShortcuts, Pattern
 from pyautograd._transforms.batched_seeds import implicit
 from pyautograd.derivatives._calls import RUNNING, ArgNums, Call
 from pyautograd.derivatives._compiled import Compiled, joined
@@ -21,9 +21,9 @@ _MOST_SHORTCUTS = 8
 _PATIENCE = 16  # slow calls; after so many, only one in so many looks for a shortcut
 
 
-class _Direct(Shortcuts, Derivative):
+class _Direct(CompiledShortcuts, Derivative):
     _function: Compiled
-    _shortcuts: tuple[Shortcut, ...] = ()
+    _shortcuts: tuple[CompiledShortcut, ...] = ()
     _slow_calls = 0
 
     def explain(self) -> str:

@@ -18,7 +18,14 @@ from pyautograd._compiler.blocks import TapeRecorder
 from pyautograd._compiler.collector import without_full_collections
 from pyautograd._compiler.guards import GuardedGraph
 from pyautograd._compiler.ir import Operation
-from pyautograd._compiler.ndarrays import Ndarrays, Regions, Watch, Watched, WatchedArguments, plain
+from pyautograd._compiler.ndarrays import (
+    AddressRanges,
+    Ndarrays,
+    Watch,
+    Watched,
+    WatchedArguments,
+    plain,
+)
 from pyautograd._compiler.recorder import Policy
 from pyautograd._compiler.state.monitor import Monitor
 from pyautograd._compiler.state.scan import Reach
@@ -198,9 +205,9 @@ class RecordedCall:
 
     def _belongs_to_call(self, reach: Reach) -> bool:
         arguments = set(map(id, self._arguments.sources)) - self._state.seen.keys()
-        regions = Regions((watch.ndarray, watch) for watch in self._watches)
+        ranges = AddressRanges((watch.ndarray, watch) for watch in self._watches)
         return any(self._recorder.is_new(t) or id(t) in arguments for t in reach.tensors) or any(
-            map(regions.around, reach.ndarrays)
+            map(ranges.around, reach.ndarrays)
         )
 
     def _add_conditions(self, entry: GuardedGraph, read: list[Watch]) -> None:

@@ -15,7 +15,7 @@ from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import TieredExecutor
 from pyautograd._compiler.guards import Members
 from pyautograd._compiler.ir import Operation
-from pyautograd._compiler.ndarrays import Regions
+from pyautograd._compiler.ndarrays import AddressRanges
 from pyautograd._compiler.printer import Listing
 from pyautograd._compiler.recorder import Policy, Recorder
 from pyautograd._compiler.state.scan import Reach
@@ -104,7 +104,7 @@ def record(
         if new_structure != structure or list(map(id, after)) != list(map(id, leaves)):
             recorder.omit("it changes a list or a dict among its arguments")
     if recorder.contents.overwritten:
-        outside = Regions((each, None) for each in Reach([function]).ndarrays)
+        outside = AddressRanges((each, None) for each in Reach([function]).ndarrays)
         if any(map(outside.around, recorder.contents.overwritten)):
             recorder.omit("it changes an outside ndarray that it has used")
     return recorder, result

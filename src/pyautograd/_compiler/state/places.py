@@ -22,7 +22,7 @@ _COLLECTIONS = (list, set, deque, dict, Counter, OrderedDict, defaultdict)
 
 
 @dataclass(slots=True)
-class Place:
+class StatePlace:
     """`load`, `parent` and `key` are those of a guard's step. `owner` is what holds the value."""
 
     load: Load
@@ -78,7 +78,7 @@ def _contents(value: Any) -> list[Any]:
 class Sink:
     """A place that the code writes, like a counter or a log, and has not been seen to read."""
 
-    def __init__(self, place: Place, value: Any) -> None:
+    def __init__(self, place: StatePlace, value: Any) -> None:
         self.place, self.value, self._contents = place, value, _contents(value)
 
     @staticmethod

@@ -45,7 +45,7 @@ from pyautograd._compiler.state.libraries import (
     origin_of,
     origin_of_globals,
 )
-from pyautograd._compiler.state.places import CONSTANTS, Place, Sink
+from pyautograd._compiler.state.places import CONSTANTS, Sink, StatePlace
 from pyautograd.random import Generator
 
 _MODULE_MEMBERS = ("_parameters", "_buffers", "_modules", "training")
@@ -54,21 +54,21 @@ _TRANSPARENT_CALLABLES = (np.ufunc, type(np.sum), type(str.join), operator.itemg
 
 
 @dataclass(slots=True)
-class Step:
+class GuardStep:
     """One value that was found, and the check that a later call makes of it."""
 
-    place: Place
+    place: StatePlace
     value: Any
     in_library: bool  # whether the path goes through a library's object
     check: Check = Check.ANYTHING
     expected: Any = None
 
 
-class Scan:
+class StateScan:
     """The steps from `function` and `roots`. Subclasses say what to do with what it finds."""
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[GuardStep] = []
         self.seen: dict[int, int] = {}  # the first step that found each object, by its id
         self.sinks: dict[Any, Sink] = {}
         self.read: set[Any] = set()  # the identities of the places that have steps
@@ -79,7 +79,7 @@ class Scan:
         self._ran: dict[int, CodeType] = {}
         self._names: dict[str, Use] = {}
         self._default_use: Use | None = None  # of the attributes that no code names
-        self._unread: dict[str, list[Place]] = {}
+        self._unread: dict[str, list[StatePlace]] = {}
         self._uncalled: dict[int, list[int]] = {}  # steps of functions, by the id of their code
         self._modules: list[tuple[int, dict[str, Any]]] = []
         self._imports: list[str] = []
@@ -116,7 +116,7 @@ class Scan:
     def start(self, function: Any, roots: Iterable[Any], names: Iterable[str]) -> None:
         self._given(function, getattr(function, "__name__", "self"))
         for position, (root, name) in enumerate(zip(roots, names, strict=False)):
-            self._add(Place(Load.ROOT, 0, position, name), root)
+            self._add(StatePlace(Load.ROOT, 0, position, name), root)
         self._drain()
 
     def ran(self, code: CodeType, namespace: dict[str, Any]) -> None:
@@ -168,7 +168,9 @@ class Scan:
         builtins = getattr(builtins, "__dict__", builtins)
         for name, use in names.items():
             for table in (namespace,) if name in namespace else (namespace, builtins):
-                self._use(Place(Load.ENTRY, self._given(table, "", False), name, name, table), use)
+                self._use(
+                    StatePlace(Load.ENTRY, self._given(table, "", False), name, name, table), use
+                )
 
     def _use_attribute(self, name: str, use: Use) -> None:
         for place in self._unread.pop(name, ()) if use is Use.READ else self._unread.get(name, ()):
@@ -184,9 +186,9 @@ class Scan:
     def _use_module(self, index: int, namespace: dict[str, Any], names: dict[str, Use]) -> None:
         for name in [name for name in names if name in namespace]:
             path = f"{namespace.get('__name__')}.{name}"
-            self._use(Place(Load.ENTRY, index, name, path, namespace), names[name])
+            self._use(StatePlace(Load.ENTRY, index, name, path, namespace), names[name])
 
-    def _offer(self, name: str, place: Place, is_read: bool) -> None:
+    def _offer(self, name: str, place: StatePlace, is_read: bool) -> None:
         """An attribute, which counts once some code mentions its name."""
         use = Use.READ if is_read else self._names.get(name, self._default_use)
         if use is not None:
@@ -194,7 +196,7 @@ class Scan:
         if use is not Use.READ:
             self._unread.setdefault(name, []).append(place)
 
-    def _use(self, place: Place, use: Use) -> None:
+    def _use(self, place: StatePlace, use: Use) -> None:
         if (place.load, place.parent, place.key) in self._taken:
             return
         value = self.original(place.get())
@@ -204,10 +206,10 @@ class Scan:
         elif place.identity() not in self.sinks:
             self.sinks[place.identity()] = Sink(place, value)
 
-    def _add(self, place: Place, value: Any, visits: bool = True) -> int:
+    def _add(self, place: StatePlace, value: Any, visits: bool = True) -> int:
         index = len(self.steps)
         in_library = place.load > Load.FIXED and self.steps[place.parent].in_library
-        self.steps.append(Step(place, value, in_library))
+        self.steps.append(GuardStep(place, value, in_library))
         self.found_values(1)
         if visits:
             self._queue.append(index)
@@ -216,19 +218,19 @@ class Scan:
     def _given(self, value: Any, path: str, visits: bool = True) -> int:
         key = id(value), visits
         if key not in self._taken:
-            self._taken[key] = self._add(Place(Load.FIXED, 0, value, path), value, visits)
+            self._taken[key] = self._add(StatePlace(Load.FIXED, 0, value, path), value, visits)
         return self._taken[key]
 
     def _part(self, index: int, getter: Callable[[Any], Any], suffix: str) -> int:
         """A value that `getter` may make anew each time, so that its identity means nothing."""
         step = self.steps[index]
-        place = Place(Load.RESULT, index, getter, step.place.path + suffix, step.value)
+        place = StatePlace(Load.RESULT, index, getter, step.place.path + suffix, step.value)
         return self._add(place, self.original(place.get()))
 
     def require(self, index: int, check: Check, expected: Any) -> None:
         """Make a further check of a step's value."""
         step = self.steps[index]
-        extra = self._add(Place(Load.PARENT, index, None, step.place.path), step.value, False)
+        extra = self._add(StatePlace(Load.PARENT, index, None, step.place.path), step.value, False)
         self.steps[extra].check, self.steps[extra].expected = check, expected
 
     def pin(self, index: int) -> None:
@@ -300,10 +302,12 @@ class Scan:
         for position, cell in enumerate(function.__closure__ or ()):
             variable = code.co_freevars[position]
             if use := every_cell or uses_of(code).cells.get(variable):
-                self._use(Place(Load.CELL, index, position, variable, cell), use)
+                self._use(StatePlace(Load.CELL, index, position, variable, cell), use)
         for by_keyword, values in enumerate([function.__defaults__, function.__kwdefaults__]):
             if values is not None:
-                self._add(Place(Load.DEFAULTS, index, by_keyword, f"{name}.__defaults__"), values)
+                self._add(
+                    StatePlace(Load.DEFAULTS, index, by_keyword, f"{name}.__defaults__"), values
+                )
         if every_cell is None:
             self._use_globals(code, function.__globals__)
 
@@ -335,7 +339,7 @@ class Scan:
             ):
                 continue  # a dataclass's, whose closure has a set of the calls in progress
             if is_method or not name.startswith("__") or callable(member):
-                place = Place(Load.MEMBER, index, name, f"{cls.__name__}.{name}", cls)
+                place = StatePlace(Load.MEMBER, index, name, f"{cls.__name__}.{name}", cls)
                 self._offer(name, place, is_method or name in facts.inherited_names)
         for base in facts.user_bases[1:]:
             self._given(base, base.__name__)
@@ -354,7 +358,7 @@ class Scan:
             return
         path = self.steps[index].place.path
         for name, slot in facts.slots.items():
-            place = Place(Load.RESULT, index, slot.__get__, f"{path}.{name}", value, slot)
+            place = StatePlace(Load.RESULT, index, slot.__get__, f"{path}.{name}", value, slot)
             self._offer(name, place, not is_plain or name in facts.inherited_names)
         if kind.__dictoffset__ and (kind is not facts.native or is_plain or _has_vars(value)):
             self._visit_attributes(index, value, not is_plain, facts.inherited_names)
@@ -363,7 +367,7 @@ class Scan:
         self, index: int, value: Any, reads_all: bool, inherited: Iterable[str] = ()
     ) -> None:
         path, table = self.steps[index].place.path, object.__getattribute__(value, "__dict__")
-        own = self._add(Place(Load.VARS, index, None, path), table, False)
+        own = self._add(StatePlace(Load.VARS, index, None, path), table, False)
         step = self.steps[own]
         step.check, step.expected = Check.ENTRIES, tuple(chain(*[(key, ANY) for key in table]))
         step.in_library |= reads_all
@@ -372,7 +376,7 @@ class Scan:
         is_python_module = isinstance(value, ModuleType)
         for name in list(table):
             if not (is_python_module and name.startswith("__")):
-                place = Place(Load.ENTRY, own, name, f"{path}.{name}", table)
+                place = StatePlace(Load.ENTRY, own, name, f"{path}.{name}", table)
                 self._offer(name, place, reads_all or name in always)
 
     def _visit_contents(self, index: int, value: Any, native: type) -> bool:
@@ -442,7 +446,7 @@ class Scan:
         path = self.steps[index].place.path
         for position, item in enumerate(items):
             if type(item) not in CONSTANTS:
-                place = Place(Load.ITEM, index, position, f"{path}[{position}]", sequence)
+                place = StatePlace(Load.ITEM, index, position, f"{path}[{position}]", sequence)
                 self._add(place, self.original(item))
 
     def _visit_entries(self, index: int, table: dict[Any, Any]) -> None:
@@ -456,7 +460,7 @@ class Scan:
                 self._given(key, f"a key of {path}")
             if type(value) not in CONSTANTS:
                 label = repr(key) if type(key) in CONSTANTS else "..."
-                place = Place(Load.ENTRY, index, key, f"{path}[{label}]", table)
+                place = StatePlace(Load.ENTRY, index, key, f"{path}[{label}]", table)
                 self._add(place, self.original(value))
 
     def _constants(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -468,7 +472,7 @@ def _has_vars(value: Any) -> bool:
     return not isinstance(value, Tensor) or bool(vars(value))
 
 
-class Reach(Scan):
+class Reach(StateScan):
     """Everything that `roots` could get at if all their functions ran."""
 
     def __init__(self, roots: Iterable[Any]) -> None:

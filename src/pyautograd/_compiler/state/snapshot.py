@@ -11,8 +11,8 @@ import numpy as np
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program.access import Check, Load, StateGuards, is_shareable, signature_of
 from pyautograd._compiler.ndarrays import Watch
-from pyautograd._compiler.state.places import Place
-from pyautograd._compiler.state.scan import Scan
+from pyautograd._compiler.state.places import StatePlace
+from pyautograd._compiler.state.scan import StateScan
 from pyautograd._compiler.validate import NotCaptured
 
 MOST_VALUES = 200_000
@@ -26,7 +26,7 @@ class _Ndarray:
     watch: Watch | None = None
 
 
-class Snapshot(Scan):
+class Snapshot(StateScan):
     """Raises `NotCaptured` when it finds what no guard can follow.
 
     `lift` makes a tensor or an ndarray an input of the graph and gives its position, or gives None.
@@ -43,7 +43,7 @@ class Snapshot(Scan):
         self.lift = lift
         self._unwatched = unwatched  # the ids of ndarrays that get no stand-in, or None for all
         self._stand_ins: dict[int, np.ndarray] = {}
-        self._replaced: list[Place] = []
+        self._replaced: list[StatePlace] = []
         self._generators: list[tuple[Callable[[], Any], Any]] = []
         self._values = self._bytes = 0
 
@@ -123,7 +123,7 @@ class Snapshot(Scan):
             self._unwatched = None
             self._unwatch(self.watches())
 
-    def _put_back(self, places: Iterable[Place], stand_ins: Collection[int]) -> None:
+    def _put_back(self, places: Iterable[StatePlace], stand_ins: Collection[int]) -> None:
         for place in places:
             if id(value := place.get()) in stand_ins and place.is_writable():
                 place.set(self._stand_ins[id(value)])
