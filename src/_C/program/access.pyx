@@ -87,6 +87,11 @@ def is_borrowed(Tensor tensor not None):
     return tensor.array.flags & BORROWED != 0
 
 
+def is_dense(Layout layout not None):
+    """Whether the elements lie in C order, without gaps."""
+    return layout.contiguous
+
+
 def foreign_owner(Tensor tensor not None):
     """The ndarray that lends its memory, or None if the memory is ours."""
     cdef Array storage = storage_of(tensor.array)

@@ -456,8 +456,3 @@ cdef class Taping:
 
     def node_created(self, node):
         pass
-
-
-def is_dense(Layout layout not None):
-    """Whether the elements lie in C order, without gaps."""
-    return layout.contiguous

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyautograd._C.graph.state import thread_state
@@ -20,26 +20,6 @@ from pyautograd.random import Generator
 
 MISS: Any = object()  # the result of a run that changed nothing, because a guard failed
 Tensors = tuple[Tensor, ...]
-
-
-class Members:
-    """A guard: that some modules still hold their parameters, buffers, submodules and tensors."""
-
-    def __init__(self, modules: Iterable[Any]) -> None:
-        self._slots: list[tuple[dict[str, Any], str, Any]] = []
-        self._sizes: list[tuple[dict[str, Any], int]] = []
-        for module in modules:
-            own = vars(module)
-            self._slots += [(own, *item) for item in own.items() if isinstance(item[1], Tensor)]
-            for table in (module._parameters, module._buffers, module._modules):
-                self._slots += [(table, *item) for item in table.items()]
-                self._sizes.append((table, len(table)))
-
-    def are_unchanged(self) -> bool:
-        for table, name, value in self._slots:
-            if table.get(name) is not value:
-                return False
-        return all(len(table) == size for table, size in self._sizes)
 
 
 class GuardedGraph:

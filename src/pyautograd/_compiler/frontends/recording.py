@@ -18,20 +18,14 @@ from pyautograd._compiler.blocks import TapeRecorder
 from pyautograd._compiler.collector import without_full_collections
 from pyautograd._compiler.guards import GuardedGraph
 from pyautograd._compiler.ir import Operation
-from pyautograd._compiler.ndarrays import (
-    AddressRanges,
-    Ndarrays,
-    Watch,
-    Watched,
-    WatchedArguments,
-    plain,
-)
+from pyautograd._compiler.ndarrays import AddressRanges, Ndarrays
 from pyautograd._compiler.recorder import Policy
 from pyautograd._compiler.state.monitor import Monitor
 from pyautograd._compiler.state.scan import Reach
 from pyautograd._compiler.state.snapshot import Snapshot
 from pyautograd._compiler.trees import flatten, map_leaves
 from pyautograd._compiler.validate import NotCaptured, obstacles
+from pyautograd._compiler.watching import Watch, Watched, WatchedArguments, plain
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, np.generic, dtype, Size)
 _POLICY = Policy(guarded=True)

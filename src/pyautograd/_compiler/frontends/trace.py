@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ from pyautograd._compiler import trees
 from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import TieredExecutor
-from pyautograd._compiler.guards import Members
 from pyautograd._compiler.ir import Operation
 from pyautograd._compiler.ndarrays import AddressRanges
 from pyautograd._compiler.printer import Listing
@@ -128,13 +127,33 @@ def _modes(leaves: list[Any]) -> object:
     return state.grad_enabled, state.inference, [each.requires_grad for each in _tensors(leaves)]
 
 
+class _Members:
+    """A guard: that some modules still hold their parameters, buffers, submodules and tensors."""
+
+    def __init__(self, modules: Iterable[Any]) -> None:
+        self._slots: list[tuple[dict[str, Any], str, Any]] = []
+        self._sizes: list[tuple[dict[str, Any], int]] = []
+        for module in modules:
+            own = vars(module)
+            self._slots += [(own, *item) for item in own.items() if isinstance(item[1], Tensor)]
+            for table in (module._parameters, module._buffers, module._modules):
+                self._slots += [(table, *item) for item in table.items()]
+                self._sizes.append((table, len(table)))
+
+    def are_unchanged(self) -> bool:
+        for table, name, value in self._slots:
+            if table.get(name) is not value:
+                return False
+        return all(len(table) == size for table, size in self._sizes)
+
+
 class _Trace(NamedTuple):
     key: object
     modes: object  # the only grad modes that it serves, or None for all
     graph: Listing
     run: Callable[..., Sequence[Tensor]] | None  # None if the function itself must run
     template: ResultTemplate
-    members: Members
+    members: _Members
     pinned: dict[int, Tensor]  # the arguments that must be these very tensors, by position
 
 
@@ -196,7 +215,7 @@ class TracedFunction:
             Listing(graph),
             run,
             ResultTemplate(*trees.flatten(result)),
-            Members(Reach([self.__wrapped__]).modules),
+            _Members(Reach([self.__wrapped__]).modules),
             pinned,
         )
         if self._example is None:

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from pyautograd._C.program.access import CallMonitor, Verdict
-from pyautograd._compiler.ndarrays import HARMLESS
 from pyautograd._compiler.state import natives
 from pyautograd._compiler.state.bytecode import uses_of
 from pyautograd._compiler.state.libraries import origin_of, origin_of_globals
 from pyautograd._compiler.state.snapshot import Snapshot
 from pyautograd._compiler.trees import flatten
 from pyautograd._compiler.validate import NotCaptured
+from pyautograd._compiler.watching import HARMLESS
 
 # Standard modules whose work, with its files and clocks, gives the caller nothing to compute with.
 _MUTED = frozenset({"importlib", "_frozen_importlib", "logging", "warnings", "_py_warnings"})

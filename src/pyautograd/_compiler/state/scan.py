@@ -34,7 +34,6 @@ import numpy as np
 
 from pyautograd._C.graph.tensor import Handle, Tensor, open_handles
 from pyautograd._C.program.access import ANY, MISSING, Check, Load
-from pyautograd._compiler.ndarrays import Watched
 from pyautograd._compiler.state import natives
 from pyautograd._compiler.state.bytecode import Use, uses_of
 from pyautograd._compiler.state.libraries import (
@@ -46,6 +45,7 @@ from pyautograd._compiler.state.libraries import (
     origin_of_globals,
 )
 from pyautograd._compiler.state.places import CONSTANTS, Sink, StatePlace
+from pyautograd._compiler.watching import Watched
 from pyautograd.random import Generator
 
 _MODULE_MEMBERS = ("_parameters", "_buffers", "_modules", "training")

@@ -10,10 +10,10 @@ import numpy as np
 
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._C.program.access import Check, Load, StateGuards, is_shareable, signature_of
-from pyautograd._compiler.ndarrays import Watch
 from pyautograd._compiler.state.places import StatePlace
 from pyautograd._compiler.state.scan import StateScan
 from pyautograd._compiler.validate import NotCaptured
+from pyautograd._compiler.watching import Watch
 
 MOST_VALUES = 200_000
 MOST_NDARRAY_BYTES = 2**30
