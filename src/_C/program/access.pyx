@@ -37,7 +37,7 @@ from pyautograd._C.memory.ndarrays cimport is_ndarray, share_ndarray
 
 include "tape.pxi"
 
-globals().update({"CONSTANT": CONSTANT, "DYNAMIC": DYNAMIC, "RANDOM": RANDOM, "VIEW": VIEW})
+globals().update({"CONSTANT": CONSTANT, "DYNAMIC": DYNAMIC, "RANDOM": RANDOM})
 
 
 def apply(Op op not None, tuple operands not None, params):

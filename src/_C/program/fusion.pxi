@@ -64,7 +64,7 @@ cdef class Fusion:
         if job.totals == NULL:
             raise MemoryError()
         memset(job.totals, 0, count * sizeof(double))
-        if self.length < LARGE:
+        if self.length < LARGE:  # which is less than a chunk
             run_chunk(&job, 0)
         elif self.one_thread:
             with nogil:

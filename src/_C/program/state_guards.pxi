@@ -279,7 +279,6 @@ cdef class StateGuards:
         return tuple([each if isinstance(each, Tensor) else share(each, True) for each in found])
 
     def failure(self, tuple roots not None):
-        """The first step that fails and the value that it found, or None."""
-        cdef list values = []
-        cdef Py_ssize_t index = self.run(roots, values)
-        return None if index < 0 else (index, values[index])
+        """The number of the first step that fails, or None."""
+        cdef Py_ssize_t index = self.run(roots, None)
+        return None if index < 0 else index

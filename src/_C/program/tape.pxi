@@ -79,9 +79,6 @@ cdef class Tape:
         PyMem_Free(self.records.data)
         PyMem_Free(self.operands.data)
 
-    def __len__(self):
-        return len(self.ops)
-
     cdef inline Slot* slot(self, int index) noexcept:
         return <Slot*>self.slots.data + index
 
@@ -190,7 +187,8 @@ cdef class Block:
 
     def records(self):
         """For each: the operator or None, its params, its operands (slots, or the tensors of
-        numbers), its results' slots, and the last four fields of an `Operation`."""
+        numbers), its results' slots, and an `Operation`'s `grad_enabled`, `inplace_target`,
+        `results_overwritten` and `several`."""
         cdef Tape tape = self.tape
         cdef Record record
         cdef int index, count

@@ -12,6 +12,10 @@ from pyautograd._compiler.ir import Operation
 _MOST_LISTED = 30
 
 
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
 def _listed(items: Iterable[str]) -> str:
     counts = Counter(items).most_common()
     shown = [item if count == 1 else f"{item} ×{count}" for item, count in counts[:_MOST_LISTED]]

@@ -94,9 +94,7 @@ class Recorder(Observer):
         self._busy = 0  # the depth of operators and writes, whose insides are not recorded
         self._reshaped: Tensor | None = None
         self._calls: list[tuple[Operation, tuple[Any, ...]]] = []
-        self._applied: dict[
-            int, Any
-        ] = {}  # a reference to a ctx, its node and its graph, by its id
+        self._applied: dict[int, Any] = {}  # by id: a reference to a ctx, its node and its graph
         self._ctx_nodes: dict[Operation, list[Operation]] = {}  # to go after their Functions
         self._copies: dict[object, tuple[Tensor, Value]] = {}  # the tensor keeps its id taken
 

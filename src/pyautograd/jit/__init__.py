@@ -11,13 +11,8 @@ from pyautograd import _pytree, testing
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Handle, Tensor, open_handles
 from pyautograd._compile import standing_in_for
-from pyautograd._compiler.frontends.trace import (
-    POLICY,
-    TracedFunction,
-    TracerWarning,
-    as_arguments,
-    name_of,
-)
+from pyautograd._compiler.explain import name_of
+from pyautograd._compiler.frontends.trace import POLICY, TracedFunction, TracerWarning, as_arguments
 from pyautograd._public import publish
 
 __all__ = ["TracedFunction", "TracerWarning", "is_scripting", "is_tracing", "trace"]

@@ -10,7 +10,8 @@ from typing import IO, Any
 import pyautograd
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler import trees
-from pyautograd._compiler.frontends.trace import as_arguments, name_of, record, warn
+from pyautograd._compiler.explain import name_of
+from pyautograd._compiler.frontends.trace import as_arguments, record, warn
 from pyautograd._compiler.ir import Graph, Value
 from pyautograd._files import write_whole
 from pyautograd._public import publish

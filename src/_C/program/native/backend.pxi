@@ -2,11 +2,10 @@
 
 cdef extern from "pyautograd/_C/program/native/allocator.h" nogil:
     enum:
-        ASSEMBLED, NO_MEMORY, OP_CALL
+        ASSEMBLED, NO_MEMORY
 
     ctypedef struct OperationRow:
         const char* name
-        uint8_t arity
 
     ctypedef struct Assembly:
         const native.Trace* trace

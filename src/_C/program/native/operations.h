@@ -59,7 +59,6 @@ enum {
 
 #define AS_CODE(name, ...) OP_##name,
 enum { LANEWISE_OPERATIONS(AS_CODE) OTHER_OPERATIONS(AS_CODE) OP_COUNT };
-#define IS_LANEWISE(code) ((code) < OP_CONVERT)
 
 #define LANEWISE_ROW(name, arity, traits, ...) {#name, arity, traits},
 #define OTHER_ROW(name, arity, traits) {#name, arity, traits},

@@ -16,7 +16,7 @@ cdef extern from "pyautograd/_C/program/native/homes.h" nogil:
     ctypedef int (*Entry)(char* const* bases, Py_ssize_t nbytes) noexcept nogil
 
     enum:
-        F32, F64, F32X4, F64X2, F32X8, F64X4
+        F32, F64, F32X4, F32X8
         OP_SPLAT, OP_CONST, OP_LOAD, OP_STORE, OP_LOOP, OP_END, OP_COUNT
         IS_LIVE, IS_STABLE, IS_INDEXED
         FINISHED, GUARD_FAILED, NEEDS_REPLAY
@@ -34,7 +34,7 @@ cdef extern from "pyautograd/_C/program/native/homes.h" nogil:
         Ref operands[3]
 
     ctypedef struct Trace:
-        Bytes operations, chains, functions
+        Bytes chains, functions
         int vector_bytes
         bint drops_zeros
 
@@ -71,11 +71,11 @@ cdef extern from "pyautograd/_C/program/native/homes.h" nogil:
 
 cdef extern from "pyautograd/_C/program/native/arrays.h" nogil:
     enum:
-        ARITHMETIC, LIBRARY, COMPARISON, LOGIC
+        LIBRARY, LOGIC
         NO_FORMULA, FORMULA_COUNT
         FORMULA_copy, FORMULA_add, FORMULA_subtract, FORMULA_multiply, FORMULA_divide
         FORMULA_where, FORMULA_logical_not
-        LARGEST_ORDER, MOST_ELEMENTS
+        MOST_ELEMENTS
 
     const char* formula_name(int formula)
     int formula_kind(int formula)

@@ -14,7 +14,7 @@ from pyautograd._C.graph.tensor import has_handles
 from pyautograd._C.program.access import CallMonitor, has_active_modes, split_flat
 from pyautograd._compiler.arguments import Arguments
 from pyautograd._compiler.cache import Bucket, Cache
-from pyautograd._compiler.explain import explanation
+from pyautograd._compiler.explain import explanation, name_of
 from pyautograd._compiler.frontends.recording import RecordedCall, Unsettled
 from pyautograd._compiler.guards import MISS, GuardedGraph
 from pyautograd._compiler.validate import NotCaptured
@@ -111,7 +111,8 @@ class CompiledFunction:
         both = [self, *filter(None, [vars(self).get("_for_arrays")])]
         buckets = [known for each in both for known in list(each._cache.values())]
         entries = [entry for known in buckets for entry in known.entries]
-        return explanation(self._name(), entries, [why for each in both for why in each._refusals])
+        refusals = [why for each in both for why in each._refusals]
+        return explanation(name_of(self._function), entries, refusals)
 
     def _compile_transform(self, transformed: Any) -> CompiledFunction:
         """A transform of this function, compiled. Equal ones share their recordings."""
@@ -130,16 +131,13 @@ class CompiledFunction:
         if state.level is not None and not state.observers and not self._refusals:
             reason = "it is called inside a transform; compile the function that is transformed"
             self._refusals[reason] = None
-            warn_user(f"compile runs {self._name()} eagerly: {reason}")
+            warn_user(f"compile runs {name_of(self._function)} eagerly: {reason}")
 
     def _latest_recording(self, args: tuple[Any, ...]) -> tuple[Arguments, GuardedGraph | None]:
         """The recording that such a call would try first, if its program can run on its own."""
         arguments = Arguments(args, {})
         entries = (self._cache.get(arguments.key) or Bucket()).entries
         return arguments, entries[0] if entries and entries[0].is_self_contained() else None
-
-    def _name(self) -> str:
-        return getattr(self._function, "__name__", type(self._function).__name__)
 
     def _miss(self, key: Any, arguments: Arguments) -> Any:
         if any(tensor.is_meta for tensor in arguments.tensors):  # there is nothing to compute
@@ -184,7 +182,7 @@ class CompiledFunction:
             self._cache.add(key, entry)
 
     def _refuse(self, reason: str) -> None:
-        is_first, name = not self._refusals, self._name()
+        is_first, name = not self._refusals, name_of(self._function)
         self._refusals[reason] = None
         if self._fullgraph:
             raise RuntimeError(f"compile(fullgraph=True) cannot capture {name}: {reason}")

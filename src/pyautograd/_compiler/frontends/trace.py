@@ -13,6 +13,7 @@ from pyautograd._compiler import trees
 from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import TieredExecutor
+from pyautograd._compiler.explain import name_of
 from pyautograd._compiler.ir import Operation
 from pyautograd._compiler.ndarrays import AddressRanges
 from pyautograd._compiler.printer import Listing
@@ -32,10 +33,6 @@ class TracerWarning(Warning):
 
 def warn(message: str) -> None:
     warn_user(message, TracerWarning)
-
-
-def name_of(function: object) -> str:
-    return getattr(function, "__name__", type(function).__name__)
 
 
 def as_arguments(inputs: Any) -> tuple[Any, ...]:

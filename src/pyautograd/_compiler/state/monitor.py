@@ -55,13 +55,10 @@ class Monitor(CallMonitor):
         finally:
             gc.callbacks[:] = [each for each in gc.callbacks if each not in (first, last)]
 
-    def call(
-        self, function: Any, args: Any, kwargs: Any, roots: dict[str, Any] | None = None
-    ) -> Any:
+    def call(self, function: Any, args: Any, kwargs: Any, roots: dict[str, Any]) -> Any:
         """Call the function. `roots` has the objects among its arguments, by name."""
-        roots = roots or {}
         try:
-            self._attempt(self._snapshot.start, function, roots.values(), roots)
+            self._attempt(self._snapshot.start, function, roots)
             self._note_global_generator()
             with self._deaf_to_collections():
                 result, heard_all = self.run(function, args, kwargs)

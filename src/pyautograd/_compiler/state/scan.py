@@ -113,9 +113,9 @@ class StateScan:
 
     # Growing
 
-    def start(self, function: Any, roots: Iterable[Any], names: Iterable[str]) -> None:
+    def start(self, function: Any, roots: dict[str, Any]) -> None:
         self._given(function, getattr(function, "__name__", "self"))
-        for position, (root, name) in enumerate(zip(roots, names, strict=False)):
+        for position, (name, root) in enumerate(roots.items()):
             self._add(StatePlace(Load.ROOT, 0, position, name), root)
         self._drain()
 
@@ -479,9 +479,8 @@ class Reach(StateScan):
         super().__init__()
         self.tensors: list[Tensor] = []
         self.ndarrays: list[np.ndarray] = []
-        self.start(tuple(roots), (), ())
-        self.modules = [self.steps[i].value for i in self.seen.values()]
-        self.modules = list(filter(is_module, self.modules))
+        self.start(tuple(roots), {})
+        self.modules = list(filter(is_module, (self.steps[i].value for i in self.seen.values())))
 
     def follows_names_in(self, namespace: dict[str, Any]) -> bool:
         """Not for an installed package, whose code that never runs leads to the whole process."""

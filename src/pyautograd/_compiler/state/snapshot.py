@@ -197,11 +197,11 @@ class Guards:
     def changed(self, roots: tuple[Any, ...]) -> str | None:
         """The path of a value that is not as it was recorded."""
         failure = self.core.failure(roots)
-        return None if failure is None else self.paths[failure[0]]
+        return None if failure is None else self.paths[failure]
 
     def _failed_array_check(self, roots: tuple[Any, ...]) -> Check | None:
         failure = self.core.failure(roots)
-        return None if failure is None else self._array_checks.get(failure[0])
+        return None if failure is None else self._array_checks.get(failure)
 
     def fails_by_rebinding(self, roots: tuple[Any, ...]) -> bool:
         """Whether another tensor or ndarray has taken the place of one that was captured."""
