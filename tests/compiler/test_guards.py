@@ -291,3 +291,25 @@ def test_the_only_recording_serves_only_calls_like_its_own():
     assert all(compiled(a, b).requires_grad for _ in range(3))
     with pa.no_grad():
         assert not compiled(a, b).requires_grad
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [(0.0, -0.0), (1, 1.0), (1, True), ((0.0,), (-0.0,))], ids=str
+)
+@pytest.mark.parametrize("capture", [lambda f, _: pa.compile(f), pa.jit.trace])
+def test_equal_keys_of_a_dict_are_told_apart(capture, first, second):
+    def function(table):
+        return [x * len(repr(key)) for key, x in table.items()]
+
+    x = draw(2)
+    captured = capture(function, {first: x})
+    for key in (first, first, second, second):
+        assert_close(captured({key: x}), function({key: x}))
+
+
+def test_equal_ranges_are_told_apart():
+    span = range(0, 5, 2)
+    compiled = pa.compile(lambda x: x * span.stop, fullgraph=True)
+    assert compiled(pa.ones(())) == 5
+    span = range(0, 6, 2)
+    assert compiled(pa.ones(())) == 6

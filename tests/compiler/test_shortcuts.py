@@ -217,3 +217,17 @@ def test_warnings_point_at_the_caller(derivative, function, category):
         for _ in range(3):
             slope(np.ones(2))
     assert {each.filename for each in caught} == {__file__}
+
+
+def test_equal_keys_of_a_dict_are_told_apart():
+    slope = derivatives.grad(lambda x, table: x * len(repr(*table)), compile=True)
+    assert [slope(2.0, {1: None}) for _ in range(4)] == [1.0] * 4
+    assert slope(2.0, {1.0: None}) == 3.0
+
+
+def test_a_change_to_a_record_is_seen():
+    slope = derivatives.grad(lambda x, record: x * float(record["rate"]), compile=True)
+    record = np.ones(1, [("rate", float)])[0]
+    assert [slope(2.0, record) for _ in range(4)] == [1.0] * 4
+    record["rate"] = 3.0
+    assert slope(2.0, record) == 3.0

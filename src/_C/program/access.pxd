@@ -8,6 +8,8 @@ from pyautograd._C.graph.state cimport ThreadState
 cdef bytes signature_in(ThreadState state, tuple tensors)
 cdef bint has_signature(ThreadState state, tuple tensors, bytes signature) except -1
 
+cpdef bint is_same_constant(first, second) except -1
+
 
 cdef struct GuardStep:
     int load

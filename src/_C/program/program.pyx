@@ -9,7 +9,7 @@ from cpython.float cimport PyFloat_FromDouble
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport uint32_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
 from pyautograd._C.dispatch.op cimport INPUTS, JOINT, RESULT, Op, OpNode
 from pyautograd._C.engine.evaluate cimport is_plain
@@ -33,7 +33,9 @@ from pyautograd._C.memory.layout cimport (
     MAX_DIMS, Layout, as_tuple, check_ndim, dense_layout, dense_like, same_layout, same_type,
 )
 from pyautograd._C.memory.ndarrays cimport share_ndarray
-from pyautograd._C.program.access cimport StateGuards, has_signature, signature_in
+from pyautograd._C.program.access cimport (
+    StateGuards, has_signature, is_same_constant, signature_in,
+)
 from pyautograd._C.program.interpreter cimport (
     Code, Frame, Port, array_at, assemble, copy_bytes, new_code, new_frame,
 )

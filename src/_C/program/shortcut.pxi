@@ -90,7 +90,7 @@ cdef class Pattern:
         if len(value) != len(self.children):
             return False
         if self.kind == MAPPING:
-            if tuple(<dict>value) != self.example:
+            if not is_same_constant(tuple(<dict>value), self.example):
                 return False
             value = tuple((<dict>value).values())
         elif self.cls is list:
@@ -154,15 +154,6 @@ cdef class Pattern:
         if self.position >= 0:
             pointers[self.position] = data
         return value
-
-
-cdef bint is_same_constant(value, example) except -1:
-    """For two objects of one type."""
-    cdef double first, second
-    if isinstance(value, float):
-        first, second = value, example
-        return memcmp(&first, &second, sizeof(double)) == 0
-    return (type(value) is int or type(value) is str) and value == example
 
 
 cdef bint has_nan(char* data, Layout layout) noexcept:

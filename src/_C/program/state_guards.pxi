@@ -55,16 +55,16 @@ cpdef bint is_same_constant(first, second) except -1:
     if kind is not type(second):
         return False
     cdef double left, right
-    if kind is float:
+    if kind is float or isinstance(first, float) and isinstance(first, numpy_scalar):
         left, right = PyFloat_AS_DOUBLE(first), PyFloat_AS_DOUBLE(second)
         return memcmp(&left, &right, sizeof(double)) == 0
-    if kind is int or kind is str or kind is bytes or kind is range:
+    if kind is int or kind is str or kind is bytes:
         return first == second
     if kind is tuple:
         return has_items(first, second)
     if isinstance(first, numpy_scalar):
         return first.dtype == second.dtype and first.tobytes() == second.tobytes()
-    return kind is complex and repr(first) == repr(second)
+    return (kind is complex or kind is range) and repr(first) == repr(second)
 
 
 cdef inline bint matches(PyObject* value, PyObject* expected) except -1:

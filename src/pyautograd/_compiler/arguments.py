@@ -21,10 +21,17 @@ CONSTANT_TYPES = (
 )
 
 
+def _exact(key: Any) -> Any:
+    """A dict takes 1, 1.0 and True for one key, but a function that computes with it does not."""
+    return tuple(map(_exact, key)) if type(key) is tuple else leaf_key(key)
+
+
 def structure_key(structure: Structure) -> Any:
     if structure is None:
         return None
     kind, keys, extra, children = structure
+    if keys:
+        keys = tuple([key if type(key) is str else _exact(key) for key in keys])
     return kind, keys, extra, tuple([structure_key(child) for child in children])
 
 

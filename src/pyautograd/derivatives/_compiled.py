@@ -49,7 +49,7 @@ def _differentiated(positions: Iterator[int], leaf: Any) -> Pattern:
 def _passed_on(positions: Iterator[int], leaf: Any) -> Pattern:
     if type(leaf) is np.ndarray and is_shareable(leaf):
         return Pattern(leaf, next(positions))
-    if isinstance(leaf, (*OURS, np.ndarray)):
+    if isinstance(leaf, (*OURS, np.ndarray, np.void)):  # a record is a view, which may change
         raise _NoShortcut
     return Pattern(leaf)
 

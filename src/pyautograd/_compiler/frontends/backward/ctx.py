@@ -12,7 +12,7 @@ from pyautograd._C.api.internals import wrapper_of
 from pyautograd._C.engine.compiled_driver import Stepper
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler import trees
-from pyautograd._compiler.arguments import CONSTANT_TYPES, leaf_key
+from pyautograd._compiler.arguments import CONSTANT_TYPES, leaf_key, structure_key
 from pyautograd._compiler.recorder import Untraceable
 
 _STATE = "_compiled_autograd_backward_state"
@@ -61,7 +61,7 @@ def _take_apart(name: str, value: Any) -> tuple[object, list[Tensor]]:
     """An attribute's tensors, and a description of all the rest."""
     leaves, structure = trees.flatten(vars(value) if _is_record(name, value) else value)
     tensors: list[Tensor] = []
-    marks: list[object] = [type(value), structure]
+    marks: list[object] = [type(value), structure_key(structure)]
     for leaf in leaves:
         if isinstance(leaf, Tensor) and wrapper_of(leaf) is None:
             tensors.append(leaf)
