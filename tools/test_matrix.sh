@@ -6,27 +6,40 @@ set -euo pipefail
 sdist=$1
 shift
 unset PYTHONPATH
+failed=()
+
+# The newest release of a test tool may have no wheel for an old Python or an old NumPy.
+install() {
+    "$python" -m pip install --quiet --prefer-binary "$@"
+}
+
+run_tests() {
+    "$python" -m pytest --quiet --numprocesses auto --dist worksteal "$@" || failed+=("$title")
+}
 
 for name in ${PYTHONS:-3.10 3.11 3.12 3.13 3.14 3.14t 3.15}; do
-    compiler=gcc build=python-gil
-    case $name in
-        *t) build=python-freethreading ;;
-        3.1[0-2]) build=python ;;
-        3.13) compiler=clang ;;
-    esac
-    echo "== Python $name, $compiler"
+    compiler=gcc
+    if [ "$name" = 3.13 ]; then compiler=clang; fi
+    title="Python $name, $compiler"
+    echo "== $title"
     prefix=$(dirname "$sdist")/$name
     micromamba create --quiet --yes --prefix "$PWD/$prefix" --channel conda-forge \
-        "python=${name%t}" "$build" 'pip>=25.1'
+        "python=${name%t}" "python_abi=*=*_cp${name/./}" 'pip>=25.1'
     python=$prefix/bin/python
-    CC=$compiler "$python" -m pip install --quiet --group test "$sdist"
-    "$python" -m pip install --quiet --no-deps torchdiffeq
-    "$python" -m pytest --quiet --numprocesses auto --dist worksteal "$@"
+    CC=$compiler install --group test "$sdist"
+    install --no-deps torchdiffeq
+    run_tests "$@"
 
     # The last Python that the oldest NumPy supports has the newest NumPy to build against.
     if [ "$name" = 3.12 ]; then
-        echo "== Python $name, the same wheel on the oldest NumPy"
-        "$python" -m pip install --quiet --group test 'numpy==1.26.0'
-        "$python" -m pytest --quiet --numprocesses auto --dist worksteal "$@"
+        title="Python $name, the same wheel on the oldest NumPy"
+        echo "== $title"
+        install --group test 'numpy==1.26.0'
+        run_tests "$@"
     fi
 done
+
+if [ ${#failed[@]} -gt 0 ]; then
+    printf 'Failed: %s\n' "${failed[@]}" >&2
+    exit 1
+fi
