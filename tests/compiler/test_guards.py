@@ -313,3 +313,16 @@ def test_equal_ranges_are_told_apart():
     assert compiled(pa.ones(())) == 5
     span = range(0, 6, 2)
     assert compiled(pa.ones(())) == 6
+
+
+def test_slices_of_tensors_that_print_alike_are_told_apart():
+    def function(x, span):
+        return x * span.start
+
+    x, compiled = pa.ones((), dtype=pa.float64), pa.compile(function)
+    for start in (1.000001, 1.000001, 1.000002):
+        assert compiled(x, slice(x * start, None)).item() == start
+    with pytest.raises(TypeError, match="cannot be traced with slice"):
+        pa.jit.trace(function, (x, slice(x * 2, None)))
+    traced = pa.jit.trace(function, (x, slice(pa.tensor(2), None)))
+    assert [traced(x, slice(pa.tensor(n), None)).item() for n in (2, 3)] == [2, 3]

@@ -14,11 +14,17 @@ from pyautograd._C.program.access import signature_of
 from pyautograd._compiler.trees import Structure, flatten, unflatten
 from pyautograd._compiler.validate import NotCaptured
 
-# Values that cannot change, so that `leaf_key` stands for their contents.
-CONSTANT_TYPES = (
-    *(int, float, complex, str, bytes, type(None), slice, type(...), np.generic),
+_CONSTANT_TYPES = (
+    *(int, float, complex, str, bytes, type(None), type(...), np.generic),
     *(pyautograd.dtype, pyautograd.device, pyautograd.Size),
 )
+
+
+def is_constant(leaf: Any) -> bool:
+    """Whether `leaf_key` stands for all of this value's contents."""
+    if type(leaf) is slice:
+        return all(map(is_constant, (leaf.start, leaf.stop, leaf.step)))
+    return isinstance(leaf, _CONSTANT_TYPES)
 
 
 def _exact(key: Any) -> Any:
@@ -57,12 +63,12 @@ class Arguments:
         parts: list[Any] = []
         objects: list[Any] = []
         for leaf in self.leaves:
-            if isinstance(leaf, CONSTANT_TYPES):
-                parts.append(leaf_key(leaf))
-                continue
             if not isinstance(leaf, (Tensor, np.ndarray)):
-                parts.append(type(leaf))
-                objects.append(leaf)
+                if is_constant(leaf):
+                    parts.append(leaf_key(leaf))
+                else:
+                    parts.append(type(leaf))
+                    objects.append(leaf)
                 continue
             if id(leaf) not in positions:
                 positions[id(leaf)] = len(tensors)

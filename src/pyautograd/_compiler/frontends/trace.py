@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pyautograd._C.graph.state import thread_state
 from pyautograd._C.graph.tensor import Tensor, has_handles
 from pyautograd._compiler import trees
-from pyautograd._compiler.arguments import CONSTANT_TYPES, ResultTemplate, leaf_key, structure_key
+from pyautograd._compiler.arguments import ResultTemplate, is_constant, leaf_key, structure_key
 from pyautograd._compiler.cache import Cache
 from pyautograd._compiler.executor import TieredExecutor
 from pyautograd._compiler.explain import name_of
@@ -22,6 +22,7 @@ from pyautograd._compiler.state.scan import Reach
 from pyautograd._compiler.validate import obstacles
 from pyautograd._handles import call_marked, on_marked
 from pyautograd._inspection import warn_user
+from pyautograd._ops._arguments import is_inexact
 from pyautograd.autograd.grad_mode import enable_grad
 
 _MOST_TRACES = 15  # besides the example's
@@ -41,9 +42,17 @@ def as_arguments(inputs: Any) -> tuple[Any, ...]:
     return tuple(inputs) if type(inputs) in (tuple, list) else (inputs,)
 
 
+def _is_integer_slice(leaf: Any) -> bool:
+    """Its bounds may be tensors, since an integer prints exactly, and so has an exact key."""
+    return type(leaf) is slice and all(
+        is_constant(bound) or (isinstance(bound, Tensor) and not is_inexact(bound))
+        for bound in (leaf.start, leaf.stop, leaf.step)
+    )
+
+
 def check_leaves(leaves: list[Any], role: str, function: object) -> None:
     for leaf in leaves:
-        if not isinstance(leaf, (Tensor, *CONSTANT_TYPES)):
+        if not (isinstance(leaf, Tensor) or is_constant(leaf) or _is_integer_slice(leaf)):
             raise TypeError(
                 f"{name_of(function)} cannot be traced with {type(leaf).__name__} as {role}, whose "
                 "contents the trace would freeze. Use tensors, numbers, strings and None, in "

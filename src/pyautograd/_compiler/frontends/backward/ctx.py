@@ -12,7 +12,7 @@ from pyautograd._C.api.internals import wrapper_of
 from pyautograd._C.engine.compiled_driver import Stepper
 from pyautograd._C.graph.tensor import Tensor
 from pyautograd._compiler import trees
-from pyautograd._compiler.arguments import CONSTANT_TYPES, leaf_key, structure_key
+from pyautograd._compiler.arguments import is_constant, leaf_key, structure_key
 from pyautograd._compiler.recorder import Untraceable
 
 _STATE = "_compiled_autograd_backward_state"
@@ -66,7 +66,7 @@ def _take_apart(name: str, value: Any) -> tuple[object, list[Tensor]]:
         if isinstance(leaf, Tensor) and wrapper_of(leaf) is None:
             tensors.append(leaf)
             marks.append((leaf.shape, leaf.dtype, leaf.requires_grad))
-        elif isinstance(leaf, CONSTANT_TYPES) or leaf is _MISSING:
+        elif is_constant(leaf) or leaf is _MISSING:
             marks.append(leaf_key(leaf))
         else:
             raise Untraceable
