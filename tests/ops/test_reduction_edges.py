@@ -276,3 +276,11 @@ def test_a_compiled_norm_keeps_its_kink(name):
 
 def test_a_histogram_of_nothing_spans_the_unit_interval():
     assert pyautograd.histogram(pyautograd.zeros(0), 2).bin_edges.tolist() == [0, 0.5, 1]
+
+
+def test_max_pooling_orders_unsigned_integers_beyond_int64():
+    values = np.array([[[1, 2**63 + 1, 5, 3], [0, 2, 2**64 - 1, 2**63]]], np.uint64)
+    x = pyautograd.from_numpy(values.copy())
+    assert F.max_pool2d(x, 2).tolist() == [[[2**63 + 1, 2**64 - 1]]]
+    assert F.max_pool1d(x, 2).tolist() == [[[2**63 + 1, 5], [2, 2**64 - 1]]]
+    assert_array_equal(x.numpy(), values)

@@ -74,12 +74,17 @@ cdef Array window_argmax_array(Array source, tuple slides):
     cdef Array result = new_array(dense_layout(INT64, ndim, shape))
 
     cdef int code = source.layout.dtype_code
+    cdef bint is_uint64 = code == UINT64
+    cdef Py_ssize_t i
     code = INT64 if code < FLOAT16 else FLOAT32 if code < FLOAT64 else FLOAT64
     if (
         code != source.layout.dtype_code or not source.layout.contiguous
         or source.flags & UNALIGNED
     ):
         source = copy_as(source, code)
+    if is_uint64:  # with the top bit flipped, the signed copies are in the same order
+        for i in range(source.layout.size):
+            (<int64_t*>source.data)[i] ^= INT64_MIN
     if source.layout.size < LARGE:
         search_images(source, width, height * width, &rows, &columns, result)
     else:

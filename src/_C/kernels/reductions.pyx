@@ -1,7 +1,7 @@
 """Sums and other folds over any set of dimensions, and the geometry that reductions share."""
 
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport INT64_MIN, int64_t, uint32_t
 from libc.string cimport memcpy
 
 from pyautograd._C.kernels.buffered cimport Buffered, widening, widest_code
@@ -12,7 +12,8 @@ from pyautograd._C.kernels.iterate cimport (
 )
 from pyautograd._C.memory.array cimport UNALIGNED, Array, new_array
 from pyautograd._C.memory.dtypes cimport (
-    BOOL, COMPLEX128, COMPLEX64, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, is_inexact,
+    BOOL, COMPLEX128, COMPLEX64, DTYPE_COUNT, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64,
+    is_inexact,
 )
 from pyautograd._C.memory.layout cimport MAX_DIMS, Layout, dense_layout
 
