@@ -207,3 +207,23 @@ def test_an_array_option_broadcasts_before_the_axis_is_reduced(shape):
 @pytest.mark.parametrize("dtype", [None, str])
 def test_an_array_of_strings_has_the_order_asked_for(dtype):
     assert np.array([["a", "b"], ["c", "d"]], dtype, order="F").flags.f_contiguous
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        np.array,
+        np.asarray,
+        lambda x, dtype: x.astype(dtype),
+        lambda x, dtype: x.sum(dtype=dtype),
+        lambda x, dtype: np.add(x, 0, dtype=dtype),
+        lambda x, dtype: np.add.reduce(x, dtype=dtype),
+        lambda x, dtype: np.full(1, x.sum(), dtype),
+    ],
+)
+def test_the_class_of_a_dtype_stands_for_it(call):
+    leaf = pa.ones(2, dtype=pa.float64, requires_grad=True)
+    result = call(np.asarray(leaf), onp.dtypes.Float32DType)
+    assert result.dtype == onp.float32
+    pa.as_tensor(result).sum().backward()
+    assert leaf.grad.tolist() == [1, 1]

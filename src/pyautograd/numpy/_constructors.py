@@ -18,6 +18,7 @@ from pyautograd.numpy._creation import (
     asarray,
     check_device,
     is_fortran_order,
+    read_dtype,
 )
 from pyautograd.numpy._dispatch import counterpart, is_foreign
 from pyautograd.numpy._plain import call_on_values, on_values, read
@@ -30,7 +31,7 @@ for _real in (np.eye, np.identity, np.tri):
 
 def _new(make: Callable[..., Any], shape: Any, dtype: Any, order: Any, device: Any) -> Any:
     """The array that `make(sizes, dtype=...)` fills, or None if arrays cannot have the dtype."""
-    found = pa.float64 if dtype is None else TENSOR_DTYPES.get(np.dtype(dtype))
+    found = pa.float64 if dtype is None else TENSOR_DTYPES.get(read_dtype(dtype))
     if found is None:
         return None
     check_device(device)

@@ -18,6 +18,7 @@ from pyautograd.numpy._routines.conversion import TENSOR_DTYPES as TENSOR_DTYPES
 
 MAX_DIMS = 32
 _FLOAT64 = np.dtype(float)
+_DTYPE_META: Any = type(np.dtype)
 _BUFFERS = (memoryview, bytearray, ArrayType)
 _NEEDS_COPY = "Unable to avoid a copy while creating an array; use copy=None."
 _IF_NEEDED: Any = None if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else False
@@ -101,6 +102,13 @@ def _in_order(a: ndarray, order: str) -> ndarray:
     return a if is_laid_out else array_of(tensor_of(a).clone())
 
 
+def read_dtype(value: Any) -> np.dtype[Any]:
+    """`np.dtype(value)`, but also of a tensor's dtype, and of a dtype's class."""
+    return np.dtype(
+        value.type if isinstance(value, _DTYPE_META) else getattr(value, "numpy", value)
+    )
+
+
 def array(
     object: Any,
     dtype: Any = None,
@@ -113,7 +121,7 @@ def array(
 ) -> Any:
     """An array of numbers, arrays, tensors, or nested lists of them, with their derivatives."""
     if dtype is not None:
-        dtype = np.dtype(getattr(dtype, "numpy", dtype))
+        dtype = read_dtype(dtype)
     if (dtype is not None and dtype not in TENSOR_DTYPES) or (
         subok and isinstance(object, np.ndarray) and type(object) is not np.ndarray
     ):

@@ -28,7 +28,7 @@ from pyautograd._C.api.ndarray import (
     tensor_of,
 )
 from pyautograd._C.memory.foreign import check_operand, has_own_protocols
-from pyautograd.numpy._creation import TENSOR_DTYPES, asarray
+from pyautograd.numpy._creation import TENSOR_DTYPES, asarray, read_dtype
 from pyautograd.numpy._plain import (
     call_on_values,
     holds_derivative,
@@ -128,9 +128,9 @@ def _converters(declines: bool, takes_unsigned: bool) -> Converters:
     def dtype(value: Any) -> pa.dtype | None:
         if value is None:
             return None
-        found = TENSOR_DTYPES.get(np.dtype(getattr(value, "numpy", value)))
+        found = TENSOR_DTYPES.get(read_dtype(value))
         if found is None:
-            raise NotCovered(f"dtype {np.dtype(value)}")
+            raise NotCovered(f"dtype {read_dtype(value)}")
         if found in declined:
             raise ForNumPy
         return found

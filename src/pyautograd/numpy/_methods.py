@@ -17,7 +17,7 @@ from pyautograd._C.api.ndarray import (
 )
 from pyautograd.numpy import _array_api  # noqa: F401  (its `sort` and `argsort`)
 from pyautograd.numpy._bridge import members, serves
-from pyautograd.numpy._creation import TENSOR_DTYPES, array, asarray, cast
+from pyautograd.numpy._creation import TENSOR_DTYPES, array, asarray, cast, read_dtype
 from pyautograd.numpy._dispatch import counterpart
 from pyautograd.numpy._flat import flatiter
 from pyautograd.numpy._layout import ravel, reshape
@@ -69,7 +69,7 @@ class _Methods:
         copy: bool = True,
     ) -> Any:
         """The values in another dtype."""
-        dtype = np.dtype(dtype)
+        dtype = read_dtype(dtype)
         if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
             raise TypeError(
                 f"Cannot cast array data from {self.dtype!r} to {dtype!r} according to the rule "

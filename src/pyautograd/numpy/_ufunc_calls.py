@@ -11,7 +11,7 @@ import numpy as np
 from pyautograd import Tensor
 from pyautograd._C.api.ndarray import UFUNCS, Ufunc, call_with_tensors, has_derivative, ndarray
 from pyautograd._C.memory.foreign import check_operand, has_own_protocols
-from pyautograd.numpy._creation import array, asarray, from_real
+from pyautograd.numpy._creation import array, asarray, from_real, read_dtype
 from pyautograd.numpy._dispatch import (
     FAILURES,
     PYTHON_NUMBERS,
@@ -57,7 +57,8 @@ def _on_tensors(ufunc: np.ufunc, method: str, operands: Sequence[Any], options: 
     real = getattr(ufunc, method)
     dtypes = [x.dtype for x in operands if type(x) is ndarray]
     if options.get("dtype") is not None:
-        dtypes.append(np.dtype(options["dtype"]))
+        options = options | {"dtype": read_dtype(options["dtype"])}
+        dtypes.append(options["dtype"])
     is_exact = not any(dtype.kind in "fc" for dtype in dtypes)
     if any(isinstance(x, np.ndarray) for x in operands) or (
         (ufunc is np.reciprocal and is_exact or any(dtype.kind == "u" for dtype in dtypes))
@@ -107,8 +108,6 @@ def call_with_keywords(ufunc: np.ufunc, args: Sequence[Any], kwargs: dict[str, A
         )
     inputs, options = args[: ufunc.nin], dict(kwargs)
     out = options.pop("out", None)
-    if isinstance(options.get("dtype"), type(np.dtype)):  # the class of a dtype
-        options["dtype"] = options["dtype"].type
     if len(args) > ufunc.nin:
         if out is not None:
             raise TypeError("cannot specify 'out' as both a positional and keyword argument")
