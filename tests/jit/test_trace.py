@@ -316,3 +316,20 @@ def test_a_parameter_that_a_registry_knows_is_passed_as_itself():
     assert_close(pa.grad(traced(known).sum(), known)[0], 2 * known.detach())
     assert_close(traced(other), other * known)
     assert seen == [True, False]
+
+
+def test_a_library_installed_outside_site_packages_is_not_searched(tmp_path, run_python):
+    # Following the globals of libraries' idle code would lead through the whole process.
+    for package in ("library", "own"):
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "__init__.py").write_text(
+            "import numpy\ntable = numpy.ones(1)\ndef idle():\n    return table\n"
+        )
+    (tmp_path / "library-1.dist-info").mkdir()
+    (tmp_path / "library-1.dist-info" / "RECORD").write_text("library/__init__.py,,\n")
+    program = (
+        "import library, own\n"
+        "from pyautograd._compiler.state.scan import Reach\n"
+        "print([len(Reach([each.idle]).ndarrays) for each in (library, own)])"
+    )
+    assert run_python("-c", program).strip() == "[0, 1]"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from functools import lru_cache
+from pathlib import Path
 from types import CodeType, MemberDescriptorType
 from typing import Any, Literal
 
@@ -60,10 +61,26 @@ def is_our_public_function(value: Any) -> bool:
     return is_published and origin_of_globals(namespace) == "ours"
 
 
+@lru_cache(maxsize=256)
+def _packages_recorded_in(folder: Path) -> set[str]:
+    """What `pip install --target` put there, as each distribution's RECORD lists it."""
+    records = [record.read_text("utf-8") for record in folder.glob("*.dist-info/RECORD")]
+    return {line.partition("/")[0] for record in records for line in record.splitlines()}
+
+
+@lru_cache(maxsize=4096)
+def _is_installed(package: str, file: str) -> bool:
+    return any(
+        folder.name in ("site-packages", "dist-packages")
+        or (folder.name == package and package in _packages_recorded_in(folder.parent))
+        for folder in Path(file).parents
+    )
+
+
 def is_installed(namespace: dict[str, Any]) -> bool:
     """Whether these are the globals of a module that a package manager put in place."""
-    folders = str(namespace.get("__file__")).split(os.sep)
-    return "site-packages" in folders or "dist-packages" in folders
+    package = str(namespace.get("__name__")).partition(".")[0]
+    return _is_installed(package, str(namespace.get("__file__")))
 
 
 def is_module(subject: object) -> bool:
