@@ -13,11 +13,6 @@ def as_real(tensor: Tensor) -> Tensor:
     return view_as_real(tensor) if tensor.is_complex() else tensor
 
 
-def widened(tensor: Tensor) -> Tensor:
-    """Return float16 as float32, in which squares and `eps` neither underflow nor overflow."""
-    return tensor.to(float32) if tensor.dtype is float16 else tensor
-
-
 def wide_state_dtype(optimizer: object, param: Tensor | None) -> dtype | None:
     """The `state_dtype` of an optimiser whose state is `widened`."""
     if param is None or not param.is_floating_point():

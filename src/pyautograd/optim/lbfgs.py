@@ -6,8 +6,9 @@ from typing import Any
 
 import pyautograd
 from pyautograd import Tensor, enable_grad, no_grad
+from pyautograd._C.ops.pointwise.precision import widened
 from pyautograd.optim._line_search import Trial, strong_wolfe
-from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype, widened
+from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype
 from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options, state_dtype
 
 __all__ = ["LBFGS"]

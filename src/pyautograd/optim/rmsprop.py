@@ -7,8 +7,9 @@ from typing import Any
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.ops.optim import RMSpropUpdate
+from pyautograd._C.ops.pointwise.precision import widened
 from pyautograd.optim._first_order import check_common_options, step_each
-from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype, widened
+from pyautograd.optim._support import as_real, require_non_negative, wide_state_dtype
 from pyautograd.optim.optimizer import Closure, Group, Optimizer, Params, check_options, state_dtype
 
 __all__ = ["RMSprop"]

@@ -16,7 +16,8 @@ def all_half(*values: Any) -> bool:
     return {value.dtype for value in values if isinstance(value, Tensor)} == {HALF}
 
 
-def _widened(value: Any) -> Any:
+def widened(value: Any) -> Any:
+    """A float16 tensor as float32, in which the steps of a formula neither overflow nor drift."""
     return value.to(_SINGLE) if isinstance(value, Tensor) and value.dtype is HALF else value
 
 
@@ -25,6 +26,6 @@ def in_single(function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Ten
 
     A step in float16 overflows at 65,504, and a total stops growing at 2,048 times its terms.
     """
-    keywords = {name: _widened(value) for name, value in kwargs.items()}
-    result = function(*map(_widened, args), **keywords)
+    keywords = {name: widened(value) for name, value in kwargs.items()}
+    result = function(*map(widened, args), **keywords)
     return result.to(HALF) if result.dtype is _SINGLE else result

@@ -8,9 +8,10 @@ from collections.abc import Callable
 import pyautograd
 from pyautograd import Tensor, where
 from pyautograd._C.dispatch.export import export
+from pyautograd._C.ops.pointwise.precision import widened
 from pyautograd._C.ops.pointwise.slopes import DAMPED
 from pyautograd.nn.functional import _fused
-from pyautograd.nn.functional._operands import floating, operand, setting, widened
+from pyautograd.nn.functional._operands import floating, operand, setting
 
 
 def _evaluate(op: Callable[..., Tensor], input: Tensor, inplace: bool, *settings: float) -> Tensor:

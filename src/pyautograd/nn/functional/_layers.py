@@ -14,7 +14,8 @@ from pyautograd import Tensor, no_grad, where
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.ops.nn import in_range, scaled_standardise, standardise
-from pyautograd.nn.functional._operands import floating, matching, operand, setting, widened
+from pyautograd._C.ops.pointwise.precision import widened
+from pyautograd.nn.functional._operands import floating, matching, operand, setting
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

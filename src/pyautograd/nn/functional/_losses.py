@@ -11,6 +11,7 @@ import warnings
 import pyautograd
 from pyautograd import Tensor, where
 from pyautograd._C.ops.nn import binary_cross_entropies, in_range, labelled_loss
+from pyautograd._C.ops.pointwise.precision import widened
 from pyautograd._ops._arguments import any_known
 from pyautograd.nn.functional import _fused
 from pyautograd.nn.functional._operands import (
@@ -18,7 +19,6 @@ from pyautograd.nn.functional._operands import (
     matching,
     operand,
     setting,
-    widened,
 )
 
 _REDUCTIONS = ("none", "mean", "sum")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyautograd import Tensor, float16
+from pyautograd import Tensor
 from pyautograd._ops._arguments import as_number, as_operand
 
 
@@ -46,8 +46,3 @@ def matching(
             f"{function} needs {role} of shape {tuple(shape)}, but got {tuple(tensor.shape)}."
         )
     return tensor
-
-
-def widened(tensor: Tensor) -> Tensor:
-    """Return float16 as float32, in which the steps of a formula neither overflow nor drift."""
-    return tensor.float() if tensor.dtype is float16 else tensor

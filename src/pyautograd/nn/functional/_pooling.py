@@ -13,7 +13,8 @@ import numpy as np
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.ops.nn import window_argmax
-from pyautograd.nn.functional._operands import operand, widened
+from pyautograd._C.ops.pointwise.precision import widened
+from pyautograd.nn.functional._operands import operand
 from pyautograd.nn.functional._windows import (
     FEW,
     Sizes,

@@ -17,7 +17,8 @@ import numpy as np
 import pyautograd
 from pyautograd import Tensor
 from pyautograd._C.ops.manipulation import bordered
-from pyautograd.nn.functional._operands import floating, operand, setting, widened
+from pyautograd._C.ops.pointwise.precision import widened
+from pyautograd.nn.functional._operands import floating, operand, setting
 from pyautograd.nn.functional._windows import FEW, Sizes
 
 # Positions and weights, each of shape (taps, new size). Position -1 stands for no tap.
