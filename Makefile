@@ -35,7 +35,7 @@ fuzz-numpy: core $(VENV)/.test-tools  ## Check FUZZ_EXAMPLES random NumPy progra
 	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PYTEST) tests/numpy/test_programs.py $(ARGS)
 
 fuzz: fuzz-numpy $(VENV)/.group-parity  ## Those, and as many random programs on tensors
-	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PY) -m pytest \
+	PYAUTOGRAD_FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(PYTEST) \
 		tests/trust/test_programs.py tests/parity/test_programs.py $(ARGS)
 
 # Python itself is not instrumented, so the ASan runtime is preloaded, with the C++ runtime whose
