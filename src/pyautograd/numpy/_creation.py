@@ -145,7 +145,7 @@ def array(
         and (dtype is None or dtype == object.dtype)
         and not (copy or is_scalar(object))
     ):
-        result = object
+        result: Any = object
     elif copy is False:
         raise ValueError(_NEEDS_COPY)
     elif type(object) is ndarray:
