@@ -1,6 +1,7 @@
 """Every Python block in the README and the manual runs, and every relative link leads somewhere."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,8 @@ def python_source(page):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if python_source(p)], ids=lambda p: p.name)
 def test_python_blocks_run(page, run_python):
-    if "import onnxruntime" in python_source(page):
-        pytest.importorskip("onnxruntime")  # it has no wheel for the newest Python
+    if sys.version_info >= (3, 15) and re.search("onnxruntime|lifelines", python_source(page)):
+        pytest.skip("it uses a library that has no wheel for this Python")
     # A process for each page, since a page may change the default dtype or stand in for torch.
     run_python("-c", RUN_STDIN_AS_PAGE, page, stdin=python_source(page))
 

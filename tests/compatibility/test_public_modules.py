@@ -21,11 +21,11 @@ def private_names_in_pickle_of(value):
     return found
 
 
-def is_scipys(path, value):
-    """Whether this is SciPy's own object, which pickles as SciPy has it or not at all."""
-    in_scipy = path.startswith("pyautograd.scipy")
+def is_mirrored(path, value):
+    """Whether this is NumPy's or SciPy's own object, which pickles as they have it, if at all."""
+    in_mirror = path.startswith(("pyautograd.scipy", "pyautograd.numpy.testing"))
     module, _, name = path.removeprefix("pyautograd.").partition(":")
-    return in_scipy and getattr(sys.modules.get(module), name, None) is value
+    return in_mirror and getattr(sys.modules.get(module), name, None) is value
 
 
 def test_a_private_name_is_noticed():
@@ -43,7 +43,7 @@ def test_functions_and_classes():
     values = [
         value
         for path, value in public_objects().items()
-        if callable(value) and "." not in path.partition(":")[2] and not is_scipys(path, value)
+        if callable(value) and "." not in path.partition(":")[2] and not is_mirrored(path, value)
     ]
     assert len(values) > 500
     # autograd.SavedTensor is the core's own class, under the core's name for it.

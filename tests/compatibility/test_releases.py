@@ -4,6 +4,7 @@ import pickle
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.compatibility.samples import plain, samples
@@ -72,6 +73,10 @@ def test_pickled_functions_and_classes(release):
     assert [path for path, data in stored.items() if pickle.loads(data) is not lookup(path)] == []
 
 
+# The samples were stored under NumPy 2, whose bit generators NumPy 1 cannot unpickle.
+NEEDS_NEWER_NUMPY = ["generator"] if np.lib.NumpyVersion(np.__version__) < "2.0.0" else []
+
+
 def close(value):
     if isinstance(value, list):
         return [close(item) for item in value]
@@ -84,7 +89,7 @@ def test_pickled_objects_go_on_working(release):
     with zipfile.ZipFile(release / "pickles.zip") as archive:
         names = [entry.name for entry in zipfile.Path(archive, "objects/").iterdir()]
         assert len(names) > 30
-        for name in names:
+        for name in sorted({*names} - {*NEEDS_NEWER_NUMPY}):
             value, (example, use) = pickle.loads(archive.read(f"objects/{name}")), current[name]
             assert type(value) is type(example), name
             assert plain(use(value)) == close(pickle.loads(archive.read(f"results/{name}"))), name
@@ -96,7 +101,8 @@ def test_pickles_open_with_nothing_imported_first(release, run_python):
         "import pickle, sys, zipfile\n"
         "archive = zipfile.ZipFile(sys.argv[1])\n"
         "stored = [*pickle.loads(archive.read('callables')).values()]\n"
-        "stored += [archive.read(n) for n in archive.namelist() if n.startswith('objects/')]\n"
+        "names = [n for n in archive.namelist() if n.startswith('objects/')]\n"
+        "stored += [archive.read(n) for n in names if n.partition('/')[2] not in sys.argv[2:]]\n"
         "print(len([pickle.loads(data) for data in stored]))"
     )
-    assert int(run_python("-c", script, release / "pickles.zip")) > 500
+    assert int(run_python("-c", script, release / "pickles.zip", *NEEDS_NEWER_NUMPY)) > 500

@@ -11,6 +11,9 @@ import pyautograd.numpy as np
 from pyautograd.derivatives import grad
 
 X = numpy.arange(6.0).reshape(2, 3)
+needs_standard_names = pytest.mark.skipif(
+    numpy.lib.NumpyVersion(numpy.__version__) < "2.1.0", reason="NumPy lacks the standard's names"
+)
 
 
 def test_the_namespace_is_the_standards():
@@ -22,14 +25,16 @@ def test_the_namespace_is_the_standards():
         "float64",
     ]
     assert np.argsort(x, descending=True).tolist() == [1, 0, 2]
-    numpy.testing.assert_array_equal(numpy.from_dlpack(np.from_dlpack(X)), X)
+    # NumPy 1.26 makes what it imports read-only, and exports nothing that is.
+    numpy.testing.assert_array_equal(np.from_dlpack(X), X)
+    numpy.testing.assert_array_equal(numpy.from_dlpack(np.array(X)), X)
     with pytest.raises(ValueError, match="1999"):
         x.__array_namespace__(api_version="1999.12")
     with pytest.raises(TypeError, match="stop_gradient"):
         grad(lambda x: numpy.from_dlpack(x).sum())(X)
 
 
-@pytest.mark.skipif(numpy.lib.NumpyVersion(numpy.__version__) < "2.1.0", reason="NumPy's names")
+@needs_standard_names
 def test_compat_and_extra():
     compat, xpx = map(pytest.importorskip, ("array_api_compat", "array_api_extra"))
 
@@ -41,6 +46,7 @@ def test_compat_and_extra():
     assert grad(f)(X).tolist() == [[5, 1, 1], [1, 9, 11]]
 
 
+@needs_standard_names
 def test_einops():
     einops = pytest.importorskip("einops.array_api")
 

@@ -45,6 +45,8 @@ for call in sys.argv[1:]:
 def test_no_intermediate_is_quadratic(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Each thread maps a stack and a heap.
     calls = LONG_CALLS.strip().replace("\n", "; ").split("; ")
+    if np.lib.NumpyVersion(np.__version__) < "2.0.0":
+        calls = [call for call in calls if "inverted_cdf" not in call and "svdvals" not in call]
     command = [sys.executable, "-c", UNDER_A_LIMIT, *calls]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-80:] + result.stderr

@@ -120,6 +120,9 @@ def test_rare_programs(source):
     check(Program(source, is_smooth="float32" not in source), seed=1)
 
 
+@pytest.mark.skipif(
+    onp.lib.NumpyVersion(onp.__version__) < "2.0.0", reason="arrays promote as NumPy 2's do"
+)
 @pytest.mark.parametrize("first", range(0, COUNT, SHARD))
 def test_programs(first):
     judged = 0

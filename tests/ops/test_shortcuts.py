@@ -175,6 +175,6 @@ def test_small_matrix_exponentials_agree_with_scipy(rows, norm):
     A = np.random.default_rng(rows).normal(size=(4, rows, rows))
     A[1], A[2] = np.triu(A[1]), -abs(A[2])
     A *= norm / abs(A).sum(-1).max(-1)[:, None, None]
-    found = pa.linalg.matrix_exp(pa.tensor(A.mT).mT).numpy()
+    found = pa.linalg.matrix_exp(pa.tensor(A.swapaxes(1, 2)).mT).numpy()
     for ours, theirs in zip(found, expm(A), strict=True):
         assert abs(ours - theirs).max() <= 1e-12 * abs(theirs).max()

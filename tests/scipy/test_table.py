@@ -17,20 +17,21 @@ COVERED = {
     for name in module._covered
 }
 
-# Why SciPy 1.15, the last for Python 3.10, cannot judge these rows.
-NO_ORACLE_IN_1_15 = {
-    "linalg.solve-batch-transposed=True": "it takes no batches",
-    "linalg.eigh_tridiagonal": "an eigenvector changes sign within the finite difference",
-    "sparse.linalg.spsolve_triangular": "it takes only 32-bit indices",
-    "sparse.linalg.spsolve_triangular-complex": "it takes only 32-bit indices",
-    "special.comb-repetition": "it gives 0 for a count below 1",
+# The first SciPy that can judge each of these rows, and what stops an older one.
+FIRST_ORACLES = {
+    "linalg.solve-batch-transposed=True": ("1.16.0", "it takes no batches"),
+    "linalg.eigh_tridiagonal": ("1.16.0", "an eigenvector changes sign within the difference"),
+    "sparse.linalg.spsolve_triangular": ("1.17.0", "it takes only 32-bit indices"),
+    "sparse.linalg.spsolve_triangular-complex": ("1.17.0", "it takes only 32-bit indices"),
+    "special.comb-repetition": ("1.17.0", "it gives 0 for a count below 1"),
 }
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.id)
 def test_row(row):
-    if row.id in NO_ORACLE_IN_1_15 and np.lib.NumpyVersion(scipy.__version__) < "1.16.0":
-        pytest.skip(f"SciPy 1.15: {NO_ORACLE_IN_1_15[row.id]}")
+    first, reason = FIRST_ORACLES.get(row.id, (scipy.__version__, ""))
+    if np.lib.NumpyVersion(scipy.__version__) < first:
+        pytest.skip(f"SciPy {scipy.__version__}: {reason}")
     assert set(row.without) <= set(CHECKS)
     for name, check in CHECKS.items():
         if name not in row.without:
