@@ -20,6 +20,12 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_finish():
+    # Otherwise each full collection in a test walks pytest's objects for every other test.
+    gc.collect()
+    gc.freeze()
+
+
 def pytest_runtest_setup():
     pyautograd.manual_seed(0)  # so that a test's draws do not depend on which tests ran before
 

@@ -129,8 +129,6 @@ def small_heap():
     """Hide what is alive already from the collector, which keeps a census quick."""
     gc.collect()
     gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 def failing(action):
