@@ -200,7 +200,9 @@ def test_an_array_option_broadcasts_before_the_axis_is_reduced(shape):
     heights = (y[1:] + y[:-1]) / 2
     found = np.trapezoid if hasattr(onp, "trapezoid") else np.trapz
     onp.testing.assert_allclose(found(y, dx=option, axis=0), (option * heights).sum(0))
-    expected = onp.unwrap(y, period=option, axis=0)
+    # Step by step, since NumPy 2.6 broadcasts an array of periods in another way.
+    steps = onp.vectorize(lambda step, period: onp.unwrap([0, step], period=period)[1])
+    expected = onp.vstack([y[0], steps(onp.diff(y, axis=0), option)]).cumsum(0)
     onp.testing.assert_allclose(np.unwrap(y, period=option, axis=0), expected)
 
 
