@@ -24,9 +24,11 @@ def test_callbacks_and_finalisers_that_read_the_clock_do_not_stop_compilation():
     def f(x):
         for _ in range(50):
             x = [[x + 1]][0][0]
-        return x
+        # A free-threaded build counts its allocations 512 at a time.
+        return [[x] for _ in range(2000)][0][0]
 
     thresholds, before = gc.get_threshold(), list(gc.callbacks)
+    gc.collect()
     Timed()
     gc.callbacks.append(callback)
     gc.set_threshold(1, 0)  # without the 0, a free-threaded build waits for the heap to grow
