@@ -62,7 +62,8 @@ def assert_same(ours, eager):
     elif isinstance(eager, str):
         assert ours == eager
     else:
-        np.testing.assert_allclose(ours, eager, rtol=1e-5, strict=True)
+        np.testing.assert_allclose(ours, eager, rtol=1e-5)
+        assert (np.shape(ours), np.result_type(ours)) == (np.shape(eager), np.result_type(eager))
 
 
 @pytest.mark.filterwarnings("error")
