@@ -65,6 +65,8 @@ EXEMPT = [
     (r"linalg\.norm\(a, (-?2|.nuc.)\)", r"(special|infinite) \(3, 3"),
     # NumPy takes shortcuts on empty operands that skip its own checks, or change the result's form.
     (r"nanquantile|nanpercentile|bincount|cov\(a, (dtype|fw)|take\(a, k", r"\(0,"),
+    # NumPy transforms a value of uninitialised memory.
+    (r"fft\.(hfft|irfft)", r"\(0,"),
     # These are not covered.
     (r"(maximum|minimum)\.accumulate|(std|var)\(a, dtype=np.float32", "complex"),
     # NumPy's result is an accident of C's casts.
@@ -122,3 +124,8 @@ def disagreements(call):
 @pytest.mark.parametrize("call", EDGE_CALLS)
 def test_values_shapes_and_dtypes_are_numpys(call):
     assert list(disagreements(call)) == []
+
+
+@pytest.mark.parametrize("transform", [np.fft.hfft, np.fft.irfft])
+def test_an_empty_spectrum_is_padded_with_zeros(transform):
+    assert transform(pyautograd.zeros(0, 2), 3, 0).tolist() == [[0, 0]] * 3
