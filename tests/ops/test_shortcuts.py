@@ -83,6 +83,7 @@ CALLS = {
         (x * 1.4 - 0.2).clamp(0, 1), ints(r, 0, 3, *x.shape).to(x.dtype) / 2, reduction=reduction(r)
     ),
     "sinc": lambda x, r: pa.sinc(with_special(x, r) * float(r.normal()) ** 3),
+    "ldexp": lambda x, r: pa.ldexp(with_special(x.detach(), r), x.detach() * size(r, -50)),
     "frexp": lambda x, r: tuple(pa.frexp(x * 10.0 ** size(r, -5))),
     "eigh": spectral(pa.linalg.eigh),
     "eig": spectral(pa.linalg.eig),

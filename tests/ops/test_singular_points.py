@@ -87,8 +87,35 @@ def test_slopes_of_compositions(function, x, expected):
     assert_allclose(slope(function, leaf(x)).item(), expected, 1e-13)
 
 
-def test_ldexp_reaches_past_the_largest_power():
-    assert pa.ldexp(leaf(1e-300), pa.tensor(1100)).item() == np.ldexp(1e-300, 1100)
+@pytest.mark.parametrize("ldexp", [pa.ldexp, np.ldexp])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_ldexp_reaches_past_the_largest_power(ldexp, dtype):
+    info = np.finfo(dtype)
+    least = info.smallest_subnormal
+    values = np.array([0, least, 5 * least, -11 * least, 0.7, -info.max, inf, nan], dtype)
+    span = info.maxexp - info.minexp + info.nmant
+    for size in [0, 2, -info.minexp, info.maxexp, span - 3, span + 2, 70_000, 2**31 - 1]:
+        for exponent in np.array([[size], [-size]], np.int32):
+            with np.errstate(all="ignore"):
+                expected = np.ldexp(values, exponent)
+                slopes = np.ldexp(np.ones_like(values), exponent)
+            x = pa.tensor(values, requires_grad=True)
+            result = ldexp(x, pa.tensor(exponent))
+            assert result.dtype is x.dtype
+            assert_array_equal(result.detach().numpy(), expected)
+            assert_array_equal(pa.grad(result, x, pa.ones_like(x))[0].numpy(), slopes)
+
+
+@pytest.mark.parametrize("dtype", [pa.float16, pa.float32, pa.float64])
+@pytest.mark.parametrize("start", [-1, 0])
+def test_bins_may_span_more_than_the_largest_number(dtype, start):
+    top = pa.finfo(dtype).max
+    shares = [0, 0.3, 0.4, 0.6, 0.8, 0.9, 1]
+    x = pa.tensor([(start + share * (1 - start)) * top for share in shares], dtype=dtype)
+    counts, edges = pa.histogram(x, 4)
+    assert counts.tolist() == [1, 2, 1, 3]
+    assert_allclose(edges.double().numpy() / top, np.linspace(start, 1, 5), atol=1e-3)
+    assert pa.histc(x, 4).tolist() == pa.histc(x, 4, start * top, top).tolist() == [1, 2, 1, 3]
 
 
 EDGES = [nan, -inf, inf, 0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 0.5, 1e-30, 4e9]

@@ -145,7 +145,7 @@ def count_in_bins(Tensor input not None, Tensor edges not None, Py_ssize_t bins)
     cdef Py_ssize_t last = limits.layout.size - 1, i, low, high
     cdef double* edge = <double*>limits.data
     cdef double x, share
-    if last != 1 and last != bins or last == 1 and not edge[0] < edge[1]:
+    if last != 1 and last != bins or last == 1 and not 0 < (edge[1] - edge[0]) * bins < INFINITY:
         return None
     cdef Array counts = zero_array(dense_layout(FLOAT64, 1, &bins))
     for i in range(values.layout.size):
@@ -154,7 +154,7 @@ def count_in_bins(Tensor input not None, Tensor edges not None, Py_ssize_t bins)
             continue
         if last == 1:
             share = (x - edge[0]) * bins / (edge[1] - edge[0])
-            low = <Py_ssize_t>min(share, <double>(bins - 1)) if 0 < share < INFINITY else 0
+            low = <Py_ssize_t>min(share, <double>(bins - 1))
         else:
             while high - low > 1:
                 if edge[(low + high) // 2] <= x:

@@ -12,7 +12,7 @@ from pyautograd import return_types
 from pyautograd._C.dispatch.export import export
 from pyautograd._C.dispatch.primitive import INPUTS, Primitive
 from pyautograd._C.graph.tensor import Tensor
-from pyautograd._C.ops.indexing import untransformed
+from pyautograd._C.ops.indexing import readable, untransformed
 from pyautograd._C.ops.pointwise.core import Pointwise, one_pass
 from pyautograd._C.ops.pointwise.precision import HALF, in_single
 from pyautograd._C.ops.pointwise.slopes import SINC
@@ -123,10 +123,21 @@ def sinc(input: Tensor) -> Tensor:
 @export(method=True, inplace=True)
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2 ** other`."""
-    exponent = other.to(pa.result_type(as_inexact(input), other))
-    # In two steps, since the power alone may overflow where the result does not.
-    half = (exponent.detach().real / 2).trunc().nan_to_num()
-    return input * half.exp2() * (exponent - half).exp2()
+    dtype = pa.result_type(as_inexact(input), other)
+    if dtype is HALF:  # An integer exponent may be past the largest float16.
+        return ldexp(input.float(), other.float()).half()
+    exponent = other.to(dtype)
+    power, limit = exponent.detach().real, -int(np.finfo(dtype.numpy).minexp)
+    saves = input.requires_grad or other.requires_grad
+    if not saves and readable(input, exponent) and (power.abs() <= limit).all():
+        return input * exponent.exp2()  # See Note [Eager shortcuts].
+    # The power alone may overflow where the result does not, so it is split into normal numbers.
+    # Three of them take any number out of range. The largest comes last, so only it rounds.
+    whole = power.trunc().nan_to_num(0, 0, 0)
+    last = whole.clamp(-limit, limit)
+    second = (whole - last).clamp(-limit, limit)
+    first = (whole - last - second).clamp(-limit, limit)
+    return input * first.exp2() * second.exp2() * (exponent - whole + last).exp2()
 
 
 class _Exponent(Primitive):

@@ -208,6 +208,11 @@ def _span(name: str, input: Tensor, bins: int, limits: Any, margin: float) -> tu
     return low - gap, high + gap
 
 
+def _scale_if_overflowed(width: Tensor, scale: float) -> Tensor:
+    """`scale` if `width` is infinite, and otherwise 1, since scaling rounds the tiniest numbers."""
+    return pa.ones_like(width).masked_fill(width.isinf(), scale)
+
+
 def _tally(places: Tensor, inside: Tensor, weights: Tensor, bins: int) -> Tensor:
     """The last bin includes its upper edge. What is outside goes to one more, which is dropped."""
     places = pa.where(inside, places.clamp(max=bins - 1), bins)
@@ -228,8 +233,10 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
     counts = count_in_bins(values, pa.stack([low, high]), bins)
     if counts is not None:
         return counts.to(input.dtype)
-    places = ((values.double() - low) * bins / (high.double() - low)).nan_to_num(0, 0, 0).long()
     inside = (values >= low) & (values <= high)
+    scale = _scale_if_overflowed((high.double() - low) * bins, 2.0**-64)
+    values, low, high = (part.double() * scale for part in (values, low, high))
+    places = ((values - low) * bins / (high - low)).nan_to_num(0, 0, 0).long()
     return _tally(places.clamp(min=0), inside, pa.ones_like(values), bins).to(input.dtype)
 
 
@@ -251,7 +258,9 @@ def histogram(
             raise RuntimeError("histogram needs edges as a vector that rises, and then no range.")
     else:
         low, high = _span("histogram", input, bins, range, 0.5)
-        edges = pa.lerp(low, high, pa.linspace(0, 1, bins + 1, dtype=input.dtype))
+        scale = _scale_if_overflowed(high - low, 0.5)
+        shares = pa.linspace(0, 1, bins + 1, dtype=input.dtype)
+        edges = pa.lerp(low * scale, high * scale, shares) / scale
     require_same_dtype("histogram", input, edges, input if weight is None else weight)
     if weight is not None and weight.shape != input.shape:
         raise RuntimeError("histogram needs one weight for each element.")

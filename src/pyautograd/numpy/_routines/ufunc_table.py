@@ -26,14 +26,7 @@ def _frexp(x: Tensor) -> tuple[Tensor, Tensor]:
     exponent = pa.where((size > 0) & size.isfinite(), size.log2().floor(), -1.0)
     # The logarithm of a value just below a power of two may round up.
     exponent = exponent + ((size >= exponent.exp2()) | (size == 0) | size.isnan())
-    return _ldexp(x, -exponent), exponent.int()
-
-
-def _ldexp(x: Tensor, exponent: Tensor) -> Tensor:
-    # In two steps, since the power alone may overflow where the result does not.
-    whole = exponent.double().clamp(-2046, 2046)
-    half = (whole / 2).floor()
-    return (x.double() * half.exp2() * (whole - half).exp2()).to(x.dtype)
+    return pa.ldexp(x, -exponent.int()), exponent.int()
 
 
 def _matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -148,7 +141,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "fabs": pa.abs,
     "frexp": _frexp,
     "invert": operator.invert,
-    "ldexp": _ldexp,
+    "ldexp": pa.ldexp,
     "matvec": lambda A, x: _matmul(A, x.unsqueeze(-1)).squeeze(-1),
     "left_shift": operator.lshift,
     "right_shift": operator.rshift,
