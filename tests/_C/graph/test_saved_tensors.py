@@ -168,6 +168,16 @@ def test_a_changed_output_is_caught(op):
         y.sum().backward()
 
 
+@pytest.mark.parametrize("batch", [lambda x: x[0].expand(2, 2, 3), lambda x: x.transpose(0, 1)])
+def test_a_changed_batch_of_matrices_is_caught_unless_a_clone_was_multiplied(batch):
+    x, weight = pa.ones(2, 2, 3), pa.ones(3, requires_grad=True)
+    of_view, of_clone = batch(x) @ weight, batch(x).clone() @ weight
+    x += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        of_view.sum().backward()
+    assert_values(grad(of_clone.sum(), weight)[0], [4, 4, 4])
+
+
 def test_a_change_to_something_that_backward_does_not_need_is_fine():
     x = leaf(0)
     y = x * 1
